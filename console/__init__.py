@@ -1,0 +1,1 @@
+"""The Django project: settings, sign-in, pages, API and commands."""

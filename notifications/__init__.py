@@ -1,0 +1,1 @@
+"""The feed, mail settings, digests, the outbox and its channels."""

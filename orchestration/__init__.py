@@ -1,0 +1,1 @@
+"""Definitions, the engine, stored state, the operations on it, and the worker."""
