@@ -1,0 +1,60 @@
+"""The language of definitions: text in, checked and immutable definitions out. Knows nothing of Django."""
+
+from .addresses import parse_addresses
+from .documents import Definition, Document, read, restore
+from .durations import parse_duration, show_duration
+from .expressions import ExpressionError, evaluate
+from .faults import Fault, Faults
+from .jobs import ActiveVariable, Job, ReturnCodes
+from .limits import MAX_BYTES
+from .notifications import Channel, Mail, NotificationSettings, Secret
+from .recovery import Recovery, RecoveryJob
+from .rules import Match, RestartRule
+from .schedules import Schedule
+from .schema import json_schema
+from .steps import Fail, Finish, ForEach, Fork, If, JobStep, Retry, Step, Stream, Try
+from .streams import Dependency
+from .templates import fill
+from .workflows import Variable, Workflow
+
+__all__ = [
+    "MAX_BYTES",
+    "ActiveVariable",
+    "Channel",
+    "Definition",
+    "Dependency",
+    "Document",
+    "ExpressionError",
+    "Fail",
+    "Fault",
+    "Faults",
+    "Finish",
+    "ForEach",
+    "Fork",
+    "If",
+    "Job",
+    "JobStep",
+    "Mail",
+    "Match",
+    "NotificationSettings",
+    "Recovery",
+    "RecoveryJob",
+    "RestartRule",
+    "Retry",
+    "ReturnCodes",
+    "Schedule",
+    "Secret",
+    "Step",
+    "Stream",
+    "Try",
+    "Variable",
+    "Workflow",
+    "evaluate",
+    "fill",
+    "json_schema",
+    "parse_addresses",
+    "parse_duration",
+    "read",
+    "restore",
+    "show_duration",
+]

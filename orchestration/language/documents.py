@@ -1,0 +1,107 @@
+"""Reads a file into checked documents, and restores the stored ones."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from .faults import Fault, Faults, Unknown, either, quoted
+from .limits import MAX_FAULTS
+from .lines import Lines
+from .notifications import NotificationSettings
+from .rules import RestartRule
+from .scope import Scope
+from .sources import decode, split
+from .wording import faults_of
+from .workflows import Workflow
+
+Kind = Literal["workflow", "restart_rule", "notifications"]
+Definition = Workflow | RestartRule | NotificationSettings
+
+KINDS: dict[Kind, type[Definition]] = {
+    "workflow": Workflow,
+    "restart_rule": RestartRule,
+    "notifications": NotificationSettings,
+}
+
+
+@dataclass(frozen=True)
+class Document:
+    kind: Kind
+    name: str
+    definition: Definition
+    source: str  # its own text, with comments
+    data: dict[str, Any]  # equal whenever the meaning is; `restore` reads it
+    lines: Lines = field(repr=False, compare=False)
+
+    def line_of(self, *path: str | int) -> int:
+        """The line in the file, as in `line_of("jobs", "load", "recovery")`."""
+        return self.lines.find(path)
+
+
+def read(text: str | bytes) -> list[Document]:
+    """All the documents of a YAML or JSON file. Raises Faults, with all of them, if any has one."""
+    documents: dict[tuple[Kind, str], Document] = {}
+    faults = list(islice(_collect(decode(text), documents), MAX_FAULTS + 1))
+    if faults:
+        more = [Fault(None, f"only the first {MAX_FAULTS} faults are shown")] if len(faults) > MAX_FAULTS else []
+        raise Faults(sorted(dict.fromkeys(faults[:MAX_FAULTS]), key=lambda fault: fault.line or 0) + more)
+    if not documents:
+        raise Faults([Fault(None, f"the file is empty; a document begins with {either(KINDS)}")])
+    return list(documents.values())
+
+
+def restore(data: Mapping[str, Any]) -> Definition:
+    """The definition that a document's `data` stands for. References were checked when it was read."""
+    return next(model for kind, model in KINDS.items() if kind in data).model_validate(dict(data))
+
+
+def _collect(text: str, documents: dict[tuple[Kind, str], Document]) -> Iterator[Fault]:
+    """Adds the good documents to `documents`, and yields the faults of the rest."""
+    from .tree import TooLarge, TreeReader, Unreadable  # only reading needs YAML, which is slow to import
+
+    reader = TreeReader()
+    for first_line, source in split(text):
+        try:
+            tree, faults = reader.read(source, first_line)
+        except Unreadable as error:
+            yield from error.faults
+        except TooLarge as error:
+            yield from error.faults
+            return
+        else:
+            yield from faults
+            yield from _check(tree.value, tree.lines, source, documents)
+
+
+def _check(value: Any, lines: Lines, source: str, documents: dict[tuple[Kind, str], Document]) -> Iterator[Fault]:
+    keys = list(value) if isinstance(value, dict) else []
+    kind = next((kind for key in keys for kind in KINDS if key.lower() == kind), None)
+    if kind is None:
+        advice = f"a document begins with {either(KINDS)}, as in `workflow: NAME`"
+        yield Fault(lines.line, str(Unknown("kind of document", keys[0], KINDS, advice=advice)) if keys else advice)
+        return
+    try:
+        definition = _validate(KINDS[kind], value)
+    except ValidationError as error:
+        yield from faults_of(error, lines)
+        return
+    document = Document(kind, definition.name, definition, source, definition.written(), lines)
+    if (first := documents.setdefault((kind, document.name), document)) is not document:
+        message = f"{kind} {quoted(document.name)} is defined twice; it is also on line {first.line_of(kind)}"
+        yield Fault(document.line_of(kind), message)
+
+
+def _validate(model: type[Definition], value: Any) -> Definition:
+    scope = Scope()
+    try:
+        definition = model.model_validate(value, context=scope)
+        if not scope.clashing_labels():
+            return definition
+    except ValidationError:
+        if not scope.clashing_labels():
+            raise
+    # A clash shows only once every step is seen. Going through again reports it where it stands.
+    return model.model_validate(value, context=Scope(taken_by_jobs=scope.clashing_labels()))

@@ -1,0 +1,70 @@
+"""A job: a script, where it runs, and how its result is judged."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
+
+from .faults import Unknown
+from .model import Model
+from .notifications import Mail, Secret
+from .recovery import Recovery
+from .scope import BUILT_IN
+from .templates import names_in
+from .values import Codes, Duration, EnvName, Filled, Flag, PathName, Period, not_empty, text
+
+
+class ActiveVariable(Model):
+    """A value that is taken on the workstation just before the job starts."""
+
+    command: Filled = Field(validation_alias="from", description="The command whose trimmed output is the value.")
+
+
+class ReturnCodes(Model):
+    """Which return codes are no error."""
+
+    success: Annotated[Codes, AfterValidator(not_empty)] = Field(
+        default=frozenset({0}), description="Codes that mean success: numbers, lists or ranges such as 4..6."
+    )
+    warning: Codes = Field(default=frozenset(), description="Codes that let the order go on, with a warning.")
+
+    @model_validator(mode="after")
+    def _are_apart(self) -> Self:
+        if both := self.success & self.warning:
+            raise ValueError(f"{min(both)} cannot be both a success and a warning")
+        return self
+
+
+def _env_value(value: Any, info: ValidationInfo) -> str | ActiveVariable | Secret:
+    if isinstance(value, ActiveVariable | Secret):
+        return value
+    if isinstance(value, dict) and value:
+        sources: dict[str, type[ActiveVariable | Secret]] = {"from": ActiveVariable, "secret": Secret}
+        if (key := next(iter(value))).lower() not in sources:
+            raise Unknown("key", key, sources)
+        return sources[key.lower()].model_validate(value, context=info.context)
+    if scope := info.context:
+        advice = ", or write $$ for a dollar; the worker's environment can be used in run"
+        scope.check_variables(names_in(text(value)), BUILT_IN, scope.loop_names, advice=advice)
+    return text(value)
+
+
+class Job(Model):
+    """A script alone, or `run` with settings."""
+
+    short_for = "run"
+
+    run: Filled = Field(description="The script. /bin/sh -e runs it, unless it begins with a #! line.")
+    workstation: PathName | None = Field(default=None, description="A workstation or pool, if not the workflow's.")
+    directory: Filled | None = Field(default=None, description="The folder that the script starts in.")
+    env: dict[EnvName, Annotated[str | ActiveVariable | Secret, PlainValidator(_env_value)]] = Field(
+        default_factory=dict, description="Environment variables: text with $name, {from: COMMAND} or {secret: NAME}."
+    )
+    timeout: Period | None = Field(default=None, description="How long it may run before it gets TERM.")
+    grace: Duration = Field(default=10.0, description="The time between TERM and KILL.")
+    return_codes: ReturnCodes = Field(default_factory=ReturnCodes, description="Which return codes are no error.")
+    fail_on_stderr: Flag = Field(default=False, description="Count any output on stderr as an error.")
+    recovery: Recovery = Field(default_factory=Recovery, description="What follows a failure of this job.")
+    mail: Mail | None = Field(default=None, description="Mail settings that replace the general ones.")
+    notify: Flag = Field(default=True, description="With false, the job raises no notifications.")
+    keep_processes: Flag = Field(default=False, description="Let background processes outlive the job.")
+    keep_checkpoint: Flag = Field(default=False, description="Keep the checkpoint when other steps run in between.")

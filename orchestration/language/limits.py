@@ -1,0 +1,8 @@
+"""How much one file may hold. Aliases count as if written out."""
+
+MAX_BYTES = 5 * 1024 * 1024
+MAX_VALUES = 250_000
+MAX_STEPS = 5_000
+MAX_LEVELS = 50
+MAX_NESTING = 3 * MAX_LEVELS + 10  # of YAML's lists and mappings: a fork spends three on each level
+MAX_FAULTS = 200

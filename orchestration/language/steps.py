@@ -1,0 +1,264 @@
+"""The steps of a workflow."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
+
+from .expressions import names_in
+from .faults import Refusal, Unknown, either, quoted
+from .limits import MAX_LEVELS, MAX_STEPS
+from .model import Model, lookup, written
+from .scope import BUILT_IN, Scope
+from .streams import Dependency, StreamJob, check_acyclic
+from .values import Count, Duration, Filled, Flag, Name, Text, VariableName, choice, listed, not_empty, text, whole
+
+
+def _step(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, BaseStep):
+        return value
+    if isinstance(value, str):
+        return JobStep.model_validate(value, context=info.context)
+    if not isinstance(value, dict) or not value:
+        raise ValueError(f"a step is a job's name, or has one of the keys {either(STEP_KINDS)}")
+    return _kind_of(value).model_validate(value, context=info.context)
+
+
+def _kind_of(step: dict[str, Any]) -> "type[BaseStep]":
+    kinds = list(dict.fromkeys(key.lower() for key in step if key.lower() in STEP_KINDS))
+    if len(kinds) == 1:
+        return STEP_KINDS[kinds[0]]
+    if kinds:
+        raise ValueError(f"one step cannot be both {kinds[0]} and {kinds[1]}; begin each step with its own -")
+    for key in step:
+        owners = [word for word, kind in STEP_KINDS.items() if key.lower() in kind.file_keys().values()]
+        if not owners:
+            raise Unknown("kind of step", key, STEP_KINDS)
+    raise ValueError(f"{key} belongs in the same step as {either(owners)}, with no - of its own")
+
+
+def _count_steps(scope: Scope, more: int) -> None:
+    scope.steps += more
+    if scope.steps > MAX_STEPS >= scope.steps - more:
+        raise ValueError(f"a workflow has at most {MAX_STEPS:,} steps")
+
+
+def _block(value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    steps = [] if value is None else listed(value)
+    if not (scope := info.context):
+        return validate(steps)
+    _count_steps(scope, len(steps))
+    if steps and scope.level == MAX_LEVELS:
+        raise ValueError(f"this is nested too deeply: steps may have {MAX_LEVELS} levels")
+    scope.level += 1
+    try:
+        return validate(steps)
+    finally:
+        scope.level -= 1
+
+
+def _in_order(value: Any) -> Any:
+    """A mapping may be given as a list of its entries, which keeps their order in a store that sorts keys."""
+    if not isinstance(value, list):
+        return value
+    entries: dict[str, Any] = {}
+    for index, entry in enumerate(value):
+        for key, item in entry.items() if isinstance(entry, dict) else [(text(entry), None)]:
+            if key in entries:
+                raise Refusal(f"{quoted(key)} is given twice", index)
+            entries[key] = item
+    return entries
+
+
+def _use(job: str, info: ValidationInfo) -> str:
+    if info.context:
+        info.context.check_job(job)
+        info.context.uses[job] += 1
+    return job
+
+
+def _tries(value: Any) -> int | None:
+    if value is None or text(value).strip().lower() == "unlimited":
+        return None
+    try:
+        return whole(1, 1_000_000)(value)
+    except ValueError as error:
+        raise ValueError(f"{error}; it may also be `unlimited`") from None
+
+
+def _follows(value: Any, info: ValidationInfo) -> tuple[Dependency, ...]:
+    return StreamJob.model_validate(value, context=info.context).follows
+
+
+MaybeBlock = Annotated[tuple[Annotated["Step", PlainValidator(_step)], ...], WrapValidator(_block)]
+Block = Annotated[MaybeBlock, AfterValidator(not_empty)]
+_UsedJob = Annotated[Name, AfterValidator(_use)]
+_JOIN = "Let a failed child leave at once, instead of waiting for an operator."
+
+
+class BaseStep(Model):
+    label: Name | None = Field(default=None, description="A name for the step, to resume an order at.")
+
+    @field_validator("label")
+    @classmethod
+    def _is_unique(cls, label: str | None, info: ValidationInfo) -> str | None:
+        if info.context and label:
+            info.context.add_label(label)
+        return label
+
+
+class JobStep(BaseStep):
+    """Run a job."""
+
+    short_for = "job"
+
+    job: _UsedJob = Field(description="The job to run.")
+
+    @model_validator(mode="after")
+    def _note_own_label(self, info: ValidationInfo) -> Self:
+        if info.context and self.label == self.job:
+            info.context.self_labelled.add(self.job)
+        return self
+
+    def written(self) -> Any:
+        return self.job if self.label is None else super().written()
+
+
+class Retry(BaseStep):
+    """After a failure, begin a block again."""
+
+    steps: Block = Field(validation_alias="retry", description="The steps to begin again after a failure.")
+    tries: Annotated[int | None, BeforeValidator(_tries)] = Field(
+        description="How many tries in all, the first too, or `unlimited`."
+    )
+    delays: Annotated[tuple[Duration, ...], BeforeValidator(listed)] = Field(
+        default=(), description="The waits between tries. The last one repeats."
+    )
+
+    def written(self) -> dict[str, Any]:
+        return {**super().written(), "tries": self.tries or "unlimited"}
+
+
+class Try(BaseStep):
+    """Handle a failure, and go on."""
+
+    steps: Block = Field(validation_alias="try", description="The steps whose failure is caught.")
+    catch: MaybeBlock = Field(default=(), description="The steps that run after a failure. May be empty.")
+
+
+class If(BaseStep):
+    """Choose between two blocks."""
+
+    condition: Filled = Field(validation_alias="if", description="A condition, such as try_count > 1.")
+    then: Block = Field(description="The steps for when it holds.")
+    otherwise: MaybeBlock = Field(default=(), validation_alias="else", description="The steps for when it does not.")
+
+    @field_validator("condition")
+    @classmethod
+    def _can_be_read(cls, condition: str, info: ValidationInfo) -> str:
+        if scope := info.context:
+            scope.check_variables(names_in(condition), BUILT_IN, scope.open_loops, advice=", or put text in quotes")
+        return condition
+
+
+class Finish(BaseStep):
+    """Leave the workflow, or the branch."""
+
+    outcome: Annotated[Literal["successful", "failed"], BeforeValidator(choice("successful", "failed"))] = Field(
+        validation_alias="finish", description="The outcome to leave with."
+    )
+    message: Text = Field(default="", description="Why, for the order's history.")
+
+
+class Fail(BaseStep):
+    """Fail here, as a job would."""
+
+    message: Filled = Field(validation_alias="fail", description="The error's text.")
+
+
+class Fork(BaseStep):
+    """Run branches side by side, each as a child order."""
+
+    branches: Annotated[dict[Name, Block], BeforeValidator(_in_order), AfterValidator(not_empty)] = Field(
+        validation_alias="fork", description="Each branch's name and steps."
+    )
+    join_if_failed: Flag = Field(default=False, description=_JOIN)
+
+    def written(self) -> dict[str, Any]:
+        keys = super().written()
+        return {**keys, "fork": [{name: steps} for name, steps in keys["fork"].items()]}
+
+
+class ForEach(BaseStep):
+    """Run the same steps for each line of a variable, each as a child order."""
+
+    name: VariableName = Field(validation_alias="for_each", description="The variable that holds a child's line.")
+    variable: Filled = Field(validation_alias="in", description="The variable that holds the list.")
+    steps: Block = Field(description="The steps of each child.")
+    join_if_failed: Flag = Field(default=False, description=_JOIN)
+    max_parallel: Count | None = Field(default=None, description="How many children may run at once.")
+
+    @field_validator("variable")
+    @classmethod
+    def _is_known(cls, variable: str, info: ValidationInfo) -> str:
+        if scope := info.context:
+            scope.check_variables([variable], scope.open_loops[:-1])
+        return variable
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _open_the_loop(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        loops = info.context.open_loops if info.context else []
+        loops.append(str(lookup(value, "for_each")))
+        try:
+            return validate(value)
+        finally:
+            loops.pop()
+
+
+class Stream(BaseStep):
+    """Run jobs as their dependencies allow."""
+
+    jobs: dict[_UsedJob, Annotated[tuple[Dependency, ...], PlainValidator(_follows)]] = Field(
+        validation_alias="stream", description="Each job, and the jobs that it follows."
+    )
+
+    @field_validator("jobs", mode="wrap")
+    @classmethod
+    def _can_run(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        entries = _in_order(value)
+        if not info.context or not isinstance(entries, dict):
+            return validate(entries)
+        _count_steps(info.context, len(not_empty(entries)) - 1)
+        info.context.stream = entries
+        jobs = validate(entries)
+        check_acyclic(jobs)
+        return jobs
+
+    def written(self) -> dict[str, Any]:
+        entries = [{job: {"follows": written(follows)} if follows else {}} for job, follows in self.jobs.items()]
+        return {**super().written(), "stream": entries}
+
+
+Step = JobStep | Retry | Try | If | Finish | Fail | Fork | ForEach | Stream
+
+STEP_KINDS: dict[str, type[BaseStep]] = {
+    "job": JobStep,
+    "retry": Retry,
+    "try": Try,
+    "if": If,
+    "finish": Finish,
+    "fail": Fail,
+    "fork": Fork,
+    "for_each": ForEach,
+    "stream": Stream,
+}

@@ -1,0 +1,65 @@
+"""The dependencies between the jobs of a stream."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+
+from .faults import Refusal, Unknown, quoted
+from .model import Model
+from .values import Name, choices, listed, not_empty
+
+END_STATES = ("succ", "abend", "fail", "suppr")
+
+
+class Dependency(Model):
+    """A job of the same stream that must end first."""
+
+    short_for = "job"
+
+    job: Name = Field(description="The job to wait for.")
+    states: Annotated[frozenset[str], BeforeValidator(choices(*END_STATES)), AfterValidator(not_empty)] | None = Field(
+        default=None, validation_alias="if", description="The states that it must end in."
+    )
+
+    @field_validator("job")
+    @classmethod
+    def _is_in_the_stream(cls, job: str, info: ValidationInfo) -> str:
+        if info.context and job not in info.context.stream:
+            if job in info.context.jobs:
+                raise ValueError(f"{quoted(job)} is not in this stream")
+            raise Unknown("job", job, info.context.stream)
+        return job
+
+    def written(self) -> Any:
+        return self.job if self.states is None else super().written()
+
+
+class StreamJob(Model):
+    """A job's place in a stream."""
+
+    short_for = "follows"
+
+    follows: Annotated[tuple[Dependency, ...], BeforeValidator(lambda value: listed(value or []))] = Field(
+        default=(), description="The jobs that must end before this one starts."
+    )
+
+    @field_validator("follows")
+    @classmethod
+    def _name_each_job_once(cls, follows: tuple[Dependency, ...]) -> tuple[Dependency, ...]:
+        seen = set()
+        for index, dependency in enumerate(follows):
+            if dependency.job in seen:
+                raise Refusal(f"{quoted(dependency.job)} is followed twice; list its states in one `if`", index)
+            seen.add(dependency.job)
+        return follows
+
+
+def check_acyclic(jobs: Mapping[str, tuple[Dependency, ...]]) -> None:
+    try:
+        TopologicalSorter({job: [each.job for each in follows] for job, follows in jobs.items()}).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        shown = cycle if len(cycle) <= 10 else [*cycle[:8], "...", cycle[-1]]
+        raise Refusal(f"these jobs wait for each other in a cycle: {' follows '.join(shown)}", cycle[0]) from None

@@ -1,0 +1,145 @@
+"""The types of single values. Each takes text from a file, or what it wrote itself, and refuses in plain words."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+from .durations import parse_duration
+from .faults import Unknown, quoted
+from .scope import BUILT_IN
+
+TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        found = "a list" if isinstance(value, list) else "a mapping"
+        raise ValueError(f"expected text but found {found}; put text in quotes if it has brackets or ': '")
+    return "" if value is None else str(value)
+
+
+def filled(value: Any) -> str:
+    if not text(value).strip():
+        raise ValueError("must not be empty")
+    return text(value)
+
+
+def listed(value: Any) -> list[Any]:
+    """One item alone stands for a list of it."""
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+
+
+def not_empty(value: Any) -> Any:
+    if not value:
+        raise ValueError("must not be empty")
+    return value
+
+
+def lines(value: Any) -> str:
+    return "\n".join(map(text, listed(value)))
+
+
+def choice(*words: str) -> Callable[[Any], str]:
+    def choose(value: Any) -> str:
+        if (word := text(value).strip().lower()) not in words:
+            raise Unknown("value", text(value), words)
+        return word
+
+    return choose
+
+
+def choices(*words: str) -> Callable[[Any], frozenset[str]]:
+    """Several words, as a list or with commas between them."""
+    return lambda value: frozenset(map(choice(*words), lines(value).replace(",", " ").split()))
+
+
+def whole(least: int, most: int) -> Callable[[Any], int]:
+    def number(value: Any) -> int:
+        digits = text(value).strip()
+        if not (re.fullmatch(r"-?[0-9]{1,18}", digits) and least <= int(digits) <= most):
+            raise ValueError(f"expected a whole number from {least} to {most:,} but found {quoted(digits)}")
+        return int(digits)
+
+    return number
+
+
+def _flag(value: Any) -> bool:
+    if (word := text(value).strip().lower()) not in TRUTH:
+        raise ValueError(f"expected true or false but found {quoted(word)}")
+    return TRUTH[word]
+
+
+def _above_zero(seconds: float) -> float:
+    if not seconds:
+        raise ValueError("must be longer than 0s")
+    return seconds
+
+
+def _codes(value: Any) -> frozenset[int]:
+    codes: set[int] = set()
+    for part in filter(None, dict.fromkeys(map(str.strip, re.split(r"[,\n]", lines(value))))):
+        ends = re.fullmatch(r"([0-9]{1,3})(?: ?(?:\.\.|-) ?([0-9]{1,3}))?", part)
+        if not ends or not int(ends[1]) <= int(ends[2] or ends[1]) <= 255:
+            raise ValueError(f"{quoted(part)} is not a return code from 0 to 255, or a range such as 4..6")
+        codes.update(range(int(ends[1]), int(ends[2] or ends[1]) + 1))
+    return frozenset(codes)
+
+
+def name(value: Any, without: str = "#/", longest: int = 100) -> str:
+    word = filled(value)
+    if len(word) > longest:
+        raise ValueError(f"the name {quoted(word)} is longer than {longest} characters")
+    if bad := next((each for each in word if each in without or not each.isprintable()), None):
+        raise ValueError(f"the name {quoted(word)} may not contain {bad!r}")
+    if word != word.strip():
+        raise ValueError(f"the name {quoted(word)} may not begin or end with a space")
+    return word
+
+
+def _path_name(value: Any, longest: int) -> str:
+    path = name(value, without="#", longest=longest)
+    if any(part.strip() in ("", ".", "..") for part in path.split("/")):
+        raise ValueError(f"in the name {quoted(path)}, each slash must stand between two names")
+    return path
+
+
+def _shell_name(value: Any) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", word := name(value)):
+        raise ValueError(f"the name {quoted(word)} must be made of letters, digits and _, and not begin with a digit")
+    return word
+
+
+def _not_ours(word: str) -> str:
+    if word.startswith("ORCHMON_"):
+        raise ValueError(f"{quoted(word)} is reserved, like every name that begins with ORCHMON_")
+    return word
+
+
+def _not_built_in(word: str) -> str:
+    if word in BUILT_IN:
+        raise ValueError(f"{quoted(word)} is built in, and cannot be declared")
+    return word
+
+
+def declared(variable: str, info: ValidationInfo) -> str:
+    if info.context:
+        info.context.check_variables([variable])
+    return variable
+
+
+Text = Annotated[str, BeforeValidator(text)]
+Filled = Annotated[str, BeforeValidator(filled)]
+TextOrLines = Annotated[str, BeforeValidator(lines)]
+Flag = Annotated[bool, BeforeValidator(_flag)]
+Count = Annotated[int, BeforeValidator(whole(1, 1_000_000))]
+Duration = Annotated[float, BeforeValidator(lambda value: parse_duration(text(value)))]
+Period = Annotated[Duration, AfterValidator(_above_zero)]
+Codes = Annotated[frozenset[int], BeforeValidator(_codes)]
+Name = Annotated[str, BeforeValidator(lambda value: name(value))]
+WorkflowName = Annotated[str, BeforeValidator(lambda value: _path_name(value, 200))]
+PathName = Annotated[str, BeforeValidator(lambda value: _path_name(value, 100))]
+ShellName = Annotated[str, BeforeValidator(_shell_name)]
+EnvName = Annotated[ShellName, AfterValidator(_not_ours)]
+VariableName = Annotated[EnvName, AfterValidator(_not_built_in)]

@@ -1,0 +1,100 @@
+"""A workflow: variables, jobs, the steps that run them, and when its orders start."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, field_validator, model_validator
+
+from .jobs import Job
+from .model import Model, lookup
+from .schedules import Schedule
+from .scope import Scope
+from .steps import Block
+from .steps import Step as Step  # Block names it, and pydantic looks for it here
+from .values import (
+    TRUTH,
+    Count,
+    Flag,
+    Name,
+    PathName,
+    Period,
+    Text,
+    TextOrLines,
+    VariableName,
+    WorkflowName,
+    declared,
+    listed,
+    text,
+)
+
+
+class Variable(Model):
+    """A default value, a list of them, or {required: true}."""
+
+    short_for = "default"
+
+    default: TextOrLines = Field(default="", description="The value, unless an order gives another.")
+    required: Flag = Field(default=False, description="Every order must give a value.")
+
+    @model_validator(mode="after")
+    def _is_one_or_the_other(self) -> Self:
+        if self.required and self.default:
+            raise ValueError("a required variable cannot have a default")
+        return self
+
+    def written(self) -> Any:
+        return super().written() if self.required else self.default
+
+
+def _serial(value: Any, info: ValidationInfo) -> bool | str:
+    word = text(value)
+    return TRUTH[word.lower()] if word.lower() in TRUTH else declared(word, info)
+
+
+def _loop_names(value: Any) -> Iterator[str]:
+    if isinstance(name := lookup(value, "for_each"), str):
+        yield name
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _loop_names(part)
+
+
+def _names(mapping: Any) -> dict[str, Any]:
+    return mapping if isinstance(mapping, dict) else {}
+
+
+class Workflow(Model):
+    """Jobs, and the steps that run them."""
+
+    name: WorkflowName = Field(validation_alias="workflow", description="Its name. Slashes make folders.")
+    description: Text = Field(default="", description="What it is for.")
+    workstation: PathName = Field(default="default", description="The workstation or pool that its jobs run on.")
+    variables: dict[VariableName, Variable] = Field(
+        default_factory=dict, description="The variables that an order may set, with their defaults."
+    )
+    jobs: dict[Name, Job] = Field(default_factory=dict, description="Each job's name, and its script or settings.")
+    steps: Block = Field(description="What an order goes through.")
+    serial: Annotated[bool | str, PlainValidator(_serial)] = Field(
+        default=False, description="Run orders one at a time: true, or a variable, for one line for each value."
+    )
+    max_parallel: Count | None = Field(default=None, description="How many of its orders may run at once.")
+    deadline: Period | None = Field(default=None, description="An order that takes longer raises an error.")
+    schedule: Annotated[tuple[Schedule, ...], BeforeValidator(listed)] = Field(
+        default=(), description="When orders are submitted automatically."
+    )
+
+    @classmethod
+    def expand(cls, value: Any, scope: Scope | None) -> Any:
+        """Notes the names as written, so that a job with a fault of its own is not also reported as unknown."""
+        if scope:
+            scope.workflow = lookup(value, "workflow")
+            scope.jobs = _names(lookup(value, "jobs"))
+            scope.variables = _names(lookup(value, "variables"))
+            scope.loop_names = set(_loop_names(lookup(value, "steps")))
+        return value
+
+    @field_validator("variables")
+    @classmethod
+    def _note_the_required(cls, variables: dict[str, Variable], info: ValidationInfo) -> dict[str, Variable]:
+        if info.context:
+            info.context.required = [name for name, variable in variables.items() if variable.required]
+        return variables
