@@ -26,7 +26,7 @@ _PARTS = re.compile(
         | [Hh]ost(?::\ |=|\ name\ ) | to\ host\ (?=\S{{1,100}}\ port)
       )(?:'[^']{{0,200}}'|"[^"]{{0,200}}"|[\w.-]++)
     | (?P<date>(?:{_DAY},?\ )?(?:\d\d?[\ -])?{_MONTH}(?=[\ -]\d) | (?<=\d\ )(?:[AP]M|UTC|GMT|[A-Z]{{1,3}}[SD]T|CET)\b)
-    | (?P<word>[^{_BETWEEN}\d./\\@]*+[\d./\\@][^{_BETWEEN}]*+)
+    | (?P<word>[a-z+]{{2,20}}://[^\s"'<>)\]]*+ | [^{_BETWEEN}\d./\\@]*+[\d./\\@][^{_BETWEEN}]*+)
     )""",
     re.VERBOSE,
 )

@@ -81,7 +81,9 @@ def _check(value: Any, lines: Lines, source: str, documents: dict[tuple[Kind, st
     kind = next((kind for key in keys for kind in KINDS if key.lower() == kind), None)
     if kind is None:
         advice = f"a document begins with {either(KINDS)}, as in `workflow: NAME`"
-        yield Fault(lines.line, str(Unknown("kind of document", keys[0], KINDS, advice=advice)) if keys else advice)
+        yield Fault(
+            lines.line, Unknown("kind of document", keys[0], KINDS, advice=advice).with_hint() if keys else advice
+        )
         return
     try:
         definition = _validate(KINDS[kind], value)

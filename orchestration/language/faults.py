@@ -1,9 +1,12 @@
 """What is wrong with a file, in words for the person who wrote it."""
 
+from bisect import bisect
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain
+
+_NEIGHBOURS = 100  # among thousands of names, only those that sort near a word are compared with it
 
 
 @dataclass(frozen=True)
@@ -38,20 +41,31 @@ class Unknown(ValueError):
     """A word that is none of the known ones. Finding the likely one is slow, so it waits until the fault is shown."""
 
     def __init__(self, what: str, word: str, *known: Collection[str], advice: str = "") -> None:
-        self.what, self.word, self.known, self.advice = what, word, known, advice
+        super().__init__(f"unknown {what} {quoted(word)}")
+        self.word, self.known, self.advice = word, known, advice
 
-    def __str__(self) -> str:
+    def with_hint(self) -> str:
         hint = f"did you mean {quoted(likely)}?" if (likely := self._likely()) else self.advice or self._choices()
-        return f"unknown {self.what} {quoted(self.word)}" + (f"; {hint}" if hint else "")
+        return f"{self}; {hint}" if hint else str(self)
 
     def _likely(self) -> str | None:
         spellings = {each.lower(): each for each in chain(*self.known)}
-        close = get_close_matches(self.word[:100].lower(), spellings, n=1, cutoff=0.7)
+        word, known = self.word[:100].lower(), sorted(spellings)
+        place = bisect(known, word)
+        close = get_close_matches(word, known[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS], n=1, cutoff=0.7)
         return spellings[close[0]] if close else None
 
     def _choices(self) -> str:
         known = list(chain(*self.known))
         return f"expected {either(known)}" if 0 < len(known) <= 15 else ""
+
+
+@dataclass(frozen=True)
+class BadKey:
+    """Stands in for a key that its mapping may not have, so that the other keys are still checked."""
+
+    key: str
+    cause: ValueError
 
 
 def quoted(text: str) -> str:

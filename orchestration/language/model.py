@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
-from .faults import Unknown, quoted
+from .faults import BadKey, Unknown, quoted
 from .scope import Scope
 
 
@@ -66,14 +66,14 @@ def lookup(mapping: Any, key: str) -> Any:
 
 
 def _tidy_keys(mapping: dict[str, Any], known: Collection[str]) -> dict[str, Any]:
-    """Lowers the keys and drops those without a value. A bad key gets its fault as its value, to be reported."""
+    """Lowers the keys and drops those without a value."""
     tidy: dict[str, Any] = {}
     for key, value in mapping.items():
         lower = key.lower()
         if lower not in known:
-            tidy[key] = Unknown("key", key, known)
+            tidy[f"?{key}"] = BadKey(key, Unknown("key", key, known))
         elif key != lower and (lower in mapping or lower in tidy):
-            tidy[key] = ValueError(f"{quoted(lower)} is given twice, in different letter case")
+            tidy[f"?{key}"] = BadKey(key, ValueError(f"{quoted(lower)} is given twice, in different letter case"))
         elif value is not None:
             tidy[lower] = value
     return tidy

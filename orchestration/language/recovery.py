@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from .clause import parse_clause
 from .model import Model
@@ -25,10 +25,13 @@ class RecoveryJob(Model):
         if isinstance(value, str):
             workstation, _, path = value.rpartition("#")
             workflow, _, job = path.removeprefix("/").rpartition("/")
-            value = {"workstation": workstation.removeprefix("/") or None, "workflow": workflow or None, "job": job}
-        if scope and isinstance(value, dict) and value.get("workflow") == scope.workflow:
-            return {**value, "workflow": None}
+            return {"workstation": workstation.removeprefix("/") or None, "workflow": workflow or None, "job": job}
         return value
+
+    @field_validator("workflow")
+    @classmethod
+    def _is_another(cls, workflow: str | None, info: ValidationInfo) -> str | None:
+        return None if info.context and workflow == info.context.workflow else workflow
 
     @model_validator(mode="after")
     def _is_defined(self, info: ValidationInfo) -> Self:

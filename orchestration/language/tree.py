@@ -17,6 +17,8 @@ _QUOTE_IT = "put the text in quotes, or below a `|`"
 _ADVICE = {
     "mapping values are not allowed": f"check the indentation; if ': ' is part of a text, {_QUOTE_IT}",
     "cannot start any token": f"indent with spaces, not tabs; if a text begins with @, % or `, {_QUOTE_IT}",
+    "alphabetic or numeric character": f"if a text begins with * or &, {_QUOTE_IT}",
+    "nesting depth": f"steps may have {MAX_LEVELS} levels",
     "tab character": "indent with spaces, not tabs",
     "did not find expected key": "check the indentation and the quotes",
     "unknown escape character": "within single quotes a backslash stays as it is",

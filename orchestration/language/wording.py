@@ -1,34 +1,41 @@
 """Turns pydantic's errors into faults, with their lines and in our own words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from .faults import Fault, Refusal, Unknown, quoted
+from .faults import BadKey, Fault, Refusal, Unknown, quoted
 from .lines import Lines
 
 
 def faults_of(error: ValidationError, lines: Lines) -> Iterator[Fault]:
-    for detail in error.errors(include_url=False):
-        # A bad key carries its fault as its value.
-        cause = detail["input"] if isinstance(detail["input"], ValueError) else detail.get("ctx", {}).get("error")
-        path = list(detail["loc"])
-        if detail["type"] == "missing" or isinstance(detail["input"], ValueError):
-            place = path[:-1]
-        else:
-            place = path[:-2] if path[-1:] == ["[key]"] else path
-        if isinstance(cause, Refusal):
-            path += cause.path
-        elif isinstance(cause, Unknown) and isinstance(detail["input"], dict) and cause.word in detail["input"]:
-            path.append(cause.word)
-        yield Fault(lines.find(path), _prefix(place) + (str(cause) if cause else _shape_fault(detail)))
+    return (_fault(detail, lines) for detail in error.errors(include_url=False))
 
 
-def _prefix(place: list[str | int]) -> str:
+def _fault(detail: ErrorDetails, lines: Lines) -> Fault:
+    place, value, cause = list(detail["loc"]), detail["input"], detail.get("ctx", {}).get("error")
+    within: Sequence[str | int] = ()  # from the place that the message names to the part that has the line
+    if isinstance(value, BadKey):
+        place, within, cause = place[:-1], [value.key], value.cause
+    elif detail["type"] == "missing":
+        place, within = place[:-1], place[-1:]
+    elif place[-1:] == ["[key]"]:
+        place, within = place[:-2], place[-2:-1]
+    elif isinstance(cause, Refusal):
+        within = cause.path
+    elif isinstance(cause, Unknown) and isinstance(value, dict):
+        within = [cause.word]
+    message = cause.with_hint() if isinstance(cause, Unknown) else str(cause) if cause else _shape_fault(detail)
+    return Fault(lines.find([*place, *within]), _prefix(place) + message)
+
+
+def _prefix(place: Sequence[str | int]) -> str:
     """The nearest keys, such as `load.timeout: `. The line says the rest."""
-    keys = [key[:60] for key in place if isinstance(key, str) and key.isprintable()][-2:]
-    return f"{'.'.join(keys)}: " if keys else ""
+    keys = [key[:60] for key in place if isinstance(key, str) and key.isprintable()]
+    if keys[:1] == ["steps"]:
+        keys = [key for key in keys if key not in ("job", "label")][-1:]
+    return f"{'.'.join(keys[-2:])}: " if keys else ""
 
 
 def _shape_fault(detail: ErrorDetails) -> str:
