@@ -86,7 +86,7 @@ def _check_condition(node: ast.expr) -> None:
 
 def _check_value(node: ast.expr) -> None:
     match node:
-        case ast.Constant(value=bool()):
+        case ast.Constant(value=bool()) | ast.UnaryOp(operand=ast.Constant(value=bool())):
             raise ExpressionError("variables are text, so compare with 'true' or 'false' in quotes")
         case ast.Call(func=ast.Name(id="int"), args=[argument]):
             _check_value(argument)

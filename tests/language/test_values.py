@@ -35,6 +35,7 @@ def test_conditions(condition, holds):
         ("return_code == 0", "return_code has no value here"),
         ("region", "must compare something"),
         ("region == true", "in quotes"),
+        ("region == -true", "in quotes"),
         ("region == 'emea", "never closed"),
         ("try_count >", "not a complete condition"),
         ("try_count > 1 && size == ''", "did you mean and?"),
