@@ -1,0 +1,112 @@
+"""Fork and for_each: a child order for each branch, and the join."""
+
+from orchestration.language import ForEach, Fork
+
+from .effects import SPAWN, Spawn, StartTimer, TellChildren
+from .events import ChildChanged, ParentResumed
+from .move import Move
+from .plan import Node
+from .state import Fan, Stage, Start, State
+from .states import FINAL, OrderState, Outcome
+
+MOST_CHILDREN = 10_000
+CHUNK = 500  # children made in one transaction
+COUNTED_AS = {OrderState.FAILED: "failed", OrderState.SUSPENDED: "suspended"} | dict.fromkeys(FINAL, "")
+
+
+def counted_as(state: OrderState) -> str:
+    """The field of the parent's `Fan` that counts a child in this state; none once it has left."""
+    return COUNTED_AS.get(state, "moving")
+
+
+def enter(move: Move, node: Node, again: bool = False) -> None:
+    total = len(_branches(move, node))
+    if total > MOST_CHILDREN:
+        move.state.fan = None
+        move.fail_with(f"The list has {total:,} lines, and for_each takes at most {MOST_CHILDREN:,}")
+    else:
+        move.state.fan = Fan(total, again=again)
+        spawn(move, node)
+
+
+def unpark(move: Move, node: Node) -> None:
+    if not move.ask_to_start():
+        move.state.parked.append(node.key)
+        return
+    if move.state.fan and move.state.fan.suspended:
+        move.emit(TellChildren(ParentResumed()))
+    spawn(move, node)
+
+
+def park(move: Move, node: Node) -> None:
+    if node.key not in move.state.parked:
+        move.state.parked.append(node.key)
+
+
+def spawn(move: Move, node: Node) -> None:
+    """Makes the next chunk of children."""
+    fan, step = move.state.fan, node.step
+    assert fan
+    assert isinstance(step, Fork | ForEach)
+    if fan.spawned < fan.total:
+        if not move.ask_to_start():
+            park(move, node)
+            return
+        move.state.start = Start.DONE
+        branches = _branches(move, node)[fan.spawned : fan.spawned + CHUNK]
+        names = branches if isinstance(step, Fork) else map(str, range(fan.spawned, fan.spawned + len(branches)))
+        keys = [f"{node.key}/{name}" for name in names]
+        for branch, key, track in zip(branches, keys, move.order.parts(keys), strict=True):
+            if not (fan.again and track.stage is Stage.DONE):
+                track.stage = Stage.IDLE
+                fan.moving += 1
+                move.emit(_child(move, node, step, branch, key))
+        fan.spawned += len(branches)
+        if fan.spawned < fan.total:
+            move.emit(StartTimer(SPAWN, 0))
+    _join(move, node, fan)
+
+
+def child_changed(move: Move, changed: ChildChanged) -> None:
+    fan = move.state.fan
+    assert fan
+    for state, step in ((changed.before, -1), (changed.after, 1)):
+        if name := counted_as(state):
+            setattr(fan, name, getattr(fan, name) + step)
+    if changed.outcome is Outcome.SUCCESSFUL:
+        move.order.parts([changed.part])[0].stage = Stage.DONE
+    elif changed.outcome:
+        fan.bad += 1
+        fan.first_bad = fan.first_bad or changed.branch[:100]
+        fan.cancelled |= changed.cancelled
+    _join(move, move.node, fan)
+
+
+def _branches(move: Move, node: Node) -> list[str]:
+    if isinstance(node.step, ForEach):
+        lines = move.order.variables.get(node.step.variable, "").split("\n")
+        return [line.removesuffix("\r") for line in lines if line.strip()]
+    return list(node.arms)
+
+
+def _child(move: Move, node: Node, step: Fork | ForEach, branch: str, part: str) -> Spawn:
+    first = node.arms[branch if isinstance(step, Fork) else "steps"][0]
+    state = State(at=first.key, home=first.home, part=part, start=Start.DONE, return_code=move.state.return_code)
+    state.joins_if_failed, state.outer_try = step.join_if_failed, move.tries_at(node)
+    variables = dict(move.order.variables)
+    if isinstance(step, ForEach):
+        state.places = step.max_parallel or 0
+        del variables[step.variable]
+        variables[step.name] = branch
+    return Spawn(branch, state, variables)
+
+
+def _join(move: Move, node: Node, fan: Fan) -> None:
+    if fan.open or fan.spawned < fan.total or move.state.cancelled:
+        return
+    move.state.parked.clear()
+    if fan.bad:
+        others = f" and {fan.bad - 1:,} more" if fan.bad > 1 else ""
+        move.fail_with(f"The branch {fan.first_bad}{others} did not succeed")
+    else:
+        move.go_to(node.after)

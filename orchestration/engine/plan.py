@@ -1,0 +1,129 @@
+"""A workflow's steps as linked nodes, so that the engine finds its way without searching."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from orchestration.language import (
+    Dependency,
+    ForEach,
+    Fork,
+    If,
+    JobStep,
+    Retry,
+    Step,
+    Stream,
+    Try,
+    Workflow,
+)
+
+END = ""  # the position after the last step of a workflow or branch
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    step: Step
+    parent: "Node | None"
+    arm: str  # which of its parent's lists holds it
+    key: str = ""  # its label or, with none, a name like `load#2`
+    number: int = 0  # its place among all steps, as written
+    after: str = END  # the key of the step that follows once it has succeeded
+    home: str = ""  # the branch that holds it, as `fork/branch`; empty in the main line
+    arms: dict[str, list["Node"]] = field(default_factory=dict)
+    follows: list[tuple["Node", Dependency]] = field(default_factory=list)
+    followers: list[tuple["Node", Dependency]] = field(default_factory=list)
+
+    @property
+    def job(self) -> str:
+        """The job's name; empty for a block."""
+        return self.step.job if isinstance(self.step, JobStep) else ""
+
+    @property
+    def kind(self) -> str:
+        """The keyword that the step is written with."""
+        return {JobStep: "job", ForEach: "for_each"}.get(type(self.step)) or type(self.step).__name__.lower()
+
+    @property
+    def stream(self) -> "Node | None":
+        """The stream that this job is a member of."""
+        return self.parent if self.parent and isinstance(self.parent.step, Stream) else None
+
+    def blocks(self) -> Iterator[tuple["Node", str]]:
+        """The blocks around it within its branch, innermost first, each with the arm that leads here."""
+        node = self
+        while node.parent and node.parent.home == self.home:
+            yield node.parent, node.arm
+            node = node.parent
+
+
+class Plan:
+    def __init__(self, workflow: Workflow) -> None:
+        self.workflow = workflow
+        self.steps = [_node(step, None, "") for step in workflow.steps]
+        every = list(walk(self.steps))
+        self.uses = Counter(node.job or node.kind for node in every)
+        self._name(every)
+        self.nodes = {node.key: node for node in every}  # in the order written
+        self.gated = bool(workflow.serial or workflow.max_parallel)
+        _link(self.steps, END, "")
+
+    def _name(self, nodes: list[Node]) -> None:
+        jobs = Counter(node.job for node in nodes)
+        self._used_once = {node.job: node for node in nodes if node.job and jobs[node.job] == 1}
+        seen: Counter[str] = Counter()
+        for number, node in enumerate(nodes):
+            node.number, word = number, node.job or node.kind
+            seen[word] += 1
+            node.key = node.step.label or (word if node.job in self._used_once else f"{word}#{seen[word]}")
+
+    def find(self, label: str) -> Node | None:
+        return self.nodes.get(label) or self._used_once.get(label)
+
+    def steps_of(self, home: str) -> list[Node]:
+        """The top steps of the main line, or of one branch."""
+        fork, _, arm = home.partition("/")
+        return self.nodes[fork].arms[arm] if home else self.steps
+
+
+def walk(nodes: Sequence[Node]) -> Iterator[Node]:
+    for node in nodes:
+        yield node
+        for arm in node.arms.values():
+            yield from walk(arm)
+
+
+def _arms(step: Step) -> Mapping[str, Sequence[Step]]:
+    match step:
+        case Retry() | ForEach():
+            return {"steps": step.steps}
+        case Try():
+            return {"steps": step.steps, "catch": step.catch}
+        case If():
+            return {"then": step.then, "else": step.otherwise}
+        case Fork():
+            return step.branches
+        case Stream():
+            return {"jobs": [JobStep(job=name) for name in step.jobs]}
+    return {}
+
+
+def _node(step: Step, parent: Node | None, arm: str) -> Node:
+    node = Node(step, parent, arm)
+    node.arms = {name: [_node(each, node, name) for each in steps] for name, steps in _arms(step).items()}
+    if isinstance(step, Stream):
+        members = {member.job: member for member in node.arms["jobs"]}
+        for name, dependencies in step.jobs.items():
+            for dependency in dependencies:
+                members[name].follows.append((members[dependency.job], dependency))
+                members[dependency.job].followers.append((members[name], dependency))
+    return node
+
+
+def _link(nodes: list[Node], then: str, home: str) -> None:
+    for node in reversed(nodes):
+        node.after, node.home, then = then, home, node.key
+        for name, arm in node.arms.items():
+            if isinstance(node.step, Fork | ForEach):
+                _link(arm, END, f"{node.key}/{name}")
+            else:
+                _link(arm, node.after, home)

@@ -1,0 +1,204 @@
+"""What the engine remembers of an order. It is stored as JSON, so a field may be added but never renamed."""
+
+from collections.abc import Sequence
+from enum import IntEnum, StrEnum
+
+from msgspec import Struct, field
+
+from .plan import END, Node, Plan
+from .states import OrderState, Outcome, Phase, RunState
+
+
+class Failure(Struct, omit_defaults=True, frozen=True):
+    step: str
+    phase: Phase
+    text: str  # the line that names the cause
+    job: str = ""
+    run: int | None = None
+    code: int | None = None
+    what: str = ""  # how the run ended, such as "exit 3"
+
+
+class Memory(Struct, omit_defaults=True, frozen=True):
+    """What an unsuccessful run leaves for its restart."""
+
+    checkpoint: str | None = None
+    checkpoint_at: str | None = None
+    active: dict[str, str] = {}
+
+
+class Launch(Struct, omit_defaults=True, frozen=True):
+    """Which run a step starts next, and where."""
+
+    recovery: bool = False
+    pin: str = ""
+    avoid: str = ""
+
+
+class Stage(StrEnum):
+    IDLE = "idle"
+    PARKED = "parked"  # would start, were the order free to
+    RUN = "run"
+    DELAY = "delay"
+    DONE = "done"
+    FAILED = "failed"
+    SUPPR = "suppr"
+
+
+class Loss(Struct, frozen=True):
+    """What taking a lost run back has to restore."""
+
+    run: int
+    launch: Launch
+    reruns: int
+
+
+class Track(Struct, omit_defaults=True):
+    """How far one job step, or one branch of a fork, has come."""
+
+    stage: Stage = Stage.IDLE
+    launch: Launch = Launch()
+    reruns: int = 0
+    # The job's own last run; recovery jobs leave these alone.
+    run: int | None = None
+    result: RunState | None = None
+    code: int | None = None
+    workstation: str = ""
+    memory: Memory | None = None
+    troubled: bool = False  # in a stream: it has failed since it last succeeded
+    failure: Failure | None = None
+    loss: Loss | None = None
+    # In a stream: how many of its dependencies are met, and how many are false.
+    met: int = 0
+    false: int = 0
+
+
+class Fan(Struct, omit_defaults=True):
+    """The children of the fork or for_each that the order stands at."""
+
+    total: int
+    spawned: int = 0
+    again: bool = False  # only the branches that have not succeeded
+    moving: int = 0
+    failed: int = 0
+    suspended: int = 0
+    bad: int = 0  # left with a failed outcome
+    first_bad: str = ""
+    cancelled: bool = False
+
+    @property
+    def open(self) -> int:
+        return self.moving + self.failed + self.suspended
+
+
+class Stand(StrEnum):
+    """How the order stands towards the step at its position."""
+
+    BEFORE = "before"
+    INSIDE = "inside"
+    RETRYING = "retrying"
+    FAILED = "failed"
+
+
+class Turn(IntEnum):
+    FREE = 0
+    BEHIND = 1  # waits in its serial line
+    QUEUED = 2  # waits for a place under max_parallel
+    PLACED = 3
+
+
+class Start(IntEnum):
+    NOT_YET = 0
+    HELD = 1  # by a disabled workflow
+    DONE = 2
+
+
+class State(Struct, omit_defaults=True):
+    at: str = END
+    stand: Stand = Stand.BEFORE
+    outcome: Outcome | None = None
+    message: str = ""  # of a finish step
+    failure: Failure | None = None
+
+    pending: bool = False
+    start: Start = Start.NOT_YET
+    suspended: bool = False
+    cancelled: bool = False
+    kill: bool = False  # whether the suspension or cancellation stops running jobs
+    turn: Turn = Turn.FREE
+    places: int = 0  # the max_parallel that it is under; 0 for none
+
+    runs: int = 0  # ready or running
+    parked: list[str] = field(default_factory=list)
+    tracks: dict[str, Track] = field(default_factory=dict)  # the current job's, and those with a memory
+    troubled: set[str] = field(default_factory=set)  # jobs that have failed since they last succeeded
+    tries: dict[str, int] = field(default_factory=dict)  # by retry block, once past the first
+    retrying: str = ""  # the block whose delay is running
+    return_code: int = 0
+
+    busy: int = 0  # members of the current stream that are under way
+    broken: int = 0  # and those that have failed
+    fan: Fan | None = None
+
+    # Only children have these.
+    home: str = ""
+    part: str = ""  # the key of this branch's track in the parent
+    joins_if_failed: bool = False
+    child_cancelled: bool = False
+    outer_try: tuple[int, int | None] | None = None
+
+    @property
+    def shown(self) -> OrderState:
+        if self.outcome:
+            return OrderState.CANCELLED if self.cancelled else OrderState.FINISHED
+        if self.runs:
+            return OrderState.RUNNING
+        if self.cancelled or (self.fan and self.fan.moving):
+            return OrderState.WAITING
+        if self.suspended:
+            return OrderState.SUSPENDED
+        if self.stand is Stand.FAILED:
+            return OrderState.FAILED
+        return OrderState.PENDING if self.pending else OrderState.WAITING
+
+
+class Order:
+    """An order as the engine sees it.
+
+    Variables and the tracks of streams and forks can be large, so they stand beside the state. A subclass may
+    fetch them on demand, which keeps an event's cost in proportion to what it touches.
+    """
+
+    def __init__(self, plan: Plan, state: State, date: str, variables: dict[str, str] | None = None) -> None:
+        self.plan, self.state, self.date = plan, state, date
+        self.known_variables = variables
+        self.known_parts: dict[str, Track] = {}
+
+    @property
+    def variables(self) -> dict[str, str]:
+        if self.known_variables is None:
+            self.known_variables = self.fetch_variables()
+        return self.known_variables
+
+    def parts(self, keys: Sequence[str]) -> list[Track]:
+        if missing := [key for key in keys if key not in self.known_parts]:
+            found = self.fetch_parts(missing)
+            self.known_parts |= {key: found.get(key) or Track() for key in missing}
+        return [self.known_parts[key] for key in keys]
+
+    def track(self, node: Node) -> Track:
+        if node.stream:
+            return self.parts([node.key])[0]
+        if node.key not in self.state.tracks:
+            self.state.tracks[node.key] = Track()
+        return self.state.tracks[node.key]
+
+    def members(self, stream: Node) -> list[tuple[Node, Track]]:
+        nodes = stream.arms["jobs"]
+        return list(zip(nodes, self.parts([node.key for node in nodes]), strict=True))
+
+    def fetch_variables(self) -> dict[str, str]:
+        return {}
+
+    def fetch_parts(self, keys: list[str]) -> dict[str, Track]:
+        return {}

@@ -1,0 +1,45 @@
+"""Which variables an order may have, and what they may hold."""
+
+from collections.abc import Collection, Mapping
+
+from orchestration.language import ForEach, Workflow
+from orchestration.refusals import Invalid, TooLarge, hint
+
+from .plan import Node, Plan
+
+LONGEST_VALUE = 5_000_000
+
+
+def check_text(what: str, text: str, longest: int = LONGEST_VALUE) -> None:
+    """Refuses text that a database or a process's environment cannot hold."""
+    if len(text) > longest:
+        raise TooLarge(f"{what} has {len(text):,} characters; the limit is {longest:,}.")
+    if "\0" in text:
+        raise Invalid(f"{what} holds a NUL character.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise Invalid(f"{what} is not valid Unicode.") from None
+
+
+def check_variables(workflow: str, given: Mapping[str, str], known: Collection[str]) -> None:
+    for name, value in given.items():
+        if name not in known:
+            raise Invalid(f"The workflow {workflow} declares no variable {name[:100]!r}.{hint(name, known)}")
+        check_text(f"The variable {name}", value)
+
+
+def with_defaults(workflow: Workflow, given: Mapping[str, str]) -> dict[str, str]:
+    for name, variable in workflow.variables.items():
+        if variable.required and name not in given:
+            raise Invalid(f"The workflow {workflow.name} requires the variable '{name}'.")
+    return {name: variable.default for name, variable in workflow.variables.items()} | dict(given)
+
+
+def settable(plan: Plan, node: Node | None) -> set[str]:
+    """The declared variables, and those of each for_each around `node`."""
+    names = set(plan.workflow.variables)
+    while node and (node := node.parent):
+        if isinstance(node.step, ForEach):
+            names.add(node.step.name)
+    return names
