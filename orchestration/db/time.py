@@ -1,0 +1,30 @@
+"""The database's clock, so that machines whose own clocks differ agree on what is due."""
+
+import time
+from datetime import UTC, datetime
+
+from . import sql
+
+_RECHECK = 5.0
+_offset, _checked = 0.0, -_RECHECK  # from the monotonic clock to the database's, and when that was measured
+
+
+def seconds(exact: bool = False) -> float:
+    """Since 1970. Unless `exact`, the database is asked only now and then. It is never ahead of the database."""
+    global _offset, _checked
+    if not sql.POSTGRES:
+        return time.time()
+    if exact or time.monotonic() - _checked >= _RECHECK:
+        theirs = sql.query("SELECT extract(epoch FROM clock_timestamp())::float8")[0][0]
+        _checked = time.monotonic()
+        _offset = theirs - _checked
+    return time.monotonic() + _offset
+
+
+def now(exact: bool = False) -> datetime:
+    return datetime.fromtimestamp(seconds(exact), UTC)
+
+
+def stamp(moment: float) -> str:
+    """A time as plain SQL takes it: in UTC, and for SQLite as Django writes it."""
+    return datetime.fromtimestamp(moment, UTC).isoformat(" ")[:-6]

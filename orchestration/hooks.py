@@ -1,0 +1,44 @@
+"""Where the apps above this one plug in. They register in their `AppConfig.ready`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from orchestration.db.writes import Writes
+from orchestration.language import Document, NotificationSettings, RestartRule, Workflow
+
+
+class Notice(Struct):
+    """Something that people may want to hear of."""
+
+    type: str  # error, warning, recovered or success
+    text: str
+    at: float  # seconds since 1970
+    final: bool = False  # nothing automatic follows this error
+    workflow_id: int | None = None
+    workflow: str = ""
+    order: int | None = None
+    job: str = ""
+    run: int | None = None
+    phase: str = ""
+    return_code: int | None = None
+    signature: str = ""
+
+
+@dataclass(frozen=True)
+class Duty:
+    """Work that every worker's clock does over and over, safely beside the others."""
+
+    work: Callable[[], object]  # a true result means that there is more, and it is called again at once
+    every: float
+    thread: str = "clock"  # duties that share a thread wait for each other
+
+
+# Called inside the transaction that raises the notices. Rows added to the writes go in its last statement.
+on_notices: list[Callable[[Sequence[Notice], Writes], None]] = []
+# Called inside the transaction that applies a document, with the definition stored before it and the actor.
+on_applied: list[Callable[[Document, Workflow | RestartRule | NotificationSettings | None, str], None]] = []
+# Called inside the transaction that deletes these orders, before they go.
+on_purge: list[Callable[[Sequence[int]], None]] = []
+duties: list[Duty] = []

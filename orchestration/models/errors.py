@@ -1,0 +1,89 @@
+from django.db import models
+
+from orchestration.language import RestartRule
+
+from .orders import Order
+from .runs import Run
+from .workflows import Version, Workflow
+
+
+class ErrorEntry(models.Model):
+    """A failure that waits for a person. Its stack is on the run."""
+
+    order = models.ForeignKey(Order, models.DO_NOTHING, related_name="errors")
+    run = models.ForeignKey(Run, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+")
+    workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    step = models.TextField()
+    job = models.TextField()
+    phase = models.TextField()
+    return_code = models.IntegerField(null=True)
+    text = models.TextField()
+    signature = models.TextField()
+    at = models.DateTimeField()
+    minute = models.IntegerField()  # of its CauseTally
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["signature", "id"], name="error_by_signature"),
+            models.Index(fields=["workflow", "id"], name="error_by_workflow"),
+        ]
+
+
+class CauseTally(models.Model):
+    """How many entries of the error list have one signature and arose in one minute since 1970."""
+
+    pk = models.CompositePrimaryKey("signature", "minute")
+    signature = models.TextField()
+    minute = models.IntegerField()
+    workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    job = models.TextField()
+    phase = models.TextField()
+    count = models.BigIntegerField()
+
+
+class Rule(models.Model):
+    """A restart rule, and how far its current round has come."""
+
+    class Stage(models.TextChoices):
+        WATCHING = "watching"
+        PROBING = "probing"
+        TRIAL = "trial"  # one order has been restarted, and the rest wait for its job
+        RELEASING = "releasing"  # the trial succeeded, and the rest are being restarted
+
+    name = models.TextField(unique=True)
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+")
+    paused = models.BooleanField(default=False)
+    retired = models.BooleanField(default=False)
+
+    stage = models.TextField(choices=Stage, default=Stage.WATCHING)
+    due_at = models.DateTimeField()
+    failed_trials = models.PositiveIntegerField(default=0)  # in a row
+    trial_order = models.BigIntegerField(null=True)
+    trial_step = models.TextField(default="")
+    trial_after = models.BigIntegerField(default=0)  # the order's last run before the trial
+    trial_at = models.DateTimeField(null=True)
+    release_until = models.BigIntegerField(default=0)  # the last entry that this round restarts
+
+    probe_at = models.DateTimeField(null=True)
+    probe_passed = models.BooleanField(default=False)
+    probe_output = models.TextField(default="")
+    restarted = models.BigIntegerField(default=0)
+
+    @property
+    def definition(self) -> RestartRule:
+        assert isinstance(self.version.definition, RestartRule)
+        return self.version.definition
+
+
+class RuleRestart(models.Model):
+    """How often a rule has restarted an order since a person last did."""
+
+    pk = models.CompositePrimaryKey("order", "rule")
+    order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="rule_restarts")
+    rule = models.ForeignKey(Rule, models.CASCADE, db_index=False, related_name="restarts")
+    count = models.PositiveIntegerField()
+    at = models.DateTimeField()
+    gave_up = models.BooleanField(db_default=False)  # the limit is reached, and that has been announced
+
+    class Meta:
+        indexes = [models.Index(fields=["rule", "at"], name="restart_by_rule")]

@@ -1,0 +1,88 @@
+from datetime import timedelta
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from .orders import Order
+from .workflows import Version, Workflow
+
+
+class Run(models.Model):
+    order = models.ForeignKey(Order, models.DO_NOTHING, related_name="runs")
+    root_id = models.BigIntegerField()  # the order's root, or the order itself
+    workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    # The version that defines the job: another workflow's for a borrowed recovery job.
+    version = models.ForeignKey(Version, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    step = models.TextField()
+    job = models.TextField()
+    recovery = models.BooleanField(db_default=False)
+    context = models.TextField()  # the engine's RunContext
+    target = models.TextField()  # the workstation or pool that it asked for
+
+    state = models.TextField()
+    workstation = models.TextField(db_default="")
+    created_at = models.DateTimeField()
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    stop = models.BooleanField(db_default=False)  # an operator wants it stopped
+
+    progress = models.SmallIntegerField(null=True)
+    progress_text = models.TextField(db_default="")
+    checkpoint = models.TextField(null=True)  # noqa: DJ001 - its own last one, or the one that it began with
+    checkpoint_at = models.TextField(null=True)  # noqa: DJ001 - ISO 8601
+    active = models.TextField(db_default="{}")  # its active variables, as JSON
+
+    return_code = models.IntegerField(null=True)
+    warning = models.BooleanField(db_default=False)
+    what = models.TextField(db_default="")  # how it ended, such as "exit 3"
+    text = models.TextField(db_default="")  # the line that names the cause
+    stack = models.TextField(db_default="")  # the last lines on stderr
+    confirmed_by = models.TextField(db_default="")
+    confirmed_from = models.TextField(db_default="")  # its real result
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "id"], name="run_by_state"),
+            models.Index(fields=["workflow", "id"], name="run_by_workflow"),
+            models.Index(fields=["job", "id"], name="run_by_job"),
+            models.Index(fields=["workstation", "id"], name="run_by_workstation"),
+            models.Index(fields=["created_at"], name="run_by_time"),
+        ]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(state="ready", started_at=None, ended_at=None)
+                | Q(state="running", started_at__isnull=False, ended_at=None)
+                | Q(state__in=["succ", "abend", "fail", "lost", "suppr", "cancelled"], ended_at__isnull=False),
+                name="run_state_fits_its_times",
+            )
+        ]
+
+    @property
+    def duration(self) -> timedelta | None:
+        return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None
+
+
+class Ticket(models.Model):
+    """A ready run's place in the queue. The table stays small however long the history grows."""
+
+    pk = models.CompositePrimaryKey("target", "workflow", "run")
+    target = models.TextField()
+    workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    avoid = models.TextField()  # the workstation that a failover leaves, while its pool has another
+    first = models.BooleanField()  # its order has not started, so a disabled workflow holds it back
+
+    class Meta:
+        indexes = [models.Index(fields=["avoid"], condition=~Q(avoid=""), name="ticket_avoiding")]
+
+
+class LogChunk(models.Model):
+    """A piece of a run's output. A line may go on in the next chunk."""
+
+    pk = models.CompositePrimaryKey("run", "number")
+    run = models.ForeignKey(Run, models.DO_NOTHING, db_index=False, related_name="+")
+    number = models.IntegerField()
+    line = models.BigIntegerField()  # of the job's output, from 1, that the text starts in
+    text = models.TextField()
+    marks = models.TextField()  # JSON: [offset, stream] wherever the stream changes; see `queries.logs`

@@ -1,0 +1,62 @@
+from functools import cached_property, lru_cache
+
+from django.db import models
+
+from orchestration import language
+from orchestration.engine import Plan
+
+
+class Version(models.Model):
+    """One stored document: a workflow, a restart rule or the notification settings."""
+
+    kind = models.TextField()
+    name = models.TextField()
+    number = models.PositiveIntegerField()
+    source = models.TextField()
+    data = models.JSONField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    created_by = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kind", "name", "number"], name="version_numbered_once")]
+
+    @cached_property
+    def definition(self) -> language.Workflow | language.RestartRule | language.NotificationSettings:
+        return language.restore(self.data)
+
+
+@lru_cache(maxsize=2048)
+def plan_of(version_id: int) -> Plan:
+    """A version's steps never change, so each process reads them once."""
+    definition = Version.objects.only("data").get(id=version_id).definition
+    assert isinstance(definition, language.Workflow)
+    return Plan(definition)
+
+
+class Workflow(models.Model):
+    name = models.TextField(unique=True)
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+")  # the newest
+    enabled = models.BooleanField(default=True)
+    disabled_because = models.TextField(default="")
+    retired = models.BooleanField(default=False)
+
+    @property
+    def plan(self) -> Plan:
+        return plan_of(self.version_id)
+
+    @property
+    def folder(self) -> str:
+        return self.name.rpartition("/")[0]
+
+
+class Trigger(models.Model):
+    """The next time of one of a workflow's schedules."""
+
+    workflow = models.ForeignKey(Workflow, models.CASCADE, related_name="triggers")
+    index = models.PositiveIntegerField()  # into the newest version's schedules
+    due_at = models.DateTimeField(db_index=True)
+    last_order = models.BigIntegerField(null=True)
+
+    @property
+    def schedule(self) -> language.Schedule:
+        return self.workflow.plan.workflow.schedule[self.index]

@@ -1,0 +1,127 @@
+"""One transaction's work on any number of orders.
+
+Locks are taken in one sequence: workflows that admit orders by turn, then orders by id (a root before its children),
+then runs and tickets, and the tallies last.
+"""
+
+from collections import deque
+from collections.abc import Collection, Iterable
+
+from orchestration import engine
+from orchestration.db import sql, time
+from orchestration.engine.effects import Effect, Note, Spawn, StartRun
+from orchestration.engine.events import ChildChanged, Created, Event
+from orchestration.engine.forks import counted_as
+from orchestration.engine.states import OrderState
+from orchestration.models.workflows import plan_of
+
+from . import admission, followups
+from .ledger import Ledger
+from .stored import SELECT_ORDERS, Ref, StoredOrder
+
+CHUNK = 500  # orders that one transaction takes on, so that none outlasts a fraction of a lease
+FULL = 2000  # children and runs after which it should take on no more
+
+
+class Change:
+    """Use it inside a transaction: `lock`, `apply` events, `commit`."""
+
+    def __init__(self, shard: int = 0) -> None:
+        self.now = time.seconds()
+        self.orders: dict[int, StoredOrder] = {}
+        self.ledger = Ledger(self.now, shard)
+        self._workflows: set[int] = set()
+        self._moved: dict[StoredOrder, None] = {}  # since they were last saved, in the sequence they moved
+        self._fanned_out = 0
+
+    @property
+    def full(self) -> bool:
+        return self._fanned_out > FULL
+
+    def lock(self, refs: Collection[Ref]) -> None:
+        self.lock_workflows({ref.workflow for ref in refs if plan_of(ref.version).gated})
+        self.load({ref.root for ref in refs} | {ref.id for ref in refs})
+
+    def lock_workflows(self, ids: set[int]) -> None:
+        if sql.POSTGRES and (missing := ids - self._workflows):
+            sql.query("SELECT id FROM orchestration_workflow WHERE id IN {ids} ORDER BY id {lock}", missing)
+            self._workflows |= missing
+
+    def load(self, ids: Iterable[int]) -> None:
+        """For orders whose root is locked already, or is among them."""
+        if missing := [number for number in ids if number not in self.orders]:
+            for row in sql.query(SELECT_ORDERS + " {lock}", missing):
+                self.orders[row[0]] = StoredOrder.from_row(row)
+
+    def apply(self, order: StoredOrder, event: Event, actor: str = "", says: str = "") -> None:
+        """Applies the event, and whatever it causes in the order's family. `says` goes into the history first."""
+        caused: deque[tuple[StoredOrder, Event]] = deque()
+        self._apply(order, event, caused, actor, says)
+        while caused:
+            self._apply(*caused.popleft(), caused)
+
+    def note(self, order: StoredOrder, message: str, actor: str = "") -> None:
+        self.add(order, Note(message, actor))
+
+    def add(self, order: StoredOrder, effect: Effect) -> None:
+        """An effect that the engine did not ask for."""
+        order.effects.append(effect)
+        self._moved[order] = None
+
+    def _apply(
+        self,
+        order: StoredOrder,
+        event: Event,
+        caused: deque[tuple[StoredOrder, Event]],
+        actor: str = "",
+        says: str = "",
+    ) -> None:
+        state = order.state
+        before = OrderState.WAITING if isinstance(event, Created) else state.shown
+        effects = engine.apply(order, event)
+        self._moved[order] = None
+        if says:
+            self.note(order, says, actor)
+        runs = 0
+        for effect in effects:
+            if isinstance(effect, Spawn):
+                caused.append((self._child(order, effect), Created()))
+            else:
+                order.effects.append(effect)
+                runs += isinstance(effect, StartRun)
+        self._fanned_out += max(runs - 1, 0)
+        if state.home and counted_as(before) != counted_as(state.shown):
+            cancelled = state.cancelled or state.child_cancelled
+            changed = ChildChanged(state.part, order.branch, before, state.shown, state.outcome, cancelled)
+            caused.append((self._parent_of(order), changed))
+
+    def _child(self, parent: StoredOrder, spawn: Spawn) -> StoredOrder:
+        self._fanned_out += 1
+        child = StoredOrder(parent.workflow_id, parent.version_id, spawn.state, parent.date, spawn.variables)
+        child.parent, child.branch = parent, spawn.branch
+        return child
+
+    def _parent_of(self, child: StoredOrder) -> StoredOrder:
+        if child.parent:
+            return child.parent
+        assert child.parent_id
+        self.load([child.parent_id])
+        return self.orders[child.parent_id]
+
+    def settle(self) -> None:
+        """Goes on until nothing more follows. The last rows stay in the ledger, where a worker can claim new runs."""
+        while True:
+            moved, self._moved = list(self._moved), {}
+            self.ledger.enter(moved)
+            self.orders |= {order.id: order for order in moved}
+            if not self.ledger.todo:
+                return
+            self.ledger.flush()
+            todo = self.ledger.take_todo()
+            followups.carry_out(self, todo)
+            admission.admit(self, todo)
+
+    def commit(self) -> None:
+        if self._moved or self.ledger.todo:
+            self.settle()
+        self.ledger.close()

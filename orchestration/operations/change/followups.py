@@ -1,0 +1,94 @@
+"""Effects that need the database's answer: which runs were still on the queue, which children are open."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from orchestration.db import sql
+from orchestration.engine.events import Cancel, Event, ParentResumed, RunWithdrawn, Suspend
+from orchestration.engine.states import objection
+from orchestration.models import AuditLine, Run, Workflow
+
+from .ledger import Todo
+from .stored import StoredOrder
+
+if TYPE_CHECKING:
+    from .change import Change
+
+TELL = "#tell"  # the timer that takes up telling the children where a transaction left off
+CHILDREN_AT_ONCE = 500
+
+
+def carry_out(change: "Change", todo: Todo) -> None:
+    if todo.stop:
+        _stop_runs(change, todo.stop)
+    left = CHILDREN_AT_ONCE
+    for parent, (event, after) in todo.tell.items():
+        left -= _tell_children(change, parent, event, after, left)
+    for order, job in todo.disable.items():
+        because = f"{job} failed in order {order.id}"
+        if Workflow.objects.filter(id=order.workflow_id, enabled=True).update(enabled=False, disabled_because=because):
+            change.note(order, "The workflow is disabled until an operator enables it.")
+            AuditLine.objects.create(actor=f"order {order.id}", subject=order.plan.workflow.name, message="Disabled")
+
+
+def take_off_queue(runs: Sequence[int]) -> list[int]:
+    """Returns those that no worker had claimed."""
+    taken = sql.query(
+        """DELETE FROM orchestration_ticket WHERE (target, workflow_id, run_id) IN
+           (SELECT target, workflow_id, id FROM orchestration_run WHERE id IN {ids}) RETURNING run_id""",
+        list(runs),
+    )
+    return [number for (number,) in taken]
+
+
+def _stop_runs(change: "Change", orders: dict[StoredOrder, bool]) -> None:
+    found = sql.query(
+        "SELECT id, order_id, step FROM orchestration_run WHERE order_id IN {ids} AND ended_at IS NULL ORDER BY id",
+        [order.id for order in orders],
+    )
+    withdrawn = set(take_off_queue([run for run, _, _ in found]))
+    cancelled, erased, killed = list[int](), list[int](), list[int]()
+    for run, order_id, step in found:
+        order = change.orders[order_id]
+        if run in withdrawn:
+            # A run that only has to wait longer was never an attempt, so it leaves no trace.
+            (cancelled if order.state.cancelled else erased).append(run)
+            change.apply(order, RunWithdrawn(step))
+        elif orders[order]:
+            killed.append(run)
+    sql.query("DELETE FROM orchestration_run WHERE id IN {ids} RETURNING 1", erased)
+    sql.query(
+        "UPDATE orchestration_run SET state = 'cancelled', ended_at = %s WHERE id IN {ids} RETURNING 1",
+        change.ledger.stamp,
+        cancelled,
+    )
+    Run.objects.filter(id__in=killed).update(stop=True)
+
+
+def wish_for_children(parent: StoredOrder) -> Event:
+    state = parent.state
+    return Cancel(state.kill) if state.cancelled else Suspend(state.kill) if state.suspended else ParentResumed()
+
+
+def _tell_children(change: "Change", parent: StoredOrder, event: Event, after: int, most: int) -> int:
+    rows = sql.query(
+        "SELECT id FROM orchestration_order WHERE parent_id = %s AND id > %s AND ended_at IS NULL ORDER BY id LIMIT %s",
+        parent.id,
+        after,
+        most,
+    )
+    ids = [number for (number,) in rows]
+    if len(ids) == most:
+        change.ledger.start_timer(parent.id, TELL, 0, cursor=ids[-1] if ids else after)
+    else:
+        change.ledger.drop_timer(parent.id, TELL)
+    change.load(ids)
+    for child in map(change.orders.__getitem__, ids):
+        state = child.state
+        if isinstance(event, Cancel) and not objection("cancel", state.shown):
+            change.apply(child, event, says="Cancelled with its parent.")
+        elif isinstance(event, Suspend) and not objection("suspend", state.shown) and not state.cancelled:
+            change.apply(child, event, says="Suspended with its parent.")
+        elif isinstance(event, ParentResumed) and state.suspended and not state.cancelled:
+            change.apply(child, event, says="Resumed with its parent.")
+    return len(ids)

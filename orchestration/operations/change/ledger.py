@@ -1,0 +1,207 @@
+"""Turns moved orders and their effects into rows, and writes them together."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+
+from django.db import transaction
+
+from orchestration import bell, hooks
+from orchestration.causes import signature_of
+from orchestration.db import sql, time
+from orchestration.db.writes import Delete, Insert, Row, Update, Upsert, Writes, flush
+from orchestration.engine import effects
+from orchestration.engine.events import Event
+from orchestration.engine.state import Failure, Turn
+from orchestration.models import ErrorEntry, HistoryLine, Order, Part, Timer, Variables
+
+from .new_runs import NewRuns
+from .stored import StoredOrder
+from .tallies import Tallies
+
+INSERT_ORDERS, UPDATE_ORDERS = Insert(Order, want_ids=True), Update(Order)
+SAVE_VARIABLES, SAVE_PARTS = Upsert(Variables), Upsert(Part)
+SAVE_TIMERS, DROP_TIMERS = Upsert(Timer), Delete(Timer)
+ADD_HISTORY, LIST_ERRORS = Insert(HistoryLine), Insert(ErrorEntry)
+
+
+@dataclass
+class Todo:
+    """What can only be done once the rows so far are written."""
+
+    stop: dict[StoredOrder, bool] = field(default_factory=dict)  # and whether to kill
+    tell: dict[StoredOrder, tuple[Event, int]] = field(default_factory=dict)  # its children after this id
+    disable: dict[StoredOrder, str] = field(default_factory=dict)  # its workflow, because of this job
+    lines: dict[str, int] = field(default_factory=dict)  # and their workflows
+    gates: dict[str, tuple[int, int | None]] = field(default_factory=dict)  # workflow, and a for_each's limit
+
+    def __bool__(self) -> bool:
+        return bool(self.stop or self.tell or self.disable or self.lines or self.gates)
+
+
+class Ledger:
+    def __init__(self, now: float, shard: int) -> None:
+        self.now, self.stamp = now, time.stamp(now)
+        self.writes: Writes = defaultdict(list)
+        self.runs = NewRuns(self.stamp)
+        self.tallies = Tallies(now, shard)
+        self.notices: list[hooks.Notice] = []
+        self.todo = Todo()
+        self._timers: dict[int, dict[str, Row | None]] = defaultdict(dict)
+        self._timerless: list[int] = []
+        self._unlisted: list[int] = []
+        self._errors: dict[int, list[Row]] = {}
+
+    def enter(self, orders: list[StoredOrder]) -> None:
+        self.writes[UPDATE_ORDERS] += [{"id": order.id} | order.columns(self.stamp) for order in orders if order.id]
+        new = [order for order in orders if not order.id]
+        self._insert(new)
+        for order in new:
+            order.effects.append(effects.SaveVariables())
+        for order in orders:
+            self._note_turn(order)
+            self.tallies.order_moved(order)
+            order.saved_as, order.saved_turn = order.state.shown, order.state.turn
+            if order.known_parts:
+                self.writes[SAVE_PARTS] += order.changed_parts()
+            self._enter_effects(order)
+
+    def _insert(self, orders: list[StoredOrder]) -> None:
+        """A generation at a time, since a child's row names its parent's."""
+        born: Row = {"key": None, "start_at": self.stamp, "submitted_at": self.stamp, "submitted_by": "", "reason": ""}
+        while generation := [order for order in orders if not order.id and (not order.parent or order.parent.id)]:
+            rows: list[Row] = []
+            for order in generation:
+                if order.parent:
+                    order.parent_id, order.root_id = order.parent.id, order.parent.root_id or order.parent.id
+                family = {"parent_id": order.parent_id, "root_id": order.root_id, "branch": order.branch}
+                fixed = {"workflow_id": order.workflow_id, "order_date": order.date}
+                rows.append(born | order.origin | family | fixed | order.columns(self.stamp))
+            flush({INSERT_ORDERS: rows})
+            for order, row in zip(generation, rows, strict=True):
+                order.id = row["id"]
+
+    def _note_turn(self, order: StoredOrder) -> None:
+        """Marks the lines and gates where somebody may now be let in."""
+        state, before = order.state, order.saved_turn
+        if order.line and (state.outcome or (state.turn is Turn.BEHIND and before is not Turn.BEHIND)):
+            self.todo.lines[order.line] = order.workflow_id
+        if state.turn is not before and state.turn is not Turn.PLACED and max(state.turn, before) >= Turn.QUEUED:
+            self.open_gate(order)
+
+    def open_gate(self, order: StoredOrder) -> None:
+        self.todo.gates[order.gate] = order.workflow_id, order.state.places if order.parent_id else None
+
+    def _enter_effects(self, order: StoredOrder) -> None:
+        todo, order.effects, saved = order.effects, [], False
+        for effect in todo:
+            match effect:
+                case effects.StartRun():
+                    self.runs.add(order, effect)
+                case effects.Raise():
+                    self.notices.append(self._notice(order, effect))
+                case effects.Note():
+                    line = {"order_id": order.id, "at": self.stamp, "actor": effect.actor, "message": effect.message}
+                    self.writes[ADD_HISTORY].append(line)
+                case effects.SaveVariables() if not saved:
+                    self.writes[SAVE_VARIABLES].append({"order_id": order.id, "text": sql.to_json(order.variables)})
+                    saved = True
+                case effects.ListFailures():
+                    self._errors[order.id] = [self._entry(order, failure) for failure in effect.failures]
+                case effects.UnlistFailures():
+                    self._errors.pop(order.id, None)
+                    self._unlisted.append(order.id)
+                case effects.StartTimer():
+                    self.start_timer(order.id, effect.key, effect.seconds)
+                case effects.DropTimer():
+                    self.drop_timer(order.id, effect.key)
+                case effects.Suppress():
+                    self.runs.add_suppressed(order, effect)
+                case effects.StopRuns():
+                    self.todo.stop[order] = effect.kill
+                case effects.TellChildren():
+                    self.todo.tell[order] = effect.event, 0
+                case effects.DisableWorkflow():
+                    self.todo.disable[order] = effect.job
+
+    def start_timer(self, order_id: int, key: str, seconds: float, cursor: int = 0) -> None:
+        due = time.stamp(self.now + seconds)
+        self._timers[order_id][key] = {"order_id": order_id, "key": key, "due_at": due, "cursor": cursor}
+
+    def drop_timer(self, order_id: int, key: str | None) -> None:
+        if key is None:
+            self._timers.pop(order_id, None)
+            self._timerless.append(order_id)
+        else:
+            self._timers[order_id][key] = None
+
+    def _notice(self, order: StoredOrder, raised: effects.Raise) -> hooks.Notice:
+        name = order.plan.workflow.name
+        notice = hooks.Notice(
+            raised.type, raised.text, self.now, raised.final, order.workflow_id, name, order.id, raised.job, raised.run
+        )
+        if failure := raised.failure:
+            notice.phase, notice.return_code = failure.phase.value, failure.code
+            notice.signature = _signature(order, failure)
+        return notice
+
+    def _entry(self, order: StoredOrder, failure: Failure) -> Row:
+        return {
+            "order_id": order.id,
+            "run_id": failure.run,
+            "workflow_id": order.workflow_id,
+            "step": failure.step,
+            "job": failure.job,
+            "phase": failure.phase.value,
+            "return_code": failure.code,
+            "text": failure.text,
+            "signature": _signature(order, failure),
+            "at": self.stamp,
+            "minute": int(self.now // 60),
+        }
+
+    def take_todo(self) -> Todo:
+        todo, self.todo = self.todo, Todo()
+        return todo
+
+    def flush(self, last: bool = False) -> None:
+        self._flush_timers()
+        self._flush_errors()
+        self.runs.add_to(self.writes)
+        if last:
+            for listener in hooks.on_notices if self.notices else ():
+                listener(self.notices, self.writes)
+            self.tallies.add_to(self.writes)
+        writes, self.writes = self.writes, defaultdict(list)
+        flush(writes)
+        self.runs.queue()
+
+    def _flush_timers(self) -> None:
+        if self._timerless:
+            sql.query("DELETE FROM orchestration_timer WHERE order_id IN {ids} RETURNING 1", self._timerless)
+        for order_id, timers in self._timers.items():
+            for key, row in timers.items():
+                self.writes[SAVE_TIMERS if row else DROP_TIMERS].append(row or {"order_id": order_id, "key": key})
+        self._timerless = []
+        self._timers.clear()
+
+    def _flush_errors(self) -> None:
+        if self._unlisted:
+            columns = "signature, minute, workflow_id, job, phase"
+            gone = f"DELETE FROM orchestration_errorentry WHERE order_id IN {{ids}} RETURNING {columns}"
+            for cause in sql.query(gone, self._unlisted):
+                self.tallies.causes[tuple(cause)] -= 1
+        for rows in self._errors.values():
+            self.writes[LIST_ERRORS] += rows
+            for row in rows:
+                self.tallies.causes[row["signature"], row["minute"], row["workflow_id"], row["job"], row["phase"]] += 1
+        self._unlisted, self._errors = [], {}
+
+    def close(self) -> None:
+        self.flush(last=True)
+        if self.runs.lanes:
+            transaction.on_commit(partial(bell.ring, {target for target, _ in self.runs.lanes}))
+
+
+def _signature(order: StoredOrder, failure: Failure) -> str:
+    return signature_of(order.plan.workflow.name, failure.job, failure.phase.value, failure.code, failure.text)

@@ -1,0 +1,123 @@
+"""The engine's order, backed by its rows."""
+
+from collections.abc import Collection
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import msgspec
+
+from orchestration import engine
+from orchestration.db import sql
+from orchestration.db.writes import Row
+from orchestration.engine.effects import Effect
+from orchestration.engine.state import Track, Turn
+from orchestration.engine.states import OrderState
+from orchestration.models.orders import read_state
+from orchestration.models.workflows import plan_of
+
+read_track = msgspec.json.Decoder(Track).decode
+read_variables = msgspec.json.Decoder(dict[str, str]).decode
+SELECT_ORDERS = """
+    SELECT id, workflow_id, version_id, parent_id, root_id, branch, CAST(order_date AS text), engine,
+           CAST(changed_at AS text), line
+    FROM orchestration_order WHERE id IN {ids} ORDER BY id"""
+
+
+class Ref(NamedTuple):
+    """What must be known of an order to take its locks. None of it changes."""
+
+    id: int
+    root: int
+    workflow: int
+    version: int
+
+
+def refs_of(ids: Collection[int]) -> list[Ref]:
+    """For those that exist, oldest first."""
+    rows = sql.query(
+        "SELECT id, coalesce(root_id, id), workflow_id, version_id FROM orchestration_order"
+        " WHERE id IN {ids} ORDER BY id",
+        [number for number in ids if 0 < number < 2**63],
+    )
+    return [Ref(*row) for row in rows]
+
+
+class StoredOrder(engine.Order):
+    id = 0  # until it is inserted
+    parent_id: int | None = None
+    root_id: int | None = None
+    parent: "StoredOrder | None" = None  # of a child that is not inserted yet
+    branch = ""
+    changed_at = ""
+    line: str | None = None
+    saved_as: OrderState | None = None
+
+    def __init__(
+        self, workflow_id: int, version_id: int, state: engine.State, date: str, variables: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(plan_of(version_id), state, date, variables)
+        self.workflow_id, self.version_id = workflow_id, version_id
+        self.saved_turn = state.turn
+        self.saved_parts: dict[str, str] = {}
+        self.origin: Row = {}  # the columns that only an insert writes
+        self.effects: list[Effect] = []  # not yet turned into rows
+
+    @classmethod
+    def from_row(cls, row: Any) -> "StoredOrder":
+        number, workflow, version, parent, root, branch, date, state, changed_at, line = row
+        order = cls(workflow, version, read_state(state), date)
+        order.id, order.parent_id, order.root_id, order.branch = number, parent, root, branch
+        order.changed_at, order.line, order.saved_as = changed_at, line, order.state.shown
+        return order
+
+    @property
+    def gate(self) -> str:
+        return f"order {self.parent_id}" if self.parent_id else f"workflow {self.workflow_id}"
+
+    def fetch_variables(self) -> dict[str, str]:
+        rows = sql.query("SELECT text FROM orchestration_variables WHERE order_id = %s", self.id)
+        return read_variables(rows[0][0])
+
+    def fetch_parts(self, keys: list[str]) -> dict[str, Track]:
+        if not self.id:
+            return {}
+        found = dict(
+            sql.query("SELECT key, track FROM orchestration_part WHERE order_id = %s AND key IN {texts}", self.id, keys)
+        )
+        self.saved_parts |= found
+        return {key: read_track(text) for key, text in found.items()}
+
+    def changed_parts(self) -> list[Row]:
+        rows = []
+        for key, track in self.known_parts.items():
+            if (text := sql.to_json(track)) != self.saved_parts.get(key, "{}"):
+                self.saved_parts[key] = text
+                rows.append({"order_id": self.id, "key": key, "track": text})
+        return rows
+
+    def columns(self, now: str) -> Row:
+        """The columns that change as the order moves."""
+        state, shown = self.state, self.state.shown
+        if shown is not self.saved_as:
+            self.changed_at = now
+        if state.turn is Turn.BEHIND and not self.line:
+            serial = self.plan.workflow.serial
+            value = self.variables.get(serial, "") if isinstance(serial, str) else ""
+            self.line = f"{self.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
+        return {
+            "version_id": self.version_id,
+            "engine": sql.to_json(state),
+            "state": shown.value,
+            "outcome": state.outcome and state.outcome.value,
+            "changed_at": self.changed_at,
+            "ended_at": self.changed_at if state.outcome else None,
+            "start": state.start.value,
+            "turn": state.turn.value,
+            "line": None if state.outcome else self.line,
+            "gate": self.gate if state.turn >= Turn.QUEUED else None,
+        }
+
+
+def copy_of(order_id: int) -> StoredOrder:
+    """An order to ask the engine about, with no lock and nothing saved."""
+    return StoredOrder.from_row(sql.query(SELECT_ORDERS, [order_id])[0])

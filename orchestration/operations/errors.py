@@ -1,0 +1,65 @@
+"""Restarting orders that are on the error list."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from orchestration.db import sql
+from orchestration.engine.events import Resume
+from orchestration.engine.states import OrderState
+from orchestration.engine.variables import check_text
+from orchestration.refusals import TooLarge, WrongState
+
+from .change import Change, StoredOrder
+from .orders import Receipt, act
+from .submit import LONGEST_REASON, with_reason
+
+MOST_LINES = 1_000_000
+ANY_ENTRY = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Restarted:
+    restarted: list[int]
+    ignored: list[str]
+
+
+def restart(ids: Collection[int], actor: str, reason: str = "", until_entry: int = ANY_ENTRY) -> Receipt:
+    """Resumes those on the list, oldest first.
+
+    `until_entry` is the newest entry that the caller saw. An order that has failed again since has a newer one and
+    is left alone, so pressing a button twice restarts each order once.
+    """
+    check_text("The reason", reason, LONGEST_REASON)
+    return act(ids, _Restart(actor, with_reason("Restarted from the error list", reason), until_entry), by_person=True)
+
+
+class _Restart:
+    def __init__(self, actor: str, says: str, until_entry: int) -> None:
+        self.actor, self.says, self.until_entry = actor, says, until_entry
+        self.change: Change | None = None
+        self.listed: set[int] = set()
+
+    def __call__(self, change: Change, order: StoredOrder) -> None:
+        if change is not self.change:
+            self.change, self.listed = change, listed_among(change.orders, self.until_entry)
+        if order.id not in self.listed or order.state.shown is not OrderState.FAILED:
+            raise WrongState("It is not on the error list, or has been restarted since you looked.")
+        change.apply(order, Resume(), self.actor, self.says)
+
+
+def listed_among(ids: Collection[int], until_entry: int = ANY_ENTRY) -> set[int]:
+    """Ask while the orders are locked, or the answer may be stale."""
+    listed = "SELECT order_id FROM orchestration_errorentry WHERE order_id IN {ids} AND id <= %s"
+    return {number for (number,) in sql.query(listed, list(ids), until_entry)}
+
+
+def restart_lines(text: str, actor: str, reason: str = "") -> Restarted:
+    """Takes an order id a line. Spaces and blank lines are passed over; whatever is not on the list is ignored."""
+    lines = list(dict.fromkeys(filter(None, (line.strip(" \t\ufeff\xa0") for line in text.splitlines()))))
+    if len(lines) > MOST_LINES:
+        raise TooLarge(f"A list has at most {MOST_LINES:,} ids, and this one has {len(lines):,} lines.")
+    ids = {line: int(found[1]) for line in lines if (found := re.fullmatch(r'"?#?([0-9]{1,18})"?[,;]*', line))}
+    restarted = restart(ids.values(), actor, reason).changed
+    done = set(restarted)
+    return Restarted(restarted, [line for line in lines if ids.get(line) not in done])

@@ -1,0 +1,130 @@
+"""What operators do to orders. One order and 3,000 take the same path."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from orchestration.db import sql, time
+from orchestration.db.transactions import transactional
+from orchestration.engine.events import Cancel, Event, Resume, Suspend
+from orchestration.engine.preview import Preview, preview
+from orchestration.engine.variables import check_text
+from orchestration.models import Workflow
+from orchestration.models.workflows import plan_of
+from orchestration.queries.orders import no_such_order, order_numbered
+from orchestration.refusals import Refusal, WrongState
+
+from .change import CHUNK, Change, Ref, StoredOrder, refs_of
+from .change.stored import copy_of
+from .submit import LONGEST_REASON, with_reason
+
+Action = Callable[[Change, StoredOrder], None]
+
+
+@dataclass
+class Receipt:
+    changed: list[int] = field(default_factory=list)
+    skipped: dict[int, Refusal] = field(default_factory=dict)
+
+    def check(self) -> None:
+        """For a caller with one order: raises its refusal."""
+        for refusal in self.skipped.values():
+            raise refusal
+
+
+@dataclass(frozen=True)
+class ResumeOptions:
+    at: str = ""
+    skip: bool = False
+    variables: Mapping[str, str] = field(default_factory=dict)
+    fresh: bool = False
+    latest: bool = False
+
+    def __str__(self) -> str:
+        words = [
+            f" at {self.at}" if self.at else "",
+            ", skipping the step" if self.skip else "",
+            ", not as a restart" if self.fresh else "",
+            ", on the newest version" if self.latest else "",
+            *(f", with {name}={value[:100]}" for name, value in self.variables.items()),
+        ]
+        return "".join(words)
+
+
+PLAIN = ResumeOptions()
+
+
+def resume(
+    ids: Collection[int], actor: str, reason: str = "", options: ResumeOptions = PLAIN, seen_at: datetime | None = None
+) -> Receipt:
+    """With `seen_at`, an order that has changed its state since then is skipped: the operator has not seen that."""
+
+    def action(change: Change, order: StoredOrder) -> None:
+        if seen_at and order.changed_at.removesuffix("+00") > time.stamp(seen_at.timestamp()):
+            raise WrongState(f"It has moved since you looked, and is {order.state.shown} now.")
+        version = _newest_version(order) if options.latest else order.version_id
+        change.apply(order, _resume(options, version), actor, with_reason(f"Resumed{options}", reason))
+        order.version_id = version
+
+    check_text("The reason", reason, LONGEST_REASON)
+    return act(ids, action, by_person=True)
+
+
+def preview_resume(order_id: int, options: ResumeOptions = PLAIN) -> Preview:
+    """What `resume` would run if every job succeeded. Raises the refusal that it would meet."""
+    order = copy_of(order_numbered(order_id).id)
+    return preview(order, _resume(options, _newest_version(order) if options.latest else order.version_id))
+
+
+def suspend(ids: Collection[int], actor: str, reason: str = "", kill: bool = False) -> Receipt:
+    return _tell(ids, Suspend(kill), actor, "Suspended" + (", stopping its job" if kill else ""), reason)
+
+
+def cancel(ids: Collection[int], actor: str, reason: str = "", kill: bool = True) -> Receipt:
+    return _tell(ids, Cancel(kill), actor, "Cancelled" + ("" if kill else ", letting its job end"), reason)
+
+
+def _tell(ids: Collection[int], event: Event, actor: str, what: str, reason: str) -> Receipt:
+    check_text("The reason", reason, LONGEST_REASON)
+    return act(ids, lambda change, order: change.apply(order, event, actor, with_reason(what, reason)))
+
+
+def _newest_version(order: StoredOrder) -> int:
+    return Workflow.objects.values_list("version_id", flat=True).get(id=order.workflow_id)
+
+
+def _resume(options: ResumeOptions, version: int) -> Resume:
+    plan = plan_of(version) if options.latest else None
+    return Resume(options.at, options.skip, dict(options.variables), options.fresh, plan)
+
+
+def act(ids: Collection[int], action: Action, by_person: bool = False) -> Receipt:
+    """Does `action` to each order, oldest first, a chunk to a transaction. `by_person` sets rules' counts back."""
+    refs = refs_of(ids)
+    receipt = Receipt(skipped={number: no_such_order(number) for number in set(ids) - {ref.id for ref in refs}})
+    while refs:
+        part = _act_on_chunk(refs[:CHUNK], action, by_person)
+        receipt.changed += part.changed
+        receipt.skipped |= part.skipped
+        del refs[: len(part.changed) + len(part.skipped)]
+    return receipt
+
+
+@transactional
+def _act_on_chunk(refs: list[Ref], action: Action, by_person: bool) -> Receipt:
+    change, receipt = Change(), Receipt()
+    change.lock(refs)
+    for ref in refs:
+        try:
+            if ref.id not in change.orders:
+                raise WrongState("It has just been purged.")
+            action(change, change.orders[ref.id])
+            receipt.changed.append(ref.id)
+        except Refusal as refusal:
+            receipt.skipped[ref.id] = type(refusal)(f"Order {ref.id}: {refusal}")
+        if change.full:
+            break
+    if by_person:
+        sql.query("DELETE FROM orchestration_rulerestart WHERE order_id IN {ids} RETURNING 1", receipt.changed)
+    change.commit()
+    return receipt

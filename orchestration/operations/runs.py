@@ -1,0 +1,47 @@
+"""What operators do to one failed run."""
+
+from django.db.models import F
+
+from orchestration.engine.events import Confirm, Rerun
+from orchestration.engine.interventions import holds_order
+from orchestration.engine.states import FAILED_RUN, RunState
+from orchestration.engine.variables import check_text
+from orchestration.models import Run
+from orchestration.queries.orders import run_numbered
+
+from .change import Change, StoredOrder
+from .change.stored import copy_of
+from .orders import act
+from .submit import LONGEST_REASON, with_reason
+
+
+def confirm(run_id: int, actor: str, reason: str = "") -> None:
+    """The run counts as succeeded, with its real result noted beside it, and its successors start."""
+    run = run_numbered(run_id)
+    check_text("The reason", reason, LONGEST_REASON)
+
+    def action(change: Change, order: StoredOrder) -> None:
+        change.apply(order, Confirm(run.step, run.id), actor, with_reason(f"Confirmed {run.job} as SUCC", reason))
+        Run.objects.filter(id=run.id).update(state=RunState.SUCC.value, confirmed_from=F("state"), confirmed_by=actor)
+
+    act([run.order_id], action, by_person=True).check()
+
+
+def rerun(run_id: int, actor: str, reason: str = "") -> None:
+    run = run_numbered(run_id)
+    check_text("The reason", reason, LONGEST_REASON)
+
+    def action(change: Change, order: StoredOrder) -> None:
+        change.apply(order, Rerun(run.step, run.id), actor, with_reason(f"Rerun of {run.job} asked for", reason))
+
+    act([run.order_id], action, by_person=True).check()
+
+
+def holding(order_id: int, runs: list[Run]) -> set[int]:
+    """The ids of those among an order's runs that can be confirmed or rerun now."""
+    failed = [run for run in runs if run.state in FAILED_RUN and not run.recovery]
+    if not failed:
+        return set()
+    order = copy_of(order_id)
+    order.parts([run.step for run in failed])
+    return {run.id for run in failed if holds_order(order, run.step, run.id)}

@@ -1,0 +1,132 @@
+"""New orders."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+
+from django.utils import timezone
+
+from orchestration.db import sql, time
+from orchestration.db.transactions import transactional
+from orchestration.engine import State
+from orchestration.engine.events import Created
+from orchestration.engine.states import objection
+from orchestration.engine.variables import check_text, check_variables, with_defaults
+from orchestration.models import Order, Workflow
+from orchestration.queries.definitions import workflow_named
+from orchestration.queries.orders import order_numbered
+from orchestration.refusals import Invalid, Refusal, TooLarge, WrongState
+
+from .change import Change, StoredOrder
+
+LARGEST_BATCH, LONGEST_KEY, LONGEST_REASON = 10_000, 200, 2000
+A_MOMENT = 1e-6
+
+
+@dataclass(frozen=True)
+class Submission:
+    workflow: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+    start_at: datetime | None = None
+    order_date: date | None = None
+    key: str | None = None  # one that the workflow has seen before gives that order again
+    at: str = ""
+    reason: str = ""
+
+
+@transactional
+def submit(submissions: Sequence[Submission], actor: str) -> list[int]:
+    """All or none. Returns the orders' ids, in the sequence given."""
+    if len(submissions) > LARGEST_BATCH:
+        raise TooLarge(f"A batch has at most {LARGEST_BATCH:,} orders, and this one has {len(submissions):,}.")
+    change = Change()
+    orders = add_orders(change, submissions, actor)
+    change.commit()
+    return [order if isinstance(order, int) else order.id for order in orders]
+
+
+def add_orders(change: Change, submissions: Sequence[Submission], actor: str) -> list[StoredOrder | int]:
+    """New orders get their ids when the change settles. A repeated key gives the id of its order."""
+    workflows = {name: workflow_named(name) for name in dict.fromkeys(each.workflow for each in submissions)}
+    keys: dict[str, set[str]] = {}
+    for each in submissions:
+        if each.key:
+            check_text("The key", each.key, LONGEST_KEY)
+            keys.setdefault(each.workflow, set()).add(each.key)
+    change.lock_workflows({each.id for name, each in workflows.items() if name in keys or each.plan.gated})
+    seen: dict[tuple[str, str | None], StoredOrder | int] = {}
+    for name, given in keys.items():
+        known = "SELECT key, id FROM orchestration_order WHERE workflow_id = %s AND key IN {texts}"
+        seen |= {(name, key): number for key, number in sql.query(known, workflows[name].id, given)}
+
+    orders, today = [], timezone.localdate(time.now())
+    for number, each in enumerate(submissions, 1):
+        try:
+            order = seen.get((each.workflow, each.key)) or _new_order(
+                change, workflows[each.workflow], each, actor, today
+            )
+        except Refusal as refusal:
+            raise (
+                type(refusal)(f"Order {number} of the batch: {refusal}") if len(submissions) > 1 else refusal
+            ) from None
+        if each.key:
+            seen[each.workflow, each.key] = order
+        orders.append(order)
+    return orders
+
+
+def _new_order(change: Change, workflow: Workflow, given: Submission, actor: str, today: date) -> StoredOrder:
+    if not workflow.enabled:
+        raise WrongState(f"The workflow {workflow.name} is disabled ({workflow.disabled_because}).")
+    definition = workflow.plan.workflow
+    check_variables(workflow.name, given.variables, definition.variables)
+    check_text("The reason", given.reason, LONGEST_REASON)
+    start, day = change.now, today
+    if given.start_at:
+        start = max(_seconds(given.start_at), start)
+        day = timezone.localdate(datetime.fromtimestamp(start, UTC))
+    variables = with_defaults(definition, given.variables)
+    order = StoredOrder(workflow.id, workflow.version_id, State(), (given.order_date or day).isoformat(), variables)
+    order.origin = {"key": given.key or None, "submitted_by": actor, "reason": given.reason}
+    if start > change.now:
+        order.origin["start_at"] = time.stamp(start)
+    # Orders that fan out at once could make this transaction huge; past a point, the clock starts them.
+    wait = max(start - change.now, A_MOMENT if change.full and not definition.serial else 0)
+    change.apply(order, Created(wait, given.at))
+    return order
+
+
+def _seconds(moment: datetime) -> float:
+    if moment.tzinfo is None:
+        raise Invalid("The start time needs an offset from UTC, as in 2027-01-31T02:30:00+01:00.")
+    if not 1970 < moment.year < 9000:
+        raise Invalid("The start time must lie between the years 1971 and 8999.")
+    return moment.timestamp()
+
+
+@transactional
+def resubmit(order_id: int, actor: str, reason: str = "", at: str = "") -> int:
+    """A new order on the newest version, with the variables and date of a final one."""
+    old: Order = order_numbered(order_id)
+    if cause := objection("resubmit", old.state):
+        raise WrongState(f"Order {old.id}: {cause}")
+    if old.parent_id:
+        raise WrongState(f"Order {old.id} is a child. Resume or resubmit its parent, order {old.parent_id}.")
+    check_text("The reason", reason, LONGEST_REASON)
+    declared = workflow_named(old.workflow.name).plan.workflow.variables
+    variables = {name: value for name, value in old.variables.values.items() if name in declared}
+    change = Change()
+    change.lock_workflows({old.workflow_id} if old.workflow.plan.gated else set())
+    again = Submission(old.workflow.name, variables, order_date=old.order_date, at=at, reason=reason)
+    (new,) = add_orders(change, [again], actor)
+    assert isinstance(new, StoredOrder)
+    change.note(new, f"A resubmission of order {old.id}{f', from {at}' if at else ''}.", actor)
+    change.settle()
+    change.load([old.id])
+    change.note(change.orders[old.id], with_reason(f"Resubmitted as order {new.id}", reason), actor)
+    change.commit()
+    return new.id
+
+
+def with_reason(message: str, reason: str) -> str:
+    return f"{message}: “{reason}”" if reason else f"{message}."

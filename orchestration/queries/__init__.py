@@ -1,0 +1,1 @@
+"""Reading what is stored, for pages, the API and commands alike."""
