@@ -1,0 +1,53 @@
+"""What the frame around every page shows."""
+
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from django.db.models import Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from orchestration.models import CauseTally, Workstation
+
+from .times import zone_of
+
+
+class Frame:
+    """Each part is read when a template first asks, so a dialog pays for none of it."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        self.request = request
+        self.polling = request.headers.get("HX-Trigger") == "poller"
+        self.section = request.path.split("/")[1]
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        return zone_of(self.request)
+
+    @cached_property
+    def errors(self) -> int:
+        return int(CauseTally.objects.aggregate(total=Sum("count"))["total"] or 0)
+
+    @cached_property
+    def workstations(self) -> list[Workstation]:
+        return list(Workstation.objects.order_by("name"))
+
+    @cached_property
+    def workers_silent(self) -> bool:
+        return not any(each.online for each in self.workstations)
+
+
+def frame(request: HttpRequest) -> dict[str, Frame]:
+    return {"frame": frame_of(request)}
+
+
+def frame_of(request: HttpRequest) -> Frame:
+    """One for each request, so that a view and its template share what was read."""
+    found: Frame = vars(request).setdefault("_frame", Frame(request))
+    return found
+
+
+def pulse(request: HttpRequest) -> HttpResponse:
+    """The top bar alone, for pages that do not refresh themselves."""
+    frame_of(request).section = request.GET.get("section", "")
+    return render(request, "parts/top.html")

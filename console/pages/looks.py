@@ -1,0 +1,43 @@
+"""How each state looks: always an icon, a word and a colour."""
+
+from typing import NamedTuple
+
+
+class Look(NamedTuple):
+    word: str
+    tone: str  # a CSS class: bad, warn, busy, held, good or idle
+    icon: str  # a symbol in parts/icons.html
+    meaning: str = ""
+
+
+LOOKS = {
+    "failed": Look("Failed", "bad", "cross", "Stopped by a failure; it waits for a person or a restart rule"),
+    "running": Look("Running", "busy", "play"),
+    "waiting": Look("Waiting", "warn", "clock", "Waits for a delay, its children or its turn"),
+    "suspended": Look("Suspended", "held", "pause", "Held by an operator"),
+    "pending": Look("Pending", "idle", "circle", "Its start time is ahead"),
+    "finished": Look("Finished", "good", "check"),
+    "unsuccessful": Look("Ended badly", "bad", "flag", "Finished, with a failed outcome"),
+    "cancelled": Look("Cancelled", "idle", "ban", "Stopped by an operator"),
+    "ready": Look("Ready", "idle", "clock", "Waits for a slot on a workstation"),
+    "succ": Look("SUCC", "good", "check", "Succeeded, or was confirmed by an operator"),
+    "warning": Look("Warning", "warn", "alert", "Succeeded, with a warning code"),
+    "abend": Look("ABEND", "bad", "cross", "Abnormal end: it ran, and ended with an error code, a signal or a timeout"),
+    "fail": Look("FAIL", "bad", "ban", "It could not be started"),
+    "lost": Look("Lost", "bad", "alert", "The workstation went silent"),
+    "suppr": Look("SUPPR", "idle", "skip", "Suppressed: not run, because its condition was false"),
+    "error": Look("Error", "bad", "cross"),
+    "success": Look("Success", "good", "check"),
+    "recovered": Look("Recovered", "good", "redo"),
+    "online": Look("Online", "good", "check"),
+    "draining": Look("Draining", "held", "pause", "Takes no new runs"),
+    "stopping": Look("Stopping", "warn", "clock", "Leaves once its jobs have ended"),
+    "stopped": Look("Stopped", "idle", "ban", "Was shut down cleanly"),
+    "disabled": Look("Disabled", "held", "pause", "Takes no new orders, and holds those that have not started"),
+    "removed": Look("Removed", "idle", "ban", "Its history is kept"),
+    "paused": Look("Paused", "held", "pause"),
+    "watching": Look("Watching", "good", "circle", "Looks for matching failures"),
+    "probing": Look("Probing", "busy", "play", "Runs its probe"),
+    "trial": Look("Trial", "busy", "play", "One order was restarted; the rest follow if it succeeds"),
+    "releasing": Look("Restarting", "busy", "redo", "The trial succeeded, and the rest are being restarted"),
+}

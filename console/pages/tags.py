@@ -1,0 +1,47 @@
+"""Tags and filters that every template has."""
+
+from datetime import datetime
+from functools import lru_cache
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from . import times
+from .looks import LOOKS, Look
+
+register = template.Library()
+register.filter("since", times.since)
+register.filter("until", times.until)
+register.filter("took", times.took)
+
+
+@register.filter
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+@register.simple_tag
+@lru_cache
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#i-{}"/></svg>', name)
+
+
+@register.simple_tag
+@lru_cache
+def badge(state: str, word: str = "") -> SafeString:
+    """`word` replaces the state's own, as in {% badge "success" "Sent" %}."""
+    look = LOOKS.get(state) or Look(state, "idle", "circle")
+    title = format_html(' title="{}"', look.meaning) if look.meaning and not word else ""
+    return format_html('<span class="badge {}"{}>{}{}</span>', look.tone, title, icon(look.icon), word or look.word)
+
+
+@register.simple_tag(takes_context=True)
+def when(context: template.Context, moment: datetime | None, seconds: bool = False) -> str:
+    """A time in the viewer's zone, in full on hover."""
+    if not moment:
+        return ""
+    zone = context["frame"].zone
+    local = moment.astimezone(zone)
+    shown = times.clock(moment, zone, seconds)
+    return SafeString(f'<time datetime="{local.isoformat(timespec="seconds")}" title="{local:%F %T %Z}">{shown}</time>')
