@@ -38,6 +38,15 @@ def url(name: str, *schemes: str) -> str:
     raise ImproperlyConfigured(f"ORCHMON_{name} must be a valid URL that starts with {starts}")
 
 
+def hosts(own: str | None) -> list[str]:
+    """The base URL's host and those of ORCHMON_ALLOWED_HOSTS, as a Host header spells them."""
+    names = [own or "localhost", *text("ALLOWED_HOSTS").replace(",", " ").split()]
+    for name in names:
+        if "/" in name or name.count(":") == 1:
+            raise ImproperlyConfigured(f"ORCHMON_ALLOWED_HOSTS takes names without a scheme or port, not '{name}'.")
+    return [f"[{name.strip('[]')}]" if ":" in name else name for name in names]
+
+
 def default_home() -> Path:
     return platformdirs.user_data_path("orchmon")
 

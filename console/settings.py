@@ -1,5 +1,7 @@
 """Django's settings, all derived from the ORCHMON_* variables in `environment`."""
 
+import hashlib
+import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,8 +23,8 @@ BASE_URL = environment.url("BASE_URL", "http", "https").rstrip("/") or "http://1
 TIME_ZONE = environment.time_zone()
 
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(BASE_URL).hostname or "localhost"]
 ROOT_URLCONF = "console.urls"
+WSGI_APPLICATION = "console.wsgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 USE_I18N = False
 USE_TZ = True
@@ -34,7 +36,80 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_htmx",
     "orchestration",
+    "notifications",
+    "console",
 ]
+
+MIDDLEWARE = [
+    "console.middleware.answer_health_checks",
+    "console.middleware.check_request",
+    "django.middleware.security.SecurityMiddleware",
+    "console.middleware.set_content_policy",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "console.accounts.access.SignInRequired",
+    "console.problems.AnswerProblems",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,  # Django wraps both loaders in the cached one
+        "OPTIONS": {
+            "builtins": ["console.pages.tags"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "console.pages.context.frame",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+
+AUTH_USER_MODEL = "console.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "/login/"
+LOGIN_REDIRECT_URL = "/"
+
+# Browsers share cookies between a host's ports, so each installation names its own.
+COOKIE_PREFIX = "orchmon_" + hashlib.sha256(f"cookies {SECRET_KEY}".encode()).hexdigest()[:8]
+SESSION_COOKIE_NAME = f"{COOKIE_PREFIX}_session"
+CSRF_COOKIE_NAME = f"{COOKIE_PREFIX}_csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "console.problems.stale_form"
+MESSAGE_STORAGE = "console.accounts.cookies.MessageCookie"
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+
+_BASE = urlsplit(BASE_URL)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", socket.gethostname(), *environment.hosts(_BASE.hostname)]
+CSRF_TRUSTED_ORIGINS = [f"{_BASE.scheme}://{_BASE.netloc}"]
+
+# The web server speaks plain HTTP, so an https address means that a proxy stands in front of it.
+BEHIND_PROXY = _BASE.scheme == "https"
+if BEHIND_PROXY:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _BASE.netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains and preloading bind other people's sites: they are for the domain's owner to choose.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 LOGGING = {
     "version": 1,

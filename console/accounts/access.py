@@ -1,0 +1,58 @@
+"""Every page needs a sign-in, and some need a role."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from console.models import Role, User
+from console.problems import OUTAGES, explain, is_for_programs
+
+P = ParamSpec("P")
+T = TypeVar("T")
+View = Callable[Concatenate[HttpRequest, P], T]
+
+
+def signed_in(request: HttpRequest) -> User:
+    assert isinstance(request.user, User)
+    return request.user
+
+
+def actor(request: HttpRequest) -> str:
+    return signed_in(request).username
+
+
+def requires(least: Role) -> Callable[[View[P, T]], View[P, T]]:
+    def guard(view: View[P, T]) -> View[P, T]:
+        @wraps(view)
+        def guarded(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> T:
+            user = signed_in(request)
+            if not user.has_role(least):
+                raise PermissionDenied(f"This needs the role {least}, and {user.username} has the role {user.role}.")
+            return view(request, *args, **kwargs)
+
+        return guarded
+
+    return guard
+
+
+class SignInRequired(LoginRequiredMiddleware):
+    def process_view(self, request: HttpRequest, view_func: Any, view_args: Any, view_kwargs: Any) -> Any:
+        if is_for_programs(request):  # which ask for a token instead
+            return None
+        try:
+            return super().process_view(request, view_func, view_args, view_kwargs)
+        except OUTAGES as error:  # Django hands only a view's errors to `AnswerProblems`
+            return explain(request, error)
+
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        if htmx := HtmxDetails(request):
+            # The whole window goes to the sign-in page, and returns to the page that held the panel.
+            return HttpResponseClientRedirect(redirect_to_login(htmx.current_url_abs_path or "/").url)
+        return redirect_to_login(request.get_full_path() if request.method in ("GET", "HEAD") else "/")

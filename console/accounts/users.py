@@ -1,0 +1,102 @@
+"""Changes to users. Each goes on record."""
+
+import secrets
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+
+from console.models import Role, User
+from orchestration.operations import audit
+from orchestration.refusals import Invalid, NotFound, WrongState, hint
+
+MAX_NAME = 150
+
+
+def find(name: str) -> User:
+    try:
+        return User.objects.get_by_natural_key(name)
+    except User.DoesNotExist:
+        known = User.objects.values_list("username", flat=True)
+        raise NotFound(f"There is no user '{name}'.{hint(name, known)}") from None
+
+
+def record(actor: str, user: User, message: str) -> None:
+    audit.record(actor, f"user {user.username}", message)
+
+
+def create_user(name: str, role: str, password: str | None, actor: str) -> User:
+    """Without a password, the user can only use tokens."""
+    user = User(username=_checked_name(name), role=_checked_role(role), password=_hashed(password))
+    try:
+        with transaction.atomic():
+            user.save()
+            record(actor, user, f"Added, with the role {user.role}.")
+    except IntegrityError:
+        raise WrongState(f"There is already a user '{name}'.") from None
+    return user
+
+
+def ensure_admin() -> str | None:
+    """Makes `admin` if there is no user yet, and returns the password."""
+    if User.objects.exists():
+        return None
+    password = secrets.token_urlsafe(15)
+    try:
+        create_user("admin", Role.ADMIN, password, "first start")
+    except WrongState:  # another process was quicker
+        return None
+    return password
+
+
+def set_password(user: User, password: str, actor: str) -> None:
+    """This also ends the user's sign-ins."""
+    user.password = _hashed(password)
+    with transaction.atomic():
+        user.save(update_fields=["password"])
+        record(actor, user, "Password changed.")
+
+
+def set_role(user: User, role: str, actor: str) -> None:
+    if role != user.role:
+        _change(user, actor, f"Role changed from {user.role} to {role}.", role=_checked_role(role))
+
+
+def set_active(user: User, active: bool, actor: str) -> None:
+    if active != user.is_active:
+        _change(user, actor, "Activated." if active else "Deactivated.", is_active=active)
+
+
+@transaction.atomic
+def _change(user: User, actor: str, message: str, **fields: object) -> None:
+    # Locked, so that two admins cannot each remove the other.
+    admins = User.objects.filter(role=Role.ADMIN, is_active=True).order_by("id").select_for_update()
+    if [admin.id for admin in admins] == [user.id]:
+        raise WrongState(f"{user.username} is the only admin. Make another one first.")
+    User.objects.filter(id=user.id).update(**fields)
+    record(actor, user, message)
+    user.refresh_from_db()
+
+
+def _checked_name(name: str) -> str:
+    name = User.normalize_username(name.strip())
+    if len(name) > MAX_NAME or not UnicodeUsernameValidator().regex.search(name):
+        raise Invalid(f"A user's name has 1 to {MAX_NAME} letters, digits and the signs @ . + - _")
+    return name
+
+
+def _checked_role(role: str) -> str:
+    if role not in Role.values:
+        raise Invalid(f"A role is one of {', '.join(Role.values)}.")
+    return role
+
+
+def _hashed(password: str | None) -> str:
+    if password is not None:
+        try:
+            validate_password(password)
+        except ValidationError as error:
+            raise Invalid(" ".join(error.messages)) from None
+    return make_password(password)
