@@ -204,7 +204,7 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="notification",
-            index=models.Index(fields=["order", "id"], name="notification_by_order"),
+            index=models.Index(fields=["order", "type", "id"], name="notification_by_order"),
         ),
         migrations.AddIndex(
             model_name="notification",

@@ -23,6 +23,14 @@ class Topic(models.Model):
     def place(self) -> str:
         return " › ".join(filter(None, (self.workflow, self.job)))
 
+    @property
+    def topic(self) -> dict[str, str | bool]:
+        return {"type": self.type, "final": self.final, "workflow": self.workflow, "job": self.job}
+
+    def acknowledge_like(self, other: "Topic") -> None:
+        self.acknowledged_at, self.acknowledged_by = other.acknowledged_at, other.acknowledged_by
+        self.comment = other.comment
+
 
 class Notification(Topic):
     """Written in the transaction of its event. Until it has a series, it waits to be routed."""
@@ -45,7 +53,7 @@ class Notification(Topic):
 
     class Meta:
         indexes = [
-            models.Index(fields=["order", "id"], name="notification_by_order"),
+            models.Index(fields=["order", "type", "id"], name="notification_by_order"),
             models.Index(fields=["workflow", "type", "id"], name="notification_by_workflow"),
             models.Index(fields=["type", "id"], name="notification_by_type"),
             models.Index(fields=["id"], condition=Q(series=None), name="notification_unrouted"),

@@ -1,0 +1,1 @@
+"""The feed, the general settings, and the panel with a job's mail."""

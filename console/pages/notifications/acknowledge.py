@@ -1,0 +1,41 @@
+from django.db.models import Max
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.defaultfilters import pluralize
+
+from console.accounts.access import actor, requires
+from console.models import Role
+from console.pages.replies import done, refused
+from notifications import acknowledging, feed
+from notifications.models import Series
+from notifications.models.feed import OPEN
+from orchestration.refusals import Invalid
+
+from .forms import Acknowledgement
+
+
+@requires(Role.OPERATOR)
+def dialog(request: HttpRequest) -> HttpResponse:
+    given = (request.POST if request.method == "POST" else request.GET).copy()
+    if "all" in given:  # fixes the set: causes that arise while the dialog is open are not in it
+        given["until"] = str(Series.objects.aggregate(last=Max("id"))["last"] or 0)
+    form = Acknowledgement(given)
+    if form.errors.keys() - {"comment"}:
+        raise Invalid("The choice of notifications is not well formed.")
+    if request.method == "POST" and form.is_valid():
+        return _acknowledge(form, actor(request))
+    rows = list(form.series().filter(OPEN).values_list("unacknowledged", flat=True)[: feed.MOST_COUNTED])
+    count = sum(rows) + len(form.cleaned_data["id"])
+    if not count:
+        return refused("Nothing of that is left to acknowledge.")
+    context = {"form": form, "count": count, "causes": len(rows), "more": len(rows) == feed.MOST_COUNTED}
+    return render(request, "notifications/acknowledge.html", context)
+
+
+def _acknowledge(form: Acknowledgement, who: str) -> HttpResponse:
+    comment = form.cleaned_data["comment"]
+    count = len(acknowledging.acknowledge(form.cleaned_data["id"], who, comment))
+    count += acknowledging.acknowledge_series(form.series(), who, comment)
+    if not count:
+        return refused("Somebody else has acknowledged that meanwhile.")
+    return done(f"Acknowledged {count:,} notification{pluralize(count)}.")

@@ -1,0 +1,107 @@
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+
+from notifications import feed
+from notifications.acknowledging import LONGEST_COMMENT
+from notifications.channels import KINDS
+from notifications.models import Series
+from orchestration.language import Mail, parse_addresses
+from orchestration.language.notifications import EVENTS
+
+EVENT_CHOICES = [(event, event.capitalize()) for event in EVENTS]
+
+
+class Id(forms.IntegerField):
+    def __init__(self) -> None:
+        super().__init__(required=False, min_value=0, max_value=2**63 - 1, widget=forms.HiddenInput)
+
+
+class Ids(forms.Field):
+    widget = forms.MultipleHiddenInput
+
+    def to_python(self, value: Any) -> list[int]:
+        return [Id().clean(each) for each in value or () if each]
+
+
+class Addresses(forms.CharField):
+    def __init__(self, label: str) -> None:
+        typing = {"inputmode": "email", "autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+        super().__init__(label=label, required=False, max_length=5000, widget=forms.TextInput(typing))
+
+    def clean(self, value: Any) -> tuple[str, ...]:
+        try:
+            return parse_addresses(super().clean(value))
+        except ValueError as error:
+            raise forms.ValidationError(f"{error}.") from None
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, tuple) else value
+
+
+def _events(label: str, **options: Any) -> forms.MultipleChoiceField:
+    return forms.MultipleChoiceField(label=label, choices=EVENT_CHOICES, widget=forms.CheckboxSelectMultiple, **options)
+
+
+class Filters(forms.Form):
+    type = forms.ChoiceField(choices=EVENT_CHOICES, required=False, widget=forms.HiddenInput)
+    workflow = forms.CharField(required=False, max_length=1000, widget=forms.HiddenInput)
+    open = forms.BooleanField(required=False, widget=forms.HiddenInput)
+    before = Id()
+
+    def series(self) -> QuerySet[Series]:
+        given = self.cleaned_data
+        return feed.series(given.get("type", ""), given.get("workflow", ""), given.get("open", False))
+
+
+class Acknowledgement(Filters):
+    """Names single notifications, rows of the feed, or all rows up to `until` that match the filters."""
+
+    id = Ids(required=False)
+    series_id = Ids(required=False)
+    until = Id()
+    comment = forms.CharField(
+        required=False, max_length=LONGEST_COMMENT, widget=forms.TextInput({"autofocus": True, "autocomplete": "off"})
+    )
+
+    def series(self) -> QuerySet[Series]:
+        if until := self.cleaned_data["until"]:
+            return super().series().filter(id__lte=until)
+        return Series.objects.filter(id__in=self.cleaned_data["series_id"])
+
+
+class MailForm(forms.Form):
+    on = _events("Mail on", required=False)
+    to = Addresses("To")
+    cc = Addresses("Cc")
+    bcc = Addresses("Bcc")
+    only_final = forms.BooleanField(label="Only errors that nothing automatic follows", required=False)
+    after_failures = forms.IntegerField(label="Failures in a row", required=False, min_value=1, max_value=10_000)
+
+    def mail(self) -> Mail:
+        given = self.cleaned_data
+        return Mail.model_construct(
+            **given | {"on": frozenset(given["on"]), "after_failures": given["after_failures"] or 1}
+        )
+
+
+class ChannelForm(forms.Form):
+    kind = forms.ChoiceField(choices=KINDS, initial="url", widget=forms.RadioSelect)
+    target = forms.CharField(
+        label="Path, command or URL",
+        max_length=5000,
+        widget=forms.TextInput({"autocomplete": "off", "spellcheck": "false"}),
+        help_text="Such as /var/log/alerts.jsonl, to-nagios, stomp://mq.example.com/queue/alerts or any Apprise URL. "
+        "Passwords and tokens in it are not shown again.",
+    )
+    secret = forms.BooleanField(
+        label="That is the NAME of a secret", required=False, help_text="Workers read it from ORCHMON_SECRET_NAME."
+    )
+    on = _events("Send on", initial=["error", "warning"])
+    workflow = forms.CharField(label="Workflows", initial="*", max_length=1000, help_text="A glob, such as finance/*")
+
+    def written(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        target = {"secret": given["target"]} if given["secret"] else given["target"]
+        return {given["kind"]: target, "on": given["on"], "workflow": given["workflow"]}

@@ -1,0 +1,44 @@
+"""The panel with one job's mail settings, which the order and workflow pages load."""
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from console.accounts.access import actor, requires, signed_in
+from console.models import Role
+from notifications.settings import jobs
+
+from . import mail_panel
+
+
+def panel(request: HttpRequest) -> HttpResponse:
+    workflow, job = request.GET.get("workflow", ""), request.GET.get("job", "")
+    current, as_typed = jobs.mail_of(workflow, job), None
+    if request.method == "POST":
+        as_typed = _change(request, workflow, job)
+        current = jobs.mail_of(workflow, job)
+    context = {
+        "current": current,
+        "sentence": current.sentence,
+        "saved": request.method == "POST" and not as_typed,
+        "may_edit": signed_in(request).has_role(Role.OPERATOR),
+        "mail_is_set_up": bool(settings.SMTP_URL),
+        "url": request.get_full_path(),
+    }
+    form = as_typed or mail_panel.shown(f"{workflow} › {job}", current.mail)
+    return render(request, "notifications/job_mail.html", context | form)
+
+
+@requires(Role.OPERATOR)
+def _change(request: HttpRequest, workflow: str, job: str) -> mail_panel.Context | None:
+    who = actor(request)
+    match request.POST.get("do"):
+        case "general":
+            jobs.set_mail(workflow, job, None, who)
+        case "exempt" | "include" as choice:
+            jobs.set_exempt(workflow, job, choice == "exempt", who)
+        case _:
+            return mail_panel.submitted(
+                request, f"{workflow} › {job}", lambda mail: jobs.set_mail(workflow, job, mail, who)
+            )
+    return None

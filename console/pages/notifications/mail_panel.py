@@ -1,0 +1,46 @@
+"""What a job's panel and the general one share: the form, its test button and its answer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest
+
+from console.accounts.access import actor
+from notifications.failures import Undelivered
+from notifications.keys import key_of
+from orchestration.language import Mail
+
+from .forms import MailForm
+
+Context = dict[str, Any]
+
+
+def shown(place: str, mail: Mail | None) -> Context:
+    mail = mail or Mail()
+    return _with_form(place, initial=dict(mail) | {"on": sorted(mail.on)})
+
+
+def submitted(request: HttpRequest, place: str, save: Callable[[Mail], object]) -> Context | None:
+    """Saves the form and returns None, or returns it as typed: with its faults, or with the answer to a test."""
+    context = _with_form(place, data=request.POST)
+    form: MailForm = context["form"]
+    if not form.is_valid():
+        return context
+    if request.POST.get("do") == "test":
+        return context | _test(form.mail(), place, actor(request))
+    save(form.mail())
+    return None
+
+
+def _with_form(place: str, **arguments: Any) -> Context:
+    panel = f"mail-{key_of(place)[:8]}"  # a page may hold many panels
+    return {"panel": panel, "form": MailForm(auto_id=f"{panel}-%s", **arguments)}
+
+
+def _test(mail: Mail, place: str, who: str) -> Context:
+    from notifications.mail.letters import send_test  # slow to import
+
+    try:
+        return {"answer": f"The mail server took the test: {send_test(mail, place, who)}", "tone": "good"}
+    except Undelivered as failure:
+        return {"answer": str(failure), "tone": "bad"}

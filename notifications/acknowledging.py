@@ -1,0 +1,57 @@
+"""A person says that they have seen it. The first acknowledgement stands."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from django.db.models import QuerySet
+
+from orchestration.db import time
+from orchestration.engine.variables import check_text
+from orchestration.refusals import NotFound, TooLarge
+
+from .lock import exclusive
+from .models import Notification, Series
+from .models.feed import OPEN
+
+LONGEST_COMMENT, MOST_AT_ONCE, CHUNK = 1000, 10_000, 2000
+
+
+@exclusive
+def acknowledge(ids: Collection[int], actor: str, comment: str = "") -> list[int]:
+    """Single notifications, all or none. Returns those that had no acknowledgement yet."""
+    mark = _mark(actor, comment)
+    if len(ids) > MOST_AT_ONCE:
+        raise TooLarge(f"At most {MOST_AT_ONCE:,} notifications can be acknowledged at once.")
+    storable = [number for number in ids if 0 < number < 2**63]
+    columns = "id", "series", "acknowledged_at", "series__acknowledged_at"
+    found = list(Notification.objects.filter(id__in=storable).order_by("id").values_list(*columns))
+    if missing := set(ids) - {number for number, *_ in found}:
+        raise NotFound(f"There is no notification {min(missing)}.")
+    fresh = {number: series for number, series, own, shared in found if not (own or shared)}
+    Notification.objects.filter(id__in=fresh).update(**mark)
+    counts = Counter(fresh.values())
+    for series in Series.objects.filter(id__in=counts):
+        left = series.unacknowledged - counts[series.id]
+        Series.objects.filter(id=series.id).update(unacknowledged=left, **({} if left else mark))
+    return list(fresh)
+
+
+def acknowledge_series(chosen: QuerySet[Series], actor: str, comment: str = "") -> int:
+    """Whole rows of the feed, however many repeats they fold. Returns how many notifications that settled."""
+    total = 0
+    while counts := _acknowledge_chunk(chosen, _mark(actor, comment)):
+        total += sum(counts)
+    return total
+
+
+@exclusive
+def _acknowledge_chunk(chosen: QuerySet[Series], mark: dict[str, Any]) -> list[int]:
+    counts = dict(chosen.filter(OPEN).values_list("id", "unacknowledged")[:CHUNK])
+    Series.objects.filter(id__in=counts).update(unacknowledged=0, **mark)
+    return list(counts.values())
+
+
+def _mark(actor: str, comment: str) -> dict[str, Any]:
+    check_text("The comment", comment, LONGEST_COMMENT)
+    return {"acknowledged_at": time.now(), "acknowledged_by": actor, "comment": comment.strip()}

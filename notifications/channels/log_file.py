@@ -1,0 +1,23 @@
+"""One JSON object a line."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from notifications.failures import Undelivered, cause_of
+
+
+def send(target: str, message: dict[str, Any]) -> str:
+    path = Path(target).expanduser()
+    try:
+        # Opened for each line, so that the file can be rotated at any time.
+        with path.open("ab") as file:
+            file.write(msgspec.json.encode(message) + b"\n")
+            file.flush()
+            if path.is_file():  # a pipe or a terminal has nothing to make durable
+                os.fsync(file.fileno())
+    except OSError as error:
+        raise Undelivered(f"{path} cannot be written: {cause_of(error)}.") from None
+    return f"A line was added to {path}."

@@ -1,0 +1,8 @@
+from hashlib import blake2b
+
+import msgspec
+
+
+def key_of(*parts: object) -> str:
+    """A short name for values that may be too long for an index."""
+    return blake2b(msgspec.json.encode(parts), digest_size=12).hexdigest()

@@ -1,0 +1,79 @@
+"""This worker's couriers."""
+
+import logging
+import math
+import time
+from functools import partial
+
+from django.conf import settings
+
+from notifications import channels, wording
+from notifications.failures import Undelivered, cause_of
+from notifications.mail import server
+from notifications.models import Delivery, Destination
+from notifications.settings import policy
+from orchestration.operations.isolation import OUTAGE
+
+from . import leases
+from .courier import Courier, Errand
+
+log = logging.getLogger(__name__)
+MAILS_AT_ONCE, MESSAGES_AT_ONCE = 20, 200
+PATIENCE = 0.2  # seconds to wait for new couriers. Most are back by then, which keeps a crash's repeats rare.
+
+_couriers: dict[str, Courier] = {}
+
+
+def send_due() -> bool:
+    """Sends off couriers, and stores what they have done. True if one came back, since more may wait behind it."""
+    due = [key for key in leases.due() if key not in _couriers and (settings.SMTP_URL or key != Destination.MAIL)]
+    sent_off = [courier for key in due if (courier := _send_off(key))]
+    until = time.monotonic() + PATIENCE
+    for courier in sent_off:
+        courier.join(until - time.monotonic())
+    return sum(_hear_from(courier) for courier in list(_couriers.values())) > 0
+
+
+def _send_off(key: str) -> Courier | None:
+    courier = Courier(key)
+    batch = leases.take(key, courier.token, MAILS_AT_ONCE if key == Destination.MAIL else MESSAGES_AT_ONCE)
+    if not batch:
+        return None
+    if key == Destination.MAIL:
+        courier.errands = {mail.id: _mailing(mail) for mail in batch}
+    elif channel := {channels.key(each): each for each in policy.current().general.channels}.get(key):
+        about = {each.id: wording.as_data(each.notification) for each in batch if each.notification}
+        courier.errands = {number: partial(channels.send, channel, message) for number, message in about.items()}
+    else:
+        leases.drop(batch)
+    courier.start()
+    _couriers[key] = courier
+    return courier
+
+
+def _mailing(mail: Delivery) -> Errand:
+    from notifications.mail.letters import letter_for  # a worker that sends no mail saves the memory
+
+    try:
+        return partial(server.send, letter_for(mail), mail.unreached or [])
+    except OUTAGE:
+        raise
+    except Exception as error:
+        log.exception("Mail %s could not be written", mail.id)
+        return partial(_give_up, f"The mail could not be written: {cause_of(error)}")
+
+
+def _give_up(cause: str) -> None:
+    raise Undelivered(cause, for_good=True)
+
+
+def _hear_from(courier: Courier) -> bool:
+    """True if it is back."""
+    back, outcomes, asked_at = not courier.is_alive(), courier.outcomes[:], time.monotonic()
+    if back or outcomes or courier.has_used(0.25):
+        held = leases.report(courier.destination, courier.token, dict(outcomes), leaving=back)
+        del courier.outcomes[: len(outcomes)]
+        courier.renewed = asked_at if held else -math.inf
+    if back:
+        del _couriers[courier.destination]
+    return back

@@ -1,0 +1,1 @@
+"""Who hears of what: the general settings, each job's own, and the policy that they make together."""

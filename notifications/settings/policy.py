@@ -1,0 +1,65 @@
+"""All the settings as one value, which each process keeps until one of them changes."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from uuid import uuid4
+
+from notifications.models import JobSettings, Notification, Revision
+from orchestration.language import Channel, Mail, NotificationSettings
+
+from . import general
+
+
+@dataclass(frozen=True)
+class Policy:
+    revision: str
+    general: NotificationSettings
+    jobs: dict[tuple[str, str], JobSettings]
+
+    def exempts(self, workflow: str, job: str) -> bool:
+        own = self.jobs.get((workflow, job))
+        return bool(own and own.exempt)
+
+    def asks_for(self, event: str, workflow: str, job: str) -> bool:
+        return bool(self._mail(event, workflow, job) or self.channels_for(event, workflow))
+
+    def channels_for(self, event: str, workflow: str) -> list[Channel]:
+        return [each for each in self.general.channels if event in each.on and fnmatchcase(workflow, each.workflow)]
+
+    def mail_for(self, notification: Notification) -> Mail | None:
+        mail = self._mail(notification.type, notification.workflow, notification.job)
+        return None if mail is None or _holds_back(mail, notification) else mail
+
+    def _mail(self, event: str, workflow: str, job: str) -> Mail | None:
+        own = self.jobs.get((workflow, job))
+        mail = own.mail if own and own.mail else self.general.mail
+        return mail if mail and mail.to and event in mail.on else None
+
+
+def _holds_back(mail: Mail, notification: Notification) -> bool:
+    if notification.type == "error" and mail.only_final and not notification.final:
+        return True
+    # Nobody needs to hear of the recovery from failures that were too few to mention.
+    counted = notification.run is not None and notification.type in ("error", "recovered")
+    return counted and max(notification.failures, 1) < mail.after_failures
+
+
+_kept: Policy | None = None
+
+
+def as_of(revision: str) -> Policy:
+    global _kept
+    if _kept is None or _kept.revision != revision:
+        _kept = Policy(revision, general.stored(), {(own.workflow, own.job): own for own in JobSettings.objects.all()})
+    return _kept
+
+
+def current() -> Policy:
+    return as_of(Revision.objects.values_list("token", flat=True).first() or "")
+
+
+def changed() -> None:
+    """Call it in the transaction that changes a setting."""
+    Revision.objects.bulk_create(
+        [Revision(id=1, token=uuid4().hex)], update_conflicts=True, update_fields=["token"], unique_fields=["id"]
+    )
