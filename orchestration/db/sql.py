@@ -101,3 +101,16 @@ def execute_many(statement: str, rows: Iterable[object]) -> None:
     cursor = _session.open()
     with _session.wrapper.wrap_database_errors:
         cursor.executemany(statement, rows)
+
+
+def distinct(table: str, column: str) -> list[Any]:
+    """The values in an indexed column, at one index probe each however often they repeat."""
+    rows = query(
+        f"""WITH RECURSIVE found(value) AS (
+                SELECT min({column}) FROM {table} WHERE {column} IS NOT NULL
+                UNION ALL
+                SELECT (SELECT min({column}) FROM {table} WHERE {column} > found.value)
+                FROM found WHERE value IS NOT NULL
+            ) SELECT value FROM found WHERE value IS NOT NULL"""
+    )
+    return [value for (value,) in rows]

@@ -28,3 +28,8 @@ def now(exact: bool = False) -> datetime:
 def stamp(moment: float) -> str:
     """A time as plain SQL takes it: in UTC, and for SQLite as Django writes it."""
     return datetime.fromtimestamp(moment, UTC).isoformat(" ")[:-6]
+
+
+def estimate() -> float:
+    """`seconds` for a thread that has no connection."""
+    return time.monotonic() + _offset if sql.POSTGRES else time.time()

@@ -97,21 +97,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="HistoryLine",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("at", models.DateTimeField()),
-                ("actor", models.TextField()),
-                ("message", models.TextField()),
-                (
-                    "order",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.DO_NOTHING, related_name="+", to="orchestration.order"
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
             name="Part",
             fields=[
                 (
@@ -164,7 +149,10 @@ class Migration(migrations.Migration):
                 (
                     "order",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.DO_NOTHING, related_name="runs", to="orchestration.order"
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="runs",
+                        to="orchestration.order",
                     ),
                 ),
             ],
@@ -185,6 +173,7 @@ class Migration(migrations.Migration):
                 (
                     "run",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
@@ -449,6 +438,27 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="HistoryLine",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("at", models.DateTimeField()),
+                ("actor", models.TextField()),
+                ("message", models.TextField()),
+                (
+                    "order",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="orchestration.order",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["order", "id"], name="history_by_order")],
+            },
+        ),
+        migrations.CreateModel(
             name="RuleRestart",
             fields=[
                 (
@@ -495,6 +505,7 @@ class Migration(migrations.Migration):
                 ("target", models.TextField()),
                 ("avoid", models.TextField()),
                 ("first", models.BooleanField()),
+                ("stranded", models.BooleanField(db_default=False)),
                 (
                     "run",
                     models.ForeignKey(
@@ -523,6 +534,10 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["order", "id"], name="run_by_order"),
         ),
         migrations.AddIndex(
             model_name="run",

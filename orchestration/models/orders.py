@@ -106,10 +106,13 @@ class Timer(models.Model):
 
 
 class HistoryLine(models.Model):
-    order = models.ForeignKey(Order, models.DO_NOTHING, related_name="+")
+    order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="+")
     at = models.DateTimeField()
     actor = models.TextField()  # empty for the engine's own decisions
     message = models.TextField()
+
+    class Meta:
+        indexes = [models.Index(fields=["order", "id"], name="history_by_order")]
 
 
 class Tally(models.Model):

@@ -9,7 +9,7 @@ from .workflows import Version, Workflow
 
 
 class Run(models.Model):
-    order = models.ForeignKey(Order, models.DO_NOTHING, related_name="runs")
+    order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="runs")
     root_id = models.BigIntegerField()  # the order's root, or the order itself
     workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     # The version that defines the job: another workflow's for a borrowed recovery job.
@@ -43,6 +43,7 @@ class Run(models.Model):
 
     class Meta:
         indexes = [
+            models.Index(fields=["order", "id"], name="run_by_order"),
             models.Index(fields=["state", "id"], name="run_by_state"),
             models.Index(fields=["workflow", "id"], name="run_by_workflow"),
             models.Index(fields=["job", "id"], name="run_by_job"),
@@ -72,6 +73,7 @@ class Ticket(models.Model):
     run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     avoid = models.TextField()  # the workstation that a failover leaves, while its pool has another
     first = models.BooleanField()  # its order has not started, so a disabled workflow holds it back
+    stranded = models.BooleanField(db_default=False)  # it has been announced that no workstation can take it
 
     class Meta:
         indexes = [models.Index(fields=["avoid"], condition=~Q(avoid=""), name="ticket_avoiding")]
@@ -81,7 +83,7 @@ class LogChunk(models.Model):
     """A piece of a run's output. A line may go on in the next chunk."""
 
     pk = models.CompositePrimaryKey("run", "number")
-    run = models.ForeignKey(Run, models.DO_NOTHING, db_index=False, related_name="+")
+    run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     number = models.IntegerField()
     line = models.BigIntegerField()  # of the job's output, from 1, that the text starts in
     text = models.TextField()

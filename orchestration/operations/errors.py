@@ -54,12 +54,12 @@ def listed_among(ids: Collection[int], until_entry: int = ANY_ENTRY) -> set[int]
     return {number for (number,) in sql.query(listed, list(ids), until_entry)}
 
 
-def restart_lines(text: str, actor: str, reason: str = "") -> Restarted:
+def restart_lines(text: str, actor: str, reason: str = "", until_entry: int = ANY_ENTRY) -> Restarted:
     """Takes an order id a line. Spaces and blank lines are passed over; whatever is not on the list is ignored."""
     lines = list(dict.fromkeys(filter(None, (line.strip(" \t\ufeff\xa0") for line in text.splitlines()))))
     if len(lines) > MOST_LINES:
         raise TooLarge(f"A list has at most {MOST_LINES:,} ids, and this one has {len(lines):,} lines.")
     ids = {line: int(found[1]) for line in lines if (found := re.fullmatch(r'"?#?([0-9]{1,18})"?[,;]*', line))}
-    restarted = restart(ids.values(), actor, reason).changed
+    restarted = restart(ids.values(), actor, reason, until_entry).changed
     done = set(restarted)
     return Restarted(restarted, [line for line in lines if ids.get(line) not in done])

@@ -62,12 +62,5 @@ def hold_and_release() -> bool:
 def fill_places() -> None:
     """Lets in what a raised `max_parallel`, or one too large for a single transaction, has room for."""
     queued = f"SELECT id FROM orchestration_order WHERE gate = %s AND turn = {Turn.QUEUED:d} LIMIT 1"
-    gates = sql.query(
-        """WITH RECURSIVE gates(gate) AS (
-               SELECT min(gate) FROM orchestration_order WHERE gate IS NOT NULL
-               UNION ALL SELECT (SELECT min(gate) FROM orchestration_order WHERE gate > gates.gate)
-               FROM gates WHERE gate IS NOT NULL
-           ) SELECT gate FROM gates WHERE gate IS NOT NULL"""
-    )
-    for (gate,) in gates:
+    for gate in sql.distinct("orchestration_order", "gate"):
         act([number for (number,) in sql.query(queued, gate)], lambda change, order: change.ledger.open_gate(order))

@@ -48,15 +48,18 @@ def last_runs(orders: Collection[Order]) -> dict[int, list[Run]]:
     return found
 
 
-def history(order: Order) -> list[HistoryLine]:
-    """Oldest first. The first and last lines come from the order's own columns, which saves two rows an order."""
+def history(order: Order, last: int | None = None) -> list[HistoryLine]:
+    """Oldest first; with `last`, only so many of the stored lines.
+
+    The first and final lines come from the order's own columns, which saves two rows an order.
+    """
     begun = f"Started as the branch {order.branch} of order {order.parent_id}." if order.parent_id else "Submitted."
     if order.start_at > order.submitted_at:
         begun = f"Submitted, to start at {order.start_at.isoformat(timespec='seconds')}."
     if order.reason:
         begun = f"{begun[:-1]}: “{order.reason}”"
     lines = [HistoryLine(at=order.submitted_at, actor=order.submitted_by, message=begun)]
-    lines += HistoryLine.objects.filter(order=order).order_by("id")
+    lines += reversed(HistoryLine.objects.filter(order=order).order_by("-id")[:last])
     if order.ended_at:
         message = order.position.message
         ended = f"Ended as {order.state}, with a {order.outcome} outcome" + (f": {message}" if message else ".")

@@ -1,0 +1,130 @@
+"""`up`, `web` and `worker`."""
+
+import os
+import re
+import socket
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from .database import open_database
+
+ANY_ADDRESS = ("0.0.0.0", "::")
+slots_option = click.option(
+    "--slots", type=click.IntRange(1, 5000), default=8, show_default=True, help="Jobs that run at once."
+)
+
+
+def address_options(command: Callable[..., Any]) -> Any:
+    port = click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+    host = click.option("--host", default="127.0.0.1", show_default=True, help="0.0.0.0 lets other machines in.")
+    return port(host(command))
+
+
+def _check_names(_context: click.Context, _option: click.Parameter, given: str | tuple[str, ...]) -> object:
+    for name in [given] if isinstance(given, str) else given:
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+            raise click.BadParameter(f"{name!r} must be at most 100 letters, digits, dots, dashes or underscores.")
+    return given
+
+
+def _listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """Comes first, so that a port in use changes nothing, and the settings can learn the address."""
+    from console.serve.web import listen
+
+    listener = listen(host, port)
+    name = socket.gethostname() if host in ANY_ADDRESS else f"[{host}]" if ":" in host else host
+    address = f"http://{name}:{listener.getsockname()[1]}"
+    os.environ["ORCHMON_BASE_URL"] = os.environ.get("ORCHMON_BASE_URL") or address
+    return listener, address
+
+
+@click.command(epilog="Example: orchmon up --demo")
+@address_options
+@slots_option
+@click.option("--demo", is_flag=True, help="Play a night's work. Unless ORCHMON_HOME is set, in a home of its own.")
+def up(host: str, port: int, slots: int, demo: bool) -> None:
+    """Migrate, and run the web server and the workstation `local`.
+
+    Ctrl-C or TERM lets running jobs end first; a second one stops them.
+    """
+    listener, address = _listen(host, port)
+    own_home = demo and _move_to_the_demos_home()
+    open_database(migrate=True)
+
+    import console.wsgi  # noqa: F401 - loaded before the parts are forked, so that they share it
+    from console.accounts.users import ensure_admin
+    from console.serve import demo as show
+    from console.serve.supervisor import Part, Supervisor
+    from console.serve.web import WebServer
+    from orchestration.worker.worker import Worker
+
+    password = ensure_admin() or (own_home and show.new_password())
+    supervisor = Supervisor()
+
+    def work() -> None:
+        listener.close()
+        Worker("local", ["default"], slots).run()
+
+    parts = [
+        Part("web server", lambda: WebServer(listener, in_each=supervisor.die_with_me).run(), outlasts_the_rest=True),
+        Part("worker", work),
+    ]
+    if demo:
+        show.prepare()
+        parts.append(Part("demo", show.play))
+    click.echo(f"\nOrchestration Monitor is at {address}/")
+    if password:
+        click.echo(f"Sign in as admin, with the password {password}\n")
+    else:
+        click.echo("Sign in as before, or set a new password with: orchmon user password admin\n")
+    sys.exit(supervisor.run(parts))
+
+
+def _move_to_the_demos_home() -> bool:
+    from console import environment
+
+    if environment.text("HOME"):
+        return False
+    os.environ["ORCHMON_HOME"] = f"{environment.default_home()}-demo"
+    os.environ["ORCHMON_KEEP_DAYS"] = "1"
+    for name in ("DATABASE_URL", "BROKER_URL", "SMTP_URL"):  # these lead to real data and real people
+        os.environ.pop(f"ORCHMON_{name}", None)
+    return True
+
+
+@click.command(epilog="Example: orchmon web --port 8000 --processes 2")
+@address_options
+@click.option("--processes", type=click.IntRange(1, 64), default=1, show_default=True)
+def web(host: str, port: int, processes: int) -> None:
+    """Run the console and the API."""
+    listener, address = _listen(host, port)
+    open_database()
+
+    from django.db import connections
+
+    from console.serve.web import WebServer
+
+    connections.close_all()
+    click.echo(f"Orchestration Monitor is at {address}/")
+    WebServer(listener, processes).run()
+
+
+@click.command(epilog="Example: orchmon worker --name etl-1 --pool default --pool linux")
+@click.option(
+    "--name", required=True, callback=_check_names, help="The workstation's name; one worker has it at a time."
+)
+@click.option("--pool", "pools", multiple=True, default=["default"], show_default=True, callback=_check_names)
+@slots_option
+def worker(name: str, pools: tuple[str, ...], slots: int) -> None:
+    """Run one workstation.
+
+    TERM lets running jobs end first; a second one stops them.
+    """
+    open_database()
+
+    from orchestration.worker.worker import Worker
+
+    Worker(name, list(dict.fromkeys(pools)), slots).run()

@@ -1,0 +1,160 @@
+"""A workstation hands in its results and takes its next runs, in one transaction."""
+
+from bisect import bisect_right
+from collections import Counter, deque
+from collections.abc import Collection, Sequence
+from time import monotonic
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from orchestration.db import sql
+from orchestration.db.transactions import transactional
+from orchestration.engine import Plan
+from orchestration.engine.effects import RunContext
+from orchestration.models import Workstation
+from orchestration.models.workflows import plan_of
+
+from .change import Change, Ref
+from .change.new_runs import NewRun
+from .change.stored import read_variables
+from .endings import Ending, end_runs
+
+Lane = tuple[str, int]  # a target and a workflow: the unit that takes turns at a slot
+FRESH = 0.05  # seconds for which a busy worker trusts its list of lanes
+SHARDS = 4
+read_context = msgspec.json.Decoder(RunContext).decode
+
+# One index probe for each lane, however many runs wait in it.
+_LANES = """
+    WITH RECURSIVE lanes(target, workflow) AS (
+        SELECT value, CAST(0 AS bigint) FROM {texts} AS targets
+        UNION ALL
+        SELECT target, (SELECT min(workflow_id) FROM orchestration_ticket AS t
+                        WHERE t.target = lanes.target AND t.workflow_id > lanes.workflow)
+        FROM lanes WHERE workflow IS NOT NULL
+    )
+    SELECT target, workflow FROM lanes
+    WHERE workflow > 0 UNION ALL SELECT '', 0 FROM orchestration_workstation WHERE name = %s AND draining"""
+_DRAINING = ("", 0)
+_TAKE_TICKETS = """
+    DELETE FROM orchestration_ticket WHERE (target, workflow_id, run_id) IN (
+        SELECT target, workflow_id, run_id FROM orchestration_ticket
+        WHERE target = %s AND workflow_id = %s AND avoid <> %s
+        AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = %s))
+        ORDER BY target, workflow_id, run_id LIMIT %s {skip}
+    ) RETURNING run_id"""
+_COLUMNS = "id, order_id, root_id, workflow_id, version_id, job, context"
+_START = (
+    f"UPDATE orchestration_run SET state = 'running', workstation = %s, started_at = %s WHERE id @ RETURNING {_COLUMNS}"
+)
+_START_RUNS = _START.replace("@", "IN {ids}")
+_TAKE_AND_START = f"WITH taken AS ({_TAKE_TICKETS}) {_START.replace('@', '= ANY(ARRAY(SELECT * FROM taken))')}"
+
+
+class Assignment(Struct):
+    """All that a slot needs for one run, so that it never has to ask the database."""
+
+    run: int
+    order: Ref
+    job: str
+    context: RunContext
+    plan: Plan
+    variables: dict[str, str] = {}
+
+
+class Claimer:
+    """One for each worker. Lanes take turns, and within a lane a successor goes first, so that orders finish."""
+
+    def __init__(self, workstation: Workstation) -> None:
+        self.name, self.targets = workstation.name, {workstation.name, *workstation.pools}
+        self.shard = 1 + workstation.id % SHARDS
+        self.lanes: set[Lane] = set()  # that probably have tickets
+        self.draining = False
+        self._looked = -FRESH
+        self._last: Lane = ("", 0)
+
+    def look(self, again: bool = False) -> bool:
+        """Returns whether there seems to be work on the queue. It takes no lock."""
+        if again or monotonic() - self._looked >= FRESH:
+            self._looked = monotonic()
+            self.lanes = set(sql.query(_LANES, self.targets, self.name))
+            self.draining = _DRAINING in self.lanes
+        return bool(self.lanes) and not self.draining
+
+    @transactional
+    def exchange(self, endings: Sequence[Ending], free: int) -> list[Assignment]:
+        change = Change(self.shard)
+        if endings:
+            end_runs(change, self.name, endings)
+            change.settle()
+        new, queued = self._choose(change, 0 if self.draining else free)
+        change.commit()
+        assignments = [_of_row(row) for row in queued]
+        for run in new:
+            row = run.row
+            order = Ref(row["order_id"], row["root_id"], row["workflow_id"], row["version_id"])
+            assignments.append(Assignment(row["id"], order, row["job"], run.context, plan_of(order.version)))
+        return _with_variables(assignments)
+
+    def unclaimed(self, known: Collection[int]) -> list[Assignment]:
+        """Runs that a commit gave to this worker, though the news of it never arrived."""
+        mine = f"SELECT {_COLUMNS} FROM orchestration_run WHERE state = 'running' AND workstation || '' = %s"
+        return _with_variables([_of_row(row) for row in sql.query(mine, self.name) if row[0] not in known])
+
+    def _choose(self, change: Change, free: int) -> tuple[list[NewRun], list[Any]]:
+        at_hand: dict[Lane, deque[NewRun]] = {}
+        for run in change.ledger.runs.unwritten:
+            # An order's first run goes by the queue, which knows whether its workflow is enabled.
+            if run.row["target"] in self.targets and run.avoid != self.name and not run.first:
+                at_hand.setdefault((run.row["target"], run.row["workflow_id"]), deque()).append(run)
+        self.lanes |= {lane for lane in change.ledger.runs.lanes if lane[0] in self.targets}
+        new, queued = list[NewRun](), list[Any]()
+        while (left := free - len(new) - len(queued)) > 0 and (at_hand or self.lanes):
+            for lane, count in self._deal(left, at_hand, new).items():
+                rows = self._claim(lane, count, change.ledger.stamp)
+                queued += rows
+                if len(rows) < count:
+                    self.lanes.discard(lane)
+        for run in new:
+            run.row |= {"state": "running", "workstation": self.name, "started_at": change.ledger.stamp}
+        return new, queued
+
+    def _deal(self, slots: int, at_hand: dict[Lane, deque[NewRun]], new: list[NewRun]) -> Counter[Lane]:
+        """Deals slots round the lanes. Returns how many runs to claim from each lane's queue."""
+        wanted: Counter[Lane] = Counter()
+        lanes = sorted(self.lanes.union(at_hand))
+        while slots and lanes:
+            lane = self._last = lanes[bisect_right(lanes, self._last) % len(lanes)]
+            slots -= 1
+            if lane not in at_hand:
+                wanted[lane] += 1
+                continue
+            new.append(at_hand[lane].popleft())
+            if not at_hand[lane]:
+                del at_hand[lane]
+                if lane not in self.lanes:
+                    lanes.remove(lane)
+        return wanted
+
+    def _claim(self, lane: Lane, count: int, now: str) -> list[Any]:
+        which = (*lane, self.name, lane[1], count)
+        if sql.POSTGRES:
+            return sorted(sql.query(_TAKE_AND_START, *which, self.name, now))
+        runs = [run for (run,) in sql.query(_TAKE_TICKETS, *which)]
+        return sorted(sql.query(_START_RUNS, self.name, now, runs)) if runs else []
+
+
+def _of_row(row: Any) -> Assignment:
+    run, order, root, workflow, version, job, context = row
+    return Assignment(run, Ref(order, root, workflow, version), job, read_context(context), plan_of(version))
+
+
+def _with_variables(assignments: list[Assignment]) -> list[Assignment]:
+    if needy := [each for each in assignments if each.plan.workflow.variables or each.context.source]:
+        ids = [each.order.id for each in needy]
+        texts = dict(sql.query("SELECT order_id, text FROM orchestration_variables WHERE order_id IN {ids}", ids))
+        for each in needy:
+            each.variables = read_variables(texts[each.order.id])
+    return assignments

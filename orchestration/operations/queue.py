@@ -1,0 +1,57 @@
+"""Ready runs that no workstation would take."""
+
+from datetime import timedelta
+
+from orchestration.causes import signature_of
+from orchestration.db import sql, time
+from orchestration.db.transactions import transactional
+from orchestration.engine.states import Phase
+from orchestration.hooks import Notice
+from orchestration.models import Run, Ticket, Workstation
+from orchestration.models.workflows import plan_of
+
+from .change import CHUNK, Change
+
+PATIENCE = timedelta(minutes=5)
+
+
+def settle_for_the_same_workstation() -> None:
+    """A failover that has nowhere else to go runs where it failed."""
+    avoiding = sql.query("SELECT DISTINCT target, avoid FROM orchestration_ticket WHERE NOT (avoid = '')")
+    live = [each for each in Workstation.objects.all() if each.takes_work] if avoiding else []
+    for target, avoid in avoiding:
+        if not any(each.name != avoid and each.serves(target) for each in live):
+            transactional(Ticket.objects.filter(target=target, avoid=avoid).update)(avoid="")
+
+
+def announce_stranded(patience: timedelta = PATIENCE) -> bool:
+    """Raises an error, once, for each run that has had no live workstation for so long. Returns whether it did."""
+    since, workstations, found = time.now() - patience, list(Workstation.objects.all()), False
+    for target in sql.distinct("orchestration_ticket", "target"):
+        serving = [each for each in workstations if each.serves(target)]
+        if not any(each.takes_work or (not each.online and each.seen_at > since) for each in serving):
+            waiting = Ticket.objects.filter(target=target, stranded=False, run__created_at__lte=since)
+            if runs := list(waiting.values_list("run_id", flat=True)[:CHUNK]):
+                _announce(target, runs)
+                found = True
+    return found
+
+
+@transactional
+def _announce(target: str, runs: list[int]) -> None:
+    change, text = Change(), f"No workstation in '{target}' takes work"
+    marked = sql.query(
+        """UPDATE orchestration_ticket SET stranded = true WHERE NOT stranded AND (target, workflow_id, run_id) IN
+           (SELECT target, workflow_id, id FROM orchestration_run WHERE id IN {ids}) RETURNING run_id""",
+        runs,
+    )
+    for run in Run.objects.filter(id__in=[number for (number,) in marked]).select_related("workflow"):
+        job = plan_of(run.version_id).workflow.jobs.get(run.job)
+        if job is None or job.notify:
+            name, phase = run.workflow.name, Phase.MACHINE.value
+            notice = Notice(
+                "error", text, change.now, True, run.workflow_id, name, run.order_id, run.job, run.id, phase
+            )
+            notice.signature = signature_of(name, run.job, phase, None, text)
+            change.ledger.notices.append(notice)
+    change.commit()

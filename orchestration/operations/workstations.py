@@ -1,0 +1,128 @@
+"""Workstations join, renew their leases, leave and get lost."""
+
+import socket
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from orchestration.causes import signature_of
+from orchestration.db import time
+from orchestration.db.transactions import transactional
+from orchestration.engine.states import Phase, RunState
+from orchestration.engine.variables import check_text
+from orchestration.hooks import Notice
+from orchestration.models import Run, Workstation
+from orchestration.refusals import NotFound, hint
+
+from . import audit
+from .change import CHUNK, Change
+from .endings import Ending, end_runs, refs_of_runs
+
+State = Workstation.State
+ALIVE = (State.ONLINE, State.STOPPING)
+
+
+def _lease() -> dict[str, object]:
+    now = time.now(exact=True)
+    return {"seen_at": now, "lease_until": now + timedelta(seconds=settings.LEASE_SECONDS)}
+
+
+@transactional
+def join(name: str, pools: Sequence[str], slots: int, token: str, before: Workstation | None) -> Workstation | None:
+    """Takes the name over from `before`, as the caller last saw it. None if that has stirred since."""
+    mine = {"pools": list(pools), "slots": slots, "token": token, "host": socket.gethostname(), "state": State.ONLINE}
+    mine |= _lease() | {"started_at": time.now()}
+    if before is None:
+        try:
+            with transaction.atomic():
+                return Workstation.objects.create(name=name, **mine)
+        except IntegrityError:
+            return None
+    if not Workstation.objects.filter(name=name, token=before.token, seen_at=before.seen_at).update(**mine):
+        return None
+    if before.state in ALIVE:
+        _announce_loss(name, f"Workstation {name} died, and has been started again")
+    return Workstation.objects.get(name=name)
+
+
+@transactional
+def renew(token: str, state: State, lapsed: bool = False) -> bool:
+    """Renews a running lease or, with `lapsed`, any that is still this worker's. Returns whether it did."""
+    mine, lease = Workstation.objects.filter(token=token), _lease()
+    if not lapsed:
+        mine = mine.filter(state__in=ALIVE, lease_until__gt=lease["seen_at"])
+    return bool(mine.update(state=state, **lease))
+
+
+@transactional
+def leave(token: str) -> None:
+    Workstation.objects.filter(token=token).update(state=State.STOPPED, seen_at=time.now(), lease_until=time.now())
+
+
+def find_lost() -> bool:
+    """Only for a worker that has itself reached the database for a full lease. Returns whether there is more."""
+    now, busy = time.now(), set(running().values_list("workstation", flat=True).distinct())
+    lapsed = Workstation.objects.filter(lease_until__lt=now)
+    suspects = [name for name, state in lapsed.values_list("name", "state") if state in ALIVE or name in busy]
+    return any([_declare_lost(name) for name in suspects])  # noqa: C419 - each must be declared
+
+
+@transactional
+def _declare_lost(name: str) -> bool:
+    # The row's lock keeps its worker from coming back halfway through.
+    silent = Workstation.objects.select_for_update(skip_locked=True).filter(name=name, lease_until__lt=time.now())
+    workstation = silent.first()
+    if workstation is None:
+        return False
+    more = lose_runs(name, f"Workstation {name} was lost")
+    if workstation.state in ALIVE:
+        Workstation.objects.filter(name=name).update(state=State.LOST)
+        _announce_loss(name, f"Workstation {name} is lost: it has been silent for {settings.LEASE_SECONDS:g} s")
+    return more
+
+
+def running() -> QuerySet[Run]:
+    return Run.objects.filter(state=RunState.RUNNING.value)
+
+
+@transactional
+def lose_runs(name: str, why: str) -> bool:
+    """Ends a chunk of a workstation's runs as lost. Returns whether there may be more."""
+    runs = [run for run, holder in running().values_list("id", "workstation") if holder == name][:CHUNK]
+    if runs:
+        change = Change()
+        endings = [Ending(run, ref, RunState.LOST, "lost", text=why) for run, ref in refs_of_runs(runs).items()]
+        end_runs(change, name, endings)
+        change.commit()
+    return len(runs) == CHUNK
+
+
+def _announce_loss(name: str, text: str) -> None:
+    change = Change()
+    signature = signature_of("", name, Phase.MACHINE, None, "lost")
+    change.ledger.notices.append(
+        Notice("error", text, change.now, True, phase=Phase.MACHINE.value, signature=signature)
+    )
+    change.commit()
+
+
+def drain(name: str, actor: str) -> None:
+    """It takes no new runs until it is undrained, even across restarts. Its running jobs go on."""
+    _set_draining(name, actor, draining=True)
+
+
+def undrain(name: str, actor: str) -> None:
+    _set_draining(name, actor, draining=False)
+
+
+@transactional
+def _set_draining(name: str, actor: str, draining: bool) -> None:
+    check_text("The workstation's name", name, 1000)
+    if not Workstation.objects.filter(name=name).exists():
+        near = hint(name, Workstation.objects.values_list("name", flat=True))
+        raise NotFound(f"There is no workstation '{name}'.{near}")
+    if Workstation.objects.filter(name=name, draining=not draining).update(draining=draining):
+        audit.record(actor, f"workstation {name}", "Drained" if draining else "Undrained")

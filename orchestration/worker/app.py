@@ -1,0 +1,67 @@
+"""The Celery app. Its one message says "there is work for these targets"; the database says what work."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from celery import Celery
+from django.conf import settings
+from kombu import Exchange, Queue
+
+from orchestration import bell
+
+PATIENCE = 2  # seconds; without a limit, a publish to a hanging Redis waits for ever
+BELL = Exchange("orchmon", type="fanout", durable=False, delivery_mode="transient")
+
+app = Celery("orchmon", broker=settings.BROKER_URL or "memory://localhost/", set_as_current=False, fixups=[])
+app.conf.update(
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    broker_connection_timeout=PATIENCE,
+    broker_transport_options={"socket_timeout": PATIENCE, "socket_connect_timeout": PATIENCE, "socket_keepalive": True},
+    task_create_missing_queues=False,
+    task_default_queue="orchmon",
+    task_ignore_result=True,
+    task_publish_retry=False,
+    task_queues=[Queue("orchmon", BELL)],
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+    worker_enable_remote_control=False,
+    worker_prefetch_multiplier=0,
+)
+
+
+@app.task(name="orchmon.work")
+def work(targets: list[str]) -> None:
+    for listener in bell.nearby:
+        listener(targets)
+
+
+def announce(targets: list[str]) -> None:
+    work.apply_async((targets,))
+
+
+def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
+    """Starts consuming, and returns the function that runs a job on one of the worker's threads.
+
+    Jobs go straight to the pool and not through the broker, so that they go on while the broker is down.
+    """
+    app.conf.task_queues = [Queue(f"orchmon.{name}", BELL, durable=False, auto_delete=True)]
+    app.conf.task_default_queue = f"orchmon.{name}"
+    logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
+    worker: Any = app.WorkController(
+        hostname=f"orchmon@{name}",
+        pool_cls="threads",
+        concurrency=slots + 1,  # one more for messages
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    threading.Thread(target=worker.start, name="celery", daemon=True).start()
+    to_pool: Callable[..., Any] = worker.pool.apply_async
+    return to_pool
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    record.exc_info = None  # a broker that is down is not a fault in the program
+    return True

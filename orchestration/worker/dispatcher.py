@@ -1,0 +1,122 @@
+"""The thread that commits the slots' results together, and in the same transaction claims their next runs."""
+
+import queue
+from collections.abc import Callable, Collection, Sequence
+from time import monotonic
+from typing import Any
+
+from django.conf import settings
+
+from orchestration.db import sql
+from orchestration.engine.states import RunState
+from orchestration.models import Workstation
+from orchestration.operations.claims import Assignment, Claimer
+from orchestration.operations.endings import Ending, take_back
+from orchestration.operations.isolation import OUTAGE, each_or_alone
+
+from . import outage
+from .jobs.execution import Execution
+from .jobs.site import Site
+
+# How often an idle worker looks for work that no message announced.
+LOOK_EVERY = 0.5 if settings.BROKER_URL else 0.05
+RETRY_BAD_AFTER = 30
+
+
+class Dispatcher:
+    def __init__(
+        self, workstation: Workstation, site: Site, executions: dict[int, Execution], to_pool: Callable[..., Any]
+    ) -> None:
+        self.executions = executions  # from their claim until their result is stored
+        self.claiming = True
+        self._slots, self._site, self._to_pool = workstation.slots, site, to_pool
+        self._claimer = Claimer(workstation)
+        self._inbox: queue.SimpleQueue[Ending | None] = queue.SimpleQueue()
+        self._endings: list[Ending] = []
+        self._bad: list[tuple[float, Ending]] = []  # that could not be stored, and when to try again
+        self._rung = False
+
+    def ring(self, targets: Collection[str]) -> None:
+        if not self._claimer.targets.isdisjoint(targets):
+            self._rung = True
+            self.wake()
+
+    def wake(self) -> None:
+        self._inbox.put(None)
+
+    def run(self) -> None:
+        """Returns once it has stopped claiming and every result is stored."""
+        lease = self._site.lease
+        while self.claiming or self.executions or (lease.in_doubt and lease.running):
+            self._collect()
+            try:
+                sql.make_hot()
+                if lease.in_doubt and lease.running:
+                    self._reconcile()
+                self._exchange()
+            except OUTAGE as error:
+                lease.doubt()  # the commit may have gone through
+                outage.endure(error)
+
+    def _collect(self) -> None:
+        try:
+            item = self._inbox.get(timeout=LOOK_EVERY)
+            while True:
+                if item:
+                    self._endings.append(item)
+                item = self._inbox.get_nowait()
+        except queue.Empty:
+            pass
+        while self._bad and self._bad[0][0] < monotonic():
+            self._endings.append(self._bad.pop(0)[1])
+
+    def _free(self, ending: int) -> int:
+        lease = self._site.lease
+        sound = self.claiming and lease.running and not lease.in_doubt
+        return self._slots - len(self.executions) + len(self._bad) + ending if sound else 0
+
+    def _exchange(self) -> None:
+        rung, self._rung = self._rung, False
+        queued = (self._free(len(self._endings)) > 0 or rung) and self._claimer.look(again=rung)
+        if self._endings:
+            for ending in each_or_alone(list(self._endings), self._hand_in):
+                self._endings.remove(ending)
+                self._bad.append((monotonic() + RETRY_BAD_AFTER, ending))
+        elif queued and self._free(0) > 0:
+            each_or_alone(["the queue"], lambda _: self._hand_in([]))
+
+    def _hand_in(self, endings: Sequence[Ending]) -> None:
+        assignments = self._claimer.exchange(endings, self._free(len(endings)))
+        for ending in endings:
+            del self.executions[ending.run]
+        self._endings = [each for each in self._endings if each.run in self.executions]
+        self._start(assignments)
+
+    def _start(self, assignments: Sequence[Assignment]) -> None:
+        for assignment in assignments:
+            execution = self.executions[assignment.run] = Execution(assignment, self._site)
+            self._to_pool(self._work, (execution,))
+
+    def _work(self, execution: Execution) -> None:
+        self._inbox.put(execution.run())
+
+    def _reconcile(self) -> None:
+        """After a lapse or an outage: kills what has gone on without this worker, before anything else starts."""
+        lease, site = self._site.lease, self._site
+        doubts = lease.doubts
+        alive = {run: each for run, each in self.executions.items() if each.may_be_taken_back}
+        kept = take_back(site.name, alive) if alive else set()
+        for run in alive.keys() - kept:
+            alive[run].stop(RunState.LOST, f"Killed when {site.name} came back: the order had gone on", at_once=True)
+        self._start(self._claimer.unclaimed(self.executions))
+        lease.settle(doubts)
+
+    def pass_on_stop_requests(self) -> None:
+        """For the clock's thread."""
+        if watched := {run: each for run, each in self.executions.copy().items() if each.may_be_taken_back}:
+            astir = "SELECT id, state FROM orchestration_run WHERE id IN {ids} AND (stop OR state = 'lost')"
+            for run, state in sql.query(astir, list(watched)):
+                if state == RunState.RUNNING:
+                    watched[run].stop(RunState.CANCELLED, "Stopped by an operator")
+                elif state == RunState.LOST and watched[run].may_be_taken_back:
+                    self._site.lease.doubt()

@@ -1,0 +1,1 @@
+"""One run on a workstation: its environment, its process, its log, and the commands that it may call."""

@@ -1,0 +1,210 @@
+"""One run, from its assignment to its result, on a slot's thread."""
+
+import logging
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic
+
+from orchestration.causes import cause_of
+from orchestration.db import time
+from orchestration.engine.states import RunState
+from orchestration.engine.variables import LONGEST_VALUE
+from orchestration.language import ActiveVariable, Job, Secret, show_duration
+from orchestration.operations.claims import Assignment
+from orchestration.operations.endings import Ending
+from orchestration.operations.logs import save_active_variables
+from orchestration.queries.logs import Stream
+
+from . import variables
+from .log import Log
+from .masking import mask_for
+from .process import Process, Sink
+from .site import Site
+from .variables import CannotStart
+
+logger = logging.getLogger(__name__)
+STACK_LINES = 50
+GOES_ON_ELSEWHERE = ("failover", "continue")
+
+
+class Interrupted(Exception):
+    """The run was stopped from outside; `Execution.verdict` says how that counts."""
+
+
+class Execution:
+    def __init__(self, assignment: Assignment, site: Site) -> None:
+        self.assignment, self.site = assignment, site
+        self.job = assignment.plan.workflow.jobs.get(assignment.job)
+        if assignment.context.source not in (None, assignment.plan.workflow.name):
+            self.job = None  # the workflow that lent it is gone
+        sources = self.job.env.values() if self.job else ()
+        own = tuple(site.secrets.get(each.name, "") for each in sources if isinstance(each, Secret))
+        self.mask = mask_for(own, tuple(site.secrets.values()))
+        self.log: Log | None = None  # made at the first output
+        self.progress: tuple[int, str] | None = None  # until the scribe takes it
+        self.variables: dict[str, str] = {}  # from `orchmon set`
+        self.helpers: list[subprocess.Popen[bytes]] = []  # commands that the worker runs for the job
+        self.verdict: tuple[RunState, str] | None = None
+        self.began = monotonic()
+        self._ended = False
+        self._process: Process | None = None
+        self._scratch: Path | None = None
+
+    @property
+    def may_be_taken_back(self) -> bool:
+        """One that has ended is taken back with its result instead, and one that was killed as lost never is."""
+        return not self._ended and not (self.verdict and self.verdict[0] is RunState.LOST)
+
+    def stop(self, state: RunState, why: str, at_once: bool = False) -> None:
+        if self.verdict is None or at_once:
+            self.verdict = state, why
+            if process := self._process:
+                process.stop(at_once)
+
+    def run(self) -> Ending:
+        ending = Ending(self.assignment.run, self.assignment.order, RunState.FAIL, "could not start")
+        try:
+            self._run(ending)
+        except Interrupted:
+            assert self.verdict
+            ending.state, ending.text = self.verdict
+            ending.what = "lost" if ending.state is RunState.LOST else "stopped"
+            self._log().note(ending.text)
+        except CannotStart as error:
+            ending.text = self.mask(str(error))
+            self._log().note(ending.text)
+        except Exception as error:
+            # The job may have done part of its work, so this must not count as a start that failed.
+            logger.exception("Run %s met a fault in the worker", ending.run)
+            ending.state, ending.what, ending.text = RunState.LOST, "lost", self.mask(f"The worker failed: {error!r}")
+        ending.at = time.estimate()
+        self._clean_up()
+        self._finish_log(ending)
+        self._ended = True
+        return ending
+
+    def _run(self, ending: Ending) -> None:
+        job, assignment = self.job, self.assignment
+        if job is None:
+            raise CannotStart(f"The workflow {assignment.context.source} no longer has a job {assignment.job}")
+        values = variables.given_to(job, assignment, self.site) | variables.about(assignment)
+        if job.env:
+            self._add_active_variables(job, values)
+        process, status = self._execute(job, job.run, values, self._stdout, job.keep_processes)
+        ending.code = status if status >= 0 else 128 - status
+        ending.state, ending.what = RunState.ABEND, _how_it_ended(process, status)
+        if process.timed_out:
+            ending.text = f"Timed out after {show_duration(job.timeout or 0)}"
+            self._log().note(ending.text)
+        elif status in job.return_codes.success or status in job.return_codes.warning:
+            ending.state, ending.variables = RunState.SUCC, self.variables
+            ending.warning = status in job.return_codes.warning
+        if process.left_processes:
+            self._log().note("The job left processes behind, which were killed. keep_processes: true would keep them.")
+
+    def _execute(self, job: Job, script: str, values: dict[str, str], out: Sink, keep: bool) -> tuple[Process, int]:
+        self.site.lease.wait_until_sound()
+        if self.verdict:
+            raise Interrupted
+        fenced = job.recovery.on_machine_failure in GOES_ON_ELSEWHERE and not self.assignment.context.failed_job
+        try:
+            environment = variables.as_environment(values, self.site, self._scratch_folder)
+            process = self._process = Process(
+                script,
+                self.assignment.job,
+                environment,
+                self.site.guardian,
+                self._scratch_folder,
+                job.directory,
+                fenced,
+                job.grace,
+            )
+        except OSError as error:
+            where = f": {error.filename}" if error.filename else ""
+            raise CannotStart(f"{error.strerror}{where}") from None
+        if self.verdict:
+            process.stop(at_once=True)
+        status = process.wait(out, self._stderr, job.timeout, keep)
+        self._process = None
+        if process.fenced_off:
+            self.verdict = RunState.LOST, f"Workstation {self.site.name} could not renew its lease, and killed the job"
+        if self.verdict and (process.stopped or process.fenced_off):
+            raise Interrupted
+        return process, status
+
+    def _add_active_variables(self, job: Job, values: dict[str, str]) -> None:
+        kept = restart.active if (restart := self.assignment.context.restart) else {}
+        taken = {}
+        for name, source in job.env.items():
+            if isinstance(source, ActiveVariable):
+                values[name] = kept[name] if name in kept else self._take(job, name, source.command, values)
+                if self.mask(values[name]) == values[name]:  # one that holds a secret is taken anew each time
+                    taken[name] = values[name]
+        if taken != kept:
+            self.site.scribe.insist(lambda: save_active_variables(self.assignment.run, taken))
+
+    def _take(self, job: Job, name: str, command: str, values: dict[str, str]) -> str:
+        output = bytearray()
+
+        def collect(data: bytes) -> None:
+            if len(output) <= LONGEST_VALUE:
+                output.extend(data)
+            elif self._process:
+                self._process.stop(at_once=True)
+
+        process, status = self._execute(job, command, values, collect, keep=False)
+        if len(output) > LONGEST_VALUE:
+            raise CannotStart(f"The active variable {name} has more than {LONGEST_VALUE:,} bytes")
+        if status or process.timed_out:
+            cause = self.log and cause_of(self.log.stderr)
+            how = _how_it_ended(process, status)
+            raise CannotStart(f"The active variable {name} failed ({how})" + (f": {cause}" if cause else ""))
+        if self.log:
+            self.log.forget_stderr()
+        return output.decode(errors="replace").replace("\0", "\ufffd").strip()
+
+    def _log(self) -> Log:
+        self.log = self.log or Log(self.mask)
+        return self.log
+
+    def _stdout(self, data: bytes) -> None:
+        self._log().write(Stream.OUT, data)
+
+    def _stderr(self, data: bytes) -> None:
+        self._log().write(Stream.ERR, data)
+
+    def _scratch_folder(self) -> Path:
+        self._scratch = self.site.folder / "runs" / str(self.assignment.run)
+        self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self._scratch
+
+    def _clean_up(self) -> None:
+        for helper in self.helpers:
+            helper.kill()
+        if self._scratch:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _finish_log(self, ending: Ending) -> None:
+        stderr = []
+        if self.log:
+            self.log.close()
+            stderr = self.log.stderr
+        if stderr and ending.state is RunState.SUCC and self.job and self.job.fail_on_stderr:
+            ending.state, ending.warning, ending.what = RunState.ABEND, False, "output on stderr"
+        if ending.state is not RunState.SUCC or ending.warning:
+            ending.text = ending.text or cause_of(stderr) or ending.what[0].upper() + ending.what[1:]
+            ending.stack = "\n".join(stderr[-STACK_LINES:])
+        ending.log = self.site.scribe.finish(self)
+
+
+def _how_it_ended(process: Process, status: int) -> str:
+    if process.timed_out:
+        return "timeout"
+    if status >= 0:
+        return f"exit {status}"
+    with suppress(ValueError):
+        return f"signal {signal.Signals(-status).name}"
+    return f"signal {-status}"

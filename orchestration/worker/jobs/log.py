@@ -1,0 +1,95 @@
+"""A job's two output streams, merged line by line into masked text."""
+
+import codecs
+import threading
+from collections import deque
+
+from orchestration.operations.logs import Chunk
+from orchestration.queries.logs import Stream
+
+from .masking import Mask
+from .spool import Spool
+
+CHUNK = 1 << 16  # characters
+STDERR_LINES, STDERR_WIDTH = 200, 1000
+_Decoder = codecs.getincrementaldecoder("utf-8")
+
+
+class Log:
+    """The slot's thread writes it, and the scribe's reads it."""
+
+    def __init__(self, mask: Mask) -> None:
+        self.spool = Spool()
+        self._mask, self._lock = mask, threading.Lock()
+        self._decoders = {Stream.OUT: _Decoder("replace"), Stream.ERR: _Decoder("replace")}
+        self._unfinished = {Stream.OUT: "", Stream.ERR: ""}
+        self._pieces: list[str] = []
+        self._marks: list[tuple[int, int]] = []
+        self._size, self._line = 0, 1
+        self._open: Stream | None = None  # whose line the text so far ends in the middle of
+        self._stderr: deque[str] = deque([""], STDERR_LINES + 1)
+
+    def write(self, stream: Stream, data: bytes) -> None:
+        with self._lock:
+            text = self._unfinished[stream] + self._decoders[stream].decode(data).replace("\0", "\ufffd")
+            end = text.rfind("\n") + 1
+            self._pass_on(stream, text, end if len(text) - end < CHUNK else self._mask.safe_length(text))
+
+    def note(self, text: str) -> None:
+        self.catch_up()
+        with self._lock:
+            self._add(Stream.NOTE, f"[{self._mask(text)}]\n")
+
+    def catch_up(self) -> None:
+        """Makes all that has been written so far ready to store, unfinished lines too."""
+        with self._lock:
+            for stream, text in self._unfinished.items():
+                self._pass_on(stream, text, self._mask.safe_length(text))
+            self._seal()
+
+    def close(self) -> None:
+        with self._lock:
+            for stream, text in self._unfinished.items():
+                whole = text + self._decoders[stream].decode(b"", final=True)
+                self._pass_on(stream, whole, len(whole))
+            self._seal()
+
+    @property
+    def stderr(self) -> list[str]:
+        """The last lines."""
+        *lines, last = self._stderr
+        return [line.rstrip("\r") for line in (*lines, *filter(None, [last]))]
+
+    def forget_stderr(self) -> None:
+        """What came before is not the job's own."""
+        self.close()
+        self._stderr = deque([""], STDERR_LINES + 1)
+
+    def _pass_on(self, stream: Stream, text: str, length: int) -> None:
+        self._unfinished[stream] = text[length:]
+        if length:
+            self._add(stream, self._mask(text[:length]))
+
+    def _add(self, stream: Stream, text: str) -> None:
+        if stream is Stream.ERR:
+            lines = (self._stderr.pop() + text).rsplit("\n", STDERR_LINES + 1)[-STDERR_LINES - 1 :]
+            self._stderr.extend(line[:STDERR_WIDTH] for line in lines)
+        if self._open is not None and self._open is not stream:
+            self._append(self._open, "\n")
+        self._append(stream, text)
+        self._open = None if text.endswith("\n") else stream
+        if self._size >= CHUNK:
+            self._seal()
+
+    def _append(self, stream: Stream, text: str) -> None:
+        if not self._marks or self._marks[-1][1] != stream:
+            self._marks.append((self._size, stream.value))
+        self._pieces.append(text)
+        self._size += len(text)
+
+    def _seal(self) -> None:
+        if self._pieces:
+            text = "".join(self._pieces)
+            self.spool.add(Chunk(0, self._line, text, self._marks))
+            self._line += text.count("\n")
+            self._pieces, self._marks, self._size = [], [], 0

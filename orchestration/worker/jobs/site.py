@@ -1,0 +1,40 @@
+"""What all runs on one workstation share."""
+
+import os
+import shlex
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from orchestration.worker import environment
+from orchestration.worker.guardian import Guardian
+
+from . import client
+
+if TYPE_CHECKING:
+    from orchestration.worker.lease import Lease
+    from orchestration.worker.scribe import Scribe
+
+
+@dataclass
+class Site:
+    name: str
+    folder: Path  # the worker's own, for the jobs' commands and scratch files
+    socket: Path
+    guardian: Guardian
+    lease: "Lease"
+    scribe: "Scribe"
+    secrets: dict[str, str] = field(default_factory=environment.secrets)
+
+    def __post_init__(self) -> None:
+        self.commands = self.folder / "bin"
+        self.commands.mkdir(exist_ok=True)
+        call = shlex.join([sys.executable, "-IS", client.__file__])
+        for name, words in (("orchmon", ""), ("abatchkpt", " checkpoint")):
+            (self.commands / name).write_text(f'#!/bin/sh\nexec {call}{words} "$@"\n')
+            (self.commands / name).chmod(0o700)
+        inherited = environment.plain_environment()
+        inherited["PATH"] = f"{self.commands}:{inherited.get('PATH', os.defpath)}"
+        inherited |= {"ORCHMON_WORKSTATION": self.name, "ORCHMON_SOCKET": str(self.socket)}
+        self.environment = {os.fsencode(name): os.fsencode(value) for name, value in inherited.items()}

@@ -1,0 +1,140 @@
+"""Puts a workstation's parts together, and runs it until it is told to stop."""
+
+import gc
+import logging
+import queue
+import resource
+import shutil
+import signal
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import connection
+
+from orchestration import bell, hooks
+from orchestration.db import time
+from orchestration.engine.states import RunState
+from orchestration.hooks import Duty
+from orchestration.models import Workstation
+from orchestration.operations import purge, schedules, timers, workflows, workstations
+from orchestration.operations import queue as tickets
+from orchestration.operations.isolation import OUTAGE
+from orchestration.refusals import WrongState
+
+from . import clock, outage
+from .app import start_celery_worker
+from .dispatcher import Dispatcher
+from .guardian import Guardian
+from .jobs.commands import CommandServer
+from .jobs.execution import Execution
+from .jobs.site import Site
+from .joining import Post
+from .lease import RENEWALS, Lease
+from .probes import Prober
+from .scribe import Scribe
+
+log = logging.getLogger(__name__)
+FILES_A_SLOT = 6
+
+
+class Worker:
+    def __init__(self, name: str, pools: Sequence[str], slots: int) -> None:
+        """Raises a refusal if a live worker has the name."""
+        _allow_files(1024 + FILES_A_SLOT * slots)
+        post, guardian = Post(name), Guardian()
+        self.workstation = outage.insist(lambda: post.join(pools, slots))
+        self.executions: dict[int, Execution] = {}
+        self.lease = Lease(self.workstation.token, guardian)
+        self.site = Site(name, post.folder, post.new_socket(), guardian, self.lease, Scribe(self.executions))
+        self.dispatcher = Dispatcher(self.workstation, self.site, self.executions, start_celery_worker(name, slots))
+        self.lease.on_doubt = self.dispatcher.wake
+        self._news: queue.SimpleQueue[str] = queue.SimpleQueue()  # the one queue that a signal handler may use
+        connection.close()
+
+    def run(self) -> None:
+        """After one TERM it lets its jobs end; a second stops them; a third does not wait for anything."""
+        for number in stop_signals():
+            signal.signal(number, lambda *_: self._news.put("signal"))
+        CommandServer(self.site.socket, self.executions)
+        bell.nearby.append(self.dispatcher.ring)
+        clock.start([*self._duties(), *hooks.duties])
+        threading.Thread(target=self._dispatch, name="dispatcher", daemon=True).start()
+        gc.freeze()
+        workstation = self.workstation
+        log.info(
+            "Workstation %s is online, in %s, with %s slots.",
+            workstation.name,
+            ", ".join(workstation.pools),
+            workstation.slots,
+        )
+        try:
+            self._serve()
+        finally:
+            shutil.rmtree(self.site.socket.parent, ignore_errors=True)
+        with suppress(*OUTAGE):
+            workstations.leave(workstation.token)
+        log.info("Workstation %s has stopped.", workstation.name)
+
+    def _dispatch(self) -> None:
+        try:
+            self.dispatcher.run()
+            self._news.put("done")
+        except Exception:
+            log.exception("The dispatcher failed")
+            self._news.put("A fault in the worker stopped it; see above.")
+
+    def _serve(self) -> None:
+        steps = iter((self._let_jobs_end, self._stop_jobs))
+        while (news := self._news.get()) != "done":
+            step = next(steps, None) if news == "signal" else None
+            if step is None:
+                # The guardian kills the jobs, and their runs will be found lost.
+                raise WrongState("Stopped at once." if news == "signal" else news)
+            step()
+
+    def _let_jobs_end(self) -> None:
+        self.lease.state, self.dispatcher.claiming = Workstation.State.STOPPING, False
+        self.dispatcher.wake()
+        if self.executions:
+            log.info("Stopping when %s running jobs have ended. Ask again to stop them now.", len(self.executions))
+
+    def _stop_jobs(self) -> None:
+        for execution in self.executions.copy().values():
+            execution.stop(RunState.LOST, f"Workstation {self.site.name} was shut down while the job ran")
+
+    def _renew(self) -> None:
+        if not self.lease.renew():
+            self._news.put(f"Another worker has taken over the name {self.site.name}, so this one stops.")
+
+    def _duties(self) -> list[Duty]:
+        prober = Prober(self.site, {self.workstation.name, *self.workstation.pools})
+        duties = [
+            Duty(self._renew, settings.LEASE_SECONDS / RENEWALS, "lease"),
+            Duty(self.dispatcher.pass_on_stop_requests, 0.2),
+            Duty(timers.fire_due, 0.1),
+            Duty(schedules.fire_due, 0.5),
+            Duty(lambda: self.lease.may_judge and workstations.find_lost(), 0.5),
+            Duty(tickets.settle_for_the_same_workstation, 1),
+            Duty(workflows.hold_and_release, 1),
+            Duty(workflows.fill_places, 2),
+            Duty(prober.run_rules, 0.3, "chores"),
+            Duty(tickets.announce_stranded, 15, "chores"),
+            Duty(purge.tidy_tallies, 60, "chores"),
+        ]
+        if days := settings.KEEP_DAYS:
+            duties.append(Duty(lambda: purge.purge_some(time.now() - timedelta(days=days)) is not None, 60, "chores"))
+        return duties
+
+
+def stop_signals() -> list[signal.Signals]:
+    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+    return [signal.SIGTERM, signal.SIGINT, *([] if under_nohup else [signal.SIGHUP])]
+
+
+def _allow_files(count: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
