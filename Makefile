@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-broker lint chaos bench constraints
+
+run: .venv/ready
+	@exec $(BIN)/orchmon up --demo $(ARGS)
+
+test: .venv/ready
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+
+test-broker: .venv/ready
+	$(BIN)/pytest -m slow_broker tests/notifications
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+chaos: .venv/ready
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	fresh=$$(mktemp -d) && $(PYTHON) -m venv $$fresh && $$fresh/bin/pip install --quiet '.[dev]' \
+		&& $$fresh/bin/pip list --format freeze --exclude orchestration-monitor --exclude pip --exclude setuptools \
+		> constraints.txt && rm -r $$fresh
