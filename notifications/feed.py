@@ -78,7 +78,7 @@ def notification(number: int) -> Notification:
 def deliveries(notifications: Sequence[Notification]) -> dict[int, list[Delivery]]:
     """By notification, its mail first."""
     known = Delivery.objects.select_related("destination").order_by("id")
-    mails = {mail.id: mail for mail in known.filter(id__in={each.mail_id for each in notifications})}
+    mails = {mail.id: mail for mail in known.filter(id__in={each.mail_id for each in notifications if each.mail_id})}
     found = {each.id: [mails[each.mail_id]] if each.mail_id in mails else [] for each in notifications}
     for message in known.filter(notification__in=found):
         found[message.notification_id or 0].append(message)

@@ -77,13 +77,10 @@ class MailForm(forms.Form):
     cc = Addresses("Cc")
     bcc = Addresses("Bcc")
     only_final = forms.BooleanField(label="Only errors that nothing automatic follows", required=False)
-    after_failures = forms.IntegerField(label="Failures in a row", required=False, min_value=1, max_value=10_000)
+    after_failures = forms.IntegerField(label="Failures in a row", required=False, min_value=1, max_value=1_000_000)
 
     def mail(self) -> Mail:
-        given = self.cleaned_data
-        return Mail.model_construct(
-            **given | {"on": frozenset(given["on"]), "after_failures": given["after_failures"] or 1}
-        )
+        return Mail.model_validate(self.cleaned_data | {"after_failures": self.cleaned_data["after_failures"] or 1})
 
 
 class ChannelForm(forms.Form):

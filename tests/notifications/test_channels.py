@@ -1,0 +1,151 @@
+import json
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from notifications import channels
+from notifications.channels.credentials import hide
+from notifications.failures import Undelivered
+from notifications.models import Delivery
+from orchestration.language import Channel
+from tests.notifications.bench import WORKFLOW
+from tests.support.waiting import alive, until
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.received.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+        self.send_response(self.server.status)
+        self.end_headers()
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.received, server.status = [], 200
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def send(kind, target):
+    return channels.send_test(Channel(kind=kind, target=target), "ada")
+
+
+def test_a_file_and_a_command_get_each_notification_that_they_ask_for_once(bench, tmp_path):
+    file, piped, other = (tmp_path / name for name in ("file", "piped", "other"))
+    bench.general(
+        channels=[
+            {"log_file": str(file)},
+            {"log_file": str(file), "on": "error", "workflow": "finance/*"},
+            {"command": f"cat >> {piped}", "on": "warning"},
+            {"log_file": str(other), "workflow": "edi/*"},
+        ]
+    )
+    bench.define()
+    orders = [bench.run(code, text="$(touch x)\n€") for code in (3, 3, 1)]
+    bench.pass_on()
+    lines = [json.loads(line) for line in file.read_text().splitlines()]
+    assert [(each["type"], each["order"]) for each in lines] == list(
+        zip(["error", "error", "warning"], orders, strict=True)
+    )
+    expected = {"final": True, "workflow": WORKFLOW, "job": "load", "text": "$(touch x)\n€", "acknowledged_by": None}
+    assert lines[0].items() >= expected.items()
+    assert json.loads(piped.read_text()) == lines[2]
+    assert not other.exists()
+
+
+def test_a_command_gets_none_of_the_products_settings(monkeypatch):
+    monkeypatch.setenv("ORCHMON_SECRET_SFTP", "hunter2")
+    monkeypatch.setenv("REGION", "emea")
+    assert send("command", "env | grep -e ^ORCHMON_ -e ^REGION=") == "The command ended with exit 0: REGION=emea"
+
+
+def test_a_failing_command_is_quoted():
+    with pytest.raises(Undelivered, match=r"exit 2: monitor . down$"):
+        send("command", r"printf 'monitor\0\377\ndown' >&2; exit 2")
+
+
+def test_a_hanging_command_is_killed_with_its_children(monkeypatch, tmp_path):
+    monkeypatch.setattr(channels, "TIMEOUT", 1)
+    with pytest.raises(Undelivered, match="stopped after 1 s"):
+        send("command", f"sleep 600 & echo $! >> {tmp_path}/pids; wait")
+    until(lambda: not any(alive(pid) for file in tmp_path.iterdir() for pid in file.read_text().split()))
+
+
+def test_a_file_that_cannot_be_written_is_named(tmp_path):
+    with pytest.raises(Undelivered, match="missing/alerts cannot be written: No such file"):
+        send("log_file", f"{tmp_path}/missing/alerts")
+
+
+def test_a_webhook_in_a_secret_is_tried_until_it_takes_the_message(bench, webhook, monkeypatch, caplog):
+    monkeypatch.setenv("ORCHMON_SECRET_HOOK", f"json://bo:hunter2@127.0.0.1:{webhook.server_port}/t0ken")
+    bench.general(channels={"url": {"secret": "HOOK"}})
+    bench.define()
+    order, webhook.status = bench.run(3), 503
+    bench.pass_on()
+    error = Delivery.objects.get().error
+    assert "503" in error
+    assert not any(secret in error + caplog.text for secret in ("hunter2", "t0ken"))
+    webhook.status = 200
+    bench.pass_on(after=10)
+    path, body = webhook.received[-1]
+    assert (path, body["title"], body["type"]) == ("/t0ken", f"{WORKFLOW} › load failed", "failure")
+    assert body["message"] == f"disk full\nhttp://127.0.0.1:8000/orders/{order}/"
+    assert Delivery.objects.get().state == "sent"
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "cause"),
+    [
+        ("url", {"secret": "NONE"}, "ORCHMON_SECRET_NONE is not set on"),
+        ("url", "nonsense://bo:hunter2@127.0.0.1", "does not know this kind of URL"),
+        ("queue", "stomp://bo:hunter2@127.0.0.1", "names a host and a destination"),
+        ("queue", "stomp://bo:hunter2/x@127.0.0.1/queue/a", "Port could not be cast"),
+    ],
+)
+def test_a_channel_that_cannot_work_says_why_without_its_password(kind, target, cause):
+    with pytest.raises(Undelivered, match=cause) as failure:
+        send(kind, target)
+    assert "hunter2" not in str(failure.value)
+
+
+def test_a_silent_and_a_dead_broker_are_named(monkeypatch):
+    monkeypatch.setattr(channels, "TIMEOUT", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"stomp://127.0.0.1:{silent.getsockname()[1]}/queue/alerts"
+        with pytest.raises(Undelivered, match="gave no answer"):
+            send("queue", url)
+    with pytest.raises(Undelivered, match="No connection could be made"):
+        send("queue", url)
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "label"),
+    [
+        (
+            "queue",
+            "stomp://bo:p@ss@mq.example.com:61613/queue/alerts",
+            "Queue stomp://mq.example.com:61613/queue/alerts",
+        ),
+        ("queue", "stomp://bo:12/34@mq.example.com/queue/alerts", "Queue stomp://…"),
+        ("url", "slack://T0KEN/B0KEN/C0KEN", "URL slack://…"),
+        ("url", "jsons://bo:pw@hooks.example.com/t0ken?key=k", "URL jsons://hooks.example.com/…"),
+        ("url", "json://hooks.example.com?key=a@s3cret", "URL json://…"),
+        ("url", {"secret": "SLACK"}, "URL in the secret SLACK"),
+        ("command", "to-nagios --token t0ken", "Command to-nagios …"),
+        ("command", "TOKEN=t0ken to-nagios", "Command …"),
+    ],
+)
+def test_a_label_holds_no_credentials(kind, target, label):
+    assert channels.label(Channel(kind=kind, target=target)) == label
+
+
+def test_an_error_loses_every_spelling_of_a_credential():
+    text = "mq refused bo with p%40ss (p@ss) on board"
+    assert (
+        hide(text, "stomp://bo:p%40ss@mq/queue/a", but="stomp://mq/queue/a") == "mq refused *** with *** (***) on board"
+    )

@@ -1,0 +1,123 @@
+"""Who gets mail."""
+
+import pytest
+
+from notifications.settings import general, jobs
+from notifications.settings.sentences import who_gets_mail
+from orchestration.language import Mail
+from orchestration.models import AuditLine, Version
+from orchestration.refusals import Invalid, NotFound, WrongState
+from tests.notifications.bench import WORKFLOW
+
+OPS, DEV, LEAD, AUDIT = (f"{name}@example.com" for name in ("ops", "dev", "lead", "audit"))
+
+
+@pytest.mark.parametrize(
+    ("own", "code", "reached"),
+    [
+        (None, 3, [[OPS]]),
+        (None, 1, []),
+        ({"to": DEV, "cc": [LEAD, DEV], "bcc": AUDIT}, 3, [[DEV, LEAD, AUDIT]]),
+        ({"on": "warning", "to": DEV}, 1, [[DEV]]),
+        ({"on": "success", "to": DEV}, 0, [[DEV]]),
+        ({"on": "success", "to": DEV}, 3, []),
+        ({"cc": LEAD}, 3, []),
+        ({}, 3, []),
+    ],
+)
+def test_a_jobs_settings_replace_the_general_ones(bench, mailbox, own, code, reached):
+    bench.general(mail={"to": OPS})
+    bench.define(mail=own)
+    bench.run(code)
+    bench.pass_on()
+    assert [recipients for recipients, _ in mailbox.received] == reached
+    assert not any(AUDIT in str(message) for _, message in mailbox.received)
+
+
+def test_only_final_drops_what_is_handled(bench, mailbox):
+    bench.define(recovery="rerun", mail={"to": DEV, "only_final": True})
+    bench.run(3, 0)
+    order = bench.run(3, 3)
+    bench.pass_on()
+    assert [message["Subject"] for message in mailbox.to(DEV)] == [f"{WORKFLOW} › load failed in order {order}"]
+
+
+def test_after_failures_holds_back_short_streaks_and_their_recoveries(bench, mailbox):
+    bench.define(mail={"on": ["error", "recovered"], "to": DEV, "after_failures": 3})
+    orders = [bench.run(code) for code in (3, 3, 0, 3, 3, 3, 0)]
+    bench.pass_on()
+    assert [message["Subject"].partition("load ")[2] for message in mailbox.to(DEV)] == [
+        f"failed in order {orders[5]}",
+        f"recovered in order {orders[6]}",
+    ]
+
+
+def test_a_file_overwrites_an_edit_only_if_its_own_mail_changed(bench):
+    def own():
+        return jobs.mail_of(WORKFLOW, "load").own
+
+    bench.define(mail={"to": DEV})
+    jobs.set_mail(WORKFLOW, "load", Mail(to=LEAD), "bo")
+    bench.define(mail={"to": DEV}, timeout=5)
+    assert own() == Mail(to=LEAD)
+    jobs.set_mail(WORKFLOW, "load", None, "bo")
+    bench.define(mail={"to": DEV}, timeout=6)
+    assert own() is None
+    bench.define(mail={"to": OPS}, timeout=6)
+    assert own() == Mail(to=OPS)
+    bench.define(timeout=6)
+    assert own() is None
+    assert Version.objects.count() == 3
+
+
+def test_an_edit_is_recorded_with_its_author(bench):
+    bench.define()
+    for _ in range(2):
+        jobs.set_mail(WORKFLOW, "load", Mail(to=DEV), "bo")
+    assert [line.message for line in AuditLine.objects.filter(actor="bo", subject=WORKFLOW)] == [
+        f"Changed the mail settings of load: Mail goes to {DEV} when this job fails."
+    ]
+
+
+def test_an_unknown_job_is_named(bench):
+    bench.define()
+    with pytest.raises(NotFound, match="Did you mean 'load'"):
+        jobs.set_mail(WORKFLOW, "lod", None, "bo")
+
+
+def test_general_edits_keep_the_rest_of_the_document(bench):
+    bench.general(channels=[{"url": {"secret": "SLACK"}, "on": "error"}])
+    general.set_mail(Mail(on=[], to=OPS), "bo")
+    general.add_channel({"command": "echo 'on: no' # 0030"}, "bo")
+    assert [each.written() for each in general.stored().channels] == [
+        {"url": {"secret": "SLACK"}, "on": ["error"]},
+        {"command": "echo 'on: no' # 0030"},
+    ]
+    with pytest.raises(WrongState):
+        general.channel_at(0, version=2)
+    general.remove_channel(general.channel_at(0, version=3), "bo")
+    assert [each.kind for each in general.stored().channels] == ["command"]
+    assert general.stored().mail == Mail(on=[], to=OPS)
+
+
+def test_a_bad_channel_is_refused_without_its_password(bench):
+    with pytest.raises(Invalid, match="a queue is written like") as refusal:
+        general.add_channel({"queue": "amqp://bo:hunter2@mq"}, "bo")
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("mail", "sentence"),
+    [
+        (None, "Nobody gets mail."),
+        (Mail(cc=LEAD), "Nobody gets mail, because To is empty."),
+        (Mail(on=[], to=DEV), "Nobody gets mail, because no event is chosen."),
+        (
+            Mail(on=["recovered", "error"], to=[DEV, OPS], bcc=AUDIT, only_final=True, after_failures=3),
+            f"Mail goes to {DEV} and {OPS} when this job fails 3 times in a row with nothing automatic to follow"
+            f" or recovers, with a blind copy to {AUDIT}.",
+        ),
+    ],
+)
+def test_a_sentence_says_who_gets_mail_and_when(mail, sentence):
+    assert who_gets_mail(mail) == sentence
