@@ -36,7 +36,7 @@ class Bench:
         self.apply(workflow=workflow, jobs={"load": {"run": "true", **keys}}, steps=steps)
 
     def run(self, *codes, times=1, text="disk full", workflow=WORKFLOW):
-        """Submits orders whose runs end with these codes in turn, of which 1 is a warning. Returns the last one's id."""
+        """Submits orders whose runs end with these codes in turn; 1 is a warning. Returns the last order."""
         orders = submit([Submission(workflow)] * times, "ada")
         for code in codes:
             self.claimer.look(again=True)
