@@ -7,12 +7,13 @@ from orchestration.language import Stream, show_duration
 from orchestration.refusals import WrongState
 
 from . import events, forks, interventions, jobs, streams
-from .effects import DEADLINE, RETRY, SPAWN, START, Effect, ListFailures, Raise, StartTimer, StopRuns
+from .effects import DEADLINE, DEFER, RETRY, SPAWN, START, Effect, ListFailures, Raise, StartTimer, StopRuns
 from .move import Move
-from .resume import resume, start_at
+from .resume import resume
 from .state import Order, Stage, Stand, Start, Turn
 from .states import OrderState, Outcome, objection
 from .steps import advance, job_step
+from .targets import labelled
 
 ACTIONS: dict[type[events.Event], str] = {events.Resume: "resume", events.Suspend: "suspend", events.Cancel: "cancel"}
 
@@ -53,7 +54,7 @@ def _created(move: Move, event: events.Created) -> None:
     workflow, state = move.order.plan.workflow, move.state
     if state.home:
         return
-    first = start_at(move.order, event.at) if event.at else move.order.plan.steps[0]
+    first = labelled(move.order.plan, event.at) if event.at else move.order.plan.steps[0]
     state.at, state.places = first.key, workflow.max_parallel or 0
     if event.wait > 0:
         state.pending = True
@@ -63,7 +64,7 @@ def _created(move: Move, event: events.Created) -> None:
     if workflow.deadline:
         move.emit(StartTimer(DEADLINE, max(event.wait, 0) + workflow.deadline))
     if first.stream:
-        streams.resume_at(move, first, inside=False, fresh=False)
+        streams.resume_at(move, first, inside=False)
 
 
 def _run_ended(move: Move, event: events.RunEnded) -> None:
@@ -83,6 +84,8 @@ def _timer_due(move: Move, event: events.TimerDue) -> None:
         state.pending = False
         if workflow.serial:
             state.turn = Turn.BEHIND
+    elif event.key == DEFER:
+        state.pending = False
     elif event.key == DEADLINE:
         text = f"Not finished within its deadline of {show_duration(workflow.deadline or 0)}"
         move.note(f"{text}.")
@@ -90,12 +93,16 @@ def _timer_due(move: Move, event: events.TimerDue) -> None:
     elif event.key == RETRY:
         move.try_again()
     elif event.key == SPAWN:
-        if state.fan and state.stand is Stand.INSIDE:
-            forks.spawn(move, move.node)
+        forks.spawn(move, move.node)
     else:
         with job_step(move, event.key) as (node, track):
             assert track.stage is Stage.DELAY
             jobs.launch(move, node, track)
+
+
+def _defer(move: Move, _: events.Defer) -> None:
+    move.state.pending = True
+    move.emit(StartTimer(DEFER, 0))
 
 
 def _turn_came(move: Move, _: events.TurnCame) -> None:
@@ -122,6 +129,7 @@ HANDLERS: dict[type[events.Event], Callable[[Move, Any], None]] = {
     events.RunWithdrawn: _run_withdrawn,
     events.RunReturned: interventions.take_back,
     events.TimerDue: _timer_due,
+    events.Defer: _defer,
     events.TurnCame: _turn_came,
     events.Hold: _hold,
     events.ChildChanged: forks.child_changed,

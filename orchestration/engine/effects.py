@@ -6,7 +6,7 @@ from .events import Event
 from .state import Failure, Memory, State
 
 # Keys of an order's own timers. A job's delay has its step's key, which never starts with `#`.
-START, DEADLINE, RETRY, SPAWN = "#start", "#deadline", "#retry", "#spawn"
+START, DEADLINE, RETRY, SPAWN, DEFER = "#start", "#deadline", "#retry", "#spawn", "#defer"
 
 
 class Effect(Struct, frozen=True):
@@ -44,6 +44,10 @@ class StopRuns(Effect, frozen=True):
     """Takes ready runs off the queue and, with `kill`, stops running ones."""
 
     kill: bool
+
+
+class Started(Effect, frozen=True):
+    """Its `first` runs that are still ready no longer are, so a disabled workflow does not hold them."""
 
 
 class StartTimer(Effect, frozen=True):

@@ -46,6 +46,10 @@ class TimerDue(Event, frozen=True):
     key: str
 
 
+class Defer(Event, frozen=True):
+    """The caller's transaction is full, so the order is to start nothing until the next one."""
+
+
 class TurnCame(Event, frozen=True):
     pass
 

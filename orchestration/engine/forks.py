@@ -1,12 +1,15 @@
 """Fork and for_each: a child order for each branch, and the join."""
 
+from collections.abc import Mapping
+
 from orchestration.language import ForEach, Fork
 
-from .effects import SPAWN, Spawn, StartTimer, TellChildren
+from . import restarts
+from .effects import SPAWN, DropTimer, Spawn, StartTimer, TellChildren
 from .events import ChildChanged, ParentResumed
 from .move import Move
 from .plan import Node
-from .state import Fan, Stage, Start, State
+from .state import Fan, Order, Stage, Stand, Start, State
 from .states import FINAL, OrderState, Outcome
 
 MOST_CHILDREN = 10_000
@@ -19,28 +22,36 @@ def counted_as(state: OrderState) -> str:
     return COUNTED_AS.get(state, "moving")
 
 
-def enter(move: Move, node: Node, again: bool = False) -> None:
-    total = len(_branches(move, node))
+def enter(move: Move, node: Node, kept: int = 0) -> None:
+    total = len(_branches_of(move.order, node))
     if total > MOST_CHILDREN:
         move.state.fan = None
         move.fail_with(f"The list has {total:,} lines, and for_each takes at most {MOST_CHILDREN:,}")
     else:
-        move.state.fan = Fan(total, again=again)
+        move.state.fan = Fan(total, kept=kept)
         spawn(move, node)
 
 
+def same_list(order: Order, old: Node, new: Node, variables: Mapping[str, str] | None) -> bool:
+    """Whether a for_each that has begun has the same children with a resume's new version and variables."""
+    if variables is None or not (isinstance(old.step, ForEach) and isinstance(new.step, ForEach)):
+        return True
+    return _lines(order.variables, old.step) == _lines(variables, new.step)
+
+
+def pause(move: Move) -> None:
+    """Makes no more children, until the order goes on and takes its suspended children along."""
+    state = move.state
+    if state.fan and state.stand is Stand.INSIDE:
+        state.parked = [state.at]
+        if state.fan.spawned < state.fan.total:
+            move.emit(DropTimer(SPAWN))
+
+
 def unpark(move: Move, node: Node) -> None:
-    if not move.ask_to_start():
-        move.state.parked.append(node.key)
-        return
     if move.state.fan and move.state.fan.suspended:
         move.emit(TellChildren(ParentResumed()))
     spawn(move, node)
-
-
-def park(move: Move, node: Node) -> None:
-    if node.key not in move.state.parked:
-        move.state.parked.append(node.key)
 
 
 def spawn(move: Move, node: Node) -> None:
@@ -50,18 +61,19 @@ def spawn(move: Move, node: Node) -> None:
     assert isinstance(step, Fork | ForEach)
     if fan.spawned < fan.total:
         if not move.ask_to_start():
-            park(move, node)
+            move.state.parked = [node.key]
             return
-        move.state.start = Start.DONE
-        branches = _branches(move, node)[fan.spawned : fan.spawned + CHUNK]
+        move.mark_started()
+        restarts.step_ran(move.order, node)
+        branches = _branches_of(move.order, node)[fan.spawned : fan.spawned + CHUNK]
         names = branches if isinstance(step, Fork) else map(str, range(fan.spawned, fan.spawned + len(branches)))
         keys = [f"{node.key}/{name}" for name in names]
         for branch, key, track in zip(branches, keys, move.order.parts(keys), strict=True):
-            if not (fan.again and track.stage is Stage.DONE):
+            fan.spawned += 1
+            if fan.spawned > fan.kept or track.stage is not Stage.DONE:
                 track.stage = Stage.IDLE
                 fan.moving += 1
                 move.emit(_child(move, node, step, branch, key))
-        fan.spawned += len(branches)
         if fan.spawned < fan.total:
             move.emit(StartTimer(SPAWN, 0))
     _join(move, node, fan)
@@ -82,11 +94,12 @@ def child_changed(move: Move, changed: ChildChanged) -> None:
     _join(move, move.node, fan)
 
 
-def _branches(move: Move, node: Node) -> list[str]:
-    if isinstance(node.step, ForEach):
-        lines = move.order.variables.get(node.step.variable, "").split("\n")
-        return [line.removesuffix("\r") for line in lines if line.strip()]
-    return list(node.arms)
+def _branches_of(order: Order, node: Node) -> list[str]:
+    return _lines(order.variables, node.step) if isinstance(node.step, ForEach) else list(node.arms)
+
+
+def _lines(variables: Mapping[str, str], step: ForEach) -> list[str]:
+    return [line.removesuffix("\r") for line in variables.get(step.variable, "").split("\n") if line.strip()]
 
 
 def _child(move: Move, node: Node, step: Fork | ForEach, branch: str, part: str) -> Spawn:

@@ -6,8 +6,8 @@ from . import forks, jobs
 from .effects import DropTimer, StopRuns, TellChildren
 from .events import Cancel, Confirm, Rerun, RunReturned, Suspend
 from .move import Move
-from .state import Order, Stage, Stand, Track
-from .states import FAILED_RUN, RunState
+from .state import Order, Stage, Stand, Track, Turn
+from .states import FAILED_RUN
 from .steps import job_step
 
 
@@ -18,8 +18,7 @@ def suspend(move: Move, event: Suspend) -> None:
     state.suspended, state.kill = True, event.kill
     move.unlist()
     _stop_work(move, event)
-    if state.fan and state.fan.open:
-        forks.park(move, move.node)
+    forks.pause(move)
 
 
 def cancel(move: Move, event: Cancel) -> None:
@@ -67,8 +66,7 @@ def confirm(move: Move, event: Confirm) -> None:
     _check_held(move, event)
     move.reopen()
     with job_step(move, event.step) as (node, track):
-        jobs.clear(move, node, track)
-        track.stage, track.result, track.memory = Stage.DONE, RunState.SUCC, None
+        jobs.pass_over(move, node, track)
 
 
 def rerun(move: Move, event: Rerun) -> None:
@@ -90,5 +88,7 @@ def take_back(move: Move, event: RunReturned) -> None:
         move.state.runs += track.stage is not Stage.RUN
         track.stage, track.launch, track.reruns = Stage.RUN, track.loss.launch, track.loss.reruns
         track.failure = track.loss = None
+    if move.state.places:
+        move.state.turn = Turn.PLACED  # it is running, whether or not a place is free
     if move.state.suspended and move.state.kill:
         move.emit(StopRuns(kill=True))

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from orchestration.language import Job
 
+from . import restarts
 from .effects import DisableWorkflow, DropTimer, Raise, RunContext, SaveVariables, StartRun, StartTimer
 from .events import RunEnded
 from .move import Move, describe, follows_in
@@ -30,7 +31,13 @@ def clear(move: Move, node: Node, track: Track) -> None:
     """Forgets how far the step has come, but not what a restart needs."""
     call_off(move, node, track)
     track.stage, track.launch, track.reruns, track.failure, track.loss = Stage.IDLE, OWN, 0, None, None
-    track.run = track.result = None
+    track.run, track.result, track.tentative = None, None, False
+
+
+def pass_over(move: Move, node: Node, track: Track) -> None:
+    """Counts the step as succeeded, on an operator's word."""
+    clear(move, node, track)
+    track.stage, track.result, track.memory = Stage.DONE, RunState.SUCC, None
 
 
 def call_off(move: Move, node: Node, track: Track) -> None:
@@ -72,7 +79,8 @@ def _recovery_run(move: Move, node: Node, track: Track) -> StartRun:
 
 def run_ended(move: Move, node: Node, track: Track, ended: RunEnded) -> None:
     move.state.runs -= 1
-    move.state.start, move.after_run, track.loss = Start.DONE, True, None
+    move.mark_started()
+    move.after_run, track.loss, track.tentative = True, None, False
     if ended.state is RunState.LOST:
         track.loss = Loss(ended.run, track.launch, track.reruns)
     if not track.launch.recovery:
@@ -87,7 +95,8 @@ def run_ended(move: Move, node: Node, track: Track, ended: RunEnded) -> None:
         _recovery_ended(move, node, track, ended)
     elif ended.state is RunState.SUCC:
         track.stage, track.failure = Stage.DONE, None
-        _announce_success(move, node, track, ended)
+        _announce_success(move, node.job, job_of(move, node), ended, track.troubled)
+        track.troubled = False
     else:
         _own_run_failed(move, node, track, ended)
 
@@ -95,25 +104,19 @@ def run_ended(move: Move, node: Node, track: Track, ended: RunEnded) -> None:
 def _remember(move: Move, node: Node, track: Track, ended: RunEnded) -> None:
     track.run, track.result, track.code, track.workstation = ended.run, ended.state, ended.code, ended.workstation
     track.memory = None if ended.state is RunState.SUCC else ended.memory
-    state, nodes = move.state, move.order.plan.nodes
-    state.return_code = NO_CODE if ended.code is None else ended.code
-    state.tracks = {
-        key: other
-        for key, other in state.tracks.items()
-        if other is track or (other.memory and job_of(move, nodes[key]).keep_checkpoint)
-    }
+    move.state.return_code = NO_CODE if ended.code is None else ended.code
+    restarts.step_ran(move.order, node)
 
 
-def _announce_success(move: Move, node: Node, track: Track, ended: RunEnded) -> None:
-    recovered = track.troubled or node.job in move.state.troubled
-    track.troubled = False
-    move.state.troubled.discard(node.job)
-    if job_of(move, node).notify:
+def _announce_success(move: Move, name: str, job: Job, ended: RunEnded, troubled: bool = False) -> None:
+    recovered = troubled or name in move.state.troubled
+    move.state.troubled.discard(name)
+    if job.notify:
         if ended.warning:
-            move.emit(Raise("warning", ended.text or ended.what, node.job, ended.run))
+            move.emit(Raise("warning", ended.text or ended.what, name, ended.run))
         if recovered:
-            move.emit(Raise("recovered", "Succeeded after a failure", node.job, ended.run))
-        move.emit(Raise("success", "Succeeded", node.job, ended.run))
+            move.emit(Raise("recovered", "Succeeded after a failure", name, ended.run))
+        move.emit(Raise("success", "Succeeded", name, ended.run))
 
 
 def _own_run_failed(move: Move, node: Node, track: Track, ended: RunEnded) -> None:
@@ -127,10 +130,11 @@ def _own_run_failed(move: Move, node: Node, track: Track, ended: RunEnded) -> No
     abended = ended.state is RunState.ABEND
     permanent = abended and recovery.only_codes is not None and ended.code not in recovery.only_codes
     reruns = action in ("restart", "failover")
+    spent = reruns and (ended.state is RunState.FAIL or track.reruns >= recovery.attempts)
     if action == "disable" and not move.state.cancelled:
         move.emit(DisableWorkflow(node.job))
 
-    if move.state.cancelled or permanent or (reruns and (ended.state is RunState.FAIL or track.reruns >= recovery.attempts)):
+    if move.state.cancelled or permanent or spent:
         track.stage = Stage.FAILED
     elif abended and recovery.after:
         move.note(f"{describe(track.failure)}. The recovery job {recovery.after.job} follows.")
@@ -154,11 +158,11 @@ def _recovery_ended(move: Move, node: Node, track: Track, ended: RunEnded) -> No
     if ended.state is not RunState.SUCC:
         phase = Phase.MACHINE if ended.state is RunState.LOST else Phase.RECOVERY
         track.failure = _failure(node, after.job, phase, ended)
+        move.state.troubled.add(after.job)
         track.stage = Stage.DONE if action == "continue" and ended.state is RunState.ABEND else Stage.FAILED
         _announce_error(move, node, track, track.failure, helper.notify)
         return
-    if ended.warning and helper.notify:
-        move.emit(Raise("warning", ended.text or ended.what, after.job, ended.run))
+    _announce_success(move, after.job, helper, ended)
     if action in ("restart", "failover") and not move.state.cancelled:
         _rerun(move, node, track, action, f"The recovery job {after.job} succeeded")
     else:

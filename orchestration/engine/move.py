@@ -6,7 +6,7 @@ from typing import cast
 
 from orchestration.language import Retry, Try, show_duration
 
-from .effects import RETRY, DropTimer, Effect, Note, Raise, RunContext, StartTimer, UnlistFailures
+from .effects import RETRY, DropTimer, Effect, Note, Raise, RunContext, Started, StartTimer, UnlistFailures
 from .plan import Node
 from .state import Failure, Order, Stand, Start, Turn
 from .states import OrderState, Outcome, Phase
@@ -59,10 +59,16 @@ class Move:
     def go_into(self, block: Node, arm: str) -> None:
         self.go_to(block.arms[arm][0].key if block.arms[arm] else block.after)
 
+    def mark_started(self) -> None:
+        if self.state.start is not Start.DONE:
+            self.state.start = Start.DONE
+            if self.state.runs:
+                self.emit(Started())
+
     def leave(self, outcome: Outcome) -> None:
         state = self.state
         state.outcome, state.turn, state.start, state.suspended = outcome, Turn.FREE, Start.DONE, False
-        state.tracks, state.parked, state.troubled = {}, [], set()
+        state.tracks, state.parked, state.troubled, state.pending = {}, [], set(), False
         if state.cancelled or self.order.plan.workflow.deadline:
             self.emit(DropTimer(None))
 
@@ -107,7 +113,8 @@ class Move:
         self.fail(failure)
 
     def _joins(self, failure: Failure) -> bool:
-        return self.state.joins_if_failed and failure.phase is not Phase.MACHINE
+        """A suspended child stays, as any suspended order does."""
+        return self.state.joins_if_failed and not self.state.suspended and failure.phase is not Phase.MACHINE
 
     def _wait_for_next_try(self, block: Node, retry: Retry, failure: Failure) -> None:
         done = self.try_of(block)

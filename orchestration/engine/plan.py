@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
 
 from orchestration.language import (
     Dependency,
@@ -30,6 +31,7 @@ class Node:
     after: str = END  # the key of the step that follows once it has succeeded
     home: str = ""  # the branch that holds it, as `fork/branch`; empty in the main line
     arms: dict[str, list["Node"]] = field(default_factory=dict)
+    depth: int = 0  # in a stream: more than that of each member that it follows
     follows: list[tuple["Node", Dependency]] = field(default_factory=list)
     followers: list[tuple["Node", Dependency]] = field(default_factory=list)
 
@@ -111,12 +113,19 @@ def _node(step: Step, parent: Node | None, arm: str) -> Node:
     node = Node(step, parent, arm)
     node.arms = {name: [_node(each, node, name) for each in steps] for name, steps in _arms(step).items()}
     if isinstance(step, Stream):
-        members = {member.job: member for member in node.arms["jobs"]}
-        for name, dependencies in step.jobs.items():
-            for dependency in dependencies:
-                members[name].follows.append((members[dependency.job], dependency))
-                members[dependency.job].followers.append((members[name], dependency))
+        _connect({member.job: member for member in node.arms["jobs"]}, step)
     return node
+
+
+def _connect(members: dict[str, Node], stream: Stream) -> None:
+    leaders = {name: [each.job for each in dependencies] for name, dependencies in stream.jobs.items()}
+    for name in TopologicalSorter(leaders).static_order():
+        member = members[name]
+        for dependency in stream.jobs[name]:
+            leader = members[dependency.job]
+            member.follows.append((leader, dependency))
+            leader.followers.append((member, dependency))
+            member.depth = max(member.depth, leader.depth + 1)
 
 
 def _link(nodes: list[Node], then: str, home: str) -> None:

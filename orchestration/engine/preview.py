@@ -3,19 +3,22 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+from orchestration.language import Stream
+
 from .apply import apply
-from .effects import SPAWN, Spawn, StartRun, StartTimer
+from .effects import RETRY, SPAWN, START, Effect, Spawn, StartRun
 from .events import ChildChanged, Event, Hold, RunEnded, TimerDue, TurnCame
-from .state import Order, Start, Turn
+from .state import Fan, Order, Stage, Stand, Start, Turn
 from .states import OrderState, Outcome, RunState
 
 LONGEST = 200
+MOST_WAITS = 1000  # a retry around a `fail` step would go round for ever
 
 
 @dataclass
 class Preview:
     steps: list[str] = field(default_factory=list)  # keys of the jobs that would run, and of forks
-    branches: dict[str, list[str]] = field(default_factory=dict)  # for each of those forks, the branches
+    branches: dict[str, list[str]] = field(default_factory=dict)  # for each of those forks, the branches made anew
     restart: bool = False  # whether the first job would run as a restart
     checkpoint: str | None = None  # and from which checkpoint
     cut: bool = False  # more would run than is listed
@@ -24,26 +27,63 @@ class Preview:
 def preview(order: Order, action: Event) -> Preview:
     """Uses up `order`, which must be a copy. Raises what the action itself would."""
     seen, events = Preview(), deque([action])
-    while events and len(seen.steps) < LONGEST:
-        for effect in apply(order, events.popleft()):
-            if isinstance(effect, StartRun):
-                if not seen.steps and effect.context.restart:
-                    seen.restart, seen.checkpoint = True, effect.context.restart.checkpoint
-                seen.steps.append(effect.step)
-                events.append(RunEnded(effect.step, 0, RunState.SUCC, code=0))
-            elif isinstance(effect, Spawn):
-                fork = effect.state.home.partition("/")[0]
-                if fork not in seen.branches:
-                    seen.steps.append(fork)
-                seen.branches.setdefault(fork, []).append(effect.branch)
-                states = OrderState.WAITING, OrderState.FINISHED
-                events.append(ChildChanged(effect.state.part, effect.branch, *states, Outcome.SUCCESSFUL, False))
-            elif isinstance(effect, StartTimer) and effect.key == SPAWN:
-                events.append(TimerDue(SPAWN))
-        if not events and order.state.turn in (Turn.BEHIND, Turn.QUEUED):
-            events.append(TurnCame())
-        elif not events and order.state.start is Start.HELD:
-            events.append(Hold(held=False))
-    seen.cut = bool(events)
+    for _ in range(MOST_WAITS):
+        while events and len(seen.steps) <= LONGEST:
+            events += filter(None, (_answer(effect, seen) for effect in apply(order, events.popleft())))
+        if events or not (awaited := _awaited(order, seen)):
+            break
+        events.append(awaited)
+    seen.cut = bool(events) or len(seen.steps) > LONGEST
     del seen.steps[LONGEST:]
     return seen
+
+
+def _answer(effect: Effect, seen: Preview) -> Event | None:
+    if isinstance(effect, StartRun):
+        if not seen.steps and effect.context.restart:
+            seen.restart, seen.checkpoint = True, effect.context.restart.checkpoint
+        if not effect.recovery:
+            seen.steps.append(effect.step)
+        return RunEnded(effect.step, 0, RunState.SUCC, code=0)
+    if isinstance(effect, Spawn):
+        _branches_of(effect.state.home.partition("/")[0], seen).append(effect.branch)
+        return _child_succeeded(effect.state.part)
+    return None
+
+
+def _awaited(order: Order, seen: Preview) -> Event | None:
+    """What would get the order going again without an operator."""
+    state = order.state
+    if state.outcome or state.stand is Stand.FAILED:
+        return None
+    if state.pending:
+        return TimerDue(START)
+    if state.turn in (Turn.BEHIND, Turn.QUEUED):
+        return TurnCame()
+    if state.start is Start.HELD:
+        return Hold(held=False)
+    if state.stand is Stand.RETRYING:
+        return TimerDue(RETRY)
+    if state.fan:
+        _branches_of(state.at, seen)
+        return _for_children(state.fan)
+    node = order.plan.nodes[state.at]
+    tracks = order.members(node) if isinstance(node.step, Stream) else [(node, order.track(node))]
+    return next((TimerDue(each.key) for each, track in tracks if track.stage is Stage.DELAY), None)
+
+
+def _for_children(fan: Fan) -> Event:
+    if not fan.open:
+        return TimerDue(SPAWN)
+    fan.moving, fan.failed, fan.suspended = 1, 0, 0  # the children that it has already succeed as one
+    return _child_succeeded("")
+
+
+def _child_succeeded(part: str) -> ChildChanged:
+    return ChildChanged(part, "", OrderState.WAITING, OrderState.FINISHED, Outcome.SUCCESSFUL, cancelled=False)
+
+
+def _branches_of(fork: str, seen: Preview) -> list[str]:
+    if fork not in seen.branches:
+        seen.steps.append(fork)
+    return seen.branches.setdefault(fork, [])

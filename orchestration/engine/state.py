@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum, StrEnum
+from sys import maxsize
 
 from msgspec import Struct, field
 
@@ -71,6 +72,7 @@ class Track(Struct, omit_defaults=True):
     # In a stream: how many of its dependencies are met, and how many are false.
     met: int = 0
     false: int = 0
+    tentative: bool = False  # started by them, and judged again for as long as it has not run
 
 
 class Fan(Struct, omit_defaults=True):
@@ -78,7 +80,7 @@ class Fan(Struct, omit_defaults=True):
 
     total: int
     spawned: int = 0
-    again: bool = False  # only the branches that have not succeeded
+    kept: int = 0  # among so many first branches, those that succeeded before are not made again
     moving: int = 0
     failed: int = 0
     suspended: int = 0
@@ -89,6 +91,11 @@ class Fan(Struct, omit_defaults=True):
     @property
     def open(self) -> int:
         return self.moving + self.failed + self.suspended
+
+    @property
+    def judged(self) -> int:
+        """How many first branches have a track that is up to date; a new version may add some to a whole fork."""
+        return maxsize if self.spawned == self.total else max(self.spawned, self.kept)
 
 
 class Stand(StrEnum):
@@ -138,6 +145,7 @@ class State(Struct, omit_defaults=True):
 
     busy: int = 0  # members of the current stream that are under way
     broken: int = 0  # and those that have failed
+    last_stream: str = ""  # the step that ran last, if it is a stream
     fan: Fan | None = None
 
     # Only children have these.

@@ -6,6 +6,7 @@ from orchestration.language import ForEach, Workflow
 from orchestration.refusals import Invalid, TooLarge, hint
 
 from .plan import Node, Plan
+from .state import Order
 
 LONGEST_VALUE = 5_000_000
 
@@ -34,6 +35,18 @@ def with_defaults(workflow: Workflow, given: Mapping[str, str]) -> dict[str, str
         if variable.required and name not in given:
             raise Invalid(f"The workflow {workflow.name} requires the variable '{name}'.")
     return {name: variable.default for name, variable in workflow.variables.items()} | dict(given)
+
+
+def after_resume(order: Order, plan: Plan, target: Node | None, given: Mapping[str, str]) -> dict[str, str] | None:
+    """The variables of an order that goes on at a step of `plan`; None if they stay as they are."""
+    if not given and plan is order.plan:
+        return None
+    check_variables(plan.workflow.name, given, settable(plan, target))
+    variables = {**order.variables, **given}
+    if order.state.home:  # a child lacks the lists that it came from, and must not get their defaults
+        added = plan.workflow.variables.keys() - order.plan.workflow.variables.keys()
+        return {name: plan.workflow.variables[name].default for name in added} | variables
+    return with_defaults(plan.workflow, variables)
 
 
 def settable(plan: Plan, node: Node | None) -> set[str]:

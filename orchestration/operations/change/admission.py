@@ -3,16 +3,19 @@
 from typing import TYPE_CHECKING
 
 from orchestration.db import sql
-from orchestration.engine.events import TurnCame
+from orchestration.engine.events import Defer, TurnCame
 from orchestration.engine.state import Turn
 from orchestration.models.workflows import plan_of
 
+from .followups import is_stopping_children
 from .ledger import Todo
+from .stored import StoredOrder
 
 if TYPE_CHECKING:
     from .change import Change
 
 MOST_AT_ONCE = 500  # the clock lets in the rest
+ROUND = 10  # the work that one round of queries counts as
 
 _HEADS = f"""
     SELECT (SELECT min(id) FROM orchestration_order WHERE line = lines.value AND turn = {Turn.BEHIND:d})
@@ -25,18 +28,29 @@ _QUEUED = f"SELECT id FROM orchestration_order WHERE gate = %s AND turn = {Turn.
 
 def admit(change: "Change", todo: Todo) -> None:
     # A for_each's gate is under its family's lock; all else under the workflow's.
-    change.lock_workflows({*todo.lines.values(), *(each for each, limit in todo.gates.values() if limit is None)})
+    at_gates = (order.workflow_id for order in todo.gates.values() if not order.parent_id)
+    change.lock_workflows({*todo.lines.values(), *at_gates})
     chosen = {head: Turn.BEHIND for (head,) in sql.query(_HEADS, list(todo.lines)) if head} if todo.lines else {}
-    for gate, (workflow, limit) in todo.gates.items():
-        limit = limit or _limit_of(workflow)
-        free = min(limit - sql.query(_PLACED, gate)[0][0], MOST_AT_ONCE) if limit else MOST_AT_ONCE
-        if free > 0:
+    for gate, order in todo.gates.items():
+        if (free := _free_places(change, order)) > 0:
             chosen |= {number: Turn.QUEUED for (number,) in sql.query(_QUEUED, gate, free)}
     change.load(chosen)
     for number in sorted(chosen):
+        order = change.orders[number]
         # One that has moved on meanwhile is looked at again in the next round.
-        if change.orders[number].state.turn is chosen[number]:
-            change.apply(change.orders[number], TurnCame())
+        if order.state.turn is chosen[number]:
+            if change.full and order.state.turn is Turn.BEHIND:
+                change.apply(order, Defer())
+            change.apply(order, TurnCame())
+    # Orders that end without a job let the next one in at once, and a long line of them must not be one transaction.
+    change.count_work(ROUND)
+
+
+def _free_places(change: "Change", order: StoredOrder) -> int:
+    if change.full or (order.parent_id and is_stopping_children(change.parent_of(order))):
+        return 0
+    limit = order.state.places if order.parent_id else _limit_of(order.workflow_id)
+    return min(limit - sql.query(_PLACED, order.gate)[0][0], MOST_AT_ONCE) if limit else MOST_AT_ONCE
 
 
 def _limit_of(workflow: int) -> int | None:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from orchestration import engine
 from orchestration.db import sql, time
 from orchestration.engine.effects import Effect, Note, Spawn, StartRun
-from orchestration.engine.events import ChildChanged, Created, Event
+from orchestration.engine.events import ChildChanged, Created, Defer, Event
 from orchestration.engine.forks import counted_as
 from orchestration.engine.states import OrderState
 from orchestration.models.workflows import plan_of
@@ -32,11 +32,15 @@ class Change:
         self.ledger = Ledger(self.now, shard)
         self._workflows: set[int] = set()
         self._moved: dict[StoredOrder, None] = {}  # since they were last saved, in the sequence they moved
-        self._fanned_out = 0
+        self._work = 0
+        self._unflushed = False
 
     @property
     def full(self) -> bool:
-        return self._fanned_out > FULL
+        return self._work > FULL
+
+    def count_work(self, amount: int) -> None:
+        self._work += amount
 
     def lock(self, refs: Collection[Ref]) -> None:
         self.lock_workflows({ref.workflow for ref in refs if plan_of(ref.version).gated})
@@ -58,7 +62,8 @@ class Change:
         caused: deque[tuple[StoredOrder, Event]] = deque()
         self._apply(order, event, caused, actor, says)
         while caused:
-            self._apply(*caused.popleft(), caused)
+            relative, event = caused.popleft()
+            self._apply(relative, Defer() if self.full and isinstance(event, Created) else event, caused)
 
     def note(self, order: StoredOrder, message: str, actor: str = "") -> None:
         self.add(order, Note(message, actor))
@@ -89,19 +94,19 @@ class Change:
             else:
                 order.effects.append(effect)
                 runs += isinstance(effect, StartRun)
-        self._fanned_out += max(runs - 1, 0)
+        self.count_work(max(runs - 1, 0))
         if state.home and counted_as(before) != counted_as(state.shown):
             cancelled = state.cancelled or state.child_cancelled
             changed = ChildChanged(state.part, order.branch, before, state.shown, state.outcome, cancelled)
-            caused.append((self._parent_of(order), changed))
+            caused.append((self.parent_of(order), changed))
 
     def _child(self, parent: StoredOrder, spawn: Spawn) -> StoredOrder:
-        self._fanned_out += 1
+        self.count_work(1)
         child = StoredOrder(parent.workflow_id, parent.version_id, spawn.state, parent.date, spawn.variables)
-        child.parent, child.branch = parent, spawn.branch
+        child.parent, child.branch, child.plan = parent, spawn.branch, parent.plan
         return child
 
-    def _parent_of(self, child: StoredOrder) -> StoredOrder:
+    def parent_of(self, child: StoredOrder) -> StoredOrder:
         if child.parent:
             return child.parent
         assert child.parent_id
@@ -110,6 +115,9 @@ class Change:
 
     def settle(self) -> None:
         """Goes on until nothing more follows. The last rows stay in the ledger, where a worker can claim new runs."""
+        if self._unflushed:
+            self.ledger.flush()  # or an order that has moved again would be written twice by one statement
+        self._unflushed = True
         while True:
             moved, self._moved = list(self._moved), {}
             self.ledger.enter(moved)

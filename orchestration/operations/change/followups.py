@@ -17,8 +17,14 @@ if TYPE_CHECKING:
 TELL = "#tell"  # the timer that takes up telling the children where a transaction left off
 CHILDREN_AT_ONCE = 500
 
+_TICKETS_OF = "(target, workflow_id, run_id) IN (SELECT target, workflow_id, id FROM orchestration_run WHERE %s)"
+_TAKE_OFF = f"DELETE FROM orchestration_ticket WHERE {_TICKETS_OF % 'id IN {ids}'} RETURNING run_id"
+_NOT_FIRST = f"UPDATE orchestration_ticket SET first = false WHERE {_TICKETS_OF % 'order_id IN {ids}'} RETURNING 1"
+
 
 def carry_out(change: "Change", todo: Todo) -> None:
+    if todo.started:
+        sql.query(_NOT_FIRST, todo.started)
     if todo.stop:
         _stop_runs(change, todo.stop)
     left = CHILDREN_AT_ONCE
@@ -33,12 +39,7 @@ def carry_out(change: "Change", todo: Todo) -> None:
 
 def take_off_queue(runs: Sequence[int]) -> list[int]:
     """Returns those that no worker had claimed."""
-    taken = sql.query(
-        """DELETE FROM orchestration_ticket WHERE (target, workflow_id, run_id) IN
-           (SELECT target, workflow_id, id FROM orchestration_run WHERE id IN {ids}) RETURNING run_id""",
-        list(runs),
-    )
-    return [number for (number,) in taken]
+    return [number for (number,) in sql.query(_TAKE_OFF, list(runs))]
 
 
 def _stop_runs(change: "Change", orders: dict[StoredOrder, bool]) -> None:
@@ -70,7 +71,15 @@ def wish_for_children(parent: StoredOrder) -> Event:
     return Cancel(state.kill) if state.cancelled else Suspend(state.kill) if state.suspended else ParentResumed()
 
 
+def is_stopping_children(parent: StoredOrder) -> bool:
+    """Whether a cancel or suspend has yet to reach some of them."""
+    told_in_turns = "SELECT 1 FROM orchestration_timer WHERE order_id = %s AND key = %s"
+    return parent.state.cancelled or (parent.state.suspended and bool(sql.query(told_in_turns, parent.id, TELL)))
+
+
 def _tell_children(change: "Change", parent: StoredOrder, event: Event, after: int, most: int) -> int:
+    if isinstance(event, ParentResumed) and parent.state.parked:
+        return 0  # it waits for a place, and tells them all when it has one
     rows = sql.query(
         "SELECT id FROM orchestration_order WHERE parent_id = %s AND id > %s AND ended_at IS NULL ORDER BY id LIMIT %s",
         parent.id,

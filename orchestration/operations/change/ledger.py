@@ -33,10 +33,11 @@ class Todo:
     tell: dict[StoredOrder, tuple[Event, int]] = field(default_factory=dict)  # its children after this id
     disable: dict[StoredOrder, str] = field(default_factory=dict)  # its workflow, because of this job
     lines: dict[str, int] = field(default_factory=dict)  # and their workflows
-    gates: dict[str, tuple[int, int | None]] = field(default_factory=dict)  # workflow, and a for_each's limit
+    gates: dict[str, StoredOrder] = field(default_factory=dict)  # and one of the orders that pass through each
+    started: list[int] = field(default_factory=list)  # orders whose tickets are no longer their first
 
     def __bool__(self) -> bool:
-        return bool(self.stop or self.tell or self.disable or self.lines or self.gates)
+        return bool(self.stop or self.tell or self.disable or self.lines or self.gates or self.started)
 
 
 class Ledger:
@@ -74,6 +75,7 @@ class Ledger:
             for order in generation:
                 if order.parent:
                     order.parent_id, order.root_id = order.parent.id, order.parent.root_id or order.parent.id
+                    order.version_id = order.parent.version_id  # which a resume may just have changed
                 family = {"parent_id": order.parent_id, "root_id": order.root_id, "branch": order.branch}
                 fixed = {"workflow_id": order.workflow_id, "order_date": order.date}
                 rows.append(born | order.origin | family | fixed | order.columns(self.stamp))
@@ -90,7 +92,7 @@ class Ledger:
             self.open_gate(order)
 
     def open_gate(self, order: StoredOrder) -> None:
-        self.todo.gates[order.gate] = order.workflow_id, order.state.places if order.parent_id else None
+        self.todo.gates[order.gate] = order
 
     def _enter_effects(self, order: StoredOrder) -> None:
         todo, order.effects, saved = order.effects, [], False
@@ -119,6 +121,8 @@ class Ledger:
                     self.runs.add_suppressed(order, effect)
                 case effects.StopRuns():
                     self.todo.stop[order] = effect.kill
+                case effects.Started():
+                    self.todo.started.append(order.id)
                 case effects.TellChildren():
                     self.todo.tell[order] = effect.event, 0
                 case effects.DisableWorkflow():

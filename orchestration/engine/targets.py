@@ -1,0 +1,39 @@
+"""The step at which an order is to start or go on."""
+
+from orchestration.refusals import Invalid, hint
+
+from .events import Resume
+from .plan import END, Node, Plan
+from .state import Order
+
+
+def labelled(plan: Plan, label: str, home: str = "") -> Node:
+    """The step that a label names, if an order of the branch `home` can go there."""
+    node = plan.find(label)
+    if node is None:
+        raise Invalid(f"No step has the label {label[:100]!r}.{hint(label, plan.nodes)}")
+    if node.home != home:
+        where = "outside this order's branch" if home else "inside a branch"
+        raise Invalid(f"The step '{label}' is {where}, and an order never crosses a branch's edge.")
+    return node
+
+
+def resume_target(order: Order, plan: Plan, event: Resume) -> Node | None:
+    """A step of `plan`, or None past the last one."""
+    state = order.state
+    if event.at and event.skip:
+        raise Invalid("Give either `at` or `skip`, not both.")
+    if event.at:
+        return labelled(plan, event.at, state.home)
+    if state.at == END:
+        if event.skip:
+            raise Invalid("It is past its last step, so there is none to skip.")
+        if state.home and plan is not order.plan:
+            raise Invalid("It is past its last step, so it has no use for the newest version.")
+        return None
+    # A step without a label is known by its number, which shifts when steps like it come or go.
+    word, numbered, _ = state.at.partition("#")
+    node = plan.nodes.get(state.at)
+    if node is None or node.home != state.home or (numbered and plan.uses[word] != order.plan.uses[word]):
+        raise Invalid(f"The newest version has no step that is clearly '{state.at}'. Say at which step to go on.")
+    return node
