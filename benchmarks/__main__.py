@@ -1,0 +1,29 @@
+import argparse
+import os
+import platform
+
+from . import chores, drill, footprint, history, sizes, speed, strain
+from .bench import Bench
+
+BENCHMARKS = {
+    "speed": speed.main,
+    "strain": strain.main,
+    "latency": strain.latency,
+    "footprint": footprint.main,
+    "drill": drill.main,
+    "sizes": sizes.main,
+    "chores": chores.main,
+    "history": history.main,
+    "other-peers": speed.others,
+}
+
+parser = argparse.ArgumentParser("python -m benchmarks", description="Needs Linux, PostgreSQL and Redis.")
+parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)}; by default all but other-peers")
+names = parser.parse_args().names or list(BENCHMARKS)[:-1]
+if unknown := set(names) - BENCHMARKS.keys():
+    parser.error(f"there is no benchmark {', '.join(unknown)}")
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+with Bench() as bench:
+    for name in names:
+        print(f"\n{name}", flush=True)
+        BENCHMARKS[name](bench)

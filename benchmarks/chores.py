@@ -1,0 +1,79 @@
+"""Work that is not the hot path, small and large, through the API and the command line."""
+
+import json
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from tests.support.waiting import until
+
+from .bench import SET_UPS, count, report, run_orders, submit, timed
+from .speed import define
+
+LATER = "2100-01-01T00:00:00Z"
+
+
+def workflows(prefix, size, **keys):
+    documents = ({"workflow": f"{prefix}/{n}", "jobs": {"a": "true"}, "steps": ["a"], **keys} for n in range(size))
+    return "\n---\n".join(map(json.dumps, documents))
+
+
+def applying(system, say):
+    for size in (1, 1000):
+        say(f"apply {size:,} workflows, API", timed(partial(system.apply, workflows(f"api{size}", size))))
+        path = system.home / "many.yaml"
+        path.write_text(workflows(f"command{size}", size))
+        say(f"apply {size:,} workflows, command", timed(partial(system.command, "apply", path)))
+    say("apply 1,000 unchanged workflows, command", timed(partial(system.command, "apply", path)))
+
+
+def scheduling(system, say):
+    due = (datetime.now(UTC) + timedelta(seconds=20)).replace(microsecond=0)
+    before = system.api("/orders/counts")["finished"]
+    schedule = {"cron": f"{due.second} {due.minute} {due.hour} * * *", "timezone": "UTC"}
+    system.apply(workflows("due", 1000, schedule=schedule))
+    time.sleep(due.timestamp() - time.time())
+    until(lambda: system.api("/orders/counts")["finished"] == before + 1000, "the scheduled orders", every=0.1)
+    say("1,000 schedules due in one second, until all have run", time.time() - due.timestamp())
+
+
+def in_bulk(system, say):
+    define(system, "bulk", 1, workstation="nowhere")
+    for size in (10, 10_000):
+        ids = []
+        say(f"submit {size:,}, API", timed(lambda: ids.extend(submit(system, "bulk", size))))  # noqa: B023
+        for action in ("suspend", "resume", "cancel"):
+            say(f"{action} {size:,}, API", timed(partial(system.api, f"/orders/{action}", {"ids": ids})))
+        ids = submit(system, "bulk", size, start_at=LATER)
+        for action in ("suspend", "cancel"):
+            say(f"{action} {size:,}, command", timed(partial(system.command, action, *ids)))
+    assert count(system, "bulk", "cancelled") == 20_020
+
+
+def purging(system, say):
+    define(system, "old", 3, "echo done")
+    run_orders(system, "old", 3000)
+    orders = sum(system.api("/orders/counts").values())
+    time.sleep(1)
+    say(f"purge {orders:,} orders, command", timed(partial(system.command, "purge", "--days", "0.00001", "--yes")))
+
+
+def starting(system, say):
+    def quickest(work):
+        return min(timed(work) for _ in range(5))
+
+    say("start: bare Python", quickest(lambda: subprocess.run([sys.executable, "-c", ""], check=True)))
+    for words in (["--help"], ["orders"], ["errors", "list"], ["submit", "old"]):
+        say(f"start: orchmon {' '.join(words)}", quickest(partial(system.command, *words)))
+    for name, words in (("checkpoint", "$n"), ("progress", "50"), ("set", "x $n")):
+        define(system, name, 1, f"for n in $(seq 100); do orchmon {name} {words}; done", variables={"x": ""})
+        say(f"in a job: orchmon {name}", run_orders(system, name, 1) / 100)
+
+
+def main(bench):
+    for set_up in SET_UPS:
+        with bench.system(set_up) as system:
+            for chore in (applying, scheduling, in_bulk, purging, starting):
+                chore(system, lambda what, seconds: report(f"{set_up}: {what}", seconds * 1000, "ms"))  # noqa: B023
