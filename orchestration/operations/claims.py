@@ -105,10 +105,11 @@ class Claimer:
 
     def _choose(self, change: Change, free: int) -> tuple[list[NewRun], list[Any]]:
         at_hand: dict[Lane, deque[NewRun]] = {}
+        held = _disabled({run.row["workflow_id"] for run in change.ledger.runs.unwritten if run.first})
         for run in change.ledger.runs.unwritten:
-            # An order's first run goes by the queue, which knows whether its workflow is enabled.
-            if run.row["target"] in self.targets and run.avoid != self.name and not run.first:
-                at_hand.setdefault((run.row["target"], run.row["workflow_id"]), deque()).append(run)
+            lane = run.row["target"], run.row["workflow_id"]
+            if lane[0] in self.targets and run.avoid != self.name and not (run.first and lane[1] in held):
+                at_hand.setdefault(lane, deque()).append(run)
         self.lanes |= {lane for lane in change.ledger.runs.lanes if lane[0] in self.targets}
         new, queued = list[NewRun](), list[Any]()
         while (left := free - len(new) - len(queued)) > 0 and (at_hand or self.lanes):
@@ -144,6 +145,13 @@ class Claimer:
             return sorted(sql.query(_TAKE_AND_START, *which, self.name, now))
         runs = [run for (run,) in sql.query(_TAKE_TICKETS, *which)]
         return sorted(sql.query(_START_RUNS, self.name, now, runs)) if runs else []
+
+
+def _disabled(workflows: set[int]) -> set[int]:
+    if not workflows:
+        return workflows
+    disabled = "SELECT id FROM orchestration_workflow WHERE id IN {ids} AND NOT enabled"
+    return {number for (number,) in sql.query(disabled, workflows)}
 
 
 def _of_row(row: Any) -> Assignment:

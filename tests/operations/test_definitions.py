@@ -1,0 +1,41 @@
+import pytest
+
+from orchestration import language
+from orchestration.language import Faults
+from orchestration.models import Version
+from orchestration.operations import definitions
+from orchestration.queries.definitions import newest
+from orchestration.refusals import NotFound
+
+ONE = "workflow: one\njobs: {a: {run: 'true'%s}}\nsteps: [a]\n"
+BORROWER = "workflow: two\njobs:\n  b:\n    run: 'true'\n    recovery: stop after %s\nsteps: [b]\n"
+
+
+def test_only_a_change_of_meaning_makes_a_version(shop):
+    texts = [ONE % "", "# a comment\n" + ONE % "", ONE % ", mail: {to: ops@example.com}", ONE % ", timeout: 5s"]
+    seen = [(each.version, each.changed, newest("one").source == text) for text in texts for each in shop.apply(text)]
+    assert seen == [(1, True, True), (1, False, True), (1, True, True), (2, True, True)]
+
+
+def test_a_dry_run_stores_nothing(shop):
+    (applied,) = definitions.apply(language.read(ONE % ""), "tester", dry_run=True)
+    assert (applied.version, applied.changed, Version.objects.count()) == (1, True, 0)
+
+
+@pytest.mark.parametrize(("after", "cause"), [("one/aa", "Did you mean 'a'"), ("three/a", "'three' is not stored")])
+def test_a_recovery_job_of_another_workflow_must_exist(shop, after, cause):
+    with pytest.raises(Faults) as refused:
+        shop.apply(BORROWER % after + "---\n" + ONE % "")
+    assert [(fault.line, cause in fault.message) for fault in refused.value.faults] == [(5, True)]
+    assert not Version.objects.exists()
+
+
+def test_a_removed_workflow_keeps_its_orders_and_comes_back_when_applied(shop):
+    shop.apply(ONE % "")
+    ids = shop.submit("one")
+    definitions.remove("one", "tester")
+    with pytest.raises(NotFound, match="was removed"):
+        shop.submit("one")
+    assert shop.work() == ids
+    assert [(each.version, each.changed) for each in shop.apply(ONE % "")] == [(1, True)]
+    assert shop.submit("one") == shop.work()

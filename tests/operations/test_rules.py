@@ -1,0 +1,174 @@
+import pytest
+
+from orchestration.engine.states import RunState
+from orchestration.models import ErrorEntry, Order, Rule
+from orchestration.operations import errors, orders, rules
+from orchestration.operations.endings import Ending
+from orchestration.queries.errors import matching
+from orchestration.queries.orders import history
+
+REFUSED = "Connection refused by erp:443"
+
+
+@pytest.fixture
+def failed(shop):
+    shop.apply("workflow: edi/send\njobs: {send: 'true'}\nsteps: [send]")
+    ids = shop.submit("edi/send", 5)
+    shop.work(REFUSED)
+    return ids
+
+
+def add_rule(shop, more="", match="{text: connection REFUSED}"):
+    shop.apply(f"restart_rule: back\nmatch: {match}\nevery: 10s\n{more}")
+
+
+def tick(probe=None, targets=("default",)):
+    started = []
+    while rules.run_due(targets, started.append):
+        pass
+    for rule in started:
+        rules.probed(rule, probe, "its output")
+    return len(started)
+
+
+@pytest.mark.parametrize(
+    ("match", "found"),
+    [
+        ("{workflow: 'edi/*', job: 's*', phase: run, return_code: 7, stack: TRYING}", 5),
+        ("{workflow: edi}", 0),
+        ("{job: sen}", 0),
+        ("{return_code: 8}", 0),
+        ("{phase: launch}", 0),
+        ("{text: '%'}", 0),
+    ],
+)
+def test_all_of_a_match_must_hold(shop, failed, match, found):
+    add_rule(shop, match=match)
+    assert matching(Rule.objects.get().definition).count() == found
+
+
+def test_text_matches_in_any_case_beyond_ascii(shop, failed):
+    shop.submit("edi/send")
+    shop.work("ÜBERTRAGUNG (3) abgebrochen")
+    add_rule(shop, match="{text: 'übertragung (3)'}")
+    assert matching(Rule.objects.get().definition).count() == 1
+
+
+@pytest.mark.parametrize(("match", "found"), [("{job: send}", 5), ("{job: send, phase: machine}", 1)])
+def test_a_lost_run_matches_only_where_its_phase_is_named(shop, failed, match, found):
+    shop.submit("edi/send")
+    (run,) = shop.claim()
+    shop.claim(endings=[Ending(run.run, run.order, RunState.LOST, "lost")])
+    add_rule(shop, match=match)
+    assert matching(Rule.objects.get().definition).count() == found
+
+
+def test_one_trial_and_then_the_rest(shop, failed):
+    add_rule(shop)
+    tick(), tick()
+    assert shop.work() == failed[:1]
+    tick()
+    assert shop.work() == failed[1:]
+    lines = [(line.actor, line.message) for line in history(Order.objects.get(id=failed[1]))]
+    assert lines[2:4] == [("rule back", "Restarted by the rule back."), ("", "Left the error list.")]
+    assert Rule.objects.get().restarted == 5
+
+
+def test_failed_trials_take_turns_and_double_the_wait_up_to_a_quarter_of_an_hour(shop, clock, failed):
+    add_rule(shop)
+    trials, waits = [], []
+    for _ in range(8):
+        tick()
+        trials += shop.work(REFUSED)
+        tick()
+        waits.append(Rule.objects.get().due_at.timestamp() - clock.seconds)
+        clock.advance(waits[-1])
+    assert (trials, waits) == ((failed * 2)[:8], [20, 40, 80, 160, 320, 640, 900, 900])
+
+
+def test_nothing_is_restarted_until_the_probe_passes(shop, clock, failed):
+    add_rule(shop, "probe: 'true'\nworkstation: gateway")
+    assert tick(True) == 0  # this worker is not the gateway
+    assert (tick(False, ["gateway"]), shop.work(), Rule.objects.get().probe_output) == (1, [], "its output")
+    clock.advance(10)
+    assert (tick(True, ["gateway"]), shop.work()) == (1, failed[:1])
+
+
+def test_a_probe_that_a_dead_worker_began_is_taken_over(shop, clock, failed):
+    add_rule(shop, "probe: 'true'")
+    abandoned = []
+    rules.run_due(["default"], abandoned.append)
+    assert tick(True) == 0
+    clock.advance(60)
+    assert tick(True) == 1
+    rules.probed(abandoned[0], True, "late")
+    assert shop.work() == failed[:1]
+
+
+@pytest.mark.parametrize("end", ["cancel", "suspend", "age"])
+def test_a_trial_that_comes_to_nothing_ends_its_round(shop, clock, failed, end):
+    add_rule(shop)
+    tick()
+    if end == "age":
+        clock.advance(901)
+    else:
+        getattr(orders, end)(failed[:1], "tester")
+    tick()
+    assert (Rule.objects.get().stage, shop.states(failed[1:])) == ("watching", ["failed"] * 4)
+
+
+def test_the_limit_raises_one_final_error_and_a_person_sets_it_back(shop, clock, failed, notices):
+    orders.cancel(failed[1:], "tester")
+    add_rule(shop, "limit: 2")
+
+    def rounds():
+        ran = []
+        for _ in range(5):
+            clock.advance(900)
+            tick()
+            ran += shop.work(REFUSED)
+            tick()
+        return len(ran)
+
+    assert rounds() == 2
+    assert [notice.final for notice in notices if "its limit" in notice.text] == [True]
+    orders.resume(failed[:1], "tester")
+    shop.work(REFUSED)
+    assert rounds() == 2
+
+
+def test_the_rate_caps_restarts_a_second(shop, clock, failed):
+    add_rule(shop, "rate: 2")
+    each_second = []
+    for _ in range(3):
+        ran = []
+        for _ in range(3):
+            tick()
+            ran += shop.work()
+        each_second.append(len(ran))
+        clock.advance(1)
+    assert each_second == [1, 2, 2]
+
+
+def test_a_paused_rule_does_nothing(shop, failed):
+    add_rule(shop)
+    rules.pause("back", "tester")
+    tick()
+    assert shop.work() == []
+    rules.unpause("back", "tester")
+    tick()
+    assert shop.work() == failed[:1]
+
+
+def test_pressing_restart_twice_restarts_once_even_if_the_orders_fail_again(shop, failed):
+    seen = ErrorEntry.objects.latest("id").id
+    assert errors.restart(failed, "tester", until_entry=seen).changed == failed
+    shop.work(REFUSED)
+    assert errors.restart(failed, "tester", until_entry=seen).changed == []
+
+
+def test_a_list_of_ids_as_people_paste_it(shop, failed):
+    a, b, c, *_ = failed
+    text = f'\ufeff{b}\r\n\r\n\t{a} \r\n"{c}"\n{a}\nOrder\n{"9" * 30}\n-1\n'
+    result = errors.restart_lines(text, "tester")
+    assert (result.restarted, result.ignored) == ([a, b, c], ["Order", "9" * 30, "-1"])
