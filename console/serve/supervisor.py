@@ -10,6 +10,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db import connections
@@ -76,7 +77,8 @@ class Supervisor:
         self._stopping = True
         first = [pid for pid, part in self._running.items() if not part.outlasts_the_rest]
         for pid in first or list(self._running):
-            os.kill(pid, signal.SIGTERM)
+            with suppress(ProcessLookupError):  # a signal may come between its end and the note of it
+                os.kill(pid, signal.SIGTERM)
 
     def _start(self, part: Part) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, self._signals)

@@ -11,7 +11,7 @@ from orchestration.engine.events import RunEnded, RunReturned
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.state import Memory, Stage
 from orchestration.engine.states import RunState
-from orchestration.models import Run
+from orchestration.models import Run, Workstation
 
 from .change import Change, Ref, StoredOrder
 from .change.followups import take_off_queue
@@ -96,8 +96,11 @@ def refs_of_runs(runs: Collection[int]) -> dict[int, Ref]:
 
 
 @transactional
-def take_back(workstation: str, runs: Collection[int]) -> set[int]:
+def take_back(token: str, runs: Collection[int]) -> set[int]:
     """For a worker that still has these runs. Returns those that it may go on with; it must kill the others."""
+    workstation = Workstation.objects.filter(token=token).values_list("name", flat=True).first()
+    if workstation is None:
+        return set()  # another worker has the name now
     change, refs, kept = Change(), refs_of_runs(runs), set()
     change.lock(refs.values())
     for run, state, holder, step, *_ in sql.query(_AS_STORED, list(refs)):

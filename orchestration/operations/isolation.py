@@ -4,11 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, InternalError, OperationalError
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-OUTAGE = (OperationalError, InterfaceError)  # the database's trouble, and not the work's
+# The database's trouble, and not the work's. To psycopg, a session that was ended for idling in a transaction is an
+# InternalError, and so is a server that has become a standby.
+OUTAGE = (OperationalError, InterfaceError, InternalError)
 
 
 def each_or_alone(items: Sequence[T], work: Callable[[Sequence[T]], object]) -> list[T]:

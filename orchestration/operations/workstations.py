@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
@@ -20,13 +20,13 @@ from orchestration.refusals import NotFound, hint
 from . import audit
 from .change import CHUNK, Change
 from .endings import Ending, end_runs, refs_of_runs
+from .isolation import each_or_alone
 
 State = Workstation.State
 ALIVE = (State.ONLINE, State.STOPPING)
 
 
-def _lease() -> dict[str, object]:
-    now = time.now(exact=True)
+def _lease(now: datetime) -> dict[str, object]:
     return {"seen_at": now, "lease_until": now + timedelta(seconds=settings.LEASE_SECONDS)}
 
 
@@ -34,7 +34,7 @@ def _lease() -> dict[str, object]:
 def join(name: str, pools: Sequence[str], slots: int, token: str, before: Workstation | None) -> Workstation | None:
     """Takes the name over from `before`, as the caller last saw it. None if that has stirred since."""
     mine = {"pools": list(pools), "slots": slots, "token": token, "host": socket.gethostname(), "state": State.ONLINE}
-    mine |= _lease() | {"started_at": time.now()}
+    mine |= _lease(now := time.now(exact=True)) | {"started_at": now}
     if before is None:
         try:
             with transaction.atomic():
@@ -49,12 +49,12 @@ def join(name: str, pools: Sequence[str], slots: int, token: str, before: Workst
 
 
 @transactional
-def renew(token: str, state: State, lapsed: bool = False) -> bool:
-    """Renews a running lease or, with `lapsed`, any that is still this worker's. Returns whether it did."""
-    mine, lease = Workstation.objects.filter(token=token), _lease()
+def renew(token: str, state: State, lapsed: bool = False) -> datetime | None:
+    """Renews a running lease or, with `lapsed`, any that is still this worker's. Returns when, if it did."""
+    mine, now = Workstation.objects.filter(token=token).exclude(state=State.STOPPED), time.now(exact=True)
     if not lapsed:
-        mine = mine.filter(state__in=ALIVE, lease_until__gt=lease["seen_at"])
-    return bool(mine.update(state=state, **lease))
+        mine = mine.filter(state__in=ALIVE, lease_until__gt=now)
+    return now if mine.update(state=state, **_lease(now)) else None
 
 
 @transactional
@@ -62,18 +62,21 @@ def leave(token: str) -> None:
     Workstation.objects.filter(token=token).update(state=State.STOPPED, seen_at=time.now(), lease_until=time.now())
 
 
-def find_lost() -> bool:
-    """Only for a worker that has itself reached the database for a full lease. Returns whether there is more."""
-    now, busy = time.now(), set(running().values_list("workstation", flat=True).distinct())
+def find_lost(now: datetime) -> bool:
+    """Only for a worker that had itself reached the database for a full lease at `now`. Returns whether there is more.
+
+    An outage may begin at any line from here on, so no later time counts.
+    """
+    busy = set(running().values_list("workstation", flat=True).distinct())
     lapsed = Workstation.objects.filter(lease_until__lt=now)
     suspects = [name for name, state in lapsed.values_list("name", "state") if state in ALIVE or name in busy]
-    return any([_declare_lost(name) for name in suspects])  # noqa: C419 - each must be declared
+    return any([_declare_lost(name, now) for name in suspects])  # noqa: C419 - each must be declared
 
 
 @transactional
-def _declare_lost(name: str) -> bool:
+def _declare_lost(name: str, now: datetime) -> bool:
     # The row's lock keeps its worker from coming back halfway through.
-    silent = Workstation.objects.select_for_update(skip_locked=True).filter(name=name, lease_until__lt=time.now())
+    silent = Workstation.objects.select_for_update(skip_locked=True).filter(name=name, lease_until__lt=now)
     workstation = silent.first()
     if workstation is None:
         return False
@@ -88,16 +91,23 @@ def running() -> QuerySet[Run]:
     return Run.objects.filter(state=RunState.RUNNING.value)
 
 
-@transactional
+def running_on(name: str) -> list[int]:
+    """Picked out here, or the database might walk through all that the workstation has ever run."""
+    return [run for run, holder in running().values_list("id", "workstation") if holder == name]
+
+
 def lose_runs(name: str, why: str) -> bool:
     """Ends a chunk of a workstation's runs as lost. Returns whether there may be more."""
-    runs = [run for run, holder in running().values_list("id", "workstation") if holder == name][:CHUNK]
-    if runs:
+
+    @transactional
+    def lose(runs: Sequence[int]) -> None:
         change = Change()
         endings = [Ending(run, ref, RunState.LOST, "lost", text=why) for run, ref in refs_of_runs(runs).items()]
         end_runs(change, name, endings)
         change.commit()
-    return len(runs) == CHUNK
+
+    runs = running_on(name)[:CHUNK]
+    return len(each_or_alone(runs, lose)) < len(runs) == CHUNK
 
 
 def _announce_loss(name: str, text: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from celery import Celery
+from celery.concurrency.thread import TaskPool
 from django.conf import settings
 from kombu import Exchange, Queue
 
@@ -16,6 +17,7 @@ BELL = Exchange("orchmon", type="fanout", durable=False, delivery_mode="transien
 
 app = Celery("orchmon", broker=settings.BROKER_URL or "memory://localhost/", set_as_current=False, fixups=[])
 app.conf.update(
+    broker_channel_error_retry=True,
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     broker_connection_timeout=PATIENCE,
@@ -41,6 +43,11 @@ def announce(targets: list[str]) -> None:
     work.apply_async((targets,))
 
 
+class _LastingPool(TaskPool):
+    def on_stop(self) -> None:
+        """Celery stops its pool when it gives up on the broker. Jobs need no broker, so their threads stay."""
+
+
 def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
     """Starts consuming, and returns the function that runs a job on one of the worker's threads.
 
@@ -51,7 +58,7 @@ def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
     logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
     worker: Any = app.WorkController(
         hostname=f"orchmon@{name}",
-        pool_cls="threads",
+        pool_cls=_LastingPool,
         concurrency=slots + 1,  # one more for messages
         without_gossip=True,
         without_mingle=True,

@@ -1,5 +1,6 @@
 """The thread that commits the slots' results together, and in the same transaction claims their next runs."""
 
+import logging
 import queue
 from collections.abc import Callable, Collection, Sequence
 from time import monotonic
@@ -15,17 +16,24 @@ from orchestration.operations.endings import Ending, take_back
 from orchestration.operations.isolation import OUTAGE, each_or_alone
 
 from . import outage
+from .clock import REST_AFTER_FAULT
 from .jobs.execution import Execution
 from .jobs.site import Site
 
+log = logging.getLogger(__name__)
 # How often an idle worker looks for work that no message announced.
 LOOK_EVERY = 0.5 if settings.BROKER_URL else 0.05
-RETRY_BAD_AFTER = 30
+AUDIT_EVERY, RETRY_BAD_AFTER = 5, 30
 
 
 class Dispatcher:
     def __init__(
-        self, workstation: Workstation, site: Site, executions: dict[int, Execution], to_pool: Callable[..., Any]
+        self,
+        workstation: Workstation,
+        site: Site,
+        executions: dict[int, Execution],
+        to_pool: Callable[..., Any],
+        inherited: Collection[int],
     ) -> None:
         self.executions = executions  # from their claim until their result is stored
         self.claiming = True
@@ -34,7 +42,9 @@ class Dispatcher:
         self._inbox: queue.SimpleQueue[Ending | None] = queue.SimpleQueue()
         self._endings: list[Ending] = []
         self._bad: list[tuple[float, Ending]] = []  # that could not be stored, and when to try again
-        self._rung = False
+        self._inherited = inherited  # runs that the last worker with this name may have begun
+        self._rung = self._stopping_jobs = False
+        self._audit_at = self._rest_until = 0.0
 
     def ring(self, targets: Collection[str]) -> None:
         if not self._claimer.targets.isdisjoint(targets):
@@ -43,6 +53,12 @@ class Dispatcher:
 
     def wake(self) -> None:
         self._inbox.put(None)
+
+    def stop_jobs(self) -> None:
+        """Also those whose claim is under way."""
+        self._stopping_jobs = True
+        for execution in self.executions.copy().values():
+            execution.stop(RunState.LOST, f"Workstation {self._site.name} was shut down while the job ran")
 
     def run(self) -> None:
         """Returns once it has stopped claiming and every result is stored."""
@@ -54,6 +70,8 @@ class Dispatcher:
                 if lease.in_doubt and lease.running:
                     self._reconcile()
                 self._exchange()
+                if monotonic() >= self._audit_at and lease.running:
+                    self._audit()
             except OUTAGE as error:
                 lease.doubt()  # the commit may have gone through
                 outage.endure(error)
@@ -72,21 +90,33 @@ class Dispatcher:
 
     def _free(self, ending: int) -> int:
         lease = self._site.lease
-        sound = self.claiming and lease.running and not lease.in_doubt
+        sound = self.claiming and lease.running and not lease.in_doubt and monotonic() >= self._rest_until
         return self._slots - len(self.executions) + len(self._bad) + ending if sound else 0
 
     def _exchange(self) -> None:
         rung, self._rung = self._rung, False
         queued = (self._free(len(self._endings)) > 0 or rung) and self._claimer.look(again=rung)
-        if self._endings:
-            for ending in each_or_alone(list(self._endings), self._hand_in):
-                self._endings.remove(ending)
-                self._bad.append((monotonic() + RETRY_BAD_AFTER, ending))
-        elif queued and self._free(0) > 0:
-            each_or_alone(["the queue"], lambda _: self._hand_in([]))
+        if not (self._endings or (queued and self._free(0) > 0)):
+            return
+        try:
+            self._hand_in(self._endings, self._free(len(self._endings)))
+        except OUTAGE:
+            raise
+        except Exception:
+            self._find_the_fault()
 
-    def _hand_in(self, endings: Sequence[Ending]) -> None:
-        assignments = self._claimer.exchange(endings, self._free(len(endings)))
+    def _find_the_fault(self) -> None:
+        """A bad result must not hold up the others, nor a bad run on the queue any result."""
+        if not self._endings:
+            log.exception("Passing over the queue for now")
+            self._rest_until = monotonic() + REST_AFTER_FAULT
+        for ending in each_or_alone(self._endings, lambda part: self._hand_in(part, free=0)):
+            self._endings.remove(ending)
+            self._bad.append((monotonic() + RETRY_BAD_AFTER, ending))
+        self.wake()
+
+    def _hand_in(self, endings: Sequence[Ending], free: int) -> None:
+        assignments = self._claimer.exchange(endings, free)
         for ending in endings:
             del self.executions[ending.run]
         self._endings = [each for each in self._endings if each.run in self.executions]
@@ -95,6 +125,8 @@ class Dispatcher:
     def _start(self, assignments: Sequence[Assignment]) -> None:
         for assignment in assignments:
             execution = self.executions[assignment.run] = Execution(assignment, self._site)
+            if self._stopping_jobs:
+                self.stop_jobs()
             self._to_pool(self._work, (execution,))
 
     def _work(self, execution: Execution) -> None:
@@ -105,11 +137,21 @@ class Dispatcher:
         lease, site = self._site.lease, self._site
         doubts = lease.doubts
         alive = {run: each for run, each in self.executions.items() if each.may_be_taken_back}
-        kept = take_back(site.name, alive) if alive else set()
+        kept: set[int] = set()
+        each_or_alone(list(alive), lambda runs: kept.update(take_back(lease.token, runs)))
         for run in alive.keys() - kept:
             alive[run].stop(RunState.LOST, f"Killed when {site.name} came back: the order had gone on", at_once=True)
-        self._start(self._claimer.unclaimed(self.executions))
+        self._audit()
         lease.settle(doubts)
+
+    def _audit(self) -> None:
+        """Starts the runs that are this workstation's, though no news of their claim arrived.
+
+        Also now and then without a cause: a commit can land after its connection has broken, or its worker has gone.
+        """
+        known = {*self.executions, *self._inherited}
+        each_or_alone(["unclaimed runs"], lambda _: self._start(self._claimer.unclaimed(known)))
+        self._audit_at = monotonic() + AUDIT_EVERY
 
     def pass_on_stop_requests(self) -> None:
         """For the clock's thread."""

@@ -11,6 +11,7 @@ from contextlib import suppress
 from . import guardian_process
 
 log = logging.getLogger(__name__)
+ANNOUNCE = "echo + $$ >&0"  # for a shell whose stdin is `Guardian.pipe`
 
 
 class Guardian:
@@ -26,13 +27,11 @@ class Guardian:
         self._lock = threading.Lock()
         threading.Thread(target=self._keep_alive, args=(self._start(),), name="guardian", daemon=True).start()
 
-    @staticmethod
-    def prelude(fenced: bool) -> str:
-        """For a shell whose stdin is `pipe`. A job announces itself, so no death of the worker can come too early."""
-        return f"echo {'!' if fenced else '+'} $$ >&0; exec </dev/null; "
-
     def started(self, group: int, fenced: bool) -> None:
+        """A job that is not fenced tells the guardian itself, so that no death of the worker can come too early."""
         self._groups[group] = fenced
+        if fenced:
+            os.write(self.pipe, b"! %d\n" % group)
 
     def ended(self, group: int) -> None:
         del self._groups[group]

@@ -34,8 +34,10 @@ class Post:
         self.folder: Path = settings.HOME / "workers" / identity[:12]
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._lock = os.open(self.folder / "lock", os.O_CREAT | os.O_RDWR, 0o600)
+        self._may_have_leftovers = False
 
     def join(self, pools: Sequence[str], slots: int) -> Workstation:
+        """Waits out the lease of the last worker with the name, unless that is known to be dead."""
         token, first_seen = secrets.token_hex(16), None
         while True:
             before = Workstation.objects.filter(name=self.name).first()
@@ -44,19 +46,27 @@ class Post:
                 if joined := workstations.join(self.name, pools, slots, token, before):
                     break
             elif before and first_seen is None:
-                first_seen = before.seen_at
+                first_seen, patience = before.seen_at, time.monotonic() + settings.LEASE_SECONDS
                 log.info("The name %s is in use on %s. Waiting for its lease to lapse.", self.name, before.host)
-            elif before and (before.seen_at != first_seen or not before.online):
+            elif before and (before.seen_at != first_seen if before.online else time.monotonic() > patience):
                 raise WrongState(f"A worker on {before.host} has the name {self.name}. Stop it, or take another name.")
             time.sleep(0.1)
         with suppress(OSError):  # on a full disk, the next worker only has to wait out the lease
             os.pwrite(self._lock, token.encode(), 0)
-        if before and before.state != Workstation.State.STOPPED:
+        self._may_have_leftovers = before is not None and before.state != Workstation.State.STOPPED
+        return joined
+
+    def clear_up(self) -> list[int]:
+        """Ends what the last worker left: first its processes, since something may follow a run once it is lost.
+
+        Returns the runs that could not be ended.
+        """
+        if self._may_have_leftovers:
             self._kill_leftovers()
         while workstations.lose_runs(self.name, f"Workstation {self.name} was restarted while the job ran"):
             pass
         shutil.rmtree(self.folder / "runs", ignore_errors=True)
-        return joined
+        return workstations.running_on(self.name)
 
     def new_socket(self) -> Path:
         """Not in the worker's folder, since a socket's path must be short."""

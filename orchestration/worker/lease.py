@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from time import monotonic
 
 from django.conf import settings
@@ -18,24 +19,24 @@ RENEWALS = 10  # to a lease
 
 
 class Lease:
-    def __init__(self, token: str, guardian: Guardian) -> None:
-        self.token, self.state = token, Workstation.State.ONLINE
+    def __init__(self, workstation: Workstation, guardian: Guardian) -> None:
+        self.token, self.state = workstation.token, Workstation.State.ONLINE
         self.on_doubt: Callable[[], None] = lambda: None
         self.doubts, self._settled = 0, 0
         self._guardian, self._seconds = guardian, settings.LEASE_SECONDS
-        self._renewed = self._steady_since = -self._seconds
+        self._renewed = -self._seconds  # by this machine's clock
+        self._steady = workstation.seen_at, workstation.seen_at  # first and last renewal with no long gap between
         self._changed = threading.Condition()
 
     def renew(self) -> bool:
         """Returns whether the name is still this worker's."""
         asked = monotonic()
-        if not workstations.renew(self.token, self.state):
-            if not workstations.renew(self.token, self.state, lapsed=True):
+        if not (seen := workstations.renew(self.token, self.state)):
+            if not (seen := workstations.renew(self.token, self.state, lapsed=True)):
                 return False
             log.warning("The lease had lapsed, and is taken up again.")
             self.doubt()
-        if monotonic() - self._renewed > self._seconds / 2:
-            self._steady_since = monotonic()
+        self._steady = (seen if self._has_been_silent(seen) else self._steady[0]), seen
         if not self.running:
             self.doubt()
         self._guardian.extend(asked + self._seconds * SOUND_FOR)
@@ -55,11 +56,15 @@ class Lease:
         """Whether the worker must compare its runs with the database's before it starts any."""
         return self.doubts != self._settled
 
-    @property
-    def may_judge(self) -> bool:
-        """After an outage, others get a full lease to come back before this worker declares them lost."""
-        now = monotonic()
-        return now - self._renewed < self._seconds / 2 and now - self._steady_since >= self._seconds
+    def may_judge(self, now: datetime) -> bool:
+        """After an outage, others get a full lease to come back before this worker declares them lost.
+
+        By the database's clock, as leases are: this machine's stands still while it sleeps.
+        """
+        return not self._has_been_silent(now) and now - self._steady[0] >= timedelta(seconds=self._seconds)
+
+    def _has_been_silent(self, now: datetime) -> bool:
+        return now - self._steady[1] > timedelta(seconds=self._seconds / 2)
 
     def doubt(self) -> None:
         with self._changed:

@@ -1,5 +1,6 @@
 """Stores what running jobs report, on one connection for all of them."""
 
+import logging
 import queue
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,11 +12,13 @@ from orchestration.operations.isolation import each_or_alone
 from orchestration.operations.logs import Chunk, Report, save_reports
 
 from . import outage
+from .clock import REST_AFTER_FAULT
 
 if TYPE_CHECKING:
     from .jobs.execution import Execution
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 EVERY = 0.4
 CHUNKS_AT_ONCE = 32
 
@@ -51,7 +54,15 @@ class Scribe:
                 except Exception as error:
                     future.set_exception(error)
             if monotonic() >= due:
-                due = monotonic() + (0 if outage.insist(self._catch_up) else EVERY)
+                due = monotonic() + self._round()
+
+    def _round(self) -> float:
+        """Returns how long until the next."""
+        try:
+            return 0 if outage.insist(self._catch_up) else EVERY
+        except Exception:
+            log.exception("The running jobs' logs could not be stored")
+            return REST_AFTER_FAULT
 
     def _catch_up(self) -> bool:
         """Returns whether there is a backlog. Most short jobs are over before they would need the scribe."""

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import queue
 import resource
 import shutil
@@ -16,13 +17,11 @@ from django.db import connection
 
 from orchestration import bell, hooks
 from orchestration.db import time
-from orchestration.engine.states import RunState
 from orchestration.hooks import Duty
 from orchestration.models import Workstation
 from orchestration.operations import purge, schedules, timers, workflows, workstations
 from orchestration.operations import queue as tickets
 from orchestration.operations.isolation import OUTAGE
-from orchestration.refusals import WrongState
 
 from . import clock, outage
 from .app import start_celery_worker
@@ -46,18 +45,21 @@ class Worker:
         _allow_files(1024 + FILES_A_SLOT * slots)
         post, guardian = Post(name), Guardian()
         self.workstation = outage.insist(lambda: post.join(pools, slots))
-        self.executions: dict[int, Execution] = {}
-        self.lease = Lease(self.workstation.token, guardian)
-        self.site = Site(name, post.folder, post.new_socket(), guardian, self.lease, Scribe(self.executions))
-        self.dispatcher = Dispatcher(self.workstation, self.site, self.executions, start_celery_worker(name, slots))
-        self.lease.on_doubt = self.dispatcher.wake
         self._news: queue.SimpleQueue[str] = queue.SimpleQueue()  # the one queue that a signal handler may use
+        for number in stop_signals():
+            signal.signal(number, lambda *_: self._news.put("signal"))
+        self.lease = Lease(self.workstation, guardian)
+        clock.start([Duty(self._renew, settings.LEASE_SECONDS / RENEWALS, "lease")])
+        inherited = outage.insist(post.clear_up)
+        self.executions: dict[int, Execution] = {}
+        self.site = Site(name, post.folder, post.new_socket(), guardian, self.lease, Scribe(self.executions))
+        to_pool = start_celery_worker(name, slots)
+        self.dispatcher = Dispatcher(self.workstation, self.site, self.executions, to_pool, inherited)
+        self.lease.on_doubt = self.dispatcher.wake
         connection.close()
 
     def run(self) -> None:
         """After one TERM it lets its jobs end; a second stops them; a third does not wait for anything."""
-        for number in stop_signals():
-            signal.signal(number, lambda *_: self._news.put("signal"))
         CommandServer(self.site.socket, self.executions)
         bell.nearby.append(self.dispatcher.ring)
         clock.start([*self._duties(), *hooks.duties])
@@ -70,10 +72,11 @@ class Worker:
             ", ".join(workstation.pools),
             workstation.slots,
         )
-        try:
-            self._serve()
-        finally:
-            shutil.rmtree(self.site.socket.parent, ignore_errors=True)
+        why_at_once = self._serve()
+        shutil.rmtree(self.site.socket.parent, ignore_errors=True)
+        if why_at_once:
+            log.error("%s", why_at_once)
+            os._exit(1)  # Python would wait for the slots' threads. The guardian kills the jobs, and they are lost.
         with suppress(*OUTAGE):
             workstations.leave(workstation.token)
         log.info("Workstation %s has stopped.", workstation.name)
@@ -86,14 +89,15 @@ class Worker:
             log.exception("The dispatcher failed")
             self._news.put("A fault in the worker stopped it; see above.")
 
-    def _serve(self) -> None:
-        steps = iter((self._let_jobs_end, self._stop_jobs))
+    def _serve(self) -> str | None:
+        """Returns when all jobs have ended or, with the reason, when the worker must not wait for them."""
+        steps = iter((self._let_jobs_end, self.dispatcher.stop_jobs))
         while (news := self._news.get()) != "done":
             step = next(steps, None) if news == "signal" else None
             if step is None:
-                # The guardian kills the jobs, and their runs will be found lost.
-                raise WrongState("Stopped at once." if news == "signal" else news)
+                return "Stopped at once." if news == "signal" else news
             step()
+        return None
 
     def _let_jobs_end(self) -> None:
         self.lease.state, self.dispatcher.claiming = Workstation.State.STOPPING, False
@@ -101,22 +105,21 @@ class Worker:
         if self.executions:
             log.info("Stopping when %s running jobs have ended. Ask again to stop them now.", len(self.executions))
 
-    def _stop_jobs(self) -> None:
-        for execution in self.executions.copy().values():
-            execution.stop(RunState.LOST, f"Workstation {self.site.name} was shut down while the job ran")
-
     def _renew(self) -> None:
         if not self.lease.renew():
-            self._news.put(f"Another worker has taken over the name {self.site.name}, so this one stops.")
+            self._news.put(f"Another worker has taken over the name {self.workstation.name}, so this one stops.")
+
+    def _find_lost(self) -> bool:
+        now = time.now()
+        return self.lease.may_judge(now) and workstations.find_lost(now)
 
     def _duties(self) -> list[Duty]:
         prober = Prober(self.site, {self.workstation.name, *self.workstation.pools})
         duties = [
-            Duty(self._renew, settings.LEASE_SECONDS / RENEWALS, "lease"),
             Duty(self.dispatcher.pass_on_stop_requests, 0.2),
             Duty(timers.fire_due, 0.1),
             Duty(schedules.fire_due, 0.5),
-            Duty(lambda: self.lease.may_judge and workstations.find_lost(), 0.5),
+            Duty(self._find_lost, 0.5),
             Duty(tickets.settle_for_the_same_workstation, 1),
             Duty(workflows.hold_and_release, 1),
             Duty(workflows.fill_places, 2),

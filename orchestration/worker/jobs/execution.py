@@ -81,8 +81,11 @@ class Execution:
             logger.exception("Run %s met a fault in the worker", ending.run)
             ending.state, ending.what, ending.text = RunState.LOST, "lost", self.mask(f"The worker failed: {error!r}")
         ending.at = time.estimate()
-        self._clean_up()
-        self._finish_log(ending)
+        try:
+            self._clean_up()
+            self._finish_log(ending)
+        except Exception:
+            logger.exception("The end of run %s's log is lost", ending.run)
         self._ended = True
         return ending
 
@@ -125,6 +128,8 @@ class Execution:
         except OSError as error:
             where = f": {error.filename}" if error.filename else ""
             raise CannotStart(f"{error.strerror}{where}") from None
+        if fenced:
+            self.site.lease.wait_until_sound()
         if self.verdict:
             process.stop(at_once=True)
         status = process.wait(out, self._stderr, job.timeout, keep)

@@ -12,7 +12,7 @@ from time import monotonic
 
 import psutil
 
-from orchestration.worker.guardian import Guardian
+from orchestration.worker.guardian import ANNOUNCE, Guardian
 
 Sink = Callable[[bytes], object]
 LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KiB in one argument
@@ -31,27 +31,32 @@ class Process:
         fenced: bool = False,
         grace: float = 0,
     ) -> None:
-        """Raises OSError if it cannot start. `fenced` has the guardian kill it before the lease can lapse."""
+        """Raises OSError if it cannot start.
+
+        The guardian kills a `fenced` one before the lease can lapse. Its script does not begin until `wait`, so that
+        the caller can check the lease once the guardian knows of it: the worker may have been frozen at any line.
+        """
         self.timed_out = self.stopped = self.left_processes = self.fenced_off = False
         self._guardian, self._grace, self._over = guardian, grace, False
         self._kill_at: float | None = None
-        command = ["/bin/sh", "-ec", guardian.prelude(fenced) + script, name]
+        prelude = f"{'read -r _' if fenced else ANNOUNCE}; exec </dev/null; "
+        command = ["/bin/sh", "-ec", prelude + script, name]
         if script.startswith("#!") or len(script) > LONGEST_ARGUMENT:
-            command = ["/bin/sh", "-ec", guardian.prelude(fenced) + 'exec "$@"', name, *_as_file(script, scratch())]
+            command = ["/bin/sh", "-ec", prelude + 'exec "$@"', name, *_as_file(script, scratch())]
         (self._out, out), (self._err, err) = os.pipe(), os.pipe()
+        self._gate = os.pipe() if fenced else ()
         try:
             self._child = subprocess.Popen(
                 command,
                 env=environment,
                 cwd=directory,
-                stdin=guardian.pipe,
+                stdin=self._gate[0] if self._gate else guardian.pipe,
                 stdout=out,
                 stderr=err,
                 start_new_session=True,
             )
         except BaseException:
-            os.close(self._out)
-            os.close(self._err)
+            self._close()
             raise
         finally:
             os.close(out)
@@ -76,6 +81,8 @@ class Process:
             poll.register(pipe, select.POLLIN)
         deadline = None if timeout is None else monotonic() + timeout
         try:
+            if self._gate:
+                os.write(self._gate[1], b"\n")
             while exit_pipe not in self._pump(poll, sinks, self._enforce(deadline)):
                 pass
             poll.unregister(exit_pipe)
@@ -101,8 +108,11 @@ class Process:
         finally:
             self._over = True
             self._guardian.ended(self._child.pid)
-            for pipe in (self._out, self._err, exit_pipe):
-                os.close(pipe)
+            self._close(exit_pipe)
+
+    def _close(self, *more: int) -> None:
+        for pipe in (self._out, self._err, *self._gate, *more):
+            os.close(pipe)
 
     def _enforce(self, deadline: float | None) -> float:
         """Sends the signal that is due, and returns how long to wait before looking again."""
