@@ -50,15 +50,17 @@ def series(event: str = "", workflow: str = "", open_only: bool = False) -> Quer
         named = Workflow.objects.filter(name__icontains=workflow).values_list("name", flat=True)
         found = found.filter(workflow__in=list(named))
     if open_only:
-        found = found.filter(OPEN) if event else found.filter(OPEN, type__in=ALARMING)
+        # The other types are left out, not these picked, so that one index gives the rows in their sequence.
+        found = found.filter(OPEN) if event else found.filter(OPEN).exclude(type__in=set(EVENTS) - set(ALARMING))
     return found.filter(type=event) if event else found
 
 
 def newest(
-    most: int, before: int | None = None, order: int | None = None, workflow: str = "", event: str = ""
+    most: int, before: int | None = None, order: int | None = None, workflows: list[str] | None = None, event: str = ""
 ) -> list[Notification]:
     """Single notifications."""
-    given = {"id__lt": before, "order": order, "workflow": workflow or None}
+    # An order's notifications share a workflow, which is checked last, so that the order's index is the one used.
+    given = {"id__lt": before, "order": order, "workflow__in": None if order else workflows}
     found = Notification.objects.filter(**{name: value for name, value in given.items() if value is not None})
     # A type at a time, since the indexes keep the types apart.
     ids = [
@@ -66,7 +68,8 @@ def newest(
         for each in ([event] if event else EVENTS)
         for number in found.filter(type=each).order_by("-id").values_list("id", flat=True)[:most]
     ]
-    return list(Notification.objects.filter(id__in=sorted(ids)[-most:]).select_related("series").order_by("-id"))
+    page = Notification.objects.filter(id__in=sorted(ids)[-most:]).select_related("series").order_by("-id")
+    return [each for each in page if workflows is None or each.workflow in workflows]
 
 
 def notification(number: int) -> Notification:

@@ -1,6 +1,4 @@
-"""A notification for people to read, and for programs."""
-
-from typing import Any
+"""A notification for people to read."""
 
 from django.conf import settings
 
@@ -31,27 +29,3 @@ def link(path: str) -> str:
 
 def link_to(notification: Notification) -> str:
     return link(f"/orders/{notification.order}/" if notification.order else "/notifications/")
-
-
-def as_data(notification: Notification) -> dict[str, Any]:
-    """What the API gives and channels get."""
-    seen = notification.acknowledgement
-    return {
-        "id": notification.id,
-        "at": notification.at.isoformat(),
-        "type": notification.type,
-        "final": notification.final,
-        "order": notification.order,
-        "workflow": notification.workflow or None,
-        "job": notification.job or None,
-        "run": notification.run,
-        "phase": notification.phase or None,
-        "return_code": notification.return_code,
-        "signature": notification.signature or None,
-        "title": headline(notification),
-        "text": notification.text,
-        "link": link_to(notification),
-        "acknowledged_by": seen and seen.acknowledged_by,
-        "acknowledged_at": seen and seen.acknowledged_at and seen.acknowledged_at.isoformat(),
-        "comment": seen and seen.comment,
-    }

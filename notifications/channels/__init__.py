@@ -8,6 +8,7 @@ from notifications import wording
 from notifications.failures import Undelivered, cause_of, one_line
 from notifications.keys import key_of
 from notifications.models import Notification
+from notifications.records import Record
 from orchestration.db import time
 from orchestration.language import Channel, Secret
 from orchestration.worker import environment
@@ -31,7 +32,7 @@ def label(channel: Channel) -> str:
     return f"{KINDS[channel.kind]} {channel.target if channel.kind == 'log_file' else shown(channel.target)}"
 
 
-def send(channel: Channel, message: dict[str, Any]) -> str:
+def send(channel: Channel, message: Record) -> str:
     target = _target(channel)
     guarded = isinstance(channel.target, Secret) or channel.kind in ("queue", "url")
     secret = target if guarded else ""
@@ -45,7 +46,7 @@ def send(channel: Channel, message: dict[str, Any]) -> str:
 
 def send_test(channel: Channel, actor: str) -> str:
     sample = Notification(id=0, at=time.now(), type="test", final=False, text=f"A test from {actor}")
-    return send(channel, wording.as_data(sample))
+    return send(channel, Record.of(sample))
 
 
 def _target(channel: Channel) -> str:

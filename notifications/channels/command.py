@@ -4,16 +4,16 @@ import os
 import signal
 import subprocess
 from tempfile import TemporaryFile
-from typing import Any
 
 import msgspec
 
 from notifications import channels
 from notifications.failures import LONGEST, Undelivered
+from notifications.records import Record
 from orchestration.worker.environment import plain_environment
 
 
-def send(target: str, message: dict[str, Any]) -> str:
+def send(target: str, message: Record) -> str:
     # A file and not a pipe, which something left in the background could hold open.
     with TemporaryFile() as output:
         process = subprocess.Popen(

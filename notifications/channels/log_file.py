@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from notifications.failures import Undelivered, cause_of
+from notifications.records import Record
 
 
-def send(target: str, message: dict[str, Any]) -> str:
+def send(target: str, message: Record) -> str:
     path = Path(target).expanduser()
     try:
         # Opened for each line, so that the file can be rotated at any time.

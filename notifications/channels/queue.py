@@ -11,6 +11,7 @@ import stomp
 
 from notifications import channels
 from notifications.failures import Undelivered
+from notifications.records import Record
 
 PORTS = {"stomp": 61613, "stomp+ssl": 61612}
 logging.getLogger("stomp.py").disabled = True  # its complaints reach the feed instead
@@ -42,7 +43,7 @@ class _Answers:
             raise Undelivered(trouble)
 
 
-def send(target: str, message: dict[str, Any]) -> str:
+def send(target: str, message: Record) -> str:
     url = urlsplit(target)
     if url.scheme not in PORTS or not url.hostname or not url.path.strip("/"):
         raise Undelivered("A queue's URL starts with stomp:// or stomp+ssl:// and names a host and a destination.")
@@ -60,7 +61,7 @@ def send(target: str, message: dict[str, Any]) -> str:
     try:
         connection.connect(url.username and unquote(url.username), url.password and unquote(url.password))
         answers.wait()
-        headers = {"persistent": "true", "receipt": "sent", "type": message["type"]}
+        headers = {"persistent": "true", "receipt": "sent", "type": message.type}
         connection.send(unquote(url.path), msgspec.json.encode(message), "application/json", headers)
         answers.wait()
         with suppress(stomp.exception.StompException, OSError):

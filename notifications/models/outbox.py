@@ -60,5 +60,9 @@ class Delivery(models.Model):
         )
 
     @property
+    def where(self) -> str:
+        return f"Mail to {', '.join(self.addresses)}" if self.recipients else self.destination.label
+
+    @property
     def troubled(self) -> bool:
         return bool(self.error) and self.state in (self.State.WAITING, self.State.REFUSED)

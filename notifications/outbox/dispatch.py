@@ -7,10 +7,11 @@ from functools import partial
 
 from django.conf import settings
 
-from notifications import channels, wording
+from notifications import channels
 from notifications.failures import Undelivered, cause_of
 from notifications.mail import server
 from notifications.models import Delivery, Destination
+from notifications.records import Record
 from notifications.settings import policy
 from orchestration.operations.isolation import OUTAGE
 
@@ -42,7 +43,7 @@ def _send_off(key: str) -> Courier | None:
     if key == Destination.MAIL:
         courier.errands = {mail.id: _mailing(mail) for mail in batch}
     elif channel := {channels.key(each): each for each in policy.current().general.channels}.get(key):
-        about = {each.id: wording.as_data(each.notification) for each in batch if each.notification}
+        about = {each.id: Record.of(each.notification) for each in batch if each.notification}
         courier.errands = {number: partial(channels.send, channel, message) for number, message in about.items()}
     else:
         leases.drop(batch)

@@ -25,10 +25,11 @@ Row = TypeVar("Row", Series, Notification)
 def page(request: HttpRequest) -> HttpResponse:
     filters = Filters(request.GET)
     filters.is_valid()  # what is not valid filters nothing
-    matching = filters.series()
-    rows, paging = _page(request, matching.select_related("latest"), "latest_id", filters.cleaned_data.get("before"))
+    rows, paging = _page(request, filters.series(), "latest_id", filters.cleaned_data.get("before"))
+    latest = Notification.objects.in_bulk([row.latest_id for row in rows])  # a join would cost the index's order
+    rows = [row for row in rows if row.latest_id in latest]  # a purge may have come between
     context = {
-        "rows": list(zip(rows, feed.entries([row.latest for row in rows]), strict=True)),
+        "rows": list(zip(rows, feed.entries([latest[row.latest_id] for row in rows]), strict=True)),
         "filters": filters.cleaned_data,
         "types": EVENT_CHOICES,
         "any_open": any(not row.acknowledged_at for row in rows),
@@ -39,12 +40,14 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 def repeats(request: HttpRequest, number: int) -> HttpResponse:
-    series = Series.objects.select_related("latest").filter(id=number).first()
+    series = Series.objects.filter(id=number).first()
     if series is None:
         raise NotFound("These notifications are no longer kept.")
     filters = Filters(request.GET)
     filters.is_valid()
     rows, paging = _page(request, series.notifications.order_by("-id"), "id", filters.cleaned_data.get("before"))
+    for row in rows:
+        row.series = series
     context = {"series": series, "entries": feed.entries(rows)}
     return render(request, "notifications/series.html", context | paging | _common(request))
 
@@ -68,6 +71,6 @@ def _page(request: HttpRequest, rows: QuerySet[Row], key: str, before: int | Non
     ]
     if not held:
         return found[:PAGE], {"older": older}
-    kept = rows.model._default_manager.select_related("latest" if rows.model is Series else "series").in_bulk(held)
+    kept = rows.model._default_manager.in_bulk(held)
     new = sum(row.id not in kept for row in found[:PAGE])
     return [kept[number] for number in held if number in kept], {"older": older, "new": new, "page_size": PAGE}
