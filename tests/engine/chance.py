@@ -1,0 +1,164 @@
+"""Random workflows, and a random operator and workers for them. `TEST_SEEDS=5000` tries that many."""
+
+import os
+from contextlib import suppress
+from copy import deepcopy
+
+from orchestration.engine.state import Stand
+from orchestration.refusals import Refusal
+
+JOBS, ACTIONS = "ABCDEF", ("stop", "stop", "continue", "restart", "failover", "disable")
+LISTS = ("", "one", "one\ntwo", "one\ntwo\nthree")
+
+
+def seeds(usual):
+    for seed in range(int(os.environ.get("TEST_SEEDS", usual))):
+        print("seed", seed)  # the last one in a failure's output is its own
+        yield seed
+
+
+def some(rng, **options):
+    return {key: value for key, value in options.items() if rng.random() < 0.3}
+
+
+def workflow(rng, name="test"):
+    keys = some(rng, serial=True, max_parallel=rng.randint(1, 2), deadline="1h")
+    jobs = {job: _job(rng) for job in JOBS}
+    return {"workflow": name, "variables": {"items": rng.choice(LISTS)}, "jobs": jobs, "steps": block(rng, 3), **keys}
+
+
+def next_version(rng, definition):
+    """Mostly the same steps, so that an order's place can often be found again."""
+    new = deepcopy(definition)
+    new["jobs"][rng.choice(JOBS)] = _job(rng)
+    steps, index = new["steps"], rng.randrange(len(new["steps"]))
+    steps[index : index + rng.randint(0, 1)] = block(rng, 1)
+    return new
+
+
+def _job(rng):
+    recovery = {"on_failure": rng.choice(ACTIONS), "on_machine_failure": rng.choice(ACTIONS)}
+    recovery |= some(rng, attempts=2, every="1h", after=rng.choice(JOBS), only_codes=[1])
+    return {"run": "true", "recovery": recovery, **some(rng, keep_checkpoint=True)}
+
+
+def block(rng, depth):
+    return [_step(rng, depth) for _ in range(rng.randint(1, 3 if depth == 3 else 2))]
+
+
+def _step(rng, depth):
+    def inner():
+        return block(rng, depth - 1)
+
+    join = some(rng, join_if_failed=True)
+    leaves = [lambda: rng.choice(JOBS)] * 6 + [lambda: {"stream": stream(rng)}] * 2
+    leaves.append(lambda: rng.choice([{"fail": "no"}, {"finish": "failed"}, {"finish": "successful"}]))
+    blocks = [
+        lambda: {"retry": inner(), "tries": rng.choice([2, 3, "unlimited"]), **some(rng, delays="1h")},
+        lambda: {"try": inner(), "catch": rng.choice([inner(), []])},
+        lambda: {"if": rng.choice(["return_code == 0", "try_count > 1", "max_tries == 2"]), "then": inner()},
+        lambda: {"fork": {name: inner() for name in "xyz"[: rng.randint(1, 3)]}, **join},
+        lambda: {"for_each": "item", "in": "items", "steps": inner(), **join, **some(rng, max_parallel=1)},
+    ]
+    return rng.choice(leaves + 2 * blocks * bool(depth))()
+
+
+def stream(rng):
+    names = rng.sample(JOBS, rng.randint(1, len(JOBS)))
+    members = [(name, [_need(rng, each) for each in names[:n] if rng.random() < 0.4]) for n, name in enumerate(names)]
+    rng.shuffle(members)
+    return {name: {"follows": follows} for name, follows in members}
+
+
+def _need(rng, name):
+    states = rng.sample(["succ", "abend", "fail", "suppr"], rng.randint(1, 3))
+    return name if rng.random() < 0.5 else {"job": name, "if": states}
+
+
+class Driver:
+    """Does one random thing after another to a world."""
+
+    def __init__(self, world, rng, definition):
+        self.world, self.rng, self.definition = world, rng, definition
+        self.moves = [self.claim] * 5 + [self.end] * 6 + [self.fire, self.resume] * 3
+        self.moves += [self.suspend, self.judge] * 2 + [self.take_back, self.submit, self.rarely]
+
+    def move(self):
+        with suppress(Refusal):
+            (self.rng.choice(self.moves) if self.open_orders() else self.submit)()
+
+    def open_orders(self, *states):
+        orders = (order for order in self.world.orders.values() if not order.state.outcome)
+        return [order for order in orders if not states or order.state.shown in states]
+
+    def _an_order(self, *states):
+        """Now and then one that the action does not fit."""
+        fitting = self.rng.random() < 0.9 and self.open_orders(*states)
+        return self.rng.choice(fitting or list(self.world.orders.values()))
+
+    def submit(self):
+        at = self.rng.choice([*self.world.plan.nodes]) if self.rng.random() < 0.2 else ""
+        if len(self.open_orders()) < 12 and (self.world.enabled or not self.open_orders()):
+            self.world.enable(True)
+            self.world.submit(at, **some(self.rng, wait=3600, items=self.rng.choice(LISTS)))
+
+    def claim(self):
+        self.world.claim(self.rng.choice)
+
+    def fire(self):
+        self.world.fire(self.rng.choice)
+
+    def end(self):
+        if running := self.world.runs_in("running"):
+            run = self.rng.choice(running)
+            results = [("succ", 0)] * 5 + [("abend", 1), ("abend", 1), ("abend", 2), ("fail", None), ("lost", None)]
+            state, code = self.rng.choice(results + [("cancelled", 143)] * 10 * run.stop)
+            self.world.end(run.id, state, code, **some(self.rng, variables={"items": self.rng.choice(LISTS)}))
+
+    def take_back(self):
+        if lost := self.world.runs_in("lost"):
+            self.world.take_back(self.rng.choice(lost[-2:]).id)
+
+    def resume_options(self, order):
+        at, items = self.rng.choice([*order.plan.nodes]), self.rng.choice(LISTS)
+        options = some(self.rng, at=at, skip=True, fresh=True, latest=True, variables={"items": items})
+        return options if self.rng.random() < 0.6 else {}
+
+    def resume(self):
+        order = self._an_order("failed", "suspended")
+        self.world.resume(order.id, **self.resume_options(order))
+
+    def suspend(self):
+        self.world.suspend(self._an_order().id, kill=self.rng.random() < 0.5)
+
+    def judge(self):
+        if failed := self.world.runs_in("abend", "fail", "lost"):
+            self.rng.choice([self.world.confirm, self.world.rerun])(self.rng.choice(failed[-3:]).id)
+
+    def rarely(self):
+        if (dice := self.rng.random()) < 0.4:
+            self.world.cancel(self._an_order().id, kill=dice < 0.2)
+        elif dice < 0.7:
+            self.world.enable(not self.world.enabled)
+        else:
+            self.definition = next_version(self.rng, self.definition)
+            self.world.define(self.definition)
+
+    def let_succeed(self):
+        """One step towards rest, with no operator. Returns whether there was one."""
+        if running := self.world.runs_in("running"):
+            self.world.end(running[0].id, "succ", 0)
+            return True
+        return self.world.claim() or self.world.fire()
+
+    def help_along(self):
+        """One step towards the end of all orders, by an operator who never cancels."""
+        self.world.enable(True)
+        for order in self.open_orders("waiting"):
+            if order.state.stand is Stand.RETRYING and not order.state.cancelled:
+                self.world.suspend(order.id)
+                return self.world.resume(order.id, skip=True)
+        if not self.let_succeed() and self.open_orders():
+            order, *_ = self.open_orders("failed", "suspended")
+            self.world.resume(order.id, skip=order.state.stand is Stand.FAILED)
+        return None

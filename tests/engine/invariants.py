@@ -1,0 +1,117 @@
+"""What must hold between any two events, in memory and in the database alike."""
+
+from collections import Counter
+
+from orchestration.engine.effects import DEADLINE, DEFER, RETRY, SPAWN, START
+from orchestration.engine.forks import counted_as
+from orchestration.engine.state import Stage, Stand, Start, Turn
+from orchestration.engine.states import OrderState
+from orchestration.language import Stream
+
+TELL = "#tell"
+BUSY = (Stage.PARKED, Stage.RUN, Stage.DELAY)
+
+
+def check(world):
+    live, everyone = world.runs_in("ready", "running"), list(world.orders.values())
+    for order in everyone:
+        runs = [run for run in live if run.order == order.id]
+        children = [each for each in everyone if each.parent == order.id and not each.state.outcome]
+        if order.state.outcome:
+            assert not (runs or children or order.errors or order.timers.keys() - {TELL} or order.state.turn)
+        else:
+            check_runs(order, runs)
+            check_children(order, children)
+            check_timers(order)
+            check_errors(order)
+            check_awaits_something(order, runs, children)
+            if isinstance(getattr(_current(order), "step", None), Stream) and not order.state.cancelled:
+                check_stream(order)
+    heads = [order for order in everyone if order.in_line and not order.state.outcome]
+    assert not heads or sum(order.state.turn is not Turn.BEHIND for order in heads) == 1
+
+
+def _current(order):
+    return order.plan.nodes[order.state.at] if order.state.stand is not Stand.BEFORE else None
+
+
+def _tracks(order):
+    if not (node := _current(order)):
+        return []
+    if isinstance(node.step, Stream):
+        return order.members(node)
+    return [(node, order.state.tracks[node.key])] if node.job else []
+
+
+def _steps_in(order, stage):
+    return sorted(node.key for node, track in _tracks(order) if track.stage is stage)
+
+
+def check_runs(order, runs):
+    state = order.state
+    assert state.runs == len(runs)
+    assert sorted(run.step for run in runs) == _steps_in(order, Stage.RUN), "a step has one run at a time"
+    assert sorted(state.parked) in (_steps_in(order, Stage.PARKED), [state.at] * bool(state.fan))
+    if state.suspended or state.cancelled or state.pending or state.start is Start.HELD:
+        assert all(run.state == "running" for run in runs), "a halted order has nothing on the queue"
+        assert not state.kill or state.start is Start.HELD or all(run.stop for run in runs)
+    if runs:
+        assert state.turn is (Turn.PLACED if state.places else Turn.FREE)
+    if state.shown in (OrderState.FAILED, OrderState.SUSPENDED):
+        assert state.turn < Turn.QUEUED
+
+
+def check_children(order, children):
+    fan, real = order.state.fan, Counter(counted_as(child.state.shown) for child in children)
+    assert real == (Counter(moving=fan.moving, failed=fan.failed, suspended=fan.suspended) if fan else Counter())
+    assert len({child.state.part for child in children}) == len(children), "a branch has one child at a time"
+    if order.state.cancelled and TELL not in order.timers:
+        assert all(child.state.cancelled for child in children)
+
+
+def check_timers(order):
+    state, expected = order.state, set(_steps_in(order, Stage.DELAY))
+    if state.pending:
+        expected.add(START if START in order.timers else DEFER)
+    if state.stand is Stand.RETRYING:
+        expected.add(RETRY)
+    if state.fan and state.fan.spawned < state.fan.total and not state.parked:
+        expected.add(SPAWN)
+    assert order.timers.keys() - {DEADLINE, TELL} == (set() if state.cancelled else expected)
+
+
+def check_errors(order):
+    failed = order.state.shown is OrderState.FAILED
+    expected = (_steps_in(order, Stage.FAILED) or [order.state.at]) if failed else []
+    assert sorted(entry.step for entry in order.errors) == expected
+
+
+def check_awaits_something(order, runs, children):
+    state = order.state
+    for_operator = state.shown in (OrderState.FAILED, OrderState.SUSPENDED) or state.start is Start.HELD
+    for_turn = state.turn in (Turn.BEHIND, Turn.QUEUED)
+    assert for_operator or for_turn or runs or children or order.timers.keys() - {DEADLINE}
+
+
+def check_stream(order):
+    """The counts that a stream keeps as it goes equal a judgement from scratch."""
+    tracks = dict(_tracks(order))
+    assert order.state.busy == sum(track.stage in BUSY for track in tracks.values())
+    assert order.state.broken == sum(track.stage is Stage.FAILED for track in tracks.values())
+    for node, track in tracks.items():
+        verdicts = [_verdict(order, leader, tracks[leader], need.states) for leader, need in node.follows]
+        assert (track.met, track.false) == (verdicts.count(True), verdicts.count(False))
+        if track.stage is Stage.IDLE:
+            assert None in verdicts
+            assert False not in verdicts
+        assert track.stage is not Stage.SUPPR or False in verdicts
+
+
+def _verdict(order, node, track, wanted):
+    if track.stage is Stage.IDLE or track.stage in BUSY:
+        return None
+    if track.stage is Stage.FAILED and (wanted is None or track.failure.phase == "machine"):
+        return None
+    if wanted:
+        return track.result in wanted
+    return track.stage is Stage.DONE or order.plan.workflow.jobs[node.job].recovery.on_failure == "continue"

@@ -1,0 +1,158 @@
+"""The same world as in memory, made of the real operations and the database."""
+
+import json
+from datetime import timedelta
+from functools import cached_property, wraps
+from types import SimpleNamespace
+
+from django.db.models import Count, Sum
+
+from orchestration import language, models
+from orchestration.db import time
+from orchestration.engine.states import RunState
+from orchestration.operations import definitions, endings, orders, runs, submit, timers, workflows
+from orchestration.operations.change.stored import copy_of
+from orchestration.operations.claims import Claimer
+from orchestration.queries.orders import counts
+
+ACTOR = "tester"
+
+
+def operation(method):
+    """The clock does its duties after each."""
+
+    @wraps(method)
+    def run(world, *args, **options):
+        result = method(world, *args, **options)
+        while workflows.hold_and_release():
+            pass
+        workflows.fill_places()
+        world.forget()
+        return result
+
+    return run
+
+
+class StoredWorld:
+    def __init__(self, definition, workstation):
+        self.name, self.claimer, self._final = definition["workflow"], Claimer(workstation), {}
+        self.define(definition)
+
+    def forget(self):
+        for name in ("workflow", "orders", "runs"):
+            self.__dict__.pop(name, None)
+
+    @cached_property
+    def workflow(self):
+        return models.Workflow.objects.get(name=self.name)
+
+    @property
+    def plan(self):
+        return self.workflow.plan
+
+    @property
+    def enabled(self):
+        return self.workflow.enabled
+
+    @cached_property
+    def orders(self):
+        found = {}
+        for number, state, line in self._mine(models.Order).order_by("id").values_list("id", "state", "line"):
+            order = found[number] = copy_of(number)
+            order.parent, order.in_line, order.timers, order.errors = order.parent_id, bool(line), {}, []
+            assert state == order.state.shown
+            if order.state.outcome:
+                assert self._final.setdefault(number, order.state) == order.state, "a final order moved"
+        for number, key in models.Timer.objects.filter(order__workflow=self.workflow).values_list("order_id", "key"):
+            found[number].timers[key] = True
+        for entry in self._mine(models.ErrorEntry):
+            found[entry.order_id].errors.append(entry)
+        return found
+
+    @cached_property
+    def runs(self):
+        rows = self._mine(models.Run).order_by("id").values("id", "order", "step", "state", "stop")
+        return [SimpleNamespace(**row) for row in rows]
+
+    def runs_in(self, *states):
+        return [run for run in self.runs if run.state in states]
+
+    def _mine(self, model):
+        return model.objects.filter(workflow=self.workflow)
+
+    @operation
+    def define(self, definition):
+        definitions.apply(language.read(json.dumps(definition)), ACTOR)
+
+    @operation
+    def submit(self, at="", wait=0, copies=1, **variables):
+        start_at = time.now() + timedelta(seconds=wait) if wait else None
+        return submit.submit([submit.Submission(self.name, variables, start_at, at=at)] * copies, ACTOR)
+
+    @operation
+    def resume(self, order, **options):
+        orders.resume([order], ACTOR, options=orders.ResumeOptions(**options)).check()
+
+    @operation
+    def suspend(self, order, kill=False):
+        orders.suspend([order], ACTOR, kill=kill).check()
+
+    @operation
+    def cancel(self, order, kill=True):
+        orders.cancel([order], ACTOR, kill=kill).check()
+
+    @operation
+    def confirm(self, run):
+        runs.confirm(run, ACTOR)
+
+    @operation
+    def rerun(self, run):
+        runs.rerun(run, ACTOR)
+
+    @operation
+    def enable(self, enabled):
+        (workflows.enable if enabled else workflows.disable)(self.name, ACTOR)
+
+    @operation
+    def claim(self, choose=min):
+        self.claimer.look(again=True)
+        return bool(self.claimer.exchange([], choose([1, 2])))
+
+    def end(self, run, state, code=None, **more):
+        """Some results come with a free slot, and some with another run's success, as a busy worker's do."""
+        others = [each.id for each in self.runs_in("running") if each.id != run][: run % 3 == 0]
+        results = {run: (state, code)} | dict.fromkeys(others, ("succ", 0))
+        self.hand_in(results, free=run % 2, **more)
+
+    @operation
+    def hand_in(self, results, free=0, **more):
+        refs = endings.refs_of_runs(results)
+        ended = [endings.Ending(run, refs[run], RunState(s), s, code, **more) for run, (s, code) in results.items()]
+        self.claimer.exchange(ended, free)
+
+    @operation
+    def take_back(self, run):
+        """Every other one comes back with its result."""
+        if run % 2:
+            return self.hand_in({run: ("succ", 0)})
+        return endings.take_back(self.claimer.name, [run])
+
+    @operation
+    def fire(self, choose=min):
+        """What is due anyway, or else one timer ahead of its time."""
+        if timers.fire_due():
+            return True
+        if waiting := [(order.id, key) for order in self.orders.values() for key in sorted(order.timers)]:
+            order, key = choose(waiting)
+            models.Timer.objects.filter(order=order, key=key).update(due_at=time.now() - timedelta(minutes=1))
+        return timers.fire_due()
+
+    def check_rows(self):
+        """What the tables repeat of the orders agrees with them."""
+        real = dict(self._mine(models.Order).values_list("state").annotate(Count("id")))
+        assert {state: count for state, count in counts([self.workflow.id]).items() if count} == real
+        listed = dict(self._mine(models.ErrorEntry).values_list("signature").annotate(Count("id")))
+        tallied = self._mine(models.CauseTally).values_list("signature").annotate(Sum("count"))
+        assert {signature: count for signature, count in tallied if count} == listed
+        tickets = dict(self._mine(models.Ticket).values_list("run_id", "first"))
+        assert tickets == {run.id: not self.orders[run.order].state.start for run in self.runs_in("ready")}

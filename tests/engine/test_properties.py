@@ -1,0 +1,134 @@
+"""Random workflows, results and operators."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from orchestration.engine import effects, forks
+from orchestration.engine.state import Turn
+from orchestration.refusals import Refusal
+
+from . import chance
+from .invariants import check
+from .scene import Scene, job
+from .world import World
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(forks, "CHUNK", 2)
+
+
+def driver_for(seed, **options):
+    rng = Random(seed)
+    definition = chance.workflow(rng)
+    return chance.Driver(World(definition, **options), rng, definition)
+
+
+def test_the_invariants_hold_and_every_order_can_be_brought_to_its_end():
+    for seed in chance.seeds(120):
+        driver, final = driver_for(seed), {}
+        for _ in range(120):
+            driver.move()
+            check(driver.world)
+            for order in driver.world.orders.values():
+                if order.state.outcome:
+                    assert final.setdefault(order.id, order.picture()) == order.picture(), "a final order moved"
+        for _ in range(20_000):
+            if not driver.open_orders():
+                break
+            driver.help_along()
+        assert not driver.open_orders()
+        check(driver.world)
+
+
+def test_a_state_that_is_saved_and_loaded_goes_on_the_same_way():
+    for seed in chance.seeds(60):
+        kept, reloaded = driver_for(seed, reloads=False), driver_for(seed, reloads=True)
+        for _ in range(120):
+            kept.move()
+            reloaded.move()
+        assert kept.world.effects == reloaded.world.effects
+
+
+def test_no_more_orders_run_than_max_parallel_allows():
+    for seed in chance.seeds(60):
+        driver = driver_for(seed)
+        driver.moves.remove(driver.take_back)  # a run that turns out to be alive is not stopped for want of a place
+        for _ in range(120):
+            driver.move()
+            placed = [order for order in driver.open_orders() if order.state.turn is Turn.PLACED]
+            at_gate = Counter(order.parent for order in placed)
+            assert all(at_gate[order.parent] <= order.state.places for order in placed)
+
+
+def test_the_preview_is_what_then_runs():
+    compared = 0
+    for seed in chance.seeds(250):
+        driver = driver_for(seed)
+        for _ in range(driver.rng.randint(10, 60)):
+            driver.move()
+        if at_rest := driver.open_orders("failed", "suspended"):
+            order = driver.rng.choice(at_rest)
+            compared += compare_preview(driver, order, driver.resume_options(order))
+    assert compared > 50
+
+
+def compare_preview(driver, order, options):
+    world = driver.world
+    try:
+        foreseen = world.preview(order.id, **options)
+    except Refusal as refusal:
+        with pytest.raises(type(refusal)):
+            world.resume(order.id, **options)
+        return False
+    since = len(world.effects)
+    world.resume(order.id, **options)
+    world.enable(True)
+    for _ in range(300):
+        driver.let_succeed()
+    happened = [effect for number, effect in world.effects[since:] if number == order.id]
+    own = [each for each in happened if isinstance(each, effects.StartRun) and not each.recovery]
+    # A preview takes it that children succeed and that the order gets its turn.
+    fork_failed = any(isinstance(each, effects.Raise) and "branch" in each.text for each in happened)
+    if foreseen.cut or fork_failed or order.state.shown not in ("finished", "failed"):
+        return False
+    assert Counter(each.step for each in own) == Counter(key for key in foreseen.steps if key not in foreseen.branches)
+    made = sorted(each.branch for each in happened if isinstance(each, effects.Spawn))
+    assert made == sorted(branch for branches in foreseen.branches.values() for branch in branches)
+    return True
+
+
+def expected_states(stream, results, continues):
+    """The rules for streams, applied by recursion. None stands for a job that is never judged."""
+
+    def verdict(need):
+        name, wanted = (need, None) if isinstance(need, str) else (need["job"], need["if"])
+        if (state := state_of(name)) is None:
+            return None
+        if wanted:
+            return state in wanted
+        return state == "succ" or name in continues or (False if state == "suppr" else None)
+
+    def state_of(name):
+        verdicts = [verdict(need) for need in stream[name]["follows"]]
+        return "suppr" if False in verdicts else None if None in verdicts else results[name]
+
+    return {name: state for name in stream if (state := state_of(name))}
+
+
+def test_a_stream_comes_out_the_same_whatever_the_order_of_writing_and_of_ending():
+    for seed in chance.seeds(200):
+        rng = Random(seed)
+        stream, continues = chance.stream(rng), rng.sample(chance.JOBS, 2)
+        results = {name: rng.choice(["succ", "succ", "abend", "fail"]) for name in chance.JOBS}
+        jobs = {name: job(recovery="continue" if name in continues else "stop") for name in chance.JOBS}
+        scene = Scene([{"stream": stream}], submit=False, **jobs)
+        scene.submit()
+        while scene.claim(rng.choice):
+            (run,) = scene.runs_in("running")
+            scene.end(run.id, results[run.job])
+        assert sorted((run.job, run.state) for run in scene.runs.values()) == sorted(
+            expected_states(stream, results, continues).items()
+        )

@@ -1,0 +1,107 @@
+"""Random driving through the real operations. `TEST_DATABASE_URL` runs it on PostgreSQL."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from orchestration.engine import forks
+from orchestration.engine.state import Turn
+from orchestration.operations import orders, workstations
+from orchestration.operations.change import admission, change, followups
+
+from . import chance
+from .invariants import TELL, check
+from .stored_world import StoredWorld
+
+
+@pytest.fixture
+def workstation(db, monkeypatch):
+    """With chunks so small that fan-outs, cancels and suspends take several transactions."""
+    monkeypatch.setattr(forks, "CHUNK", 2)
+    monkeypatch.setattr(followups, "CHILDREN_AT_ONCE", 2)
+    monkeypatch.setattr(orders, "CHUNK", 2)
+    monkeypatch.setattr(change, "FULL", 3)
+    monkeypatch.setattr(admission, "ROUND", 1)
+    return workstations.join("here", ["default"], 8, "token", None)
+
+
+def world_of(workstation, steps, **keys):
+    variables = {"items": "\n".join("abcdefgh")}
+    definition = {"workflow": "test", "variables": variables, "jobs": dict.fromkeys("AB", "true"), "steps": steps}
+    return StoredWorld(definition | keys, workstation)
+
+
+def check_turns(world, overbooked):
+    waiting = [order for order in world.orders.values() if not order.state.outcome]
+    placed = Counter(order.parent for order in waiting if order.state.turn is Turn.PLACED)
+    for order in waiting:
+        if order.state.turn is Turn.PLACED and not overbooked:
+            assert placed[order.parent] <= order.state.places
+        if order.state.turn is Turn.QUEUED and not (order.parent and TELL in world.orders[order.parent].timers):
+            assert placed[order.parent], "it waits though nobody has a place"
+    # Only an order with a start time ahead of it joins the line later than it was submitted.
+    in_line = [order for order in waiting if order.in_line and order.id not in world.latecomers]
+    assert all(order.state.turn is Turn.BEHIND for order in in_line[1:])
+
+
+def test_rows_agree_with_orders_whatever_happens(workstation):
+    for seed in chance.seeds(12):
+        rng = Random(seed)
+        definition = chance.workflow(rng, f"test-{seed}")
+        world, overbooked = StoredWorld(definition, workstation), seed % 2
+        driver, world.latecomers = chance.Driver(world, rng, definition), set()
+        if not overbooked:
+            driver.moves.remove(driver.take_back)
+        for _ in range(80):
+            driver.move()
+            world.latecomers |= {order.id for order in driver.open_orders() if "#start" in order.timers}
+            check(world)
+            check_turns(world, overbooked)
+            world.check_rows()
+        orders.cancel([order.id for order in driver.open_orders() if not order.parent], "tester")
+        world.forget()
+        while driver.let_succeed():
+            check(world)
+        assert not driver.open_orders()
+        world.check_rows()
+
+
+def test_no_child_starts_while_a_cancel_is_on_its_way_to_it(workstation):
+    world = world_of(workstation, [{"for_each": "item", "in": "items", "steps": "A", "max_parallel": 1}])
+    (parent,) = world.submit()
+    while world.fire():
+        pass
+    world.cancel(parent)
+    while world.fire():
+        assert not world.runs_in("ready")
+    assert len(world.runs) == 1
+    assert [order.state.shown for order in world.orders.values()] == ["cancelled"] * 9
+
+
+def test_a_stream_that_has_begun_runs_on_when_its_workflow_is_disabled(workstation):
+    jobs = {"A": {"run": "false", "recovery": {"on_failure": "disable"}}, "B": "true"}
+    world = world_of(workstation, [{"stream": ["A", "B"]}], jobs=jobs)
+    world.submit()
+    world.claim()
+    world.hand_in({world.runs[0].id: ("abend", 1)})
+    assert not world.enabled
+    assert world.claim()
+
+
+def test_children_get_the_version_that_their_parent_is_resumed_on(workstation):
+    world = world_of(workstation, [{"fork": {"left": [{"fail": "no"}]}, "join_if_failed": True}])
+    (parent,) = world.submit()
+    world_of(workstation, [{"fork": {"left": ["B"]}}])
+    world.resume(parent, latest=True)
+    assert [run.step for run in world.runs] == ["B"]
+    assert list(world.orders.values())[-1].version_id == world.workflow.version_id
+
+
+def test_a_long_line_of_orders_without_jobs_is_not_one_transaction(workstation):
+    world = world_of(workstation, [{"if": "items == ''", "then": "A"}], serial=True)
+    world.submit(copies=20)
+    assert 0 < sum(not order.state.outcome for order in world.orders.values()) < 20
+    while world.fire():
+        check(world)
+    assert all(order.state.outcome for order in world.orders.values())

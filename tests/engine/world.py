@@ -1,0 +1,250 @@
+"""The engine's caller, in memory: a queue of runs, timers, children and turns, with no database and no clock."""
+
+import json
+from collections import deque
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+import msgspec
+
+from orchestration import engine, language
+from orchestration.engine import effects, events
+from orchestration.engine.forks import counted_as
+from orchestration.engine.interventions import awaiting_return
+from orchestration.engine.preview import preview
+from orchestration.engine.state import Memory, Stage, Start, State, Track, Turn
+from orchestration.engine.states import OrderState, RunState, objection
+from orchestration.engine.variables import with_defaults
+from orchestration.refusals import Refusal
+
+DATE = "2027-01-31"
+
+
+def plan_for(definition):
+    (document,) = language.read(json.dumps(definition))
+    return engine.Plan(document.definition)
+
+
+@dataclass
+class Run:
+    id: int
+    order: int
+    step: str
+    job: str
+    state: str = "ready"
+    start: effects.StartRun | None = None
+    stop: bool = False
+
+
+@dataclass
+class Order(engine.Order):
+    id: int
+    plan: engine.Plan
+    state: State
+    known_variables: dict
+    parent: int | None = None
+    branch: str = ""
+    date: str = DATE
+    in_line: bool = False
+    known_parts: dict = field(default_factory=dict)
+    stored_parts: dict = field(default_factory=dict)
+    timers: dict = field(default_factory=dict)
+    errors: list = field(default_factory=list)
+
+    def fetch_parts(self, keys):
+        return {
+            key: msgspec.json.decode(self.stored_parts[key], type=Track) for key in keys if key in self.stored_parts
+        }
+
+    def save_and_load(self):
+        self.state = msgspec.json.decode(msgspec.json.encode(self.state), type=State)
+        self.stored_parts |= {key: msgspec.json.encode(track) for key, track in self.known_parts.items()}
+        self.known_parts = {}
+
+    def copy(self):
+        return deepcopy(self, {id(self.plan): self.plan})
+
+    def picture(self):
+        """All that the engine knows of it, to compare."""
+        parts = self.fetch_parts(list(self.stored_parts)) | self.known_parts
+        touched = {key: track for key, track in parts.items() if track != Track()}
+        return self.plan, msgspec.json.encode([self.state, touched, self.variables], order="deterministic")
+
+
+class World:
+    def __init__(self, definition, reloads=True):
+        self.plan, self.reloads, self.enabled = plan_for(definition), reloads, True
+        self.orders, self.runs, self.effects = {}, {}, []
+        self._caused = deque()
+
+    def define(self, definition):
+        self.plan = plan_for(definition)
+
+    def submit(self, at="", wait=0, **variables):
+        order = Order(len(self.orders) + 1, self.plan, State(), with_defaults(self.plan.workflow, variables))
+        self.apply(order, events.Created(wait, at))
+        return order.id
+
+    def resume(self, order, **options):
+        self.apply(self.orders[order], self._resume(**options))
+
+    def preview(self, order, **options):
+        return preview(self.orders[order].copy(), self._resume(**options))
+
+    def _resume(self, latest=False, **options):
+        return events.Resume(**options, plan=self.plan if latest else None)
+
+    def suspend(self, order, kill=False):
+        self.apply(self.orders[order], events.Suspend(kill))
+
+    def cancel(self, order, kill=True):
+        self.apply(self.orders[order], events.Cancel(kill))
+
+    def confirm(self, run):
+        self.apply(self.orders[self.runs[run].order], events.Confirm(self.runs[run].step, run))
+        self.runs[run].state = "succ"
+
+    def rerun(self, run):
+        self.apply(self.orders[self.runs[run].order], events.Rerun(self.runs[run].step, run))
+
+    def enable(self, enabled):
+        self.enabled = enabled
+        self._settle()
+
+    def runs_in(self, *states):
+        return [run for run in self.runs.values() if run.state in states]
+
+    def claim(self, choose=min):
+        if ready := [run.id for run in self.runs_in("ready")]:
+            self.runs[choose(ready)].state = "running"
+        return bool(ready)
+
+    def end(self, number, state, code=None, checkpoint=None, **more):
+        run = self.runs[number]
+        run.state, before = state, run.start.context.restart or Memory()
+        memory = Memory(checkpoint or before.checkpoint, active=before.active or {"taken": f"by run {number}"})
+        what = state if code is None else f"exit {code}"
+        ended = events.RunEnded(run.step, number, RunState(state), "here", code, what=what, memory=memory, **more)
+        self.apply(self.orders[run.order], ended)
+
+    def take_back(self, number):
+        run = self.runs[number]
+        track = awaiting_return(self.orders[run.order], run.step, number)
+        if track and track.stage is Stage.RUN:
+            (replacement,) = (each for each in self._live(run.order) if each.step == run.step)
+            if replacement.state == "running":
+                return False
+            replacement.state = "withdrawn"
+        if track:
+            run.state = "running"
+            self.apply(self.orders[run.order], events.RunReturned(run.step, number))
+        return bool(track)
+
+    def fire(self, choose=min):
+        due = [(seconds, order.id, key) for order in self.orders.values() for key, seconds in order.timers.items()]
+        if due:
+            _, order, key = choose(due)
+            del self.orders[order].timers[key]
+            self.apply(self.orders[order], events.TimerDue(key))
+        return bool(due)
+
+    def children(self, parent):
+        return [order for order in self.orders.values() if order.parent == parent]
+
+    def apply(self, order, event):
+        before = order.picture()
+        try:
+            self._apply(order, event)
+        except Refusal:
+            assert isinstance(event, events.Created) or order.picture() == before, "a refusal changed the order"
+            raise
+        self._settle()
+
+    def _settle(self):
+        while self._caused or self._hold() or self._admit():
+            self._apply(*self._caused.popleft())
+
+    def _apply(self, order, event):
+        before = order.state.shown
+        todo = engine.apply(order, event)
+        self.orders[order.id], state = order, order.state
+        order.in_line |= state.turn is Turn.BEHIND
+        if order.parent and counted_as(before) != counted_as(state.shown):
+            cancelled = state.cancelled or state.child_cancelled
+            changed = events.ChildChanged(state.part, order.branch, before, state.shown, state.outcome, cancelled)
+            self._caused.append((self.orders[order.parent], changed))
+        if self.reloads:
+            order.save_and_load()
+        self.effects += [(order.id, deepcopy(effect)) for effect in todo]
+        for effect in todo:
+            self._carry_out(order, effect)
+
+    def _carry_out(self, order, effect):
+        number = len(self.runs) + 1
+        match effect:
+            case effects.StartRun():
+                self.runs[number] = Run(number, order.id, effect.step, effect.job, start=effect)
+            case effects.Suppress():
+                self.runs[number] = Run(number, order.id, effect.step, effect.job, "suppr")
+            case effects.StopRuns():
+                self._stop_runs(order, effect.kill)
+            case effects.StartTimer():
+                order.timers[effect.key] = effect.seconds
+            case effects.DropTimer():
+                order.timers = {key: due for key, due in order.timers.items() if effect.key not in (key, None)}
+            case effects.Spawn():
+                child = Order(len(self.orders) + 1, order.plan, effect.state, effect.variables, order.id, effect.branch)
+                self.orders[child.id] = child
+                self._caused.append((child, events.Created()))
+            case effects.TellChildren():
+                for child in self.children(order.id):
+                    if _concerns(effect.event, child.state):
+                        self._apply(child, effect.event)
+            case effects.ListFailures():
+                assert not order.errors
+                order.errors = effect.failures
+            case effects.UnlistFailures():
+                order.errors = []
+            case effects.DisableWorkflow():
+                self.enabled = False
+
+    def _live(self, order):
+        return [run for run in self.runs_in("ready", "running") if run.order == order]
+
+    def _stop_runs(self, order, kill):
+        for run in self._live(order.id):
+            run.stop |= kill
+            if run.state == "ready":
+                run.state = "cancelled" if order.state.cancelled else "withdrawn"
+                self._caused.append((order, events.RunWithdrawn(run.step)))
+
+    def _hold(self):
+        out_of_step = Start.HELD if self.enabled else Start.NOT_YET
+        for order in self.orders.values():
+            if order.state.start is out_of_step and all(run.state == "ready" for run in self._live(order.id)):
+                self._caused.append((order, events.Hold(not self.enabled)))
+        return self._caused
+
+    def _admit(self):
+        orders = [order for order in self.orders.values() if not order.state.outcome]
+        for order in orders:
+            if order.state.turn is Turn.BEHIND:
+                free = all(each.state.turn is Turn.BEHIND for each in orders if each.in_line)
+            elif order.state.turn is Turn.QUEUED:
+                free = (
+                    sum(o.parent == order.parent and o.state.turn is Turn.PLACED for o in orders) < order.state.places
+                )
+            else:
+                continue
+            if free:
+                self._caused.append((order, events.TurnCame()))
+                return True
+        return False
+
+
+def _concerns(event, state):
+    if isinstance(event, events.Cancel):
+        return not objection("cancel", state.shown)
+    if isinstance(event, events.Suspend):
+        return state.shown is not OrderState.SUSPENDED and not state.outcome and not state.cancelled
+    return state.suspended and not state.cancelled
