@@ -47,6 +47,8 @@ def _wrong_host(request: HttpRequest) -> HttpResponse | None:
 
 def _wrong_size(request: HttpRequest) -> HttpResponse | None:
     length = request.META.get("CONTENT_LENGTH", "")
+    if not length and "HTTP_TRANSFER_ENCODING" in request.META:  # Django would take the body for empty
+        return problem(request, 411, "Send the body with a Content-Length, not in chunks.")
     return (
         too_large(request) if str(length).isdecimal() and int(length) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE else None
     )

@@ -30,7 +30,7 @@ def problem(request: HttpRequest, status: int, message: str) -> HttpResponse:
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
     # Without the request, so that no context processor asks the database.
     context = {"title": TITLES.get(status, "That did not work"), "message": message, "status": status}
-    return HttpResponse(render_to_string("accounts/problem.html", context), status=status)
+    return HttpResponse(render_to_string("problem.html", context), status=status)
 
 
 def explain(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import socket
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -75,7 +76,9 @@ TEMPLATES = [
 ]
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS / "static"]
+# As an installed app, ninja would be imported by every worker and command.
+_NINJA = Path(getattr(find_spec("ninja"), "origin", "")).parent
+STATICFILES_DIRS = [ASSETS / "static", _NINJA / "static"]
 WHITENOISE_USE_FINDERS = True
 
 AUTH_USER_MODEL = "console.User"
@@ -94,7 +97,7 @@ CSRF_COOKIE_HTTPONLY = True
 CSRF_FAILURE_VIEW = "console.problems.stale_form"
 MESSAGE_STORAGE = "console.accounts.cookies.MessageCookie"
 
-DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
+DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 
 _BASE = urlsplit(BASE_URL)

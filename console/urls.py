@@ -1,6 +1,12 @@
 from django.urls import include, path
 
+from .api.root import api, docs
+from .metrics import metrics
+
 urlpatterns = [
+    path("api/v1/", api.urls),
+    path("api/", docs, name="api-docs"),
+    path("metrics", metrics),
     path("", include("console.accounts.urls")),
     path("", include("console.pages.urls")),
 ]

@@ -28,13 +28,16 @@ def actor(request: HttpRequest) -> str:
     return signed_in(request).username
 
 
+def check_role(user: User, least: Role) -> None:
+    if not user.has_role(least):
+        raise PermissionDenied(f"This needs the role {least}, and {user.username} has the role {user.role}.")
+
+
 def requires(least: Role) -> Callable[[View[P, T]], View[P, T]]:
     def guard(view: View[P, T]) -> View[P, T]:
         @wraps(view)
         def guarded(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            user = signed_in(request)
-            if not user.has_role(least):
-                raise PermissionDenied(f"This needs the role {least}, and {user.username} has the role {user.role}.")
+            check_role(signed_in(request), least)
             return view(request, *args, **kwargs)
 
         return guarded

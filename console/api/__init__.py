@@ -1,0 +1,1 @@
+"""The HTTP API under /api/v1. `root` puts it together from a router for each kind of thing."""

@@ -1,0 +1,63 @@
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import Router
+
+from console.accounts.access import actor, check_role, signed_in
+from console.models import Role
+from console.records.definitions import AppliedRecord, Forecast, forecast
+from orchestration import language
+from orchestration.language.documents import Kind
+from orchestration.operations import definitions
+from orchestration.queries.definitions import newest
+from orchestration.refusals import TooLarge
+
+from .access import ADMIN
+from .formats import TEXT, TEXT_REPLY, Done, text_body
+from .inputs import Body
+
+router = Router(tags=["Definitions"])
+
+
+class NamedDefinition(Body):
+    name: str
+    kind: Kind | None = None
+
+
+@dataclass
+class Applied:
+    applied: list[AppliedRecord] | list[Forecast]
+
+
+@router.post("/definitions", auth=ADMIN, response=Applied, openapi_extra=text_body("application/yaml", "text/plain"))
+def apply_definitions(request: HttpRequest, dry_run: bool = False) -> Applied:
+    """Stores all the documents of a YAML or JSON file, or none. A dry run gives their changes and next starts."""
+    if len(request.body) > language.MAX_BYTES:
+        raise TooLarge(f"A file of definitions has at most {language.MAX_BYTES // 2**20} MB. Split it into several.")
+    applied = definitions.apply(language.read(request.body), actor(request), dry_run)
+    if dry_run:
+        return Applied([forecast(each) for each in applied])
+    return Applied([AppliedRecord(each.document.kind, each.document.name, each.version) for each in applied])
+
+
+@router.get("/definitions/export", openapi_extra=TEXT_REPLY)
+def export_definition(request: HttpRequest, name: str, kind: Kind | None = None) -> HttpResponse:
+    """The newest version as it was written. The notification settings are for admins, since they may hold passwords."""
+    version = newest(name, kind)
+    if version.kind == "notifications":
+        check_role(signed_in(request), Role.ADMIN)
+    return HttpResponse(version.source, content_type=TEXT)
+
+
+@router.post("/definitions/remove", auth=ADMIN, response=Done)
+def remove_definition(request: HttpRequest, body: NamedDefinition) -> Done:
+    """Retires a workflow or rule. Its history stays, and its open orders go on."""
+    definitions.remove(body.name, actor(request), body.kind)
+    return Done()
+
+
+@router.get("/definitions/schema", response=dict[str, Any])
+def get_schema(request: HttpRequest) -> dict[str, Any]:
+    """The JSON Schema of definitions, for editors."""
+    return language.json_schema()

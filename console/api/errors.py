@@ -1,0 +1,69 @@
+"""The error list, and the rules that restart from it."""
+
+from django.http import HttpRequest
+from ninja import Query, Router
+
+from console import id_lists
+from console.accounts.access import actor
+from console.records import errors, workflows
+from console.records.errors import ErrorFilter, ErrorGroup, ErrorRecord
+from console.records.paging import Page
+from console.records.workflows import RuleRecord
+from orchestration.engine.states import Phase
+from orchestration.operations import rules
+from orchestration.operations.errors import Restarted, restart_lines
+
+from .access import OPERATOR
+from .formats import Done, text_body
+from .inputs import Body, Paging
+
+router = Router(tags=["Errors"])
+
+
+class ErrorQuery(Paging):
+    workflow: str = ""
+    job: str = ""
+    phase: Phase | None = None
+    signature: str = ""
+
+    def which(self) -> ErrorFilter:
+        return ErrorFilter(self.workflow, self.job, self.phase, self.signature)
+
+
+class NamedRule(Body):
+    rule: str
+
+
+@router.get("/errors", response=Page[ErrorRecord])
+def list_errors(request: HttpRequest, query: Query[ErrorQuery]) -> Page[ErrorRecord]:
+    """The failures that wait for a person, oldest first."""
+    return errors.listing(query.which(), query.limit, query.cursor)
+
+
+@router.get("/errors/groups", response=Page[ErrorGroup])
+def list_error_groups(request: HttpRequest, query: Query[ErrorQuery]) -> Page[ErrorGroup]:
+    """By cause, the largest first."""
+    return errors.groups(query.which(), query.limit, query.cursor)
+
+
+@router.post("/errors/restart", auth=OPERATOR, response=Restarted, openapi_extra=text_body("text/plain"))
+def restart_errors(request: HttpRequest, reason: str = "") -> Restarted:
+    """Takes an order id a line. Those that are not on the error list are ignored."""
+    return restart_lines(id_lists.decode(request.body), actor(request), reason)
+
+
+@router.get("/rules", response=Page[RuleRecord])
+def list_rules(request: HttpRequest, query: Query[Paging]) -> Page[RuleRecord]:
+    return workflows.rules(query.limit, query.cursor)
+
+
+@router.post("/rules/pause", auth=OPERATOR, response=Done)
+def pause_rule(request: HttpRequest, body: NamedRule) -> Done:
+    rules.pause(body.rule, actor(request))
+    return Done()
+
+
+@router.post("/rules/unpause", auth=OPERATOR, response=Done)
+def unpause_rule(request: HttpRequest, body: NamedRule) -> Done:
+    rules.unpause(body.rule, actor(request))
+    return Done()

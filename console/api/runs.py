@@ -1,0 +1,64 @@
+from django.http import HttpRequest, StreamingHttpResponse
+from ninja import Query, Router
+
+from console.accounts.access import actor
+from console.records import runs
+from console.records.paging import Page
+from console.records.runs import RunFilter, RunRecord
+from orchestration.engine.states import RunState
+from orchestration.operations.runs import confirm, rerun
+from orchestration.queries import logs
+from orchestration.queries.orders import order_numbered, run_numbered
+
+from .access import OPERATOR
+from .formats import TEXT, TEXT_REPLY
+from .inputs import NO_REASON, Id, Moment, Paging, Reasoned
+
+router = Router(tags=["Runs"])
+
+
+class RunQuery(Paging):
+    order: Id | None = None
+    workflow: str = ""
+    job: str = ""
+    state: RunState | None = None
+    workstation: str = ""
+    since: Moment | None = None
+    until: Moment | None = None
+
+
+@router.get("/runs", response=Page[RunRecord])
+def list_runs(request: HttpRequest, query: Query[RunQuery]) -> Page[RunRecord]:
+    """Newest first, recovery jobs too."""
+    return runs.listing(RunFilter(**query.model_dump(exclude={"limit", "cursor"})), query.limit, query.cursor)
+
+
+@router.get("/orders/{int:order_id}/runs", response=Page[RunRecord])
+def list_runs_of_order(request: HttpRequest, order_id: int, query: Query[Paging]) -> Page[RunRecord]:
+    """Oldest first."""
+    return runs.listing(RunFilter(order_numbered(order_id).id), query.limit, query.cursor, newest_first=False)
+
+
+@router.get("/runs/{int:run_id}", response=RunRecord)
+def get_run(request: HttpRequest, run_id: int) -> RunRecord:
+    return runs.one(run_id)
+
+
+@router.get("/runs/{int:run_id}/log", openapi_extra=TEXT_REPLY)
+def get_log(request: HttpRequest, run_id: int) -> StreamingHttpResponse:
+    """Both streams, as far as the job has written them."""
+    return StreamingHttpResponse(logs.text(run_numbered(run_id).id), content_type=TEXT)
+
+
+@router.post("/runs/{int:run_id}/confirm", auth=OPERATOR, response=RunRecord)
+def confirm_run(request: HttpRequest, run_id: int, body: Reasoned = NO_REASON) -> RunRecord:
+    """The failed run counts as succeeded, and its successors start."""
+    confirm(run_id, actor(request), body.reason)
+    return runs.one(run_id)
+
+
+@router.post("/runs/{int:run_id}/rerun", auth=OPERATOR, response=RunRecord)
+def rerun_run(request: HttpRequest, run_id: int, body: Reasoned = NO_REASON) -> RunRecord:
+    """Its job runs again, as a new run. Gives the run that was named."""
+    rerun(run_id, actor(request), body.reason)
+    return runs.one(run_id)

@@ -1,0 +1,1 @@
+"""Backups that either database can write and read."""

@@ -1,0 +1,73 @@
+import gzip
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import msgspec
+from django.db import connection, transaction
+from django.utils import timezone
+
+from console import schema
+from orchestration.refusals import NotFound
+
+from .layout import ROWS_AT_ONCE, End, Header, Table, kept_models, last_id
+
+_lines = msgspec.json.Encoder().encode_lines
+
+
+def write(path: Path, advance: Callable[[int], None]) -> int:
+    """Returns the number of rows."""
+    with _whole_or_not_at_all(path) as file, gzip.GzipFile("", "wb", 1, file) as out, _snapshot():
+        return _write_tables(out, advance)
+
+
+def _write_tables(out: BufferedIOBase, advance: Callable[[int], None]) -> int:
+    total = 0
+    out.write(_lines([Header(timezone.now(), sorted(schema.applied()))]))
+    for model in kept_models():
+        columns = [field.attname for field in model._meta.concrete_fields]
+        out.write(_lines([Table(model._meta.db_table, columns, last_id(model))]))
+        rows = model._base_manager.values_list(*columns).iterator(ROWS_AT_ONCE)
+        while some := list(islice(rows, ROWS_AT_ONCE)):
+            out.write(_lines(some))
+            total += len(some)
+            advance(len(some))
+    out.write(_lines([End(total)]))
+    return total
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """All tables as of one moment, holding up no writer."""
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("BEGIN DEFERRED")  # `atomic` would take the write lock
+        try:
+            yield
+        finally:
+            connection.cursor().execute("ROLLBACK")
+        return
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        yield
+
+
+@contextmanager
+def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
+    """A file that only its owner can read, and that gets its name once it is on the disk."""
+    if not path.parent.is_dir():
+        raise NotFound(f"There is no folder {path.parent}.")
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.", suffix=".partial")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(handle)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

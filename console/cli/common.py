@@ -1,0 +1,107 @@
+"""What many commands share."""
+
+import getpass
+import inspect
+import os
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from functools import wraps
+from typing import IO, Any, ParamSpec, TypeVar
+
+import click
+
+from console import id_lists
+
+from .database import open_database
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Examples(click.Command):
+    """Shows the lines of a docstring that start with `$ ` as examples, below the options."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        lines = inspect.cleandoc(self.help or "").splitlines()
+        self.examples = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
+        self.help = "\n".join(line for line in lines if not line.startswith("$ "))
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.examples:
+            with formatter.section("Examples"):
+                formatter.write("".join(f"  {line}\n" for line in self.examples))
+
+
+class Family(Examples, click.Group):
+    command_class = Examples
+
+
+class _Id(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "id"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        digits = str(value).strip().removeprefix("#")
+        if not digits.isdecimal() or len(digits) > 18:
+            self.fail(f"{str(value)[:40]!r} is not an id.", param, ctx)
+        return int(digits)
+
+
+Id = _Id()
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every field.")
+reason_option = click.option("--reason", default="", help="Why; it goes into the history.")
+workflow_option = click.option("--workflow", default="", metavar="NAME", help="A name, or a glob such as 'edi/*'.")
+
+
+def command(name: str | None = None) -> Callable[[Callable[..., Any]], Examples]:
+    return click.command(name, cls=Examples)
+
+
+def one_of(words: Iterable[str]) -> "click.Choice[str]":
+    return click.Choice([str(word) for word in words], case_sensitive=False)
+
+
+def with_database(work: Callable[P, T]) -> Callable[P, T]:
+    @wraps(work)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        open_database()
+        return work(*args, **kwargs)
+
+    return run
+
+
+def actor() -> str:
+    """Whom the history names: the order whose job runs this command, or else the user."""
+    if caller := os.environ.get("ORCHMON_CALLER"):
+        return caller
+    try:
+        return f"{getpass.getuser()} (command line)"
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()} (command line)"
+
+
+def assignments(ctx: click.Context, param: click.Parameter, pairs: Iterable[str]) -> dict[str, str]:
+    """NAME=VALUE pairs. A name that is repeated makes a list."""
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not name or not equals:
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE.")
+        values.setdefault(name, []).append(value)
+    return {name: "\n".join(items) for name, items in values.items()}
+
+
+def moment(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
+    """ISO 8601; without an offset, in the zone of whoever typed it."""
+    try:
+        return datetime.fromisoformat(text).astimezone() if text else None
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            f"{text!r} is not a time such as 2027-01-31T02:30 or 2027-01-31T02:30+01:00."
+        ) from None
+
+
+def read_id_list(file: IO[bytes]) -> str:
+    if file.isatty():
+        click.echo("Type an id a line, and end with Ctrl-D.", err=True)
+    return id_lists.decode(file.read(id_lists.MAX_BYTES + 1))

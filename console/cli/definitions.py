@@ -1,0 +1,117 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .common import actor, command, one_of, with_database
+from .database import open_database, set_up
+from .output import counted, harmless, say, show_json, working
+
+if TYPE_CHECKING:
+    from console.records.definitions import Forecast
+
+files_argument = click.argument(
+    "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
+)
+kind_option = click.option(
+    "--kind", type=one_of(["workflow", "restart_rule", "notifications"]), help="Where two kinds share the name."
+)
+
+
+@command()
+@files_argument
+def validate(paths: list[Path]) -> None:
+    """Check definitions, with no database.
+
+    Takes files, folders, or - for stdin. Prints each fault as FILE:LINE: CAUSE, and exits 1 if there is any.
+
+    $ orchmon validate workflows/
+    """
+    from .files import Files
+
+    files = Files(paths)
+    if len(files.documents) > 1:
+        set_up()
+        from orchestration.operations.definitions import faults_among
+
+        files.refuse(faults_among(files.documents, use_stored=False))
+    click.echo(f"{counted(len(files.documents), 'definition')}, no faults.")
+
+
+@command()
+@files_argument
+@click.option("--dry-run", is_flag=True, help="Show the changes and the next start times, and store nothing.")
+def apply(paths: list[Path], dry_run: bool) -> None:
+    """Store definitions, all or none.
+
+    Takes files, folders, or - for stdin. Open orders keep the version that they have.
+
+    $ orchmon apply workflows/ --dry-run
+    $ orchmon apply nightly-close.yaml rules.yaml
+    """
+    from .files import Files
+
+    files = Files(paths)
+    open_database()
+    from console.records.definitions import forecast
+    from orchestration.operations import definitions
+
+    files.refuse(definitions.faults_among(files.documents))
+    with working(f"Applying {counted(len(files.documents), 'definition')}"):
+        applied = definitions.apply(files.documents, actor(), dry_run)
+    for each in applied:
+        verdict = "unchanged" if not each.changed else "changed" if each.before else "new"
+        click.echo(f"{each.document.kind} {each.document.name}: version {each.version}, {verdict}")
+        if dry_run:
+            _show_forecast(forecast(each))
+    if dry_run:
+        say("This was a dry run: nothing is stored.")
+
+
+def _show_forecast(forecast: "Forecast") -> None:
+    for line in forecast.difference:
+        click.secho(f"  {harmless(line)}", fg={"+": "green", "-": "red"}.get(line[:1]))
+    for start in forecast.next_starts:
+        click.echo(f"  starts {start.at:%a %F %H:%M} {start.timezone}")
+
+
+@command()
+@click.argument("name")
+@kind_option
+@with_database
+def export(name: str, kind: str | None) -> None:
+    """Print a stored definition as it was written.
+
+    $ orchmon export finance/nightly-close > nightly-close.yaml
+    """
+    from orchestration.queries.definitions import newest
+
+    click.echo(newest(name, kind).source.removesuffix("\n").encode())
+
+
+@command()
+@click.argument("name")
+@kind_option
+@with_database
+def remove(name: str, kind: str | None) -> None:
+    """Retire a workflow or rule, keeping its history.
+
+    Its open orders go on, and applying it again brings it back.
+
+    $ orchmon remove finance/old-close
+    """
+    from orchestration.operations import definitions
+
+    definitions.remove(name, actor(), kind)
+    say(f"Removed {name}.")
+
+
+@command()
+def schema() -> None:
+    """Print the JSON Schema of definitions, for editors.
+
+    $ orchmon schema > orchmon.schema.json
+    """
+    from orchestration.language import json_schema
+
+    show_json(json_schema())

@@ -1,0 +1,146 @@
+"""The error list, and the rules that restart from it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from orchestration.engine.states import Phase
+
+from .common import Family, actor, json_option, one_of, read_id_list, reason_option, with_database, workflow_option
+from .output import counted, say, show_ids, show_json, show_list, working
+
+if TYPE_CHECKING:
+    from console.records.errors import ErrorFilter
+
+IGNORED_SHOWN = 10
+NOTHING = "No such failure waits for a person."
+
+
+def filter_options(work: Callable[..., None]) -> Callable[..., None]:
+    work = click.option("--signature", default="", help="One group, as 'errors groups' names it.")(work)
+    work = click.option("--phase", type=one_of(Phase))(work)
+    return workflow_option(click.option("--job", default="")(work))
+
+
+def _filter(workflow: str, job: str, phase: str | None, signature: str) -> "ErrorFilter":
+    from console.records.errors import ErrorFilter
+
+    return ErrorFilter(workflow, job, Phase(phase) if phase else None, signature)
+
+
+@click.group(cls=Family)
+def errors() -> None:
+    """List and restart the failures that wait for a person.
+
+    $ orchmon errors groups
+    $ orchmon errors list --workflow 'edi/*' --ids | orchmon errors restart
+    """
+
+
+@errors.command("list")
+@filter_options
+@click.option("--ids", is_flag=True, help="Print only the order ids, one a line.")
+@json_option
+@with_database
+def list_errors(ids: bool, as_json: bool, **given: Any) -> None:
+    """List them, oldest first.
+
+    $ orchmon errors list --workflow edi/send --phase run --json
+    """
+    from console.records import errors
+    from console.records.paging import every
+
+    if ids:
+        show_ids(dict.fromkeys(each.order for each in every(partial(errors.ids, _filter(**given)))))
+    else:
+        columns = "order", "run", "workflow", "job", "phase", "return_code", "text"
+        show_list(every(partial(errors.listing, _filter(**given))), columns, as_json, NOTHING)
+
+
+@errors.command()
+@filter_options
+@json_option
+@with_database
+def groups(as_json: bool, **given: Any) -> None:
+    """Count them by cause, the largest first.
+
+    $ orchmon errors groups --workflow 'edi/*'
+    """
+    from console.records import errors
+    from console.records.paging import every
+
+    columns = "count", "signature", "workflow", "job", "text"
+    show_list(every(partial(errors.groups, _filter(**given))), columns, as_json, NOTHING)
+
+
+@errors.command()
+@click.argument("file", type=click.File("rb"), default="-")
+@reason_option
+@json_option
+@with_database
+def restart(file: IO[bytes], reason: str, as_json: bool) -> None:
+    """Restart the orders whose ids are on stdin or in a file, one a line.
+
+    Those that are not on the error list are ignored, so the same list can be given twice.
+
+    $ orchmon errors list --signature 5d41402abc4b2a76 --ids | orchmon errors restart
+    $ orchmon errors restart ids.txt --reason "ERP is back"
+    """
+    from orchestration.operations.errors import restart_lines
+
+    text = read_id_list(file)
+    with working("Restarting"):
+        done = restart_lines(text, actor(), reason)
+    if as_json:
+        show_json(done)
+        return
+    click.echo(f"Restarted {counted(len(done.restarted), 'order')}.")
+    if done.ignored:
+        shown = ", ".join(line[:40] for line in done.ignored[:IGNORED_SHOWN])
+        more = ", ..." if len(done.ignored) > IGNORED_SHOWN else ""
+        say(f"Ignored {counted(len(done.ignored), 'line')}, as not on the error list: {shown}{more}")
+
+
+@click.group(cls=Family)
+def rules() -> None:
+    """List and pause restart rules.
+
+    $ orchmon rules list
+    $ orchmon rules pause erp-is-back
+    """
+
+
+@rules.command("list")
+@json_option
+@with_database
+def list_rules(as_json: bool) -> None:
+    """List them, each with its last probe."""
+    from console.records import workflows
+    from console.records.paging import every
+
+    columns = "name", "paused", "stage", "restarted", "probe_at", "probe_passed", "probe_output"
+    show_list(every(workflows.rules), columns, as_json, "No restart rules.")
+
+
+@rules.command()
+@click.argument("name")
+@with_database
+def pause(name: str) -> None:
+    """Stop a rule from restarting anything."""
+    from orchestration.operations import rules
+
+    rules.pause(name, actor())
+    say(f"Paused {name}.")
+
+
+@rules.command()
+@click.argument("name")
+@with_database
+def unpause(name: str) -> None:
+    """Let a paused rule work again."""
+    from orchestration.operations import rules
+
+    rules.unpause(name, actor())
+    say(f"Unpaused {name}.")

@@ -1,0 +1,64 @@
+"""Reading definitions from files and folders."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from orchestration import language
+from orchestration.language import Document, Fault, Faults
+
+from .output import counted, say
+
+SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class Files:
+    """Their documents, and where each came from."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.documents: list[Document] = []
+        self._origins: dict[int, Path] = {}
+        faults = [(path, fault) for path in _files_among(paths) for fault in self._read(path)]
+        _refuse(faults)
+
+    def _read(self, path: Path) -> list[Fault]:
+        try:
+            with click.open_file(str(path), "rb") as file:
+                documents = language.read(file.read(language.MAX_BYTES + 1))
+        except Faults as error:
+            return error.faults
+        except OSError as error:
+            return [Fault(None, f"cannot be read: {error.strerror}")]
+        self.documents += documents
+        self._origins |= {id(document): path for document in documents}
+        return []
+
+    def refuse(self, faults: Iterable[tuple[Document, Fault]]) -> None:
+        _refuse([(self._origins[id(document)], fault) for document, fault in faults])
+
+
+def _files_among(paths: Sequence[Path]) -> Iterable[Path]:
+    """Each once, however often it is named."""
+    return {file.resolve(): file for path in paths for file in (_within(path) if path.is_dir() else [path])}.values()
+
+
+def _within(folder: Path) -> list[Path]:
+    found = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+    if not found:
+        raise click.ClickException(f"The folder {folder} holds no .yaml, .yml or .json file.")
+    return found
+
+
+def _refuse(faults: Sequence[tuple[Path, Fault]]) -> None:
+    for path, fault in faults:
+        say(f"{path}{f':{fault.line}' if fault.line else ''}: {fault.message}")
+    if faults:
+        say(f"{counted(len(faults), 'fault')}.")
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,97 @@
+"""Finds each command's module when it is needed, and turns every failure into one line."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from orchestration.refusals import Refusal, hint
+
+from .common import Examples
+
+# A heading of the help, then the commands that each module of this package has for it.
+SECTIONS = {
+    "Serve": {"serve": "up web worker"},
+    "Define": {"definitions": "validate apply export remove schema", "workflows": "workflows enable disable"},
+    "Watch": {"lists": "orders show runs", "log": "log", "errors": "errors rules", "workstations": "workstations"},
+    "Act": {
+        "submit": "submit",
+        "actions": "resume suspend cancel resubmit confirm rerun",
+        "workstations": "drain undrain",
+    },
+    "Administer": {"accounts": "user token", "doctor": "doctor", "upkeep": "migrate backup restore purge completion"},
+    "Inside a job": {"in_job": "checkpoint progress set"},
+}
+MODULES = {name: module for part in SECTIONS.values() for module, names in part.items() for name in names.split()}
+INTERRUPTED = 130
+
+
+class Commands(Examples, click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        found = vars(import_module(f"{__package__}.{MODULES[cmd_name]}")).values()
+        return next(each for each in found if isinstance(each, click.Command) and each.name == cmd_name)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"There is no command '{args[0]}'.{hint(args[0], MODULES)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, part in SECTIONS.items():
+            commands = {name: self.get_command(ctx, name) for name in " ".join(part.values()).split()}
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{name:13}", each.get_short_help_str(99)) for name, each in commands.items() if each]
+                )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()  # here, where click still hushes a broken pipe
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            raise click.exceptions.Exit(INTERRUPTED) from None
+        except Exception as error:
+            if os.environ.get("ORCHMON_TRACEBACK"):
+                raise
+            raise click.ClickException(_explained(error)) from None
+
+
+def _explained(error: Exception) -> str:
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import Error
+
+    if isinstance(error, Refusal | ImproperlyConfigured):
+        return str(error)
+    if isinstance(error, Error):
+        from console.schema import outage
+
+        return outage(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, UnicodeError):
+        return "An argument or the input is not UTF-8 text."
+    return f"{type(error).__name__}: {error}. This is a fault in orchmon; ORCHMON_TRACEBACK=1 shows where."
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="orchestration-monitor")
+def cli() -> None:
+    """Orchestration Monitor runs jobs, and recovers them when they fail.
+
+    $ orchmon up --demo
+    $ orchmon apply workflows/
+    $ orchmon submit finance/nightly-close region=apac --wait
+    $ orchmon resume --help
+    """

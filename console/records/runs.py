@@ -1,0 +1,66 @@
+from dataclasses import dataclass
+from datetime import datetime
+
+from orchestration.engine.states import RunState
+from orchestration.models import Run
+from orchestration.queries.orders import run_numbered
+
+from .paging import Page, column, page, read
+from .workflows import ids_named
+
+
+def _if_any(text: str) -> str | None:
+    return text or None
+
+
+@dataclass
+class RunRecord:
+    id: int
+    order: int = column("order_id")
+    workflow: str = column("workflow__name")
+    job: str
+    step: str
+    state: RunState = column("state", RunState)
+    recovery: bool
+    warning: bool
+    workstation: str | None = column("workstation", _if_any)
+    return_code: int | None
+    text: str
+    progress: int | None
+    progress_text: str
+    checkpoint: str | None
+    confirmed_by: str | None = column("confirmed_by", _if_any)
+    confirmed_from: str | None = column("confirmed_from", _if_any)
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    order: int | None = None
+    workflow: str = ""
+    job: str = ""
+    state: RunState | None = None
+    workstation: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+def listing(which: RunFilter, limit: int, cursor: int | None, newest_first: bool = True) -> Page[RunRecord]:
+    given = {
+        "order_id": which.order,
+        "job": which.job,
+        "state": which.state and which.state.value,
+        "workstation": which.workstation,
+        "created_at__gte": which.since,
+        "created_at__lt": which.until,
+    }
+    rows = Run.objects.filter(**{lookup: value for lookup, value in given.items() if value})
+    if which.workflow:
+        rows = rows.filter(workflow_id__in=ids_named(which.workflow))
+    return page(RunRecord, rows, limit, cursor, newest_first)
+
+
+def one(number: int) -> RunRecord:
+    return read(RunRecord, Run.objects.filter(id=run_numbered(number).id))[0]
