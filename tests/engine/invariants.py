@@ -18,7 +18,7 @@ def check(world):
         runs = [run for run in live if run.order == order.id]
         children = [each for each in everyone if each.parent == order.id and not each.state.outcome]
         if order.state.outcome:
-            assert not (runs or children or order.errors or order.timers.keys() - {TELL} or order.state.turn)
+            assert not any((runs, children, order.errors, order.timers.keys() - {TELL}, order.state.turn))
         else:
             check_runs(order, runs)
             check_children(order, children)

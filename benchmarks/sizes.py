@@ -1,0 +1,93 @@
+"""Whether an order's time grows in step with its size: each shape at full size, and at a tenth of it.
+
+Run `python -m benchmarks.sizes`. It starts installations of its own, on SQLite and on PostgreSQL with Redis.
+"""
+
+import tempfile
+from collections.abc import Callable
+from datetime import datetime
+from statistics import median
+from typing import Any
+
+from tests.support.flows import Order
+from tests.support.servers import Postgres, Redis
+from tests.support.system import System
+from tests.support.waiting import until
+
+Definition = dict[str, Any]
+ROUNDS = 3
+
+
+def _with_jobs(size: int, steps: Callable[[list[str]], Any]) -> Definition:
+    names = [f"job-{number}" for number in range(size)]
+    return {"jobs": dict.fromkeys(names, "true"), "steps": steps(names)}
+
+
+def chain(size: int) -> Definition:
+    return _with_jobs(size, list)
+
+
+def stream_as_a_chain(size: int) -> Definition:
+    return _with_jobs(size, lambda names: {"stream": {name: names[n - 1 : n] for n, name in enumerate(names)}})
+
+
+def stream_out_and_in(size: int) -> Definition:
+    def steps(names: list[str]) -> Any:
+        first, *middle, last = names
+        return {"stream": {first: [], **dict.fromkeys(middle, first), last: middle}}
+
+    return _with_jobs(size, steps)
+
+
+def for_each(size: int, **keys: int) -> Definition:
+    step = {"for_each": "item", "in": "items", "steps": "work", **keys}
+    return {"variables": {"items": "\n".join(map(str, range(size)))}, "jobs": {"work": "true"}, "steps": step}
+
+
+def for_each_four_at_once(size: int) -> Definition:
+    return for_each(size, max_parallel=4)
+
+
+SHAPES: dict[Callable[[int], Definition], int] = {
+    chain: 2000,
+    stream_as_a_chain: 2000,
+    stream_out_and_in: 2000,
+    for_each: 10_000,
+    for_each_four_at_once: 10_000,
+}
+
+
+def seconds_of(system: System, workflow: str) -> float:
+    """From submission to the end, by the order's own history."""
+    order = Order(system, system.api("/orders", {"workflow": workflow})["id"])
+
+    def over() -> bool:
+        return not any(
+            count for state, count in system.api(f"/orders/counts?workflow={workflow}").items() if state != "finished"
+        )
+
+    until(over, workflow, seconds=600, every=0.25)
+    first, *_, last = (datetime.fromisoformat(each["at"]) for each in system.items(f"/orders/{order.id}/events"))
+    return (last - first).total_seconds()
+
+
+def measure(system: System, set_up: str) -> None:
+    for shape, size in SHAPES.items():
+        names = [f"{shape.__name__}-{each}" for each in (size // 10, size)]
+        system.apply(*({"workflow": name, **shape(each)} for name, each in zip(names, (size // 10, size), strict=True)))
+        rounds = [[seconds_of(system, name) for name in names] for _ in range(ROUNDS)]
+        small, large = map(median, zip(*rounds, strict=True))
+        what = f"{shape.__name__.replace('_', ' ')} of {size:,}"
+        print(f"{set_up:<11} {what:<33} {large:6.2f} s; a tenth {small:5.2f} s; {large / small:4.1f} times", flush=True)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as home, System(home) as system:
+        measure(system, "SQLite")
+    with tempfile.TemporaryDirectory() as home, Postgres(durable=True) as postgres, Redis() as redis:
+        with System(home, ORCHMON_DATABASE_URL=postgres.new_database(), ORCHMON_BROKER_URL=redis.url) as system:
+            measure(system, "PostgreSQL")
+
+
+if __name__ == "__main__":
+    main()
