@@ -16,6 +16,7 @@ from notifications.mail import check_server
 from notifications.models import Destination
 from orchestration.db import sql, time
 from orchestration.models import Ticket, Workstation
+from orchestration.refusals import Refusal
 
 from . import schema
 from .models import Role, User
@@ -37,7 +38,7 @@ def findings() -> Iterator[Finding]:
     try:
         applied = schema.applied()
     except (Error, OSError) as error:
-        applied = None
+        applied = set()
         advice = "Check that the server runs and the database exists, and ORCHMON_DATABASE_URL."
         yield Finding("FAULT", "database", schema.outage(error), advice)
     else:
@@ -91,7 +92,7 @@ def _mail() -> Finding:
         return Finding("note", "mail", "No mail is sent.", "To send it, set ORCHMON_SMTP_URL=smtp+tls://HOST:587")
     try:
         return Finding("ok", "mail", f"The server answers: {check_server()}")
-    except Exception as error:
+    except Refusal as error:
         return Finding("FAULT", "mail", str(error), "Check the host, port, scheme and sign-in in ORCHMON_SMTP_URL.")
 
 

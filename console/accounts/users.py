@@ -1,10 +1,10 @@
 """Changes to users. Each goes on record."""
 
+import re
 import secrets
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
-from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
@@ -82,7 +82,7 @@ def _change(user: User, actor: str, message: str, **fields: object) -> None:
 
 def _checked_name(name: str) -> str:
     name = User.normalize_username(name.strip())
-    if len(name) > MAX_NAME or not UnicodeUsernameValidator().regex.search(name):
+    if len(name) > MAX_NAME or not re.fullmatch(r"[\w.@+-]+", name):
         raise Invalid(f"A user's name has 1 to {MAX_NAME} letters, digits and the signs @ . + - _")
     return name
 

@@ -12,7 +12,7 @@ from console.problems import problem
 from orchestration.language import Faults
 from orchestration.refusals import hint
 
-from . import actions, definitions, errors, formats, orders, runs, workflows, workstations
+from . import actions, definitions, errors, formats, notifications, orders, runs, workflows, workstations
 from .access import VIEWER
 
 View = Callable[..., Any]
@@ -83,5 +83,5 @@ api.add_decorator(_refuse_unknown_parameters, mode="view")
 api.add_exception_handler(Faults, formats.answer_faults)
 api.add_exception_handler(ValidationError, formats.answer_invalid)
 api.add_exception_handler(HttpError, formats.answer_http_error)
-for module in (orders, actions, runs, errors, definitions, workflows, workstations):
+for module in (orders, actions, runs, errors, notifications, definitions, workflows, workstations):
     api.add_router("", module.router)

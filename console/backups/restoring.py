@@ -1,7 +1,6 @@
 import gzip
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,7 @@ def restore(path: Path, advance: Callable[[int], None]) -> int:
             values = map(_decode, iter(lambda: file.readline(LONGEST_LINE), b""))
             _check_header(next(values, None))
             schema.require(migrate=True)
-            rows = _fill(values, advance)
+            rows = _fill(_Lines(values, advance))
     except _DAMAGE as error:
         raise Invalid(f"{path} is damaged, or is no backup ({error}). Nothing was restored.") from None
     if connection.vendor == "postgresql":
@@ -46,40 +45,35 @@ def _check_header(header: object) -> None:
         )
 
 
+class _Lines:
+    """The file after its header, read a table at a time."""
+
+    def __init__(self, values: Iterator[object], advance: Callable[[int], None]) -> None:
+        self.values, self.advance, self.rows = values, advance, 0
+        self.heading = next(values, None)
+
+    def rows_of_table(self) -> Iterator[Row]:
+        self.heading = None
+        for value in self.values:
+            if not isinstance(value, list):
+                self.heading = value
+                return
+            self.rows += 1
+            if self.rows % 1000 == 0:
+                self.advance(1000)
+            yield value
+
+
 @transaction.atomic
-def _fill(values: Iterator[Any], advance: Callable[[int], None]) -> int:
+def _fill(lines: _Lines) -> int:
     missing = {model._meta.db_table: model for model in kept_models()}
     _claim_empty(missing.values())
-    total, end = 0, None
-
-    def counted(rows: Iterable[Row]) -> Iterator[Row]:
-        nonlocal total
-        for row in rows:
-            total += 1
-            if total % 1000 == 0:
-                advance(1000)
-            yield row
-
-    for heading, lines in groupby(values, _Heading()):
-        next(lines)
-        if isinstance(heading, Table) and heading.name in missing:
-            _load(missing.pop(heading.name), heading, counted(lines))
-        else:
-            end = heading
-    if missing or end != End(total):
+    while isinstance(table := lines.heading, Table) and table.name in missing:
+        _load(missing.pop(table.name), table, lines.rows_of_table())
+    # Reading to the end also has gzip verify its checksum.
+    if missing or lines.heading != End(lines.rows) or next(lines.values, None):
         raise EOFError("rows are missing")
-    return total
-
-
-class _Heading:
-    """Gives, for each line, the last line that was not a row."""
-
-    last: object = None
-
-    def __call__(self, value: object) -> object:
-        if not isinstance(value, list):
-            self.last = value
-        return self.last
+    return lines.rows
 
 
 def _claim_empty(kept: Iterable[type[models.Model]]) -> None:

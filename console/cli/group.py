@@ -15,7 +15,13 @@ from .common import Examples
 SECTIONS = {
     "Serve": {"serve": "up web worker"},
     "Define": {"definitions": "validate apply export remove schema", "workflows": "workflows enable disable"},
-    "Watch": {"lists": "orders show runs", "log": "log", "errors": "errors rules", "workstations": "workstations"},
+    "Watch": {
+        "lists": "orders show runs",
+        "log": "log",
+        "errors": "errors rules",
+        "notifications": "notifications",
+        "workstations": "workstations",
+    },
     "Act": {
         "submit": "submit",
         "actions": "resume suspend cancel resubmit confirm rerun",

@@ -14,7 +14,9 @@ _STYLE = re.compile(r"\x1b\[[0-9;]*m")
 _COLOURS = {
     **dict.fromkeys(("failed", "abend", "fail", "lost"), "red"),
     **dict.fromkeys(("finished", "successful", "succ", "online"), "green"),
-    "running": "blue", "waiting": "yellow", "suspended": "magenta",
+    "running": "blue",
+    "waiting": "yellow",
+    "suspended": "magenta",
 }
 _LONG_COLUMNS = ("text", "message", "description", "probe_output", "value")
 

@@ -1,23 +1,24 @@
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 from console.models import Token, User
 
-from .paging import column, read
+from .paging import Column, read
 
 
 @dataclass
 class UserRecord:
-    name: str = column("username")
+    name: Annotated[str, Column("username")]
     role: str
-    active: bool = column("is_active")
-    last_sign_in: datetime | None = column("last_login")
+    active: Annotated[bool, Column("is_active")]
+    last_sign_in: Annotated[datetime | None, Column("last_login")]
 
 
 @dataclass
 class TokenRecord:
     id: int
-    user: str = column("user__username")
+    user: Annotated[str, Column("user__username")]
     name: str
     ending: str
     created_at: datetime

@@ -1,24 +1,25 @@
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 from orchestration.engine.states import Phase
 from orchestration.queries import errors
 
-from .paging import Page, column, page, page_by_position
+from .paging import Column, Page, page, page_by_position
 from .workflows import ids_named
 
 
 @dataclass
 class ErrorRecord:
     id: int
-    order: int = column("order_id")
-    run: int | None = column("run_id")
-    workflow: str = column("workflow__name")
+    order: Annotated[int, Column("order_id")]
+    run: Annotated[int | None, Column("run_id")]
+    workflow: Annotated[str, Column("workflow__name")]
     job: str
-    phase: Phase = column("phase", Phase)
+    phase: Annotated[Phase, Column("phase", Phase)]
     return_code: int | None
     text: str
-    stack: list[str] = column("run__stack", lambda stack: (stack or "").splitlines())
+    stack: Annotated[list[str], Column("run__stack", lambda stack: (stack or "").splitlines())]
     signature: str
     at: datetime
 
@@ -26,7 +27,7 @@ class ErrorRecord:
 @dataclass
 class ErrorId:
     id: int
-    order: int = column("order_id")
+    order: Annotated[int, Column("order_id")]
 
 
 @dataclass

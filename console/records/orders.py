@@ -1,25 +1,24 @@
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Annotated
 
-from django.db.models import F
-
-from orchestration.engine.states import OrderState, Outcome, RunState
+from orchestration.engine.states import OrderState, Outcome, RunState, actions_in
 from orchestration.models import Order
 from orchestration.queries.orders import history, last_runs, no_such_order, order_numbered
 
-from .paging import Page, column, page
+from .paging import Column, Page, page, read
 from .workflows import ids_named
 
 
 @dataclass
 class OrderSummary:
     id: int
-    workflow: str = column("workflow__name")
-    version: int = column("version__number")
-    state: OrderState = column("state", OrderState)
-    outcome: Outcome | None = column("outcome", lambda word: word and Outcome(word))
-    parent: int | None = column("parent_id")
-    branch: str | None = column("branch", lambda name: name or None)
+    workflow: Annotated[str, Column("workflow__name")]
+    version: Annotated[int, Column("version__number")]
+    state: Annotated[OrderState, Column("state", OrderState)]
+    outcome: Annotated[Outcome | None, Column("outcome", lambda word: word and Outcome(word))]
+    parent: Annotated[int | None, Column("parent_id")]
+    branch: Annotated[str | None, Column("branch", lambda name: name or None)]
     key: str | None
     order_date: date
     start_at: datetime
@@ -62,22 +61,16 @@ def listing(workflow: str, state: str | None, parent: int | None, limit: int, cu
 
 
 def detail(number: int) -> OrderDetail:
-    rows = Order.objects.select_related("workflow", "variables").annotate(number=F("version__number"))
-    order = rows.filter(id=number).defer("engine").first()
-    if order is None:
+    rows = Order.objects.filter(id=number)
+    summaries, order = read(OrderSummary, rows), rows.select_related("variables").only("version", "variables").first()
+    if not summaries or order is None:
         raise no_such_order(number)
     return OrderDetail(
-        **{part.name: getattr(order, part.name) for part in fields(OrderSummary) if not part.metadata},
-        workflow=order.workflow.name,
-        version=order.number,
-        state=OrderState(order.state),
-        outcome=Outcome(order.outcome) if order.outcome else None,
-        parent=order.parent_id,
-        branch=order.branch or None,
+        **vars(summaries[0]),
         children=list(order.children.order_by("id").values_list("id", flat=True)),
         variables=order.variables.values,
         jobs=[LastRun(run.job, RunState(run.state)) for run in last_runs([order])[order.id]],
-        actions=order.actions,
+        actions=actions_in(summaries[0].state),
     )
 
 

@@ -1,7 +1,7 @@
 """Records read straight from columns, a page at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any, Generic, TypeVar
 
 from django.db.models import QuerySet
@@ -16,17 +16,23 @@ class Page(Generic[R]):
     next: str | None  # the cursor of the page after this one
 
 
-def column(source: Any, convert: Callable[[Any], object] | None = None) -> Any:
-    """Marks a record's field whose column has another name, or needs converting."""
-    return field(metadata={"source": source, "convert": convert})
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Annotates a record's field whose column has another name, or needs converting."""
+
+    source: Any
+    convert: Callable[[Any], object] = lambda value: value
+
+
+def _columns(shape: type) -> list[Column]:
+    return [getattr(part.type, "__metadata__", [Column(part.name)])[0] for part in fields(shape)]
 
 
 def read(shape: type[R], rows: QuerySet[Any]) -> list[R]:
-    parts = fields(shape)  # type: ignore[arg-type]
-    converters = [part.metadata.get("convert") for part in parts]
+    columns = _columns(shape)
     return [
-        shape(*(convert(value) if convert else value for convert, value in zip(converters, row, strict=True)))
-        for row in rows.values_list(*(part.metadata.get("source", part.name) for part in parts))
+        shape(*(column.convert(value) for column, value in zip(columns, row, strict=True)))
+        for row in rows.values_list(*(column.source for column in columns))
     ]
 
 

@@ -1,11 +1,12 @@
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 from orchestration.engine.states import RunState
 from orchestration.models import Run
 from orchestration.queries.orders import run_numbered
 
-from .paging import Page, column, page, read
+from .paging import Column, Page, page, read
 from .workflows import ids_named
 
 
@@ -16,21 +17,21 @@ def _if_any(text: str) -> str | None:
 @dataclass
 class RunRecord:
     id: int
-    order: int = column("order_id")
-    workflow: str = column("workflow__name")
+    order: Annotated[int, Column("order_id")]
+    workflow: Annotated[str, Column("workflow__name")]
     job: str
     step: str
-    state: RunState = column("state", RunState)
+    state: Annotated[RunState, Column("state", RunState)]
     recovery: bool
     warning: bool
-    workstation: str | None = column("workstation", _if_any)
+    workstation: Annotated[str | None, Column("workstation", _if_any)]
     return_code: int | None
     text: str
     progress: int | None
     progress_text: str
     checkpoint: str | None
-    confirmed_by: str | None = column("confirmed_by", _if_any)
-    confirmed_from: str | None = column("confirmed_from", _if_any)
+    confirmed_by: Annotated[str | None, Column("confirmed_by", _if_any)]
+    confirmed_from: Annotated[str | None, Column("confirmed_from", _if_any)]
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None

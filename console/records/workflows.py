@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 from django.db.models.fields.json import KT
@@ -10,7 +10,7 @@ from orchestration.models import Rule, Trigger, Workflow
 from orchestration.queries.definitions import workflow_named
 from orchestration.queries.errors import workflows_like
 
-from .paging import Page, column, page
+from .paging import Column, Page, page
 
 
 @dataclass
@@ -24,19 +24,19 @@ class NextStart:
 class WorkflowRecord:
     id: int
     name: str
-    description: str = column(KT("version__data__description"), lambda text: text or "")
-    version: int = column("version__number")
+    description: Annotated[str, Column(KT("version__data__description"), lambda text: text or "")]
+    version: Annotated[int, Column("version__number")]
     enabled: bool
     disabled_because: str
-    next_starts: list[NextStart] = column("id", lambda _: [])
+    next_starts: Annotated[list[NextStart], Column("id", lambda _: [])]
 
 
 @dataclass
 class RuleRecord:
     id: int
     name: str
-    version: int = column("version__number")
-    match: dict[str, Any] = column("version__data__match")
+    version: Annotated[int, Column("version__number")]
+    match: Annotated[dict[str, Any], Column("version__data__match")]
     paused: bool
     stage: str
     due_at: datetime
