@@ -7,6 +7,7 @@ from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from notifications import feed
 from orchestration.models import CauseTally, Workstation
 
 from .times import zone_of
@@ -27,6 +28,11 @@ class Frame:
     @cached_property
     def errors(self) -> int:
         return int(CauseTally.objects.aggregate(total=Sum("count"))["total"] or 0)
+
+    @cached_property
+    def unacknowledged(self) -> str:
+        count = feed.unacknowledged()
+        return f"{count - 1:,}+" if count >= feed.MOST_COUNTED else str(count or "")
 
     @cached_property
     def workstations(self) -> list[Workstation]:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from orchestration.models import Run
+
 
 class Look(NamedTuple):
     word: str
@@ -41,3 +43,11 @@ LOOKS = {
     "trial": Look("Trial", "busy", "play", "One order was restarted; the rest follow if it succeeds"),
     "releasing": Look("Restarting", "busy", "redo", "The trial succeeded, and the rest are being restarted"),
 }
+
+
+def run_look(run: Run) -> str:
+    return "warning" if run.warning and run.state == "succ" else run.state
+
+
+def order_look(state: str, outcome: str | None) -> str:
+    return "unsuccessful" if (state, outcome) == ("finished", "failed") else state

@@ -16,3 +16,8 @@ def refused(message: str) -> HttpResponse:
 
 def go_to(url: str) -> HttpResponse:
     return HttpResponseClientRedirect(url)
+
+
+def done_with(dialog: HttpResponse) -> HttpResponse:
+    """Shows a receipt in the dialog, and refreshes the page behind it."""
+    return trigger_client_event(dialog, "done", {"tone": "good"})

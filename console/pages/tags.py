@@ -21,6 +21,14 @@ def number(value: int) -> str:
     return f"{value:,}"
 
 
+@register.filter
+def shortened(value: object) -> str:
+    """At most a short paragraph, however much a user or a job supplied."""
+    text = str(value)
+    kept = "\n".join(text[:1200].split("\n")[:12])
+    return text if kept == text else f"{kept}… ({len(text):,} characters in all)"
+
+
 @register.simple_tag
 @lru_cache
 def icon(name: str) -> SafeString:
@@ -34,6 +42,11 @@ def badge(state: str, word: str = "") -> SafeString:
     look = LOOKS.get(state) or Look(state, "idle", "circle")
     title = format_html(' title="{}"', look.meaning) if look.meaning and not word else ""
     return format_html('<span class="badge {}"{}>{}{}</span>', look.tone, title, icon(look.icon), word or look.word)
+
+
+@register.simple_tag(takes_context=True)
+def hour(context: template.Context, moment: datetime) -> str:
+    return f"{moment.astimezone(context['frame'].zone):%H:%M}"
 
 
 @register.simple_tag(takes_context=True)

@@ -28,17 +28,18 @@ document.addEventListener("done", ({ detail }) => {
   document.getElementById("poller")?.dispatchEvent(new Event("refresh"));
 });
 
-const FAILURES = {
-  0: "The server does not answer. Look at the state before you try again.",
-  403: "Your role does not allow this, or the page is too old. Reload it and try again.",
-  404: "That no longer exists.",
-  503: "The database does not answer. Nothing was changed.",
-};
+function explain(xhr) {
+  if (!xhr.status) return "The server does not answer. Look at the state before you try again.";
+  return xhr.getResponseHeader("Content-Type")?.startsWith("text/plain") ? xhr.responseText : `The server answered with error ${xhr.status}.`;
+}
 for (const failure of ["htmx:responseError", "htmx:sendError"]) {
   document.addEventListener(failure, ({ detail }) => {
     if (detail.elt.matches("#poller, [data-quiet]")) return;
-    dialog.close();
-    toast(FAILURES[detail.xhr.status] ?? `The server answered with error ${detail.xhr.status}.`, "bad");
+    const fields = dialog.open && dialog.querySelector(".fields");
+    if (!fields) return toast(explain(detail.xhr), "bad");
+    // In the dialog, so that what was typed stays.
+    fields.querySelector(":scope > [role=alert]")?.remove();
+    fields.prepend(Object.assign(document.createElement("p"), { className: "note bad", role: "alert", textContent: explain(detail.xhr) }));
   });
 }
 

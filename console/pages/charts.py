@@ -1,0 +1,93 @@
+"""The figures behind the small charts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from django.db.models import Sum
+from django.utils.safestring import SafeString
+
+from orchestration.db import sql, time
+from orchestration.models import Tally
+from orchestration.queries.errors import Group
+
+from .times import rough
+
+BARS, LONGEST_BAR = 30, 48  # minutes; a chart spans at most a day
+HEIGHT = 30
+
+
+def sparks(groups: Sequence[Group]) -> list[SafeString]:
+    """For each group, when its entries arose. All have one time axis, which ends now."""
+    if not groups:
+        return []
+    now = int(time.seconds() // 60)
+    age = now - int(min(group.first_at for group in groups).timestamp() // 60)
+    width = min(max(age, 0) // BARS + 1, LONGEST_BAR)
+    counts: dict[str, dict[int, int]] = defaultdict(dict)
+    for signature, back, count in sql.query(
+        f"""SELECT signature, ({now} - minute) / {width}, CAST(sum(count) AS bigint) FROM orchestration_causetally
+            WHERE signature IN {{texts}} AND minute > {now - width * BARS} GROUP BY 1, 2""",
+        [group.signature for group in groups],
+    ):
+        counts[signature][back] = count
+    return [_spark(counts[group.signature], rough(width * BARS * 60)) for group in groups]
+
+
+def _spark(counts: dict[int, int], span: str) -> SafeString:
+    most = max([1, *counts.values()])
+    bars = "".join(
+        f"M{(BARS - 1 - back) * 5 + 2} {HEIGHT}v-{max(3, HEIGHT * count // most)}"
+        for back, count in counts.items()
+        if count
+    )
+    return SafeString(
+        f'<svg class="spark" viewBox="0 0 {BARS * 5} {HEIGHT}" role="img"><title>Failures in the last {span}</title>'
+        f'<path class="axis" d="M0 {HEIGHT - 0.5}h{BARS * 5}"/><path d="{bars}"/></svg>'
+    )
+
+
+@dataclass
+class Hour:
+    at: datetime
+    good: int
+    bad: int
+    good_share: float  # of the chart's height, in percent
+    bad_share: float
+
+    @property
+    def top(self) -> float:
+        return round(100 - self.good_share - self.bad_share, 1)
+
+    @property
+    def middle(self) -> float:
+        return round(100 - self.good_share, 1)
+
+
+@dataclass
+class Day:
+    hours: list[Hour]
+    good: int
+    bad: int
+
+
+def last_day(workflows: Collection[int] | None) -> Day:
+    """Orders that succeeded, and failures, by the hour."""
+    now = int(time.seconds() // 3600)
+    tallies = Tally.objects.filter(hour__in=range(now - 23, now + 1))
+    if workflows is not None:
+        tallies = tallies.filter(workflow_id__in=workflows)
+    good, bad = Counter[int](), Counter[int]()
+    for hour, name, count in tallies.exclude(name="cancelled").values_list("hour", "name").annotate(Sum("count")):
+        (good if name == "successful" else bad)[hour] += int(count)
+    most = max([1, *(good + bad).values()])
+
+    def share(count: int) -> float:
+        return round(max(3, 96 * count / most), 1) if count else 0
+
+    hours = [
+        Hour(datetime.fromtimestamp(hour * 3600, UTC), good[hour], bad[hour], share(good[hour]), share(bad[hour]))
+        for hour in range(now - 23, now + 1)
+    ]
+    return Day(hours, good.total(), bad.total())

@@ -1,0 +1,1 @@
+"""The error list and the restart rules."""

@@ -1,0 +1,100 @@
+"""“Make a rule”: a form that writes a rule's YAML, so that the language checks it like any file."""
+
+import glob
+from typing import Any
+
+import yaml
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from console.accounts.access import actor, requires
+from console.models import Role
+from orchestration import language
+from orchestration.engine.states import Phase
+from orchestration.models import Rule
+from orchestration.operations import definitions
+from orchestration.queries import errors
+
+from .. import params
+from ..replies import go_to
+
+MATCH = ("workflow", "job", "phase", "return_code", "text", "stack", "signature")
+SETTINGS = ("probe", "workstation", "every", "limit", "rate")
+MOST_COUNTED = 10_000
+
+
+def _field(label: str, help_text: str = "", placeholder: str = "") -> forms.CharField:
+    widget = forms.TextInput({"placeholder": placeholder, "spellcheck": "false"})
+    return forms.CharField(label=label, help_text=help_text, required=False, max_length=2000, widget=widget)
+
+
+class RuleForm(forms.Form):
+    restart_rule = forms.CharField(label="Name", max_length=100)
+    workflow = _field("Workflow", placeholder="Any; * and ? work")
+    job = _field("Job", placeholder="Any; * and ? work")
+    phase = forms.ChoiceField(
+        required=False, choices=[("", "Any but machine"), *((each.value, each.value) for each in Phase)]
+    )
+    return_code = _field("Return code", placeholder="Any")
+    text = _field("Text contains")
+    stack = _field("Stack contains")
+    signature = _field("Signature", placeholder="Any cause")
+    probe = _field("Probe", "A command that must exit 0 before anything is restarted.", "nc -z erp.example.com 443")
+    workstation = _field("Probe runs on", placeholder="default")
+    every = _field("Look every", placeholder="30s")
+    limit = _field("Restarts of one order", placeholder="10")
+    rate = _field("Restarts a second", placeholder="No limit")
+
+    document: language.Document
+
+    def clean(self) -> None:
+        given = {name: value for name, value in self.cleaned_data.items() if value}
+        if not (name := given.get("restart_rule")):
+            return
+        match = {key: given[key] for key in MATCH if key in given}
+        rule = {"restart_rule": name, "match": match} | {key: given[key] for key in SETTINGS if key in given}
+        source = yaml.safe_dump(rule, sort_keys=False, allow_unicode=True, width=float("inf"))
+        try:
+            (self.document,) = language.read(source)
+        except language.Faults as faults:
+            keys = dict(enumerate((line.strip().partition(":")[0] for line in source.splitlines()), 1))
+            for fault in faults.faults:
+                key = keys.get(fault.line or 0)
+                self.add_error(key if key in self.fields else None, fault.message)
+        if Rule.objects.filter(name=name, retired=False).exists():
+            self.add_error("restart_rule", "There is already a rule with this name.")
+
+
+@requires(Role.ADMIN)
+def make(request: HttpRequest) -> HttpResponse:
+    form = RuleForm(request.POST or _suggestion(params.text(request, "signature")) or None, auto_id="dialog-%s")
+    previewing = "preview" in request.POST
+    if form.is_valid() and request.method == "POST" and not previewing:
+        definitions.apply([form.document], actor(request))
+        return go_to("/errors/rules/")
+    template = "errors/matches.html" if previewing else "errors/rule_form.html"
+    return render(request, template, {"form": form} | _matches(form))
+
+
+def _suggestion(signature: str) -> dict[str, Any]:
+    if not signature or not (entry := errors.entries(signature=signature).select_related("workflow").first()):
+        return {}
+    stem = "-".join(filter(None, [entry.workflow.name.rpartition("/")[2], entry.job]))[:80]
+    return {
+        "restart_rule": f"{stem}-{signature[:4]}",
+        "workflow": glob.escape(entry.workflow.name),
+        "job": glob.escape(entry.job),
+        "phase": entry.phase,
+        "return_code": entry.return_code,
+        "signature": signature,
+    }
+
+
+def _matches(form: RuleForm) -> dict[str, Any]:
+    rule = form.document.definition if hasattr(form, "document") else None
+    if not isinstance(rule, language.RestartRule):
+        return {}
+    matching = errors.matching(rule)
+    count = matching.values("id")[:MOST_COUNTED].count()
+    return {"rule": rule, "count": count, "cut": count == MOST_COUNTED, "examples": matching[:3]}

@@ -1,0 +1,1 @@
+"""The monitor, an order's page, and the actions on orders."""

@@ -1,0 +1,143 @@
+"""A workflow's steps as nested boxes, painted with one order's runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from django.db.models import Count, Max
+
+from orchestration.engine.plan import Node, Plan
+from orchestration.engine.state import Stand
+from orchestration.language import Fail, Finish, ForEach, Fork, If, Retry, show_duration
+from orchestration.models import Order, Run
+
+from ..looks import LOOKS, order_look, run_look
+from .graph import Graph, lay_out
+from .rows import name_of
+
+MOST_BOXES, MOST_IN_A_LIST, MOST_FAMILY = 120, 40, 60
+ARM_NAMES = {"steps": "", "jobs": "", "catch": "Catch", "then": "Then", "else": "Else"}
+
+
+@dataclass
+class Gap:
+    """Steps that are left out of a long list."""
+
+    count: int
+    key: str  # the nearest of them
+
+
+@dataclass
+class Arm:
+    name: str
+    boxes: list["Box"]
+    earlier: Gap | None = None
+    later: Gap | None = None
+
+
+@dataclass
+class Box:
+    node: Node
+    title: str
+    note: str
+    arms: list[Arm] = field(default_factory=list)
+    graph: Graph["Box"] | None = None
+    look: str = ""
+    run: int | None = None
+    runs: int = 0
+    here: bool = False
+    reachable: bool = False  # the order can be resumed at it
+
+    @property
+    def tone(self) -> str:
+        return LOOKS[self.look].tone if self.look else ""
+
+
+class Diagram:
+    """Of a large workflow, the part around `focus`."""
+
+    def __init__(self, plan: Plan, focus: str = "") -> None:
+        self.plan, self.boxes = plan, dict[str, Box]()
+        self._way = set(_ancestry(plan.nodes.get(focus)))
+        self.top = self._arm("", plan.steps)
+
+    @property
+    def wide(self) -> bool:
+        return any(box.graph or (box.node.kind == "fork" and len(box.arms) > 2) for box in self.boxes.values())
+
+    def _arm(self, name: str, nodes: list[Node]) -> Arm:
+        middle = next((place for place, node in enumerate(nodes) if node in self._way), None)
+        room = max(min(MOST_IN_A_LIST, MOST_BOXES - len(self.boxes)), 0 if middle is None else 1)
+        start = max(0, min((middle or 0) - room // 2, len(nodes) - room))
+        end = min(start + room, len(nodes))
+        earlier = Gap(start, nodes[start - 1].key) if start else None
+        later = Gap(len(nodes) - end, nodes[end].key) if end < len(nodes) else None
+        return Arm(name, [self._box(node) for node in nodes[start:end]], earlier, later)
+
+    def _box(self, node: Node) -> Box:
+        box = self.boxes[node.key] = Box(node, *_caption(node))
+        names = {name: name if node.kind == "fork" else ARM_NAMES[name] for name in node.arms}
+        arms = [(name, arm) for name, arm in node.arms.items() if arm]
+        box.arms = [
+            self._arm(names[name], arm)
+            for place, (name, arm) in enumerate(arms)
+            if place < MOST_IN_A_LIST or self._way.intersection(arm)
+        ]
+        if len(box.arms) < len(arms):
+            box.note = f"{len(box.arms)} of its {len(arms):,} branches are shown"
+        if node.kind == "stream" and len(box.arms[0].boxes) == len(node.arms["jobs"]):
+            box.graph = lay_out({each.node: each for each in box.arms[0].boxes})
+        return box
+
+    def paint(self, order: Order, can_resume: bool) -> None:
+        family = Run.objects.filter(order_id__in=self._family(order), recovery=False, step__in=list(self.boxes))
+        counts = dict(family.values("step").annotate(last=Max("id"), runs=Count("id")).values_list("last", "runs"))
+        for run in Run.objects.filter(id__in=counts).only("step", "state", "warning"):
+            box = self.boxes[run.step]
+            box.look, box.run, box.runs = run_look(run), run.id, counts[run.id]
+        state = order.position
+        for box in self.boxes.values():
+            box.reachable = can_resume and box.node.home == state.home and box.node.kind not in ("fail", "finish")
+        if (here := self.boxes.get(state.at)) and not order.ended_at:
+            here.here = True
+            if not here.look and (state.stand is not Stand.BEFORE or here.node.job):
+                here.look = order_look(order.state, order.outcome)
+
+    def _family(self, order: Order) -> list[int]:
+        """The order, and its forks' children, whose runs belong in the branches. A for_each has too many to paint."""
+        names = {name for box in self.boxes.values() if box.node.kind == "fork" for name in box.node.arms}
+        family = generation = [order.id]
+        while names and generation and len(family) < MOST_FAMILY:
+            children = Order.objects.filter(parent_id__in=generation, branch__in=names).order_by("-id")
+            generation = list(children.values_list("id", flat=True)[:MOST_FAMILY])
+            family = family + generation
+        return family
+
+
+def _ancestry(node: Node | None) -> Iterator[Node]:
+    while node:
+        yield node
+        node = node.parent
+
+
+def _caption(node: Node) -> tuple[str, str]:
+    step = node.step
+    if node.job:
+        after = [
+            each.job + (f" if {' or '.join(sorted(on.states))}" if on.states else "") for each, on in node.follows[:9]
+        ]
+        return name_of(node), f"after {', '.join(after)}" if after else "" if name_of(node) == node.job else node.job
+    title, notes = node.kind.capitalize(), []
+    match step:
+        case Retry():
+            notes = [f"{step.tries or 'unlimited'} tries", ", ".join(map(show_duration, step.delays[:6]))]
+        case If():
+            notes = [step.condition]
+        case Finish():
+            notes = [step.outcome, step.message]
+        case Fail():
+            notes = [step.message]
+        case ForEach():
+            title = "For each"
+            notes = [f"{step.name} in {step.variable}", f"{step.max_parallel} at once" if step.max_parallel else ""]
+    joins = "joins if failed" if isinstance(step, Fork | ForEach) and step.join_if_failed else ""
+    return title, " · ".join(filter(None, [step.label, *notes, joins]))

@@ -1,0 +1,127 @@
+"""Which orders a URL stands for. The monitor lists them, and a bulk action takes all of them."""
+
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.http import HttpRequest
+
+from orchestration.db import sql
+from orchestration.engine.states import OPEN, OrderState
+from orchestration.models import ErrorEntry, Order
+from orchestration.queries.errors import Group, containing
+
+from .. import paging, params
+from ..catalogue import Catalogue
+from ..paging import PAGE, Page
+
+URGENCY = [state.value for state in OrderState if state in OPEN]
+FEW = 5_000  # so few orders are sooner fetched and sorted than looked for among the others
+
+
+class Selection:
+    def __init__(self, request: HttpRequest) -> None:
+        self.state = params.choice(request, "state", [*OrderState, "all"])  # none: the open ones
+        self.since = params.choice(request, "since", paging.PERIODS)
+        self.folder, self.workflow = params.text(request, "folder"), params.text(request, "workflow")
+        self.workstation, self.q = params.text(request, "workstation"), params.text(request, "q")
+        self.parent, self.before = params.number(request, "parent"), params.number(request, "before")
+        self.catalogue = Catalogue()
+        self.workflows = self.catalogue.named(self.workflow, self.folder)
+        self.states = {"": URGENCY, "all": [state.value for state in OrderState]}.get(self.state, [self.state])
+
+    @property
+    def query(self) -> str:
+        return self.link("")
+
+    def link(self, path: str = "/", **changes: object) -> str:
+        names = ("state", "folder", "workflow", "workstation", "parent", "since", "q")
+        return params.link(path, **{name: getattr(self, name) for name in names} | changes)
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether it has a filter that the tallies know nothing of."""
+        return bool(self.q or self.since or self.workstation or self.parent)
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return self.catalogue.by_state(self.workflows)
+
+    @property
+    def total(self) -> int | None:
+        return None if self.narrowed else sum(self.counts[state] for state in self.states)
+
+    @property
+    def is_overview(self) -> bool:
+        return not (self.state or self.narrowed or self.before)
+
+    def page(self, size: int = PAGE, only: Collection[str] | None = None) -> Page:
+        """`only` leaves out the states that an action has no use for."""
+        states = [state for state in self.states if only is None or state in only]
+        return paging.page_of(self._lane(states), self._text(), size)
+
+    def overview(self, largest: Group | None) -> Page:
+        """The open orders, most urgent first. Each state gets its share, so that no flood hides the rest."""
+        if (self.total or 0) <= PAGE:
+            rows = list(self._lane(URGENCY).values_list("id", "state")[: 2 * PAGE])
+            return Page([id for id, state in sorted(rows, key=lambda row: URGENCY.index(row[1]))])
+        bands = [list(self._lane([state]).values_list("id", flat=True)[:PAGE]) for state in URGENCY]
+        if largest:  # it has a card of its own, so its orders come last
+            bands = [self._other_failures(largest), *bands[1:], bands[0]]
+        dealt = dict.fromkeys(band[place] for place in range(PAGE) for band in bands if place < len(band))
+        chosen = set(list(dealt)[:PAGE])
+        return Page([id for id in dict.fromkeys(id for band in bands for id in band) if id in chosen])
+
+    def _other_failures(self, largest: Group) -> list[int]:
+        """The newest failure of each other cause."""
+        rows = sql.query(
+            """SELECT workflow_id, (SELECT order_id FROM orchestration_errorentry WHERE signature = causes.signature
+                                    ORDER BY signature DESC, id DESC LIMIT 1)
+               FROM orchestration_causetally AS causes WHERE count > 0 AND signature <> %s
+               GROUP BY signature, workflow_id ORDER BY max(minute) DESC LIMIT 200""",
+            largest.signature,
+        )
+        return [id for workflow, id in rows if id and (self.workflows is None or workflow in self.workflows)]
+
+    def _lane(self, states: list[str]) -> QuerySet[Order]:
+        orders = paging.within(Order.objects.all(), "submitted_at", self.since)
+        if self.before:
+            orders = orders.filter(id__lt=self.before)
+        if self.parent or self.workstation:
+            orders = orders.filter(parent_id=self.parent) if self.parent else orders
+            orders = orders.filter(id__in=self._on_workstation) if self.workstation else orders
+            # Few enough to check one by one; the indexes of the other filters could only mislead the planner.
+            orders = orders.alias(its_state=paging.unindexed("state"), its_workflow=F("workflow_id") + 0)
+            orders = orders if self.workflows is None else orders.filter(its_workflow__in=self.workflows)
+            return orders.filter(its_state__in=states).order_by("-id")
+        if self.workflows is not None:
+            sizes = {id: n for id, n in self.catalogue.by_workflow(states).items() if id in self.workflows}
+            orders = orders.filter(workflow_id__in=sizes)
+            if sum(sizes.values()) <= FEW:
+                return orders.filter(state__in=states).order_by((F("id") + 0).desc())
+        if len(states) == 1:
+            return orders.filter(state=states[0]).order_by("-id")
+        if len(states) < len(OrderState):
+            orders = orders.alias(its_state=paging.unindexed("state")).filter(ended_at=None)
+        return (orders.filter(its_state__in=states) if len(states) < len(URGENCY) else orders).order_by("-id")
+
+    @cached_property
+    def _on_workstation(self) -> list[int]:
+        """Orders that run there, or lost a run there."""
+        rows = sql.query(
+            """SELECT order_id, workstation FROM orchestration_run WHERE state = 'running'
+               UNION ALL SELECT * FROM (SELECT order_id, workstation FROM orchestration_run WHERE state = 'lost'
+                                        ORDER BY id DESC LIMIT 1000) AS lost"""
+        )
+        return [id for id, name in rows if name == self.workstation]
+
+    def _text(self) -> Q | None:
+        if not self.q:
+            return None
+        name, equals, value = self.q.partition("=")
+        as_stored = sql.to_json({name.strip(): value.strip()})[1:-2] if equals else sql.to_json(self.q)[1:-1]
+        errors = ErrorEntry.objects.filter(containing("text", self.q), order_id=OuterRef("id"))
+        named = [each.id for each in self.catalogue.containing(self.q)]
+        found = Q(workflow_id__in=named) | containing("variables__text", as_stored) | Q(Exists(errors), state="failed")
+        return found | containing("key", self.q) | Q(id=params.id_in(self.q) or 0)

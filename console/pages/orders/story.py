@@ -1,0 +1,60 @@
+"""The sentence at the top of an order's page."""
+
+from collections.abc import Sequence
+
+from orchestration.engine.state import Failure
+from orchestration.engine.states import OrderState, Phase, RunState
+from orchestration.language import Retry
+from orchestration.models import Order, Run
+
+from .rows import place_of
+
+UNCERTAIN = "Its process may still be alive there, so check before you resume."
+
+
+def story(order: Order, runs: Sequence[Run]) -> tuple[str, str]:
+    """What happened, and what else is worth knowing."""
+    failure = order.position.failure
+    if order.state == OrderState.FAILED and failure:
+        return _failure(order, failure), _aside(order, failure, runs)
+    if order.state == OrderState.FINISHED:
+        return f"Finished {'successfully' if order.outcome == 'successful' else 'with a failed outcome'}.", ""
+    place = place_of(order)
+    return f"{order.state.capitalize()}{f' at {place}' if place else ''}.", ""
+
+
+def _failure(order: Order, failure: Failure) -> str:
+    if failure.phase is Phase.WORKFLOW:
+        return f"The step {place_of(order)} failed: {failure.text.rstrip('.')}."
+    if failure.phase is Phase.LAUNCH:
+        return f"{failure.job} could not start: {failure.text.rstrip('.')}."
+    if failure.phase is Phase.MACHINE:
+        return f"{failure.job} was lost: {failure.text.rstrip('.')}."
+    ended = f"ended with {failure.what}" if failure.what.startswith(("exit", "signal")) else f"failed ({failure.what})"
+    if failure.phase is Phase.RECOVERY:
+        return f"{place_of(order)} failed, and its recovery job {failure.job} {ended}."
+    return f"{failure.job} {ended}{_used_up(order, failure)}."
+
+
+def _used_up(order: Order, failure: Failure) -> str:
+    state, node = order.position, order.plan.nodes[failure.step]
+    for block, _ in node.blocks():
+        if isinstance(block.step, Retry) and (tries := state.tries.get(block.key)):
+            return f", and all {tries:,} tries are used up"
+    recovery, track = order.plan.workflow.jobs[node.job].recovery, state.tracks.get(node.key)
+    if recovery.only_codes is not None and failure.code not in recovery.only_codes:
+        return ", which its recovery does not cover"
+    if track and track.reruns:
+        return ", and its rerun failed too" if track.reruns == 1 else f", and its {track.reruns:,} reruns are used up"
+    return ""
+
+
+def _aside(order: Order, failure: Failure, runs: Sequence[Run]) -> str:
+    if failure.phase is Phase.MACHINE:
+        return UNCERTAIN
+    if (others := order.position.broken - 1) > 0:
+        return f"{others:,} more of the stream's jobs failed."
+    helpers = [run for run in runs if run.recovery and run.step == failure.step]
+    if helpers and all(run.state == RunState.SUCC for run in helpers):
+        return f"The recovery job {helpers[-1].job} succeeded{' each time' if len(helpers) > 1 else ''}."
+    return ""

@@ -1,0 +1,54 @@
+"""The dialog that submits an order."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from console.accounts.access import actor, requires
+from console.models import Role
+from orchestration.models import Workflow
+from orchestration.operations.submit import LONGEST_KEY, Submission
+from orchestration.operations.submit import submit as submit_orders
+from orchestration.queries.definitions import workflow_named
+
+from .. import params
+from ..forms import VariablesForm
+from ..replies import go_to
+from ..times import zone_of
+
+
+class SubmitForm(VariablesForm):
+    start_at = forms.DateTimeField(
+        required=False, label="Start at", widget=forms.DateTimeInput({"type": "datetime-local"})
+    )
+    order_date = forms.DateField(
+        required=False, help_text="The day that it is for.", widget=forms.DateInput({"type": "date"})
+    )
+    key = forms.CharField(required=False, max_length=LONGEST_KEY, help_text="A key used before gives that order again.")
+
+    def __init__(self, request: HttpRequest, workflow: Workflow) -> None:
+        super().__init__(request)
+        declared = workflow.plan.workflow.variables
+        required = frozenset(name for name, variable in declared.items() if variable.required)
+        self.add_variables({name: variable.default for name, variable in declared.items()}, required)
+        self.fields["start_at"].help_text = f"In {zone_of(request)}. Empty means now."
+        self.fields["reason"].widget.attrs["autofocus"] = False
+
+
+@requires(Role.OPERATOR)
+def submit(request: HttpRequest) -> HttpResponse:
+    names = Workflow.objects.filter(retired=False).order_by("name").values_list("name", flat=True)
+    if not (name := params.text(request, "workflow")):
+        return render(request, "orders/submit.html", {"names": names})
+    workflow = workflow_named(name)
+    form = SubmitForm(request, workflow)
+    with timezone.override(zone_of(request)):  # only to read the start time
+        valid = form.is_valid()
+    if valid:
+        given = form.cleaned_data
+        when = given["start_at"], given["order_date"]
+        submission = Submission(name, form.changed_variables(), *when, given["key"], reason=given["reason"])
+        with form.showing_refusals():
+            return go_to(f"/orders/{submit_orders([submission], actor(request))[0]}/")
+    return render(request, "orders/submit.html", {"names": names, "workflow": workflow, "form": form})

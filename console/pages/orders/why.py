@@ -1,0 +1,156 @@
+"""Why an order stands where it does, in a few words."""
+
+from dataclasses import dataclass
+from html import escape
+
+from django.utils.safestring import SafeString
+
+from orchestration.engine.effects import RETRY, START
+from orchestration.engine.state import Failure, Fan, Stand, Start, Turn
+from orchestration.engine.states import FAILED_RUN, OrderState, Phase
+from orchestration.language import Retry
+from orchestration.models import Order
+
+from ..params import link, workflow_link
+from ..times import took, until
+from .surroundings import Glance, Surroundings
+
+
+@dataclass(slots=True)
+class Why:
+    words: str
+    output: str = ""  # a job's own words
+    link: str = ""
+    link_text: str = ""
+    progress: int | None = None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.words, self.output, self.link_text]))
+
+    @property
+    def html(self) -> SafeString:
+        bar = f'<progress class="busy" max="100" value="{self.progress}" aria-label="Progress"></progress> '
+        output = f" <code>{escape(self.output)}</code>" if self.output else ""
+        more = f' <a class="underlined" href="{escape(self.link)}">{escape(self.link_text)}</a>' if self.link else ""
+        return SafeString(f"{'' if self.progress is None else bar}{escape(self.words)}{output}{more}")
+
+
+def why(order: Order, around: Surroundings) -> Why:
+    state = order.position
+    if state.cancelled or state.suspended:
+        return _stopped(order, around)
+    if order.ended_at:
+        return _ended(order)
+    if order.state == OrderState.FAILED and state.failure:
+        return _failed(order, state.failure)
+    if state.runs:
+        return _running(order, around)
+    return (
+        _turn(order, around)
+        or _delay(order, around)
+        or (_children(order, state.fan) if state.fan else Why("About to go on"))
+    )
+
+
+def _stopped(order: Order, around: Surroundings) -> Why:
+    actor, message = around.stopped_by.get(order.id, ("", ""))
+    reason = message.partition(": ")[2]
+    who = f"by {actor}" + (f": {reason}" if reason else "") if actor else "with its parent"
+    if order.state in (OrderState.SUSPENDED, OrderState.CANCELLED):
+        return Why(who[0].upper() + who[1:])
+    state = order.position
+    awaited = "its children" if not state.runs else "its job to stop" if state.kill else "its job to end"
+    return Why(f"Waits for {awaited}; being {'cancelled' if state.cancelled else 'suspended'} {who}")
+
+
+def _ended(order: Order) -> Why:
+    state = order.position
+    if state.message:
+        return Why(state.message)
+    if order.outcome == "failed":
+        return Why("Left as failed:", state.failure.text) if state.failure else Why("Left as failed")
+    return Why(f"Took {took(order.changed_at - order.start_at)}")
+
+
+def _failed(order: Order, failure: Failure) -> Why:
+    track = order.position.tracks.get(failure.step)
+    if failure.phase is Phase.WORKFLOW:
+        return Why(failure.text)
+    if failure.phase is Phase.MACHINE:
+        checkpoint = track and track.memory and track.memory.checkpoint
+        return Why(f"{failure.text.rstrip('.')}; checkpoint kept:", checkpoint) if checkpoint else Why(failure.text)
+    if failure.phase is Phase.LAUNCH:
+        return Why("Could not start:", failure.text)
+    words = failure.what[:1].upper() + failure.what[1:]
+    if failure.phase is Phase.RECOVERY:
+        words = f"Recovery job {failure.job}, {failure.what}"
+    elif track and track.reruns:
+        words += f" after {track.reruns + 1:,} runs"
+    return Why(words) if failure.text.lower() == failure.what.lower() else Why(f"{words}:", failure.text)
+
+
+def _running(order: Order, around: Surroundings) -> Why:
+    state, live = order.position, [run for run in around.runs[order.id] if run.state in ("ready", "running")]
+    for run in live:
+        if run.state == "ready" and (stranded := _stranded(run, around)):
+            return stranded
+    if len(live) != 1 or state.runs > 1:
+        return Why(f"{state.runs:,} jobs under way" + (f", {state.broken:,} failed" if state.broken else ""))
+    (run,) = live
+    if run.state == "ready":
+        return Why(f"Waits for a free slot in {run.target}")
+    if run.progress is not None:
+        return Why(f"{run.progress}%" + (f" · {run.progress_text}" if run.progress_text else ""), progress=run.progress)
+    track = state.tracks.get(run.step)
+    what = (
+        f"Recovery job {run.job} on" if run.recovery else f"Rerun {track.reruns} on" if track and track.reruns else "On"
+    )
+    return Why(f"{what} {run.workstation}" + (f"; {state.broken:,} failed" if state.broken else ""))
+
+
+def _stranded(run: Glance, around: Surroundings) -> Why | None:
+    serving = [each for each in around.workstations if each.serves(run.target)]
+    if any(each.takes_work for each in serving):
+        return None
+    lacks = "takes new runs" if any(each.online for each in serving) else "is online"
+    return Why("Cannot start:", link="/workstations/", link_text=f"no workstation in {run.target} {lacks}")
+
+
+def _turn(order: Order, around: Surroundings) -> Why | None:
+    state = order.position
+    if state.start is Start.HELD:
+        workflow = around.catalogue.workflows[order.workflow_id]
+        text = f"is disabled ({workflow.disabled_because})"
+        return Why("Its workflow", link=workflow_link(workflow.name), link_text=text)
+    if state.pending:
+        return Why(f"Starts {until(around.timers[order.id].get(START, order.start_at))}")
+    if state.turn is Turn.BEHIND:
+        head, its_state = around.heads.get(order.line or "", (0, ""))
+        stuck = f", which is {its_state}" if its_state in (OrderState.FAILED, OrderState.SUSPENDED) else ""
+        return Why("Serial: behind", "", f"/orders/{head}/", f"{head}{stuck}") if head else Why("Serial: next in line")
+    if state.turn is Turn.QUEUED:
+        return Why(f"Waits for a place: at most {state.places:,} at once (max_parallel)")
+    return None
+
+
+def _delay(order: Order, around: Surroundings) -> Why | None:
+    state, nodes, timers = order.position, order.plan.nodes, around.timers[order.id]
+    if state.stand is Stand.RETRYING and state.failure and RETRY in timers:
+        block = nodes[state.retrying].step
+        most = f" of {block.tries:,}" if isinstance(block, Retry) and block.tries else ""
+        return Why(f"Try {state.tries.get(state.retrying, 1) + 1:,}{most} {until(timers[RETRY])}:", state.failure.text)
+    for key in sorted(timers.keys() & nodes.keys(), key=timers.__getitem__):
+        job, track = nodes[key].job, state.tracks.get(key)
+        which = f"{track.reruns:,} of {order.plan.workflow.jobs[job].recovery.attempts:,}" if track else f"of {job}"
+        texts = [run.text for run in around.runs[order.id] if run.step == key and run.state in FAILED_RUN and run.text]
+        return Why(f"Rerun {which} {until(timers[key])}" + (":" if texts else ""), texts[-1] if texts else "")
+    return None
+
+
+def _children(order: Order, fan: Fan) -> Why:
+    words = f"{fan.spawned - fan.open:,} of {fan.total:,} done"
+    for count, state in ((fan.failed, "failed"), (fan.suspended, "suspended"), (fan.moving, "")):
+        if count:
+            text = f"{count:,} {'child' if count == 1 else 'children'} {state or 'under way'}"
+            return Why(f"{words} ·", link=link("/", parent=order.id, state=state), link_text=text)
+    return Why(words)

@@ -1,0 +1,53 @@
+"""Newest-first pages of a large table, at a cost that does not depend on its size."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Q, QuerySet, TextField, Value
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+PAGE = 50
+DEPTH = 10_000  # rows that one request looks through for what no index answers
+PERIODS = {"1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours", "168h": "Last 7 days"}
+
+
+@dataclass
+class Page:
+    ids: list[int]
+    before: int | None = None  # where the next page begins
+    gave_up: bool = False  # it looked through DEPTH rows without filling the page
+
+
+def floor_of(lane: QuerySet[Any]) -> int:
+    """The id that lies DEPTH rows down; 0 if there are fewer."""
+    return next(iter(lane.values_list("id", flat=True)[DEPTH - 1 : DEPTH]), 0)
+
+
+def page_of(lane: QuerySet[Any], rest: Q | None = None, size: int = PAGE) -> Page:
+    """`lane` is what an index gives, newest first. `rest` is checked row by row, so only DEPTH rows down."""
+    floor = floor_of(lane) if rest else 0
+    ids = list((lane.filter(rest, id__gte=floor) if rest else lane).values_list("id", flat=True)[: size + 1])
+    if len(ids) > size:
+        return Page(ids[:size], ids[size - 1])
+    return Page(ids, floor or None, gave_up=bool(floor))
+
+
+def within(rows: QuerySet[Any], column: str, period: str) -> QuerySet[Any]:
+    """Ids rise with time, so a period is a least id, which every index can use."""
+    if not period:
+        return rows
+    start = timezone.now() - timedelta(hours=int(period[:-1]))
+    first = rows.model.objects.filter(**{f"{column}__gte": start}).order_by(column, "id").values_list("id", flat=True)
+    return rows.filter(id__gte=least) if (least := first.first()) else rows.none()
+
+
+def hold(fresh: list[int], held: list[int]) -> tuple[list[int], int]:
+    """The rows to show, and how many new ones wait."""
+    return (held, len(set(fresh) - set(held))) if held else (fresh, 0)
+
+
+def unindexed(column: str) -> Coalesce:
+    """The column's text, in a form that keeps the planner from choosing its index."""
+    return Coalesce(column, Value(""), output_field=TextField())

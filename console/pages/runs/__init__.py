@@ -1,0 +1,1 @@
+"""Run instances, and a run's page with its log."""

@@ -1,0 +1,53 @@
+"""One workflow's steps against its recent orders."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from django.utils.safestring import SafeString
+
+from orchestration.db import sql
+from orchestration.models import Workflow
+
+from ..looks import LOOKS
+from ..tags import icon
+
+MOST_ORDERS, MOST_STEPS, MOST_RUNS = 40, 30, 2000
+WORST_FIRST = ["abend", "fail", "lost", "running", "ready", "cancelled", "warning", "succ", "suppr"]
+
+
+@dataclass
+class Grid:
+    orders: list[int]
+    steps: list[tuple[str, SafeString]]  # each with its cells
+    more_steps: int
+
+
+def grid_of(workflow: Workflow) -> Grid | None:
+    """A cell is a step's last run. Where children ran the step, it is the worst of theirs."""
+    runs = sql.query(
+        f"""SELECT id, root_id, order_id, step, state, warning, recovery FROM orchestration_run
+            WHERE workflow_id = %s ORDER BY id DESC LIMIT {MOST_RUNS}""",
+        workflow.id,
+    )
+    last: dict[tuple[int, str], dict[int, tuple[str, int]]] = defaultdict(dict)
+    for id, root, order, step, state, warning, recovery in runs:
+        if not recovery:
+            last[root, step].setdefault(order, ("warning" if warning else state, id))
+    orders = sorted({root for root, _ in last})[-MOST_ORDERS:]
+    if not orders:
+        return None
+    ran = {step for _, step in last}
+    keys = [key for key, node in workflow.plan.nodes.items() if node.job]
+    chosen = keys if len(keys) <= MOST_STEPS else [key for key in keys if key in ran][-MOST_STEPS:]
+    steps = [(key, SafeString("".join(_cell(order, last[order, key]) for order in orders))) for key in chosen]
+    return Grid(orders, steps, len(keys) - len(chosen))
+
+
+def _cell(order: int, runs: dict[int, tuple[str, int]]) -> str:
+    if not runs:
+        return "<span></span>"
+    state, run = min(runs.values(), key=lambda each: WORST_FIRST.index(each[0]))
+    look = LOOKS[state]
+
+    title = f"Order {order}: {look.word}"
+    return f'<a class="{look.tone}" href="/runs/{run}/" title="{title}" tabindex="-1">{icon(look.icon)}</a>'

@@ -1,0 +1,94 @@
+"""A workflow's page, and enabling or disabling it."""
+
+from itertools import islice
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from console.accounts.access import actor, requires
+from console.models import Role
+from orchestration.engine.states import OrderState
+from orchestration.language import Job, show_duration
+from orchestration.models import AuditLine, Version, Workflow
+from orchestration.operations import workflows
+from orchestration.queries.definitions import workflow_named
+from orchestration.queries.orders import counts
+from orchestration.refusals import NotFound
+
+from .. import charts, params
+from ..forms import DialogForm
+from ..orders.diagram import Diagram
+from ..replies import done
+from .differences import differences
+from .listing import in_zone
+
+NEXT_TIMES, MOST_VERSIONS, MOST_JOBS = 3, 30, 60
+RECOVERIES = {"continue": "continue", "restart": "rerun there", "failover": "rerun anywhere", "disable": "disable"}
+
+
+def detail(request: HttpRequest, name: str) -> HttpResponse:
+    workflow = workflow_named(name, retired_too=True)
+    if "version" in request.GET:
+        return render(request, "workflows/versions.html", _versions(request, workflow))
+    definition, now = workflow.plan.workflow, timezone.now()
+    diagram = Diagram(workflow.plan, params.text(request, "step"))
+    drawn = {box.node.job for box in diagram.boxes.values()}
+    jobs = [job for job in definition.jobs if len(definition.jobs) <= MOST_JOBS or job in drawn][:MOST_JOBS]
+    tally = counts([workflow.id])
+    context = {
+        "workflow": workflow,
+        "definition": definition,
+        "diagram": diagram,
+        "jobs": [(job, definition.jobs[job], _recovery(definition.jobs[job])) for job in jobs],
+        "more_jobs": len(definition.jobs) - len(jobs),
+        "variables": list(definition.variables.items())[:MOST_JOBS],
+        "schedules": [
+            (each, [in_zone(time, each.timezone) for time in islice(each.times_after(now), NEXT_TIMES)])
+            for each in ([] if workflow.retired else definition.schedule[:MOST_VERSIONS])
+        ],
+        "counts": [(state.value, tally[state]) for state in OrderState if tally[state]],
+        "day": charts.last_day([workflow.id]),
+    }
+    return render(request, "workflows/detail.html", context)
+
+
+def _recovery(job: Job) -> str:
+    recovery, words = job.recovery, []
+    if recovery.after:
+        words.append(f"run {recovery.after}")
+    if action := RECOVERIES.get(recovery.on_failure):
+        words.append(action)
+    if recovery.on_failure in ("restart", "failover"):
+        words[-1] += f" up to {recovery.attempts:,}×" + (
+            f", every {show_duration(recovery.every)}" if recovery.every else ""
+        )
+    return f"On failure: {', then '.join(words)}" if words else ""
+
+
+def _versions(request: HttpRequest, workflow: Workflow) -> dict[str, Any]:
+    versions = Version.objects.filter(kind="workflow", name=workflow.name).defer("data").order_by("-number")
+    number = params.number(request, "version")
+    chosen = (versions.filter(number=number) if number else versions).first()
+    if chosen is None:
+        raise NotFound(f"The workflow {workflow.name} has no version {number}.")
+    other = versions.filter(number=params.number(request, "against") or chosen.number - 1).first()
+    return {
+        "workflow": workflow,
+        "chosen": chosen,
+        "other": other,
+        "differences": differences(other.source, chosen.source) if other else [],
+        "versions": versions.defer("source").filter(number__lte=chosen.number + MOST_VERSIONS // 2)[:MOST_VERSIONS],
+        "changes": AuditLine.objects.filter(subject=workflow.name).order_by("-id")[:MOST_VERSIONS],
+    }
+
+
+@requires(Role.OPERATOR)
+def switch(request: HttpRequest, action: str) -> HttpResponse:
+    workflow, form = workflow_named(params.text(request, "workflow"), retired_too=True), DialogForm(request)
+    if not form.is_valid():
+        return render(request, "workflows/switch.html", {"form": form, "workflow": workflow, "action": action})
+    operation = workflows.enable if action == "enable" else workflows.disable
+    operation(workflow.name, actor(request), form.cleaned_data["reason"])
+    return done(f"{workflow.name} is {action}d.")

@@ -1,0 +1,50 @@
+// The log opens at its end, or at a linked line, and follows the job until the viewer scrolls away.
+const MOST_LINES = 4000;
+const log = document.getElementById("log");
+const atEnd = () => log.scrollHeight - log.scrollTop - log.clientHeight < 30;
+const toEnd = () => (log.scrollTop = log.scrollHeight);
+let following, fromEnd;
+
+function show(number) {
+  const line = document.getElementById(`L${number}`);
+  log.querySelector(".linked")?.classList.remove("linked");
+  line?.classList.add("linked");
+  return line;
+}
+
+function forgetOldLines() {
+  const old = [...log.children].slice(0, -MOST_LINES);
+  if (!old.length) return;
+  old.forEach((line) => line.remove());
+  const first = log.querySelector("[id^=L] > a");
+  log.prepend(Object.assign(document.createElement("a"), { className: "edge", href: first.href, textContent: "Show earlier lines" }));
+}
+
+log.addEventListener("htmx:beforeSwap", ({ target, detail }) => {
+  const live = target.matches("section");
+  // New lines wait on the server while the viewer reads or selects further up.
+  if (live && !(atEnd() && getSelection().isCollapsed)) detail.shouldSwap = false;
+  following = live;
+  fromEnd = target.matches("[data-earlier]") ? log.scrollHeight - log.scrollTop : null;
+});
+
+log.addEventListener("htmx:afterSettle", () => {
+  if (fromEnd) log.scrollTop = log.scrollHeight - fromEnd;
+  if (!following) return;
+  forgetOldLines();
+  toEnd();
+});
+
+// A line that is already here needs no new page.
+document.getElementById("viewer").addEventListener("click", (event) => {
+  const link = event.target.closest(".log div > a");
+  const line = link && !event.ctrlKey && !event.metaKey && show(link.textContent);
+  if (!line) return;
+  event.preventDefault();
+  history.replaceState(null, "", link.href);
+  line.scrollIntoView({ block: "nearest" });
+});
+
+const linked = show(log.dataset.line);
+if (linked) log.scrollTop = linked.offsetTop - log.clientHeight / 3;
+else toEnd();
