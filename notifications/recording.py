@@ -65,7 +65,7 @@ def _raised(notices: Sequence[Notice], streaks: dict[int | None, int], settings:
             continue
         ended_a_streak = notice.run in streaks and notice.run not in recovered
         if ended_a_streak and settings.asks_for("recovered", notice.workflow, notice.job):
-            yield replace(notice, type="recovered", text="Succeeded after failing in an earlier order")
+            yield replace(notice, type="recovered", text="Succeeded after a failure")
         if settings.asks_for("success", notice.workflow, notice.job):
             yield notice
 

@@ -2,6 +2,8 @@
 
 from django.conf import settings
 
+from orchestration.engine.states import Phase
+
 from .models import Notification
 
 VERBS = {"warning": "ended with a warning", "recovered": "recovered", "success": "succeeded"}
@@ -11,6 +13,8 @@ def headline(notification: Notification) -> str:
     """One line, with nothing of a job's output in it."""
     if not notification.workflow:
         return notification.text[:120]
+    if notification.phase == Phase.MACHINE:  # it was lost, or none is there to start it
+        return f"{notification.place} is left without a workstation"
     if notification.type == "error":
         return f"{notification.place} {'failed' if notification.phase else 'needs a look'}"
     return f"{notification.place} {VERBS[notification.type] if notification.run else 'has a warning'}"

@@ -2,9 +2,7 @@
 
 import socket
 from importlib import import_module
-from typing import Any
 
-from notifications import wording
 from notifications.failures import Undelivered, cause_of, one_line
 from notifications.keys import key_of
 from notifications.models import Notification
@@ -37,7 +35,7 @@ def send(channel: Channel, message: Record) -> str:
     guarded = isinstance(channel.target, Secret) or channel.kind in ("queue", "url")
     secret = target if guarded else ""
     try:
-        # Imported only now, since Apprise alone adds tens of megabytes to a worker.
+        # Imported only now, so that a worker loads no library for a kind that it never sends to.
         answer = import_module(f"{__name__}.{channel.kind}").send(target, message)
     except Exception as error:
         raise Undelivered(hide(cause_of(error), secret, but=label(channel))) from None

@@ -20,8 +20,8 @@ WORKFLOW = "finance/close"
 
 class Bench:
     def __init__(self, monkeypatch):
-        self.ahead, real = 0, time.seconds
-        monkeypatch.setattr(time, "seconds", lambda exact=False: real(exact) + self.ahead)
+        self.ahead, start = 0, int(time.seconds())
+        monkeypatch.setattr(time, "seconds", lambda exact=False: start + self.ahead)
         monkeypatch.setattr(dispatch, "_couriers", {})
         times = dict.fromkeys(("started_at", "seen_at", "lease_until"), time.now())
         self.claimer = Claimer(Workstation.objects.create(name="etl-1", pools=["default"], slots=8, **times))

@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -12,6 +13,8 @@ from notifications.models import Delivery
 from orchestration.language import Channel
 from tests.notifications.bench import WORKFLOW
 from tests.support.waiting import alive, until
+
+pytestmark = pytest.mark.filterwarnings("ignore:.imghdr. is deprecated")  # Apprise imports it
 
 
 class Hook(BaseHTTPRequestHandler):
@@ -79,6 +82,9 @@ def test_a_hanging_command_is_killed_with_its_children(monkeypatch, tmp_path):
 def test_a_file_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(Undelivered, match="missing/alerts cannot be written: No such file"):
         send("log_file", f"{tmp_path}/missing/alerts")
+    os.mkfifo(tmp_path / "unread")
+    with pytest.raises(Undelivered, match="unread cannot be written"):
+        send("log_file", f"{tmp_path}/unread")
 
 
 def test_a_webhook_in_a_secret_is_tried_until_it_takes_the_message(bench, webhook, monkeypatch, caplog):

@@ -24,10 +24,10 @@ def failed(bench):
 def test_a_failed_delivery_is_tried_soon_and_then_less_often(bench, mailbox, failed):
     mailbox.answers["MAIL"], waits = "451 try later", []
     for _ in range(10):
-        bench.pass_on(after=waits[-1] + 1 if waits else 0)
+        bench.pass_on(after=waits[-1] if waits else 0)
         mail = Delivery.objects.get()
         waits.append((mail.due_at - time.now()).total_seconds())
-    assert 0 < waits[1] < 10 < waits[5] < waits[9] <= 300
+    assert waits == [2, 4, 8, 16, 32, 64, 128, 256, 300, 300]
     [outage] = feed.outages()
     assert (outage.waiting, outage.destination.error) == (1, "The mail server answered: 451 try later")
     mailbox.answers.clear()
