@@ -85,7 +85,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, System(home) as system:
         measure(system, "SQLite")
     with tempfile.TemporaryDirectory() as home, Postgres(durable=True) as postgres, Redis() as redis:
-        with System(home, ORCHMON_DATABASE_URL=postgres.new_database(), ORCHMON_BROKER_URL=redis.url) as system:
+        urls = {"ORCHMON_DATABASE_URL": postgres.new_database(), "ORCHMON_BROKER_URL": redis.url}
+        with System(home, **urls) as system:
             measure(system, "PostgreSQL")
 
 

@@ -1,6 +1,7 @@
 """The same world as in memory, made of the real operations and the database."""
 
 import json
+from collections import Counter
 from datetime import timedelta
 from functools import cached_property, wraps
 from types import SimpleNamespace
@@ -57,15 +58,14 @@ class StoredWorld:
     @cached_property
     def orders(self):
         found = {}
-        for number, state, line in self._mine(models.Order).order_by("id").values_list("id", "state", "line"):
+        for number in self._mine(models.Order).order_by("id").values_list("id", flat=True):
             order = found[number] = copy_of(number)
-            order.parent, order.in_line, order.timers, order.errors = order.parent_id, bool(line), {}, []
-            assert state == order.state.shown
+            order.parent, order.in_line, order.timers, order.errors = order.parent_id, bool(order.line), {}, []
             if order.state.outcome:
                 assert self._final.setdefault(number, order.state) == order.state, "a final order moved"
-        for number, key in models.Timer.objects.filter(order__workflow=self.workflow).values_list("order_id", "key"):
+        for number, key in models.Timer.objects.filter(order__in=found).values_list("order_id", "key"):
             found[number].timers[key] = True
-        for entry in self._mine(models.ErrorEntry):
+        for entry in models.ErrorEntry.objects.filter(order__in=found):
             found[entry.order_id].errors.append(entry)
         return found
 
@@ -149,7 +149,9 @@ class StoredWorld:
 
     def check_rows(self):
         """What the tables repeat of the orders agrees with them."""
-        real = dict(self._mine(models.Order).values_list("state").annotate(Count("id")))
+        states = dict(self._mine(models.Order).values_list("id", "state"))
+        assert states == {order.id: order.state.shown for order in self.orders.values()}
+        real = Counter(states.values())
         assert {state: count for state, count in counts([self.workflow.id]).items() if count} == real
         listed = dict(self._mine(models.ErrorEntry).values_list("signature").annotate(Count("id")))
         tallied = self._mine(models.CauseTally).values_list("signature").annotate(Sum("count"))

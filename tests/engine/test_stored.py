@@ -1,9 +1,11 @@
 """Random driving through the real operations. `TEST_DATABASE_URL` runs it on PostgreSQL."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
+from django.db import connection
 
 from orchestration.engine import forks
 from orchestration.engine.state import Turn
@@ -59,12 +61,36 @@ def test_rows_agree_with_orders_whatever_happens(workstation):
             check(world)
             check_turns(world, overbooked)
             world.check_rows()
-        orders.cancel([order.id for order in driver.open_orders() if not order.parent], "tester")
-        world.forget()
-        while driver.let_succeed():
-            check(world)
-        assert not driver.open_orders()
+        wind_up(driver)
+
+
+def test_rows_agree_with_orders_after_workers_and_operators_have_raced(transactional_db, workstation):
+    def race(driver):
+        try:
+            for _ in range(40):
+                driver.move()
+        finally:
+            connection.close()
+
+    for seed in chance.seeds(3):
+        definition = chance.workflow(Random(seed), f"test-{seed}")
+        drivers = [chance.Driver(StoredWorld(definition, workstation), Random(seed + n), definition) for n in range(4)]
+        with ThreadPoolExecutor(len(drivers)) as threads:
+            list(threads.map(race, drivers))
+        world = drivers[0].world
+        world.enable(True)
+        check(world)
         world.check_rows()
+        wind_up(drivers[0])
+
+
+def wind_up(driver):
+    orders.cancel([order.id for order in driver.open_orders() if not order.parent], "tester")
+    driver.world.forget()
+    while driver.let_succeed():
+        check(driver.world)
+    assert not driver.open_orders()
+    driver.world.check_rows()
 
 
 def test_no_child_starts_while_a_cancel_is_on_its_way_to_it(workstation):
