@@ -57,6 +57,13 @@ class AnswerProblems(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         return explain(request, exception)
 
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        if response.status_code != 405:
+            return response
+        worded = problem(request, 405, f"This address takes {response['Allow']}, not {request.method}.")
+        worded["Allow"] = response["Allow"]
+        return worded
+
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     return explain(request, exception) or problem(request, 400, "The request is not well formed.")

@@ -30,7 +30,7 @@ def validate(paths: list[Path]) -> None:
     from .files import Files
 
     files = Files(paths)
-    if len(files.documents) > 1:
+    if files.may_refer_to_each_other():
         set_up()
         from orchestration.operations.definitions import faults_among
 

@@ -34,6 +34,14 @@ class Files:
         self._origins |= {id(document): path for document in documents}
         return []
 
+    def may_refer_to_each_other(self) -> bool:
+        """By a name in common or a borrowed recovery job. Looking into that needs Django, which is slow to load."""
+        workflows = [each.definition for each in self.documents if isinstance(each.definition, language.Workflow)]
+        borrows = any(
+            job.recovery.after and job.recovery.after.workflow for each in workflows for job in each.jobs.values()
+        )
+        return borrows or len({each.name for each in self.documents}) < len(self.documents)
+
     def refuse(self, faults: Iterable[tuple[Document, Fault]]) -> None:
         _refuse([(self._origins[id(document)], fault) for document, fault in faults])
 

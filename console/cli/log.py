@@ -1,12 +1,13 @@
 import re
 import sys
 import time
+from collections.abc import Iterator
 
 import click
 
 from .common import Id, command, with_database
 
-PAUSE = 0.25
+PAUSE, CHUNKS_AT_ONCE = 0.25, 8
 # All but colours, tabs and line ends: a job's output must not retitle the window or write to the clipboard.
 _UNSAFE = re.compile(r"\x1b(?!\[[0-9;]*m)|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f-\x9f]")
 
@@ -23,23 +24,29 @@ def log(number: int, of_order: bool, follow: bool, tail: int | None) -> None:
     $ orchmon log 412 --tail 20
     $ orchmon log --order 17 --follow
     """
-    from orchestration.models import LogChunk
     from orchestration.queries import logs
     from orchestration.queries.orders import run_numbered
 
     run = run_numbered(_newest_run(number) if of_order else number)
     last = logs.lines_before(run.id, tail) if tail else []
-    first_line, after = last[0].number if last else 1, -1
-    if last:  # begin with the chunk that the first line starts in
-        earlier = LogChunk.objects.filter(run=run, line__lt=first_line).order_by("-number")
-        after = (earlier.values_list("number", flat=True).first() or 0) - 1
+    for text in _pieces(run.id, last[0].number if last else 1, follow):
+        sys.stdout.buffer.write((_UNSAFE.sub("\ufffd", text) if sys.stdout.isatty() else text).encode())
+        sys.stdout.buffer.flush()
+
+
+def _pieces(run_id: int, first_line: int, follow: bool) -> Iterator[str]:
+    from orchestration.models import LogChunk, Run
+
+    chunks = LogChunk.objects.filter(run_id=run_id).order_by("number")
+    place = chunks.filter(line__lt=first_line).values_list("number", flat=True).last() or 0
     while True:
-        ended = not follow or run_numbered(run.id).ended_at  # asked first, so that the last output is not missed
-        for chunk in logs._chunks(LogChunk.objects.filter(run=run, number__gt=after)):
-            unwanted = max(0, first_line - chunk.line)
-            _print("".join(chunk.text.split("\n", unwanted)[unwanted:]))
-            after = chunk.number
-        if ended:
+        goes_on = follow and Run.objects.filter(id=run_id, ended_at=None).exists()  # first, or the end could be missed
+        while some := list(chunks.filter(number__gte=place)[:CHUNKS_AT_ONCE]):
+            for chunk in some:
+                unwanted = max(0, first_line - chunk.line)
+                yield "".join(chunk.text.split("\n", unwanted)[unwanted:])
+            place = some[-1].number + 1
+        if not goes_on:
             return
         time.sleep(PAUSE)
 
@@ -50,8 +57,3 @@ def _newest_run(order: int) -> int:
     if run := order_numbered(order).runs.order_by("id").last():
         return run.id
     raise click.ClickException(f"Order {order} has no run yet.")
-
-
-def _print(text: str) -> None:
-    sys.stdout.buffer.write((_UNSAFE.sub("\ufffd", text) if sys.stdout.isatty() else text).encode())
-    sys.stdout.buffer.flush()

@@ -3,7 +3,9 @@ from datetime import datetime
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from django.db.models.fields.json import KT
+from django.db.models import TextField
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast
 
 from orchestration.language import Schedule
 from orchestration.models import Rule, Trigger, Workflow
@@ -11,6 +13,8 @@ from orchestration.queries.definitions import workflow_named
 from orchestration.queries.errors import workflows_like
 
 from .paging import Column, Page, page
+
+_DESCRIPTION = Cast(KeyTextTransform("description", "version__data"), TextField())
 
 
 @dataclass
@@ -24,7 +28,7 @@ class NextStart:
 class WorkflowRecord:
     id: int
     name: str
-    description: Annotated[str, Column(KT("version__data__description"), lambda text: text or "")]
+    description: Annotated[str, Column(_DESCRIPTION, lambda text: text or "")]
     version: Annotated[int, Column("version__number")]
     enabled: bool
     disabled_because: str
