@@ -17,7 +17,7 @@ from orchestration.hooks import Notice
 from orchestration.models import Run, Workstation
 from orchestration.refusals import NotFound, hint
 
-from . import audit
+from . import audit, sessions
 from .change import CHUNK, Change
 from .endings import Ending, end_runs, refs_of_runs
 from .isolation import each_or_alone
@@ -69,7 +69,11 @@ def find_lost(now: datetime) -> bool:
     """
     busy = set(running().values_list("workstation", flat=True).distinct())
     lapsed = Workstation.objects.filter(lease_until__lt=now)
-    suspects = [name for name, state in lapsed.values_list("name", "state") if state in ALIVE or name in busy]
+    suspects = []
+    for name, state, lease_until in lapsed.values_list("name", "state", "lease_until"):
+        if state in ALIVE or name in busy:
+            sessions.end_transactions(name, lease_until)
+            suspects.append(name)
     return any([_declare_lost(name, now) for name in suspects])  # noqa: C419 - each must be declared
 
 

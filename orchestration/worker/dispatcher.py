@@ -67,10 +67,12 @@ class Dispatcher:
             self._collect()
             try:
                 sql.make_hot()
-                if lease.in_doubt and lease.running:
+                if not lease.running:
+                    continue  # the name may be another worker's by now, and so may the word on its runs
+                if lease.in_doubt:
                     self._reconcile()
                 self._exchange()
-                if monotonic() >= self._audit_at and lease.running:
+                if monotonic() >= self._audit_at:
                     self._audit()
             except OUTAGE as error:
                 lease.doubt()  # the commit may have gone through

@@ -15,8 +15,9 @@ from pathlib import Path
 import psutil
 from django.conf import settings
 
+from orchestration.db.time import now
 from orchestration.models import Run, Workstation
-from orchestration.operations import workstations
+from orchestration.operations import sessions, workstations
 from orchestration.refusals import WrongState
 
 from .guardian_process import kill
@@ -35,6 +36,7 @@ class Post:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._lock = os.open(self.folder / "lock", os.O_CREAT | os.O_RDWR, 0o600)
         self._may_have_leftovers = False
+        sessions.name_mine(name)
 
     def join(self, pools: Sequence[str], slots: int) -> Workstation:
         """Waits out the lease of the last worker with the name, unless that is known to be dead."""
@@ -43,6 +45,7 @@ class Post:
             before = Workstation.objects.filter(name=self.name).first()
             dead = self._dead_predecessor()
             if dead is not None and (before is None or not before.online or before.token == dead):
+                sessions.end_transactions(self.name, now(exact=True))
                 if joined := workstations.join(self.name, pools, slots, token, before):
                     break
             elif before and first_seen is None:

@@ -119,7 +119,7 @@ class Worker:
             Duty(self.dispatcher.pass_on_stop_requests, 0.2),
             Duty(timers.fire_due, 0.1),
             Duty(schedules.fire_due, 0.5),
-            Duty(self._find_lost, 0.5),
+            Duty(self._find_lost, 0.5, "judge"),  # the clock may be waiting for a lost workstation's locks
             Duty(tickets.settle_for_the_same_workstation, 1),
             Duty(workflows.hold_and_release, 1),
             Duty(workflows.fill_places, 2),
