@@ -1,0 +1,158 @@
+"""The faults. Each lasts for as long as its `with` block, and strikes a lab's part by name."""
+
+import json
+import os
+import resource
+import signal
+from contextlib import contextmanager, suppress
+from itertools import count
+
+import psutil
+from redis import Redis
+
+from tests.machines.scenes import guardians_of
+from tests.support.waiting import until
+
+WORKER = "any worker"
+
+
+def kill(lab, name):
+    return lab.killed(name)
+
+
+@contextmanager
+def freeze(lab, name):
+    process = lab.parts[name]
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
+@contextmanager
+def kill_guardian(lab, name):
+    def guardians():
+        with suppress(psutil.Error):
+            return guardians_of(lab.parts[name].pid)
+
+    victim = until(guardians, "a guardian")[0]
+    with suppress(psutil.NoSuchProcess):
+        victim.kill()
+    yield
+    until(lambda: set(guardians() or ()) - {victim}, "the next guardian")
+
+
+def black_hole(lab, name):
+    return lab.lines[name].black_hole()
+
+
+def reset(lab, name):
+    return lab.lines[name].reset()
+
+
+@contextmanager
+def kill_web(lab, name):
+    with suppress(psutil.NoSuchProcess):
+        for child in psutil.Process(lab.parts[name].pid).children():
+            child.kill()
+    with lab.killed(name):
+        yield
+
+
+@contextmanager
+def empty_redis(lab, _):
+    with Redis.from_url(lab.redis.url) as client:
+        client.flushall()
+    yield
+
+
+@contextmanager
+def stop_server(lab, name):
+    server = getattr(lab, name)
+    server.stop()
+    try:
+        yield
+    finally:
+        server.start()
+
+
+def stop_mail(lab, _):
+    return lab.mail_line.reset()
+
+
+@contextmanager
+def fill_disk(lab, name):
+    until(lab.all_online, "up")
+    with _ballast(lab.home / "ballast") if lab.mounted else _no_file_may_grow(lab.parts[name].pid):
+        for number in count():  # SQLite's files may have room in them
+            filler = {"workflow": f"filler/{number}", "jobs": {"a": "#" + "x" * 200_000}, "steps": ["a"]}
+            if not lab.ask("/definitions", json.dumps(filler)):
+                break
+        yield
+
+
+@contextmanager
+def kill_on_a_full_disk(lab, name):
+    with fill_disk(lab, name):
+        (process := lab.parts[name]).kill()
+        process.wait()
+        yield
+
+
+@contextmanager
+def _ballast(path):
+    with path.open("wb", buffering=0) as file, suppress(OSError):
+        while True:
+            file.write(bytes(1 << 20))
+    try:
+        yield
+    finally:
+        os.truncate(path, 0)
+
+
+@contextmanager
+def _no_file_may_grow(pid):
+    """For the parts of `up`, which share a session that no job is in."""
+
+    def limit(size):
+        for process in up.children(recursive=True) if up.is_running() else ():
+            with suppress(psutil.NoSuchProcess, ProcessLookupError):
+                if os.getsid(process.pid) == pid:
+                    process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    up = psutil.Process(pid)
+    limit(0)
+    try:
+        yield
+    finally:
+        limit(resource.RLIM_INFINITY)
+
+
+# What each is called, what it does, to which part, and how often it comes in a round.
+PRODUCTION = [
+    ("worker killed", kill, WORKER, 4),
+    ("worker frozen", freeze, WORKER, 4),
+    ("guardian killed", kill_guardian, WORKER, 2),
+    ("worker cut off: black hole", black_hole, WORKER, 2),
+    ("worker cut off: reset", reset, WORKER, 2),
+    ("PostgreSQL stopped hard", stop_server, "postgres", 2),
+    ("web server killed", kill_web, "web", 1),
+    ("Redis emptied", empty_redis, "redis", 1),
+    ("Redis restarted", stop_server, "redis", 1),
+    ("mail server down", stop_mail, "mail", 1),
+]
+EMBEDDED = [
+    ("up killed", kill, "up", 2),
+    ("disk full", fill_disk, "up", 2),
+    ("up killed on a full disk", kill_on_a_full_disk, "up", 1),
+]
+
+
+def plan(chance, kinds, number):
+    """Every kind once, and then shuffled rounds, so that even a short plan has them all."""
+    chosen = chance.sample(kinds, len(kinds))
+    while len(chosen) < number:
+        one_round = [kind for kind in kinds for _ in range(kind[-1])]
+        chosen += chance.sample(one_round, len(one_round))
+    return chosen[:number]

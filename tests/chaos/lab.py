@@ -1,0 +1,143 @@
+"""An installation to do harm to. As a service manager would, it starts again whatever has died."""
+
+import http.client
+import subprocess
+import threading
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from tests.support.mail import Mailbox
+from tests.support.proxy import Proxy
+from tests.support.servers import Postgres, Redis
+from tests.support.system import System
+from tests.support.waiting import until
+
+from . import workload
+from .judge import Evidence
+
+LEASE, SLOTS = 4, 24
+UNGUARDED = {"PYTHONPATH": str(Path(__file__).with_name("unguarded"))}
+
+
+class Lab(ExitStack):
+    def __init__(self, folder, **settings):
+        super().__init__()
+        self.folder, self.records, self.alerts = folder, folder / "records", folder / "alerts.jsonl"
+        self.settings = {"ORCHMON_LEASE_SECONDS": str(LEASE), "ORCHMON_DIGEST_SECONDS": "0.1"} | settings
+        self.parts, self.orders = {}, {}  # processes by name; and the order that each item was accepted as
+        self._commands, self._held_down, self._lock = {}, set(), threading.Lock()
+
+    def __enter__(self):
+        with ExitStack() as undo:
+            undo.push(self.__exit__)
+            self.mailbox = self.enter_context(Mailbox())
+            self.mail_line = self.enter_context(Proxy(self.mailbox.port))
+            self.settings["ORCHMON_SMTP_URL"] = f"smtp://127.0.0.1:{self.mail_line.port}"
+            self.settings |= self.start_servers()
+            self.system = System(self.folder, **self.settings)
+            self.push(self.system.__exit__)
+            self.start_parts()
+            self._keep_running()
+            self.system.token = self.system.command("token", "create", "admin").stdout.strip()
+            self.records.touch()
+            self.alerts.touch()
+            for definition in workload.definitions(self.records, self.alerts, long_seconds=1.5 * LEASE):
+                self.insist("/definitions", definition)
+            until(self.all_online, "the workstations")
+            undo.pop_all()
+        return self
+
+    def start(self, name, *words, **settings):
+        self._commands[name] = lambda: self.system.start(*words, **settings)
+        self.parts[name] = self._commands[name]()
+
+    def _keep_running(self):
+        def keep():
+            while not over.wait(0.3):
+                with self._lock:
+                    for name, process in self.parts.items():
+                        if name not in self._held_down and process.poll() is not None:
+                            self.parts[name] = self._commands[name]()
+
+        over, keeper = threading.Event(), threading.Thread(target=keep)
+        keeper.start()
+        self.callback(keeper.join)
+        self.callback(over.set)
+
+    @contextmanager
+    def killed(self, name):
+        with self._lock:
+            self._held_down.add(name)
+            self.parts[name].kill()
+        try:
+            yield
+        finally:
+            self._held_down.remove(name)
+
+    def ask(self, path, body=None):
+        """The API's reply, or None if it is down or says to try later."""
+        with suppress(OSError, http.client.HTTPException):
+            status, reply = self.system.call(path, body)
+            assert status in (200, 503), f"{path}: {status} {reply}"
+            return reply if status == 200 else None
+
+    def insist(self, path, body=None):
+        return until(lambda: self.ask(path, body), f"an answer to {path}", seconds=120, every=0.2)
+
+    def all_online(self):
+        return sum(each["online"] for each in self.insist("/workstations")["items"]) == len(self.workers)
+
+    def submit(self, items):
+        """With keys, since an answer that never came leaves open whether they were accepted."""
+        orders = [
+            {"workflow": f"chaos/{workload.kind_of(item)}", "variables": {"item": item}, "key": item} for item in items
+        ]
+        self.orders |= zip(items, self.insist("/orders/batch", {"orders": orders})["ids"], strict=True)
+
+    def evidence(self):
+        mails = self.mailbox.to(workload.OPERATORS)
+        return Evidence(self.orders, self.records.read_text(), self.alerts.read_text(), mails)
+
+
+class Production(Lab):
+    """PostgreSQL, Redis, a web server, and workers that each reach the database through a proxy of their own."""
+
+    def __init__(self, folder, workers=3, **settings):
+        super().__init__(folder, **settings)
+        self.workers = [f"worker-{number}" for number in range(1, workers + 1)]
+
+    def start_servers(self):
+        self.postgres, self.redis = self.enter_context(Postgres(durable=True)), self.enter_context(Redis())
+        self.lines = {name: self.enter_context(Proxy(self.postgres.port)) for name in self.workers}
+        return {"ORCHMON_DATABASE_URL": self.postgres.new_database(), "ORCHMON_BROKER_URL": self.redis.url}
+
+    def start_parts(self):
+        self.system.command("migrate")
+        self.start("web", "web", f"--port={self.system.port}")
+        for name, line in self.lines.items():
+            database = line.url_for(self.settings["ORCHMON_DATABASE_URL"])
+            self.start(name, "worker", f"--name={name}", f"--slots={SLOTS}", ORCHMON_DATABASE_URL=database)
+        self.system.command("user", "add", "admin", "--role=admin")
+
+
+class Embedded(Lab):
+    """`up` on SQLite. Its home is a small disk of its own, where this user may mount one."""
+
+    workers = ("local",)
+
+    def __init__(self, folder, mount=True):
+        super().__init__(folder)
+        self.home, self.mounted = folder / "home", mount
+
+    def start_servers(self):
+        self.home.mkdir()
+        if self.mounted:
+            command = ["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", self.home]
+            self.mounted = subprocess.run(command, capture_output=True).returncode == 0
+        if self.mounted:
+            self.callback(subprocess.run, ["umount", "--lazy", self.home], check=True)
+        return {"ORCHMON_HOME": str(self.home)}
+
+    def start_parts(self):
+        self.start("up", "up", f"--port={self.system.port}", f"--slots={SLOTS}")
+        until(lambda: "is online" in self.system.output, "up")

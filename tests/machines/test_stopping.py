@@ -1,0 +1,97 @@
+"""Workers are stopped or killed, and start again under their names."""
+
+import pytest
+
+from tests.machines.scenes import LEASE, frozen, guardians_of, losses
+from tests.support.waiting import alive, until
+
+ONE_SET_UP = pytest.mark.parametrize("set_up", ["embedded"])  # for what has nothing to do with the database
+
+
+def ask_to_stop(system, worker):
+    asked = system.output.count("Ask again")
+    worker.terminate()
+    until(lambda: system.output.count("Ask again") > asked, "the worker to begin stopping")
+
+
+@ONE_SET_UP
+def test_after_term_a_worker_keeps_its_lease_until_its_jobs_end(system, flow, hold, name):
+    worker = system.worker(name, name)
+    held = hold(name, on_machine_failure="failover")
+    ask_to_stop(system, worker)
+    later = flow.start(["A"], workstation=name)
+    until(lambda: len(held.flow.lines("seen")) > 10 * (LEASE + 1), "the job to outlast a lease")
+    held.release()
+    assert (worker.wait(45), held.order.rest(), later.states()) == (0, "finished successful", [("A", "ready")])
+    assert (system.online(name), losses(system, name), held.flow.ran) == (False, [], "AB")
+
+
+def test_a_second_term_stops_the_jobs(system, hold, name):
+    worker = system.worker(name, name)
+    stop, failover = hold(name), hold(name, on_machine_failure="failover")
+    ask_to_stop(system, worker)
+    worker.terminate()
+    assert (worker.wait(45), stop.alive, failover.alive) == (0, False, False)
+    assert (stop.order.rest(), stop.order.states()) == ("failed", [("A", "lost")])
+    assert stop.order.log() == f"before\n[Workstation {name} was shut down while the job ran]\n"
+    system.worker(name, name)
+    assert (failover.order.rest(), failover.starts[1]) == ("finished successful", f"{name}/half")
+
+
+@ONE_SET_UP
+def test_a_third_term_waits_for_nothing(system, flow, name):
+    worker = system.worker(name, name)
+    stubborn = "trap 'echo TERM >> got' TERM; echo $$ > pid; until [ -e go ]; do sleep 0.1; done"
+    flow.start(["A"], {"A": flow.job("A", then=stubborn, workstation=name, grace="1h")})
+    (pid,) = until(lambda: flow.lines("pid"), "the job to start")
+    ask_to_stop(system, worker)
+    worker.terminate()
+    until(lambda: flow.lines("got"), "the job to get TERM")
+    worker.terminate()
+    assert worker.wait(45) == 1
+    until(lambda: not alive(pid), "the job to be killed")
+
+
+def test_a_name_in_use_is_refused(system, hold, tmp_path):
+    held = hold("local")
+    database = system.env.get("ORCHMON_DATABASE_URL") or f"sqlite:///{system.home}/orchmon.sqlite3"
+    for home in (system.home, tmp_path):
+        done = system.command(
+            "worker", "--name=local", check=False, ORCHMON_HOME=str(home), ORCHMON_DATABASE_URL=database
+        )
+        assert (done.returncode, "has the name local. Stop it, or take another name." in done.stderr) == (1, True)
+    held.release()
+    assert (held.order.rest(), held.flow.ran) == ("finished successful", "AB")
+
+
+def test_a_worker_kills_what_its_dead_predecessor_and_guardian_left(system, flow, hold, name):
+    worker = system.worker(name, name)
+    keeper = flow.job("A", then="(until [ -e go ]; do sleep 0.1; done) & echo $! > kept", keep_processes=True)
+    flow.start(["A"], {"A": keeper}, workstation=name).reaches("finished")
+    held = hold(name, on_machine_failure="restart")
+    with frozen(system, worker):
+        guardians_of(worker.pid)[0].kill()
+        worker.kill()
+    worker.wait()
+    assert held.alive
+
+    system.worker(name, name)
+    assert (held.order.rest(), held.starts[1], held.overlapped) == ("finished successful", f"{name}/half", False)
+    assert (len(losses(system, name)), alive(flow.lines("kept")[0])) == (1, True)
+    (flow.folder / "go").touch()
+
+
+@ONE_SET_UP
+def test_a_killed_guardian_is_replaced_by_one_that_knows_the_jobs(system, flow, hold, name):
+    worker = system.worker(name, name)
+    plain, fenced = hold(name), hold(name, on_machine_failure="continue")
+    (first,) = guardians_of(worker.pid)
+    first.kill()
+    until(lambda: [each for each in guardians_of(worker.pid) if each != first], "a new guardian")
+    assert flow.start(["A"], workstation=name).rest() == "finished successful"
+    with frozen(system, worker):
+        assert fenced.alive
+        fenced.dies()
+        assert plain.alive
+        worker.kill()
+    plain.dies()
