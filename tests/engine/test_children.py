@@ -123,3 +123,10 @@ def test_children_are_cancelled_with_their_parent():
     scene = Scene([{"try": FORK, "catch": "R"}], A=job(HANGS), C=job(1))
     scene.cancel(1)
     assert (scene.play()[0], [scene.stands(order) for order in scene.orders]) == ("AC", [CANCELLED] * 3)
+
+
+def test_a_child_may_be_resumed_alone_and_its_parent_stays_suspended():
+    scene = Scene([FORK, "D"], A=job(1, 0))
+    scene.suspend(1)
+    scene.resume(scene.child("left"))
+    assert scene.play() == ("ACAB", "suspended")

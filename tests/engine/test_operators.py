@@ -26,6 +26,7 @@ def test_resume_at_the_same_an_earlier_or_a_later_step(options, then):
         ({"at": "load", "skip": True}, "not both"),
         ({"variables": {"other": ""}}, "declares no variable"),
         ({"variables": {"x": "\0"}}, "NUL"),
+        ({"variables": {"x": "\ud800"}}, "not valid Unicode"),
     ],
 )
 def test_bad_options_are_refused(options, cause):
@@ -185,3 +186,19 @@ def test_a_deadline_counts_from_the_start_time_and_the_order_goes_on():
     scene.submit(wait=60)
     assert (scene.play(), scene.waits) == (("", "pending"), [60, 3660])
     assert (scene.play(timers=True), scene.raised) == (("A", "running"), ["final error"])
+
+
+def test_a_run_that_comes_back_to_an_order_suspended_with_kill_is_stopped():
+    scene = Scene(["A"], A=job("lost", 0))
+    scene.suspend(1, kill=True)
+    assert scene.take_back(1)
+    assert (scene.play(), scene.runs[1].state) == (("A", "suspended"), "cancelled")
+
+
+def test_the_latest_version_may_require_a_variable():
+    scene = Scene(["A"], A=job(1, 0))
+    scene.redefine(["A"], {"variables": {"x": {"required": True}}})
+    with pytest.raises(Invalid, match="requires the variable 'x'"):
+        scene.resume(1, latest=True)
+    scene.resume(1, latest=True, variables={"x": "given"})
+    assert scene.play() == ("AA", OK)
