@@ -25,3 +25,9 @@ def pass_on() -> bool:
     from .outbox import dispatch
 
     return routing.route() | dispatch.send_due()
+
+
+def wind_down() -> None:
+    from .outbox import dispatch
+
+    dispatch.wind_down()

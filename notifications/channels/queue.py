@@ -67,7 +67,8 @@ def send(target: str, message: Record) -> str:
         with suppress(stomp.exception.StompException, OSError):
             connection.disconnect()
     except stomp.exception.ConnectFailedException:
-        raise Undelivered(f"No connection could be made to the broker at {url.hostname}:{address[0][1]}.") from None
+        doubt = " It may be down, or its certificate may not be trusted." if url.scheme == "stomp+ssl" else ""
+        raise Undelivered(f"No connection could be made to {url.hostname}:{address[0][1]}.{doubt}") from None
     finally:
         connection.transport.disconnect_socket()
     return "The broker sent a receipt."

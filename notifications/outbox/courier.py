@@ -1,4 +1,5 @@
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from notifications.failures import Undelivered, cause_of
 
 log = logging.getLogger(__name__)
 Errand = Callable[[], object]
+STUCK = 300  # seconds for one errand. Timeouts miss a server that answers drop by drop, or a disk that hangs.
 
 
 class Courier(threading.Thread):
@@ -21,15 +23,27 @@ class Courier(threading.Thread):
         self.errands: dict[int, Errand] = {}  # by delivery
         self.outcomes: list[tuple[int, Undelivered | None]] = []  # not yet stored
         self.renewed = time.monotonic()
+        self.recalled = False  # it begins no further errand
+        self._at_work: tuple[int, float] = 0, math.inf  # on which delivery, and since when
 
     def has_used(self, share: float) -> bool:
         """That much of its lease."""
         return time.monotonic() - self.renewed > share * settings.LEASE_SECONDS
 
+    def give_up_if_stuck(self) -> bool:
+        """A thread cannot be stopped, so it is left behind, and its errand counts as failed."""
+        delivery, since = self._at_work
+        if self.is_alive() and time.monotonic() - since > STUCK:
+            self.recalled = True
+            self.outcomes.append((delivery, Undelivered(f"It was given up after {STUCK} s.")))
+            return True
+        return False
+
     def run(self) -> None:
         for delivery, errand in self.errands.items():
-            if self.has_used(0.75):
+            if self.recalled or self.has_used(0.75):
                 return
+            self._at_work = delivery, time.monotonic()
             failure = _try(errand)
             self.outcomes.append((delivery, failure))
             if failure and not failure.for_good:

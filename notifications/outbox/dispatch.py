@@ -1,7 +1,7 @@
 """This worker's couriers."""
 
 import logging
-import math
+import threading
 import time
 from functools import partial
 
@@ -21,16 +21,33 @@ from .courier import Courier, Errand
 log = logging.getLogger(__name__)
 MAILS_AT_ONCE, MESSAGES_AT_ONCE = 20, 200
 PATIENCE = 0.2  # seconds to wait for new couriers. Most are back by then, which keeps a crash's repeats rare.
+LAST_WAIT = 5  # seconds that a stopping worker waits for the messages in flight
 
 _couriers: dict[str, Courier] = {}
+_turn, _stopping = threading.Lock(), threading.Event()
 
 
 def send_due() -> bool:
     """Sends off couriers, and stores what they have done. True if one came back, since more may wait behind it."""
-    due = [key for key in leases.due() if key not in _couriers and (settings.SMTP_URL or key != Destination.MAIL)]
-    sent_off = [courier for key in due if (courier := _send_off(key))]
-    until = time.monotonic() + PATIENCE
-    for courier in sent_off:
+    with _turn:
+        if _stopping.is_set():
+            return False
+        due = [key for key in leases.due() if key not in _couriers and (settings.SMTP_URL or key != Destination.MAIL)]
+        return _collect([courier for key in due if (courier := _send_off(key))], PATIENCE)
+
+
+def wind_down() -> None:
+    """Stores what has been sent and frees the destinations, so that a worker's clean stop repeats nothing."""
+    _stopping.set()
+    with _turn:
+        for courier in _couriers.values():
+            courier.recalled = True
+        _collect(list(_couriers.values()), LAST_WAIT)
+
+
+def _collect(awaited: list[Courier], seconds: float) -> bool:
+    until = time.monotonic() + seconds
+    for courier in awaited:
         courier.join(until - time.monotonic())
     return sum(_hear_from(courier) for courier in list(_couriers.values())) > 0
 
@@ -70,11 +87,13 @@ def _give_up(cause: str) -> None:
 
 def _hear_from(courier: Courier) -> bool:
     """True if it is back."""
-    back, outcomes, asked_at = not courier.is_alive(), courier.outcomes[:], time.monotonic()
+    back = courier.give_up_if_stuck() or not courier.is_alive()
+    outcomes, asked_at = courier.outcomes[:], time.monotonic()
     if back or outcomes or courier.has_used(0.25):
         held = leases.report(courier.destination, courier.token, dict(outcomes), leaving=back)
         del courier.outcomes[: len(outcomes)]
-        courier.renewed = asked_at if held else -math.inf
+        courier.recalled |= not held
+        courier.renewed = asked_at
     if back:
         del _couriers[courier.destination]
     return back

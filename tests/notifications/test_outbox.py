@@ -1,4 +1,5 @@
 import socket
+import threading
 
 import pytest
 
@@ -9,7 +10,7 @@ from notifications.outbox.courier import Courier
 from notifications.outbox.retrying import try_again
 from orchestration.db import time
 from orchestration.refusals import NotFound, WrongState
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 TO = "dba@example.com"
 
@@ -66,6 +67,38 @@ def test_a_courier_stops_before_its_lease_can_lapse(settings):
     assert (courier.outcomes, done) == ([(1, None)], [])
 
 
+@pytest.fixture
+def gate(bench, tmp_path):
+    """Two messages, of which the first is in the hands of a command that ends once this file exists."""
+    bench.general(channels={"command": f"cd {tmp_path}; cat >> taken; until [ -e gate ]; do sleep 0.02; done"})
+    bench.define()
+    bench.run(3, times=2)
+    apps.pass_on()
+    until((tmp_path / "taken").exists)
+    yield tmp_path / "gate"
+    (tmp_path / "gate").touch()
+
+
+def states():
+    return list(Delivery.objects.order_by("id").values_list("state", flat=True))
+
+
+def test_a_stopping_worker_finishes_the_message_in_flight_and_frees_the_destination(gate, monkeypatch):
+    monkeypatch.setattr(dispatch, "_stopping", threading.Event())
+    monkeypatch.setattr(dispatch, "LAST_WAIT", PATIENCE)
+    [courier] = dispatch._couriers.values()
+    threading.Thread(target=lambda: until(lambda: courier.recalled) and gate.touch()).start()
+    apps.wind_down()
+    assert not apps.pass_on()
+    assert (states(), leases.due()) == (["sent", "waiting"], [courier.destination])
+
+
+def test_a_courier_that_is_stuck_is_left_behind(gate, monkeypatch):
+    monkeypatch.setattr("notifications.outbox.courier.STUCK", 0)
+    apps.pass_on()
+    assert (feed.outages()[0].destination.error, dispatch._couriers) == ("It was given up after 0 s.", {})
+
+
 def test_a_hanging_mail_server_holds_up_no_channel(bench, settings, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         settings.SMTP_URL = f"smtp://127.0.0.1:{silent.getsockname()[1]}"
@@ -87,7 +120,7 @@ def test_a_message_that_always_fails_does_not_block_those_behind_it(bench, tmp_p
     bench.pass_on()
     bench.pass_on(after=10)
     bench.pass_on(after=10)
-    assert list(Delivery.objects.order_by("id").values_list("state", flat=True)) == ["waiting", "sent"]
+    assert states() == ["waiting", "sent"]
 
 
 def test_messages_for_a_removed_channel_are_dropped(bench, tmp_path):
