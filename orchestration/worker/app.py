@@ -53,11 +53,12 @@ def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
 
     Jobs go straight to the pool and not through the broker, so that they go on while the broker is down.
     """
-    app.conf.task_queues = [Queue(f"orchmon.{name}", BELL, durable=False, auto_delete=True)]
-    app.conf.task_default_queue = f"orchmon.{name}"
+    own = Queue(f"orchmon.{name}", BELL, durable=False, auto_delete=True)
+    app.amqp.queues.add(own)  # not to the settings, which Celery no longer reads once a message has been sent
     logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
     worker: Any = app.WorkController(
         hostname=f"orchmon@{name}",
+        queues=[own.name],
         pool_cls=_LastingPool,
         concurrency=slots + 1,  # one more for messages
         without_gossip=True,

@@ -30,17 +30,31 @@ def freeze(lab, name):
         process.send_signal(signal.SIGCONT)
 
 
+def _guardians(lab, name):
+    with suppress(psutil.Error):
+        return set(guardians_of(lab.parts[name].pid))
+    return set()
+
+
+def _kill_all(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
 @contextmanager
 def kill_guardian(lab, name):
-    def guardians():
-        with suppress(psutil.Error):
-            return guardians_of(lab.parts[name].pid)
-
-    victim = until(guardians, "a guardian")[0]
-    with suppress(psutil.NoSuchProcess):
-        victim.kill()
+    _kill_all(victims := until(lambda: _guardians(lab, name), "a guardian"))
     yield
-    until(lambda: set(guardians() or ()) - {victim}, "the next guardian")
+    until(lambda: _guardians(lab, name) - victims, "the next guardian")
+
+
+@contextmanager
+def kill_with_guardian(lab, name):
+    with freeze(lab, name):  # or it would start the next guardian
+        _kill_all(_guardians(lab, name))
+        with lab.killed(name):
+            yield
 
 
 def black_hole(lab, name):
@@ -54,8 +68,7 @@ def reset(lab, name):
 @contextmanager
 def kill_web(lab, name):
     with suppress(psutil.NoSuchProcess):
-        for child in psutil.Process(lab.parts[name].pid).children():
-            child.kill()
+        _kill_all(psutil.Process(lab.parts[name].pid).children())
     with lab.killed(name):
         yield
 
@@ -131,7 +144,8 @@ def _no_file_may_grow(pid):
 
 # What each is called, what it does, to which part, and how often it comes in a round.
 PRODUCTION = [
-    ("worker killed", kill, WORKER, 4),
+    ("worker killed", kill, WORKER, 3),
+    ("worker and guardian killed", kill_with_guardian, WORKER, 1),
     ("worker frozen", freeze, WORKER, 4),
     ("guardian killed", kill_guardian, WORKER, 2),
     ("worker cut off: black hole", black_hole, WORKER, 2),

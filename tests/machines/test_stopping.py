@@ -1,5 +1,6 @@
 """Workers are stopped or killed, and start again under their names."""
 
+import psutil
 import pytest
 
 from tests.machines.scenes import LEASE, frozen, guardians_of, losses
@@ -67,18 +68,22 @@ def test_a_name_in_use_is_refused(system, hold, tmp_path):
 def test_a_worker_kills_what_its_dead_predecessor_and_guardian_left(system, flow, hold, name):
     worker = system.worker(name, name)
     keeper = flow.job("A", then="(until [ -e go ]; do sleep 0.1; done) & echo $! > kept", keep_processes=True)
+    keeper["recovery"] = {"on_machine_failure": "failover"}
     flow.start(["A"], {"A": keeper}, workstation=name).reaches("finished")
-    held = hold(name, on_machine_failure="restart")
+    held, fenced = hold(name, on_machine_failure="restart"), hold(name, on_machine_failure="failover")
     with frozen(system, worker):
         guardians_of(worker.pid)[0].kill()
         worker.kill()
     worker.wait()
+    if psutil.LINUX:
+        fenced.dies()
     assert held.alive
 
     system.worker(name, name)
     assert (held.order.rest(), held.starts[1], held.overlapped) == ("finished successful", f"{name}/half", False)
     assert (len(losses(system, name)), alive(flow.lines("kept")[0])) == (1, True)
     (flow.folder / "go").touch()
+    assert "The broker cannot be reached" not in system.output  # its first message goes before it listens
 
 
 @ONE_SET_UP

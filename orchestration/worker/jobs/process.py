@@ -14,6 +14,8 @@ import psutil
 
 from orchestration.worker.guardian import ANNOUNCE, Guardian
 
+from .gate import WAIT, Gate
+
 Sink = Callable[[bytes], object]
 LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KiB in one argument
 READ, LAST_READS = 1 << 16, 32
@@ -39,20 +41,21 @@ class Process:
         self.timed_out = self.stopped = self.left_processes = self.fenced_off = False
         self._guardian, self._grace, self._over = guardian, grace, False
         self._kill_at: float | None = None
-        prelude = f"{'read -r _' if fenced else ANNOUNCE}; exec </dev/null; "
+        prelude = f"{WAIT if fenced else ANNOUNCE}; exec </dev/null; "
         command = ["/bin/sh", "-ec", prelude + script, name]
         if script.startswith("#!") or len(script) > LONGEST_ARGUMENT:
             command = ["/bin/sh", "-ec", prelude + 'exec "$@"', name, *_as_file(script, scratch())]
         (self._out, out), (self._err, err) = os.pipe(), os.pipe()
-        self._gate = os.pipe() if fenced else ()
+        self._gate = Gate() if fenced else None
         try:
             self._child = subprocess.Popen(
                 command,
                 env=environment,
                 cwd=directory,
-                stdin=self._gate[0] if self._gate else guardian.pipe,
+                stdin=self._gate.far_end if self._gate else guardian.pipe,
                 stdout=out,
                 stderr=err,
+                pass_fds=(self._gate.far_end,) if self._gate else (),
                 start_new_session=True,
             )
         except BaseException:
@@ -82,7 +85,7 @@ class Process:
         deadline = None if timeout is None else monotonic() + timeout
         try:
             if self._gate:
-                os.write(self._gate[1], b"\n")
+                self._gate.open(self._child.pid)
             while exit_pipe not in self._pump(poll, sinks, self._enforce(deadline)):
                 pass
             poll.unregister(exit_pipe)
@@ -111,8 +114,10 @@ class Process:
             self._close(exit_pipe)
 
     def _close(self, *more: int) -> None:
-        for pipe in (self._out, self._err, *self._gate, *more):
+        for pipe in (self._out, self._err, *more):
             os.close(pipe)
+        if self._gate:
+            self._gate.close()
 
     def _enforce(self, deadline: float | None) -> float:
         """Sends the signal that is due, and returns how long to wait before looking again."""
