@@ -97,6 +97,9 @@ def database(folder: Path, lease: float) -> dict[str, Any]:
         # A frozen or cut-off process must lose its locks, and notice that, well within a lease.
         patience = round(lease * 1000 / 4)
         session = f"-c idle_in_transaction_session_timeout={max(patience, 2000)} -c jit=off"
+        # The server's end gives up too, or a machine that loses power in mid-statement would keep its locks for hours.
+        session += f" -c tcp_keepalives_idle={max(1, patience // 1000)} -c tcp_keepalives_interval=2"
+        session += f" -c tcp_keepalives_count=3 -c tcp_user_timeout={max(2 * patience, 4000)}"
         options = {"connect_timeout": max(2, patience // 1000), "tcp_user_timeout": max(patience, 2000)}
         options |= {"keepalives_idle": max(1, patience // 1000), "keepalives_interval": 1}
         theirs = config.get("OPTIONS", {})

@@ -3,8 +3,7 @@
 from django.http import HttpRequest, JsonResponse
 
 from orchestration.models import Workstation
-
-from .problems import OUTAGES
+from orchestration.operations.isolation import OUTAGE
 
 
 def workers_online() -> int:
@@ -15,7 +14,7 @@ def check(request: HttpRequest) -> JsonResponse:
     """200 while the database answers. With `?workers=N`, only if that many workers' clocks tick too."""
     try:
         database, workers = True, workers_online()
-    except OUTAGES:
+    except OUTAGE:
         database, workers = False, 0
     wanted = request.GET.get("workers", "0")[:6]
     healthy = database and workers >= (int(wanted) if wanted.isdecimal() else 1)

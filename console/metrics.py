@@ -1,12 +1,14 @@
 """`/metrics`, for Prometheus. Each figure is read from the database, so every web process gives the same."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
-from django.db.models import Sum
+from django.db.models import Max, Sum
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
+from notifications.models import Destination
 from orchestration.db import time
 from orchestration.engine.states import RunState
 from orchestration.models import CauseTally, Run, Tally, Trigger, Workflow
@@ -18,7 +20,7 @@ from .records import workstations
 Gauge = tuple[str, str, Sequence[str], Iterable[Sequence[Any]]]  # name, help, labels, rows of labels and a value
 
 
-def _age(moment: Any) -> list[list[float]]:
+def _age(moment: datetime | None) -> list[list[float]]:
     return [[max(0.0, (time.now() - moment).total_seconds()) if moment else 0.0]]
 
 
@@ -34,6 +36,8 @@ def _gauges() -> Iterator[Gauge]:
     yield "oldest_ready_run_seconds", "How long the oldest ready run has waited.", [], _age(ready.first())
     due = Trigger.objects.order_by("due_at").values_list("due_at", flat=True)
     yield "schedule_lag_seconds", "How far the most overdue schedule is behind.", [], _age(due.first())
+    failures = Destination.objects.values_list("label").annotate(Max("failures"))
+    yield "delivery_failures", "Failures in a row of the mail server or a channel.", ["destination"], failures
 
     stations = workstations.listing()
     yield "workers_online", "Workers whose clock ticks.", [], [[sum(each.online for each in stations)]]

@@ -4,16 +4,15 @@ import logging
 
 from django.conf import settings
 from django.core.exceptions import PermissionDenied, RequestDataTooBig, TooManyFieldsSent
-from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
+from orchestration.operations.isolation import OUTAGE
 from orchestration.refusals import NotFound, Refusal, TooLarge, WrongState
 
 logger = logging.getLogger(__name__)
 
-OUTAGES = (OperationalError, InterfaceError)
 STATUS = {NotFound: 404, WrongState: 409, TooLarge: 413, Refusal: 422, PermissionDenied: 403}
 TITLES = {403: "Not allowed", 404: "Not found", 500: "Something went wrong", 503: "The database does not answer"}
 
@@ -35,7 +34,7 @@ def problem(request: HttpRequest, status: int, message: str) -> HttpResponse:
 
 def explain(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
     """None for an error that nobody expected."""
-    if isinstance(error, OUTAGES):
+    if isinstance(error, OUTAGE):
         logger.warning("The database does not answer: %s", str(error).partition("\n")[0])
         response = problem(request, 503, "The database does not answer. Try again in a moment.")
         response["Retry-After"] = "5"

@@ -12,7 +12,8 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from console.models import Role, User
-from console.problems import OUTAGES, explain, is_for_programs
+from console.problems import explain, is_for_programs
+from orchestration.operations.isolation import OUTAGE
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,7 +52,7 @@ class SignInRequired(LoginRequiredMiddleware):
             return None
         try:
             return super().process_view(request, view_func, view_args, view_kwargs)
-        except OUTAGES as error:  # Django hands only a view's errors to `AnswerProblems`
+        except OUTAGE as error:  # Django hands only a view's errors to `AnswerProblems`
             return explain(request, error)
 
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:

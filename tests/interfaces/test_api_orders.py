@@ -8,9 +8,18 @@ from orchestration.models import Order
 def test_an_order_shows_all_that_scripts_rely_on(api):
     order = api.post("/orders", {"workflow": "shop/idle", "order_date": "2026-12-31", "key": "k"}).json()
     expected = {
-        "workflow": "shop/idle", "version": 1, "state": "running", "outcome": None, "parent": None, "key": "k",
-        "children": [], "variables": {"region": "emea"}, "jobs": [{"job": "first", "state": "ready"}],
-        "order_date": "2026-12-31", "submitted_by": "admin", "actions": ["suspend", "cancel"],
+        "workflow": "shop/idle",
+        "version": 1,
+        "state": "running",
+        "outcome": None,
+        "parent": None,
+        "key": "k",
+        "children": [],
+        "variables": {"region": "emea"},
+        "jobs": [{"job": "first", "state": "ready"}],
+        "order_date": "2026-12-31",
+        "submitted_by": "admin",
+        "actions": ["suspend", "cancel"],
     }
     assert {name: order[name] for name in expected} == expected
     assert datetime.fromisoformat(order["submitted_at"]).utcoffset() is not None

@@ -21,7 +21,8 @@ def sign_in(password=PASSWORD, name="ada", to="", **extra):
 
 
 def example(pattern):
-    """A path that it matches: the first word of a choice, and 1 for anything else."""
+    """A path that it matches: sixteen digits for a signature, the first word of a choice, and 1 for the rest."""
+    pattern = pattern.replace("[0-9a-f]{16}", "1" * 16)
     return (
         re.sub(r"<[^>]+>", "1", re.sub(r"\(\?P<\w+>(\w+)[^)]*\)", r"\1", pattern))
         .lstrip("^")
