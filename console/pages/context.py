@@ -3,12 +3,12 @@
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from notifications import feed
-from orchestration.models import CauseTally, Workstation
+from orchestration.db import sql
+from orchestration.models import Workstation
 
 from .times import zone_of
 
@@ -27,7 +27,10 @@ class Frame:
 
     @cached_property
     def errors(self) -> int:
-        return int(CauseTally.objects.aggregate(total=Sum("count"))["total"] or 0)
+        """Failed orders, which are those on the error list."""
+        return int(
+            sql.query("SELECT sum(count) FROM orchestration_tally WHERE hour = 0 AND name = 'failed'")[0][0] or 0
+        )
 
     @cached_property
     def unacknowledged(self) -> str:

@@ -1,5 +1,6 @@
 """Newest-first pages of a large table, at a cost that does not depend on its size."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
+
+from orchestration.db import sql
 
 PAGE = 50
 DEPTH = 10_000  # rows that one request looks through for what no index answers
@@ -51,3 +54,25 @@ def hold(fresh: list[int], held: list[int]) -> tuple[list[int], int]:
 def unindexed(column: str) -> Coalesce:
     """The column's text, in a form that keeps the planner from choosing its index."""
     return Coalesce(column, Value(""), output_field=TextField())
+
+
+def lane_of(rows: QuerySet[Any], column: str, value: object) -> QuerySet[Any]:
+    """Newest first, along the index on `column` and the id.
+
+    Given a plain `=`, PostgreSQL may walk the whole table backwards instead, hoping to meet such rows soon.
+    """
+    nothing = "#" if isinstance(value, str) else 0  # no name or id
+    return rows.filter(**{f"{column}__in": [value, nothing]}).order_by(f"-{column}", "-id")
+
+
+def last_rows(table: str, column: str, keys: list[int], wanted: Iterable[str], count: int) -> list[Any]:
+    """The `wanted` columns of the newest `count` rows for each key, in one query and in no particular sequence."""
+    columns = ", ".join(f"r.{name}" for name in wanted)
+    if sql.POSTGRES:
+        statement = f"""SELECT r.* FROM {{texts}} AS k CROSS JOIN LATERAL (
+            SELECT {columns} FROM {table} AS r WHERE {column} = ANY(ARRAY[k.value::bigint])
+            ORDER BY {column} DESC, id DESC LIMIT {count}) AS r"""
+    else:
+        statement = f"""SELECT {columns} FROM {{texts}} AS k CROSS JOIN {table} AS r
+            WHERE r.id IN (SELECT id FROM {table} WHERE {column} = k.value ORDER BY id DESC LIMIT {count})"""
+    return sql.query(statement, keys)

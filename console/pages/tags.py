@@ -25,7 +25,7 @@ def number(value: int) -> str:
 def shortened(value: object) -> str:
     """At most a short paragraph, however much a user or a job supplied."""
     text = str(value)
-    kept = "\n".join(text[:1200].split("\n")[:12])
+    kept = "\n".join(text[:600].split("\n")[:12])
     return text if kept == text else f"{kept}… ({len(text):,} characters in all)"
 
 

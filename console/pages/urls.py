@@ -17,6 +17,7 @@ urlpatterns = [
     path("pulse/", context.pulse, name="pulse"),
     path("search/", monitor.search),
     path("orders/<int:number>/", order.detail, name="order"),
+    path("orders/<int:number>/variables/", order.variables),
     path("orders/submit/", submit.submit),
     path("orders/resume-one/", resume.resume),
     path("orders/resubmit/", resume.resubmit),

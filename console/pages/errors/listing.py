@@ -39,7 +39,7 @@ def causes(request: HttpRequest) -> HttpResponse:
 
 def entries(request: HttpRequest, signature: str) -> HttpResponse:
     group = next(iter(errors.groups(signature=signature)), None)
-    lane = errors.entries(signature=signature).order_by("-id")
+    lane = paging.lane_of(ErrorEntry.objects.all(), "signature", signature)
     if before := params.number(request, "before"):
         lane = lane.filter(id__lt=before)
     wanted = params.text(request, "q")

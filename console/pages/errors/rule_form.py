@@ -46,6 +46,8 @@ class RuleForm(forms.Form):
     limit = _field("Restarts of one order", placeholder="10")
     rate = _field("Restarts a second", placeholder="No limit")
 
+    probe.widget.attrs["autofocus"] = True
+
     document: language.Document
 
     def clean(self) -> None:

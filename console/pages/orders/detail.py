@@ -18,6 +18,7 @@ from .. import params
 from ..catalogue import Catalogue
 from ..context import frame_of
 from ..looks import order_look
+from ..paging import lane_of
 from ..runs.terminal import shown
 from .diagram import Diagram
 from .rows import place_of, rows_of
@@ -33,7 +34,7 @@ MOST_LINES, ALL_LINES = 30, 1000  # of the history
 def detail(request: HttpRequest, number: int) -> HttpResponse:
     order, catalogue, workstations = order_numbered(number), Catalogue(), frame_of(request).workstations
     state, can_operate = order.position, signed_in(request).can_operate
-    newest = list(order.runs.defer("stack", "context", "active").order_by("-id")[: MOST_RUNS + 1])
+    newest = list(lane_of(Run.objects.defer("stack", "context", "active"), "order_id", order.id)[: MOST_RUNS + 1])
     runs, whole = newest[:MOST_RUNS][::-1], len(newest) <= MOST_RUNS
     held = holding(order.id, runs) if can_operate and not order.ended_at else set()
     diagram = Diagram(order.plan, params.text(request, "step") or (state.failure.step if state.failure else state.at))
@@ -64,6 +65,11 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "more_history": most_lines == MOST_LINES and len(lines) > MOST_LINES + bool(order.ended_at),
     }
     return render(request, "orders/detail.html", context | _telling_run(order, runs))
+
+
+def variables(request: HttpRequest, number: int) -> HttpResponse:
+    text = "".join(f"{name}={value}\n" for name, value in order_numbered(number).variables.values.items())
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")
 
 
 def _children(order: Order) -> list[int]:

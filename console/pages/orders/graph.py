@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Generic, TypeVar
 
 from orchestration.engine.plan import Node
+from orchestration.language import Dependency
 
 T = TypeVar("T")
 Slot = Node | tuple[Node, int]  # a job, or the room that its edges need in a column that they cross
@@ -34,7 +35,7 @@ def lay_out(members: Mapping[Node, T]) -> Graph[T]:
     columns: dict[Node, int] = {}
     for node in TopologicalSorter({node: [each for each, _ in node.follows] for node in members}).static_order():
         columns[node] = max((columns[each] + 1 for each, _ in node.follows), default=0)
-    routes = [
+    routes: list[tuple[list[Slot], Dependency]] = [
         ([first, *((first, column) for column in range(columns[first] + 1, columns[node])), node], dependency)
         for node in members
         for first, dependency in node.follows
@@ -60,7 +61,7 @@ def _spots(columns: dict[Node, int], routes: list[list[Slot]]) -> dict[Slot, tup
 
 
 def _path(spots: list[tuple[int, int]]) -> str:
-    bend, middle, parts = (ACROSS - WIDTH) // 2, HEIGHT // 2, []
+    bend, middle, parts = (ACROSS - WIDTH) // 2, HEIGHT // 2, list[str]()
     for (x, y), (next_x, next_y) in pairwise(spots):
         start = f"{'L' if parts else 'M'}{x + WIDTH} {y + middle}"
         parts.append(

@@ -15,11 +15,13 @@ from orchestration.queries import errors
 
 from .. import charts, paging, params
 from ..context import Frame, frame_of
+from ..sharing import Shared
 from ..workstations import look_of, slots_in_use
 from .rows import rows_of
 from .selection import URGENCY, Selection
 
 MOST_SUGGESTIONS = 5
+_all_causes = Shared(errors.groups)
 
 
 @dataclass(slots=True)
@@ -33,8 +35,8 @@ class Filter:
 
 def monitor(request: HttpRequest) -> HttpResponse:
     frame, chosen = frame_of(request), Selection(request)
-    largest = _largest_cause(chosen)
-    page = chosen.overview(largest) if chosen.is_overview else chosen.page()
+    causes = _causes(chosen, frame) if not chosen.narrowed and chosen.state in ("", OrderState.FAILED) else []
+    page = chosen.overview(causes) if chosen.is_overview else chosen.page()
     ids, waiting = paging.hold(page.ids, params.held_rows(request))
     context = {
         "chosen": chosen,
@@ -48,10 +50,10 @@ def monitor(request: HttpRequest) -> HttpResponse:
         "bulk": [action for action in ("resume", "suspend", "cancel") if LEGAL[action].intersection(chosen.states)],
         "more_links": _more_links(chosen),
     }
-    if largest:
-        others = frame.errors - largest.count
-        context |= {"largest": largest, "spark": charts.sparks([largest])[0], "others": others}
-    return render(request, "orders/monitor.html", context | (_suggestions(chosen) if chosen.q else {}))
+    if causes:
+        others = chosen.counts[OrderState.FAILED] - causes[0].count if len(causes) > 1 else 0
+        context |= {"largest": causes[0], "spark": charts.sparks(causes[:1])[0], "others": others}
+    return render(request, "orders/monitor.html", context | (_suggestions(chosen, frame) if chosen.q else {}))
 
 
 def search(request: HttpRequest) -> HttpResponse:
@@ -61,13 +63,12 @@ def search(request: HttpRequest) -> HttpResponse:
     return redirect(params.link("/", state="all", q=params.text(request, "q")))
 
 
-def _largest_cause(chosen: Selection) -> errors.Group | None:
-    if chosen.narrowed or chosen.state not in ("", OrderState.FAILED) or not chosen.counts[OrderState.FAILED]:
-        return None
-    found = errors.groups(limit=1 if chosen.workflows is None else 20)
-    return next(
-        (each for each in found if chosen.workflows is None or each.newest.workflow_id in chosen.workflows), None
-    )
+def _causes(chosen: Selection, frame: Frame) -> list[errors.Group]:
+    """Those of the chosen workflows, the largest first."""
+    if not chosen.counts[OrderState.FAILED]:
+        return []
+    found = _all_causes.get(fresh=not frame.polling)
+    return [each for each in found if chosen.workflows is None or each.newest.workflow_id in chosen.workflows]
 
 
 def _states(chosen: Selection, frame: Frame) -> list[Filter]:
@@ -130,8 +131,8 @@ def _more_links(chosen: Selection) -> list[Filter]:
     return [Filter(chosen.link(state=each), each, f"{counts[each]:,}", False) for each in URGENCY if counts[each]]
 
 
-def _suggestions(chosen: Selection) -> dict[str, Any]:
+def _suggestions(chosen: Selection, frame: Frame) -> dict[str, Any]:
     """Workflows and causes that match a search, however old their orders are."""
-    causes = [each for each in errors.groups() if chosen.q.casefold() in each.newest.text.casefold()]
+    causes = [each for each in _causes(chosen, frame) if chosen.q.casefold() in each.newest.text.casefold()]
     workflows = [each.name for each in chosen.catalogue.containing(chosen.q) if not each.retired]
     return {"found_causes": causes[:MOST_SUGGESTIONS], "found_workflows": workflows[:MOST_SUGGESTIONS]}

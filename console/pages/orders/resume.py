@@ -24,16 +24,16 @@ from .receipts import answer, too_late
 from .rows import name_of, place_of
 
 SKIP = "#skip"  # no step's key starts with #
-MOST_BUTTONS = 16
+MOST_BUTTONS, MOST_CHOICES = 16, 300
+KINDS = ("job", "fork", "for_each", "stream")
 
 
-def _steps(plan: Plan, home: str) -> dict[str, str]:
-    """The steps worth starting at: jobs, and whatever has a label or children."""
-    return {
-        key: key if node.job else name_of(node)
-        for key, node in plan.nodes.items()
-        if node.home == home and (node.step.label or node.kind in ("job", "fork", "for_each", "stream"))
-    }
+def _steps(plan: Plan, home: str, near: str) -> dict[str, str]:
+    """The steps worth starting at: jobs, and whatever has a label or children. Of very many, the nearest."""
+    nodes = [node for node in plan.nodes.values() if node.home == home and (node.step.label or node.kind in KINDS)]
+    middle = next((place for place, node in enumerate(nodes) if node.key == near), 0)
+    start = max(0, middle - MOST_CHOICES // 2)
+    return {node.key: node.key if node.job else name_of(node) for node in nodes[start : start + MOST_CHOICES]}
 
 
 def _choice_of(label: str, choices: dict[str, str]) -> forms.CharField:
@@ -53,7 +53,7 @@ class ResumeForm(VariablesForm):
         state, at = order.position, params.text(request, "at")
         at = "" if at == state.at else at
         super().__init__(request, at=at, seen_at=time.now(exact=True).isoformat())
-        steps = _steps(order.plan, state.home) | _steps(order.workflow.plan, state.home)
+        steps = _steps(order.plan, state.home, state.at) | _steps(order.workflow.plan, state.home, state.at)
         steps |= {at: at} if at and at not in steps else {}
         here = {"": f"{place_of(order) or 'The end'}, where it stands"}
         steps = {"" if key == state.at else key: name for key, name in steps.items()} | here
@@ -102,7 +102,7 @@ def _preview(order: Order, options: orders.ResumeOptions) -> dict[str, Any]:
 def resubmit(request: HttpRequest) -> HttpResponse:
     order = order_numbered(params.number(request, "id") or 0)
     form = DialogForm(request, at="")
-    form.fields["at"] = _choice_of("Begin at", {"": "The start"} | _steps(order.workflow.plan, ""))
+    form.fields["at"] = _choice_of("Begin at", {"": "The start"} | _steps(order.workflow.plan, "", order.position.at))
     if form.is_valid():
         with form.showing_refusals():
             new = submit.resubmit(order.id, actor(request), form.cleaned_data["reason"], form.cleaned_data["at"])

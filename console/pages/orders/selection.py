@@ -17,6 +17,7 @@ from ..catalogue import Catalogue
 from ..paging import PAGE, Page
 
 URGENCY = [state.value for state in OrderState if state in OPEN]
+FLOOD = 10
 FEW = 5_000  # so few orders are sooner fetched and sorted than looked for among the others
 
 
@@ -61,50 +62,34 @@ class Selection:
         states = [state for state in self.states if only is None or state in only]
         return paging.page_of(self._lane(states), self._text(), size)
 
-    def overview(self, largest: Group | None) -> Page:
+    def overview(self, causes: list[Group]) -> Page:
         """The open orders, most urgent first. Each state gets its share, so that no flood hides the rest."""
-        if (self.total or 0) <= PAGE:
-            rows = list(self._lane(URGENCY).values_list("id", "state")[: 2 * PAGE])
-            return Page([id for id, state in sorted(rows, key=lambda row: URGENCY.index(row[1]))])
         bands = [list(self._lane([state]).values_list("id", flat=True)[:PAGE]) for state in URGENCY]
-        if largest:  # it has a card of its own, so its orders come last
-            bands = [self._other_failures(largest), *bands[1:], bands[0]]
+        if causes and causes[0].count > FLOOD:  # it has a card of its own; one order of each other cause comes first
+            bands = [sorted((each.newest.order_id for each in causes[1:]), reverse=True), *bands[1:], bands[0]]
         dealt = dict.fromkeys(band[place] for place in range(PAGE) for band in bands if place < len(band))
         chosen = set(list(dealt)[:PAGE])
         return Page([id for id in dict.fromkeys(id for band in bands for id in band) if id in chosen])
 
-    def _other_failures(self, largest: Group) -> list[int]:
-        """The newest failure of each other cause."""
-        rows = sql.query(
-            """SELECT workflow_id, (SELECT order_id FROM orchestration_errorentry WHERE signature = causes.signature
-                                    ORDER BY signature DESC, id DESC LIMIT 1)
-               FROM orchestration_causetally AS causes WHERE count > 0 AND signature <> %s
-               GROUP BY signature, workflow_id ORDER BY max(minute) DESC LIMIT 200""",
-            largest.signature,
-        )
-        return [id for workflow, id in rows if id and (self.workflows is None or workflow in self.workflows)]
-
     def _lane(self, states: list[str]) -> QuerySet[Order]:
-        orders = paging.within(Order.objects.all(), "submitted_at", self.since)
+        """Newest first, and put so that either database takes the right index."""
+        orders: QuerySet[Order] = paging.within(Order.objects.order_by("-id"), "submitted_at", self.since)
+        orders = orders.alias(its_state=paging.unindexed("state"), its_workflow=F("workflow_id") + 0)
         if self.before:
             orders = orders.filter(id__lt=self.before)
-        if self.parent or self.workstation:
-            orders = orders.filter(parent_id=self.parent) if self.parent else orders
+        if self.parent or self.workstation:  # few enough to check the other filters one by one
+            orders = paging.lane_of(orders, "parent_id", self.parent) if self.parent else orders
             orders = orders.filter(id__in=self._on_workstation) if self.workstation else orders
-            # Few enough to check one by one; the indexes of the other filters could only mislead the planner.
-            orders = orders.alias(its_state=paging.unindexed("state"), its_workflow=F("workflow_id") + 0)
             orders = orders if self.workflows is None else orders.filter(its_workflow__in=self.workflows)
-            return orders.filter(its_state__in=states).order_by("-id")
+            return orders.filter(its_state__in=states)
         if self.workflows is not None:
             sizes = {id: n for id, n in self.catalogue.by_workflow(states).items() if id in self.workflows}
             orders = orders.filter(workflow_id__in=sizes)
             if sum(sizes.values()) <= FEW:
                 return orders.filter(state__in=states).order_by((F("id") + 0).desc())
         if len(states) == 1:
-            return orders.filter(state=states[0]).order_by("-id")
-        if len(states) < len(OrderState):
-            orders = orders.alias(its_state=paging.unindexed("state")).filter(ended_at=None)
-        return (orders.filter(its_state__in=states) if len(states) < len(URGENCY) else orders).order_by("-id")
+            return paging.lane_of(orders, "state", states[0])
+        return orders if len(states) == len(OrderState) else orders.filter(ended_at=None, its_state__in=states)
 
     @cached_property
     def _on_workstation(self) -> list[int]:

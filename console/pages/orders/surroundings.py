@@ -12,6 +12,7 @@ from orchestration.models import Order, Timer, Workstation
 
 from ..catalogue import Catalogue
 from ..looks import LOOKS
+from ..paging import last_rows
 
 RECENT = 24
 
@@ -36,11 +37,6 @@ class Glance(NamedTuple):
         return "warn" if self.warning else LOOKS[self.state].tone
 
 
-_RECENT_RUNS = f"""
-    SELECT o.id, {", ".join(f"r.{name}" for name in Glance._fields)}
-    FROM orchestration_order AS o CROSS JOIN orchestration_run AS r
-    WHERE o.id IN {{ids}} AND r.order_id = o.id AND r.id >= coalesce(
-        (SELECT id FROM orchestration_run WHERE order_id = o.id ORDER BY id DESC LIMIT 1 OFFSET {RECENT - 1}), 0)"""
 _STOPPED_BY = """
     SELECT order_id, actor, message FROM orchestration_historyline WHERE id IN (
         SELECT (SELECT id FROM orchestration_historyline WHERE order_id = o.id
@@ -59,7 +55,10 @@ class Surroundings:
     def runs(self) -> dict[int, list[Glance]]:
         """Each order's last few runs, oldest first."""
         found = defaultdict(list)
-        for order, *run in sorted(sql.query(_RECENT_RUNS, [order.id for order in self.orders])):
+        ids = [order.id for order in self.orders]
+        for order, *run in sorted(
+            last_rows("orchestration_run", "order_id", ids, ["order_id", *Glance._fields], RECENT)
+        ):
             found[order].append(Glance(*run))
         return found
 

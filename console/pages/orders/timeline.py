@@ -38,7 +38,7 @@ def timeline(runs: Sequence[Run], whole: bool) -> Timeline | None:
     if not runs:
         return None
     now = timezone.now()
-    start, end = min(run.created_at for run in runs), max(run.ended_at or now for run in runs)
+    start, end = min(run.started_at or run.created_at for run in runs), max(run.ended_at or now for run in runs)
     span = max((end - start).total_seconds(), 0.001)
     totals, seen, bars = Counter(run.step for run in runs if not run.recovery), Counter[str](), []
     for run in runs:

@@ -26,7 +26,7 @@ def grid_of(workflow: Workflow) -> Grid | None:
     """A cell is a step's last run. Where children ran the step, it is the worst of theirs."""
     runs = sql.query(
         f"""SELECT id, root_id, order_id, step, state, warning, recovery FROM orchestration_run
-            WHERE workflow_id = %s ORDER BY id DESC LIMIT {MOST_RUNS}""",
+            WHERE workflow_id IN (%s, 0) ORDER BY workflow_id DESC, id DESC LIMIT {MOST_RUNS}""",
         workflow.id,
     )
     last: dict[tuple[int, str], dict[int, tuple[str, int]]] = defaultdict(dict)

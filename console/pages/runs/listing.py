@@ -73,7 +73,7 @@ def _page(request: HttpRequest, filters: dict[str, Any]) -> paging.Page:
     )
     if before := params.number(request, "before"):
         runs = runs.filter(id__lt=before)
-    lanes = {column: runs.filter(**{column: value}) for column, value in filters.items()}
+    lanes = {column: paging.lane_of(runs, column, value) for column, value in filters.items()}
     if len(lanes) < 2:
         return paging.page_of(next(iter(lanes.values()), runs))
     lead = min(lanes, key=lambda column: paging.floor_of(lanes[column]))

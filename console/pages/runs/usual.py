@@ -13,7 +13,7 @@ _SAMPLE = f"""
     SELECT * FROM (
         SELECT workflow_id, job, started_at, ended_at FROM (
             SELECT workflow_id, job, state, confirmed_by, started_at, ended_at FROM orchestration_run
-            WHERE workflow_id = %s ORDER BY id DESC LIMIT 300
+            WHERE workflow_id IN (%s, 0) ORDER BY workflow_id DESC, id DESC LIMIT 300
         ) AS recent WHERE job = %s AND state = 'succ' AND confirmed_by = '' LIMIT {SAMPLE}
     ) AS sample"""
 

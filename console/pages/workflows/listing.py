@@ -18,11 +18,6 @@ from ..catalogue import Catalogue
 from ..looks import LOOKS, order_look
 
 STRIP = 15
-_RECENT = f"""
-    SELECT DISTINCT w.id, root.id, root.state, root.outcome
-    FROM orchestration_workflow AS w CROSS JOIN orchestration_order AS o CROSS JOIN orchestration_order AS root
-    WHERE w.id IN {{ids}} AND o.workflow_id = w.id AND root.id = coalesce(o.root_id, o.id) AND o.id >= coalesce(
-        (SELECT id FROM orchestration_order WHERE workflow_id = w.id ORDER BY id DESC LIMIT 1 OFFSET {STRIP * 3}), 0)"""
 
 
 @dataclass
@@ -78,7 +73,9 @@ def in_zone(moment: datetime, zone: str) -> str:
 def strips_of(workflows: list[int]) -> dict[int, SafeString]:
     """Each one's last orders as marks, oldest first. Children count as their root."""
     marks = defaultdict(list)
-    for workflow, order, state, outcome in sorted(sql.query(_RECENT, workflows)):
+    recent = paging.last_rows("orchestration_order", "workflow_id", workflows, ["root_id", "id"], STRIP * 2)
+    roots = "SELECT workflow_id, id, state, outcome FROM orchestration_order WHERE id IN {ids}"
+    for workflow, order, state, outcome in sorted(sql.query(roots, {root or id for root, id in recent})):
         look = LOOKS[order_look(state, outcome)]
         marks[workflow].append(f'<i class="{look.tone}" title="Order {order}: {look.word}"></i>')
     return {id: SafeString("".join(marks[id][-STRIP:])) for id in workflows}
