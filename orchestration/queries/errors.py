@@ -6,12 +6,19 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
-from django.db.models import Max, Min, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models import Max, Min, Q, QuerySet, Sum
 
 from orchestration.causes import pattern_of
+from orchestration.db import sql
 from orchestration.engine.states import Phase
 from orchestration.language import RestartRule
 from orchestration.models import CauseTally, ErrorEntry, Workflow
+
+# With `=`, PostgreSQL may walk the primary key backwards, past every newer entry of other causes.
+_NEWEST_OF_EACH = """
+    SELECT (SELECT id FROM orchestration_errorentry WHERE signature BETWEEN wanted.value AND wanted.value
+            ORDER BY signature DESC, id DESC LIMIT 1)
+    FROM {texts} AS wanted"""
 
 
 @dataclass(frozen=True)
@@ -56,8 +63,7 @@ def groups(
         .annotate(total=Sum("count"), first=Min("minute"), last=Max("minute"))
         .order_by("-total", "-last", "signature")[offset : offset + limit]
     )
-    last = ErrorEntry.objects.filter(signature=OuterRef("signature")).order_by("-signature", "-id").values("id")[:1]
-    ids = CauseTally.objects.filter(signature__in=[row[0] for row in sums]).values(entry=Subquery(last))
+    ids = [number for (number,) in sql.query(_NEWEST_OF_EACH, [row[0] for row in sums])]
     newest = {entry.signature: entry for entry in ErrorEntry.objects.filter(id__in=ids).select_related("workflow")}
     return [
         Group(name, int(total), datetime.fromtimestamp(first * 60, UTC), newest[name])
