@@ -41,4 +41,6 @@ on_notices: list[Callable[[Sequence[Notice], Writes], None]] = []
 on_applied: list[Callable[[Document, Workflow | RestartRule | NotificationSettings | None, str], None]] = []
 # Called inside the transaction that deletes these orders, before they go.
 on_purge: list[Callable[[Sequence[int]], None]] = []
+# Called when a worker stops cleanly, after its last job.
+on_stop: list[Callable[[], None]] = []
 duties: list[Duty] = []
