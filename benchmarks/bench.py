@@ -103,6 +103,9 @@ class Visitor:
         with self.opener.open(urllib.request.Request(self.url + path, headers=headers), timeout=120) as reply:
             return reply.read().decode()
 
+    def poll(self, path):
+        return self.get(path, **{"HX-Request": "true", "HX-Trigger": "poller"})
+
     def post(self, path, **fields):
         form = self.get("/account/" if path != "/login/" else path)
         fields["csrfmiddlewaretoken"] = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', form)[1]

@@ -20,7 +20,7 @@ PAGES = [
     "/?q=no-such-text",
     "/orders/{order}/",
     "/errors/",
-    "/errors/?signature={signature}",
+    "/errors/{signature}/",
     "/runs/",
     "/runs/?state=abend",
     f"/runs/?workflow={FLOW}",
@@ -32,6 +32,7 @@ PAGES = [
     "/workflows/",
     "/workstations/",
 ]
+POLLED = ["/", "/orders/{order}/", "/errors/", "/runs/", "/notifications/", "/workstations/"]
 CALLS = [
     "/orders",
     "/orders?state=failed",
@@ -57,7 +58,7 @@ def times(system):
     """The p95 of each, in milliseconds."""
     visitor, known = Visitor(system), system.api("/errors?limit=1")["items"][0]
     looks = {f"page {path}": partial(visitor.get, path.format(**known)) for path in PAGES}
-    looks["poll /"] = partial(visitor.get, "/", **{"HX-Request": "true"})
+    looks |= {f"poll {path}": partial(visitor.poll, path.format(**known)) for path in POLLED}
     looks |= {f"API {path}": partial(system.api, path.format(**known)) for path in CALLS}
     return {name: p95([timed(look) * 1000 for _ in range(SAMPLES + 2)][2:]) for name, look in looks.items()}
 

@@ -22,7 +22,7 @@ def operators_polling(system):
     def poll(first_after):
         done.wait(first_after)
         while not done.is_set():
-            visitor.get("/", **{"HX-Request": "true"})
+            visitor.poll("/")
             done.wait(POLL_EVERY)
 
     threads = [threading.Thread(target=poll, args=(n * POLL_EVERY / OPERATORS,)) for n in range(OPERATORS)]
