@@ -107,4 +107,5 @@ def change_user(request: HttpRequest, user_id: int) -> HttpResponse:
         else:
             users.set_password(user, form.get("password", ""), actor(request))
             update_session_auth_hash(request, user)
-    return redirect("users" if user.is_admin or user != request.user else "account")
+    # An admin who has just given up the role can no longer see the list.
+    return redirect("account" if user == request.user and not user.is_admin else "users")

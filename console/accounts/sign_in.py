@@ -4,6 +4,7 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.http import HttpResponse
 
 from . import throttle
@@ -28,6 +29,7 @@ class SignIn(LoginView):
     form_class = SignInForm
     template_name = "accounts/login.html"
 
+    @transaction.atomic
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         SessionStore.clear_expired()
         return super().form_valid(form)

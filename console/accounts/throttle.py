@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import Count, Q
 from django.http import HttpRequest
 from django.utils import timezone
@@ -19,8 +20,9 @@ LIMITS = {"both": 10, "same_name": 100, "same_address": 100}
 def admit(request: HttpRequest, username: str) -> bool:
     """Counts an attempt before its password is checked, so that parallel guesses gain nothing."""
     name, address = _key(username), _address(request)
-    SignInAttempt.objects.filter(at__lt=timezone.now() - WINDOW).delete()
-    attempt = SignInAttempt.objects.create(name=name, address=address, at=timezone.now())
+    with transaction.atomic():
+        SignInAttempt.objects.filter(at__lt=timezone.now() - WINDOW).delete()
+        attempt = SignInAttempt.objects.create(name=name, address=address, at=timezone.now())
     counts = SignInAttempt.objects.aggregate(
         both=Count("id", filter=Q(name=name, address=address)),
         same_name=Count("id", filter=Q(name=name)),
@@ -28,7 +30,7 @@ def admit(request: HttpRequest, username: str) -> bool:
     )
     if all(counts[kind] <= limit for kind, limit in LIMITS.items()):
         return True
-    attempt.delete()
+    SignInAttempt.objects.filter(id=attempt.id).delete()
     return False
 
 

@@ -51,7 +51,8 @@ def user_of(secret: str) -> User | None:
         return None
     token_id, noted, *user = found[0]
     if not noted:
-        Token.objects.filter(id=token_id).update(used_at=timezone.now())
+        with transaction.atomic():  # on SQLite, only a transaction gets its turn among busy workers
+            Token.objects.filter(id=token_id).update(used_at=timezone.now())
     return User.from_db("default", ["id", "username", "role"], user)
 
 

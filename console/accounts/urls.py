@@ -1,4 +1,5 @@
 from django.contrib.auth.views import LogoutView
+from django.db import transaction
 from django.urls import path
 
 from . import pages
@@ -6,7 +7,7 @@ from .sign_in import SignIn
 
 urlpatterns = [
     path("login/", SignIn.as_view(), name="login"),
-    path("logout/", LogoutView.as_view(), name="logout"),
+    path("logout/", transaction.atomic(LogoutView.as_view()), name="logout"),
     path("account/", pages.account, name="account"),
     path("account/password/", pages.change_own_password, name="account-password"),
     path("account/tokens/", pages.create_token, name="token-create"),

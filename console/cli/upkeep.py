@@ -72,6 +72,7 @@ def purge(days: float, yes: bool) -> None:
 
     $ orchmon purge --days 90
     """
+    from orchestration.db.transactions import transactional
     from orchestration.operations import audit
     from orchestration.operations.purge import purge
 
@@ -81,7 +82,7 @@ def purge(days: float, yes: bool) -> None:
         click.confirm(f"Delete every order that ended more than {days:g} days ago?", abort=True, err=True)
     with working("Orders deleted") as advance:
         done = f"Purged {counted(purge(days, advance), 'order')} that ended more than {days:g} days ago."
-    audit.record(actor(), "history", done)
+    transactional(audit.record)(actor(), "history", done)
     say(done)
 
 

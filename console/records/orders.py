@@ -52,7 +52,8 @@ class Event:
 def listing(workflow: str, state: str | None, parent: int | None, limit: int, cursor: int | None) -> Page[OrderSummary]:
     rows = Order.objects.all()
     if workflow:
-        rows = rows.filter(workflow_id__in=ids_named(workflow))
+        # With the states spelt out, SQLite stops early in each one's part of the index, instead of sorting them all.
+        rows = rows.filter(workflow_id__in=ids_named(workflow), state__in=[each.value for each in OrderState])
     if state:
         rows = rows.filter(state=str(state))
     if parent:

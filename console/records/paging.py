@@ -40,7 +40,9 @@ def page(shape: type[R], rows: QuerySet[Any], limit: int, cursor: int | None, ne
     """By id, so that a page deep in the history costs what the first one does."""
     if cursor is not None:
         rows = rows.filter(id__lt=cursor) if newest_first else rows.filter(id__gt=cursor)
-    found: list[Any] = read(shape, rows.order_by("-id" if newest_first else "id")[: limit + 1])
+    sequence = "-id" if newest_first else "id"
+    ids = rows.order_by(sequence).values("id")[: limit + 1]  # from an index alone, before any join
+    found: list[Any] = read(shape, rows.model.objects.filter(id__in=ids).order_by(sequence))
     return Page(found[:limit], str(found[limit - 1].id) if len(found) > limit else None)
 
 

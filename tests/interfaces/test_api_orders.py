@@ -105,6 +105,19 @@ def test_lists_and_counts_take_a_name_a_glob_and_a_state(api, order_of):
     assert api.get("/orders/counts", state="failed").json() == {"failed": 2}
 
 
+def test_runs_meet_every_filter_given(api, order_of):
+    (early,), (late,), _ = order_of("shop/idle"), order_of("nightly"), order_of("shop/broken")
+    between = api.get(f"/orders/{late}/runs").json()["items"][0]["created_at"]
+
+    def orders(**query):
+        return [each["order"] for each in api.get("/runs", **query).json()["items"]]
+
+    assert (orders(since=between), orders(until=between), orders(since="2099-01-01T00:00Z")) == ([late], [early], [])
+    assert orders(state="ready", workflow="shop/*", job="first") == orders(order=early, state="ready") == [early]
+    assert orders(state="ready", workflow="shop/*", job="a") == orders(state="succ", order=late) == []
+    assert orders(workflow="none/*") == []
+
+
 @pytest.mark.parametrize("path", ["/orders", "/runs", "/errors", "/errors/groups", "/workflows"])
 def test_a_list_costs_the_same_queries_at_any_length(api, order_of, django_assert_max_num_queries, path):
     order_of("shop/idle", 30), order_of("shop/broken", 30), api.get(path)
