@@ -1,6 +1,7 @@
 """What every request passes through before Django's own middleware."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
@@ -10,6 +11,7 @@ from . import health
 from .problems import is_for_programs, problem, too_large
 
 Handler = Callable[[HttpRequest], HttpResponse]
+MOST_DISCARDED = 128 * 2**20
 CONTENT_POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self';"
     " frame-ancestors 'none'"
@@ -49,9 +51,13 @@ def _wrong_size(request: HttpRequest) -> HttpResponse | None:
     length = request.META.get("CONTENT_LENGTH", "")
     if not length and "HTTP_TRANSFER_ENCODING" in request.META:  # Django would take the body for empty
         return problem(request, 411, "Send the body with a Content-Length, not in chunks.")
-    return (
-        too_large(request) if str(length).isdecimal() and int(length) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE else None
-    )
+    if not str(length).isdecimal() or int(length) <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+        return None
+    # A client that is cut off while it sends reports a broken pipe, and never reads the answer.
+    with suppress(OSError):
+        while int(length) <= MOST_DISCARDED and request.read(2**20):
+            pass
+    return too_large(request)
 
 
 def _holds_nul(request: HttpRequest) -> HttpResponse | None:

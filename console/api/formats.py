@@ -1,8 +1,10 @@
 """JSON in and out, and the one shape of a refusal."""
 
 import codecs
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -14,8 +16,10 @@ from ninja.responses import NinjaJSONEncoder
 
 from console.problems import problem
 from orchestration.language import Faults
+from orchestration.refusals import TooLarge
 
-MOST_ERRORS = 50
+MOST_ERRORS, MOST_VALUES = 50, 250_000
+_UP_TO_A_VALUE = re.compile(rb'(?:[^",[{]++|"(?:[^"\\]++|\\.)*+"?)*+(?:[,[{]|\Z)', re.DOTALL)
 # A fraction stays as written, so that the variable 1.10 does not become 1.1.
 _decode = msgspec.json.Decoder(float_hook=str).decode
 _encode = msgspec.json.Encoder(enc_hook=NinjaJSONEncoder().default).encode
@@ -28,7 +32,11 @@ class Done:
 
 class JsonIn(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        return _decode(request.body.removeprefix(codecs.BOM_UTF8))
+        body = request.body.removeprefix(codecs.BOM_UTF8)
+        # Counted first, since a value that is parsed and checked can take a hundred times its bytes.
+        if len(body) > MOST_VALUES and any(islice(_UP_TO_A_VALUE.finditer(body), MOST_VALUES, None)):
+            raise TooLarge(f"A body has at most {MOST_VALUES:,} values. Send a long list as text, an item a line.")
+        return _decode(body)
 
 
 class JsonOut(BaseRenderer):
@@ -52,7 +60,9 @@ def answer_invalid(request: HttpRequest, error: Any) -> HttpResponse:
 def _worded(error: Mapping[str, Any]) -> str:
     source, *path = error["loc"]
     where = ".".join(str(part)[:100] for part in (path[1:] if source == "body" else path[-1:])) or f"The {source}"
-    ours = {"extra_forbidden": "unknown key", "missing": "is required", "model_type": "must be a JSON object"}
+    if error["type"] == "too_long":
+        return f"{where}: at most {error['ctx']['max_length']:,} items are allowed"
+    ours = {"missing": "is required", "model_type": "must be a JSON object"}
     return f"{where}: {ours.get(error['type']) or error['msg'].removeprefix('Value error, ')}"
 
 
@@ -60,6 +70,8 @@ def answer_http_error(request: HttpRequest, error: Any) -> HttpResponse:
     assert isinstance(error, HttpError)
     if isinstance(error, AuthenticationError):
         return ask_for_token(request)
+    if isinstance(error.__cause__, TooLarge):
+        return problem(request, 413, str(error.__cause__))
     if error.__cause__:
         return problem(request, 422, f"The body is not JSON in UTF-8: {error.__cause__}")
     return problem(request, error.status_code, str(error))

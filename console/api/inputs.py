@@ -3,21 +3,28 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
 from console.records.paging import LARGEST_PAGE
+from orchestration.refusals import hint
 
 Id = Annotated[int, Field(ge=1, lt=10**18)]
 Scalar = str | bool | int | float
 
 
-def _as_text(value: object) -> str:
+def _as_text(name: str, value: object) -> str:
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(each, Scalar) for each in items):
-        raise ValueError("a variable is text, a number, true or false, or a list of those")
+        raise ValueError(f"'{name[:100]}' must be text, a number, true or false, or a list of those")
     if isinstance(value, list) and any("\n" in each for each in items if isinstance(each, str)):
-        raise ValueError("a list is held as lines, so its items cannot hold a line break")
+        raise ValueError(f"'{name[:100]}' is held as lines, so its items cannot hold a line break")
     return "\n".join(str(each).lower() if isinstance(each, bool) else str(each) for each in items)
+
+
+def _as_variables(given: object) -> dict[str, str]:
+    if not isinstance(given, dict):
+        raise ValueError("must be a JSON object")
+    return {name: _as_text(name, value) for name, value in given.items()}
 
 
 def _within_reach(moment: datetime) -> datetime:
@@ -26,12 +33,21 @@ def _within_reach(moment: datetime) -> datetime:
     return moment.astimezone(UTC)
 
 
-Variables = dict[str, Annotated[str, PlainValidator(_as_text, json_schema_input_type=Scalar | list[Scalar])]]
+Variables = Annotated[dict[str, str], PlainValidator(_as_variables, dict[str, Scalar | list[Scalar]])]
 Moment = Annotated[AwareDatetime, AfterValidator(_within_reach)]
 
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _knows_every_key(cls, given: object) -> object:
+        """Names the likely word, and only for the first: a fault for each of a million keys would fill the memory."""
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key[:100]}'.{hint(key, cls.model_fields)}")
+        return given
 
 
 class Reasoned(Body):

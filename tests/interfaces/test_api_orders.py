@@ -41,11 +41,11 @@ def test_variables_are_held_as_text(api, written, held):
         ({"workflow": "shop/idel"}, 404, "Did you mean 'shop/idle'?"),
         ({"workflow": "a\0"}, 422, "NUL"),
         ({"workflow": None}, 422, "workflow: Input should be a valid string"),
-        ({"variable": {}}, 422, "variable: unknown key"),
+        ({"variable": {}}, 422, "unknown key 'variable'. Did you mean 'variables'?"),
         ({"variables": {"other": "x"}}, 422, "declares no variable 'other'"),
         ({"variables": {"region": "\0"}}, 422, "NUL"),
-        ({"variables": {"region": None}}, 422, "variables.region: a variable is text"),
-        ({"variables": {"region": [["a"]]}}, 422, "a variable is text"),
+        ({"variables": {"region": None}}, 422, "variables: 'region' must be text"),
+        ({"variables": {"region": [["a"]]}}, 422, "must be text"),
         ({"variables": {"region": ["a\nb"]}}, 422, "line break"),
         ({"variables": {"region": "x" * 5_000_001}}, 413, "the limit is 5,000,000"),
         ({"variables": {"region": "\ud800"}}, 422, "not JSON"),
@@ -73,6 +73,16 @@ def test_a_batch_is_all_or_none_and_has_a_limit(api):
     assert api.refusal("/orders/batch", {"orders": [good] * 10_001})[0] == 413
     ids = api.post("/orders/batch", {"orders": [good] * 3}).json()["ids"]
     assert ids == list(Order.objects.order_by("id").values_list("id", flat=True))
+
+
+def test_a_body_has_a_limit_on_values_but_none_on_commas_in_text(api):
+    assert api.refusal("/orders", {"workflow": "shop/idle", "variables": {"region": [1] * 250_001}})[0] == 413
+    assert api.post("/orders", {"workflow": "shop/idle", "variables": {"region": '",' * 250_001}}).status_code == 200
+
+
+def test_a_client_that_sends_too_much_can_read_why(embedded):
+    status, reply = embedded.call("/definitions", "#" * 20_000_000)
+    assert (status, "16 MB" in reply["errors"][0]["message"]) == (413, True)
 
 
 def test_an_oversized_or_chunked_body_is_refused_unread(api):

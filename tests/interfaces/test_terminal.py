@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 from tests.support.system import ORCHMON
 from tests.support.waiting import until
@@ -59,7 +60,8 @@ def test_follow_prints_the_tail_and_then_the_rest(embedded, tmp_path):
 def test_ctrl_c_ends_a_wait_quietly(embedded, tmp_path):
     flow = embedded.flow(tmp_path)
     flow.define(["A"], workstation="nowhere")
-    with start(embedded, "submit", flow.name, "--wait") as waiting:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a suite in the background ignores it
+    with start(embedded, "submit", flow.name, "--wait", preexec_fn=heed_ctrl_c) as waiting:
         number = int(waiting.stdout.readline())
         waiting.send_signal(signal.SIGINT)
         assert (waiting.stderr.read().strip(), waiting.wait()) == ("Interrupted.", 130)
