@@ -23,6 +23,6 @@ def each_or_alone(items: Sequence[T], work: Callable[[Sequence[T]], object]) -> 
     except Exception:
         if len(items) > 1:
             return [bad for item in items for bad in each_or_alone([item], work)]
-        log.exception("Passing over %s for now", items[0])
+        log.exception("Passing over %.100s for now", items[0])
         return list(items)
     return []

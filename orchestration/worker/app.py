@@ -21,7 +21,12 @@ app.conf.update(
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     broker_connection_timeout=PATIENCE,
-    broker_transport_options={"socket_timeout": PATIENCE, "socket_connect_timeout": PATIENCE, "socket_keepalive": True},
+    broker_transport_options={
+        "ack_emulation": False,  # or each message would be written back to Redis until it is acknowledged
+        "socket_connect_timeout": PATIENCE,
+        "socket_keepalive": True,
+        "socket_timeout": PATIENCE,
+    },
     task_create_missing_queues=False,
     task_default_queue="orchmon",
     task_ignore_result=True,

@@ -1,6 +1,5 @@
 """The thread that commits the slots' results together, and in the same transaction claims their next runs."""
 
-import logging
 import queue
 from collections.abc import Callable, Collection, Sequence
 from time import monotonic
@@ -11,16 +10,14 @@ from django.conf import settings
 from orchestration.db import sql
 from orchestration.engine.states import RunState
 from orchestration.models import Workstation
-from orchestration.operations.claims import Assignment, Claimer
+from orchestration.operations.claims import Assignment, Claimer, Lane
 from orchestration.operations.endings import Ending, take_back
 from orchestration.operations.isolation import OUTAGE, each_or_alone
 
 from . import outage
-from .clock import REST_AFTER_FAULT
 from .jobs.execution import Execution
 from .jobs.site import Site
 
-log = logging.getLogger(__name__)
 # How often an idle worker looks for work that no message announced.
 LOOK_EVERY = 0.5 if settings.BROKER_URL else 0.05
 AUDIT_EVERY, RETRY_BAD_AFTER = 5, 30
@@ -42,9 +39,10 @@ class Dispatcher:
         self._inbox: queue.SimpleQueue[Ending | None] = queue.SimpleQueue()
         self._endings: list[Ending] = []
         self._bad: list[tuple[float, Ending]] = []  # that could not be stored, and when to try again
+        self._bad_lanes: dict[Lane, float] = {}  # the same for lanes that could not be claimed from
         self._inherited = inherited  # runs that the last worker with this name may have begun
         self._rung = self._stopping_jobs = False
-        self._audit_at = self._rest_until = 0.0
+        self._audit_at = 0.0
 
     def ring(self, targets: Collection[str]) -> None:
         if not self._claimer.targets.isdisjoint(targets):
@@ -92,13 +90,16 @@ class Dispatcher:
 
     def _free(self, ending: int) -> int:
         lease = self._site.lease
-        sound = self.claiming and lease.running and not lease.in_doubt and monotonic() >= self._rest_until
+        sound = self.claiming and lease.running and not lease.in_doubt
         return self._slots - len(self.executions) + len(self._bad) + ending if sound else 0
 
     def _exchange(self) -> None:
         rung, self._rung = self._rung, False
         queued = (self._free(len(self._endings)) > 0 or rung) and self._claimer.look(again=rung)
-        if not (self._endings or (queued and self._free(0) > 0)):
+        if self._bad_lanes:
+            self._bad_lanes = {lane: until for lane, until in self._bad_lanes.items() if until > monotonic()}
+            self._claimer.lanes -= self._bad_lanes.keys()
+        if not (self._endings or (queued and self._claimer.lanes and self._free(0) > 0)):
             return
         try:
             self._hand_in(self._endings, self._free(len(self._endings)))
@@ -108,14 +109,18 @@ class Dispatcher:
             self._find_the_fault()
 
     def _find_the_fault(self) -> None:
-        """A bad result must not hold up the others, nor a bad run on the queue any result."""
-        if not self._endings:
-            log.exception("Passing over the queue for now")
-            self._rest_until = monotonic() + REST_AFTER_FAULT
+        """Takes the exchange apart, so that a bad row holds up only its own result or lane."""
         for ending in each_or_alone(self._endings, lambda part: self._hand_in(part, free=0)):
             self._endings.remove(ending)
             self._bad.append((monotonic() + RETRY_BAD_AFTER, ending))
-        self.wake()
+        self._claimer.look(again=True)
+        for lane in self._claimer.lanes - self._bad_lanes.keys():
+            if each_or_alone([lane], self._claim_from):
+                self._bad_lanes[lane] = monotonic() + RETRY_BAD_AFTER
+
+    def _claim_from(self, lanes: Sequence[Lane]) -> None:
+        self._claimer.lanes = set(lanes)
+        self._hand_in([], self._free(0))
 
     def _hand_in(self, endings: Sequence[Ending], free: int) -> None:
         assignments = self._claimer.exchange(endings, free)

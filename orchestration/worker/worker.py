@@ -79,6 +79,8 @@ class Worker:
             os._exit(1)  # Python would wait for the slots' threads. The guardian kills the jobs, and they are lost.
         with suppress(*OUTAGE):
             workstations.leave(workstation.token)
+            for listener in hooks.on_stop:
+                listener()
         log.info("Workstation %s has stopped.", workstation.name)
 
     def _dispatch(self) -> None:

@@ -29,7 +29,7 @@ def main(orders, number, workers, seed, sqlite, unguarded):
     click.echo(f"The records and the output are in {folder}")
     lab = Embedded(folder) if sqlite else Production(folder, workers, **(UNGUARDED if unguarded else {}))
     with lab:
-        struck = storm(lab, faults.EMBEDDED if sqlite else faults.PRODUCTION, orders, number, seed, click.echo)
+        struck = storm(lab, faults.EMBEDDED if sqlite else faults.PRODUCTION, orders, number, seed, say=click.echo)
         findings = verdict(lab, seconds=360)
         figures = lab.evidence().figures()
     click.echo()

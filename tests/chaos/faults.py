@@ -1,11 +1,10 @@
 """The faults. Each lasts for as long as its `with` block, and strikes a lab's part by name."""
 
-import json
 import os
 import resource
 import signal
 from contextlib import contextmanager, suppress
-from itertools import count
+from uuid import uuid4
 
 import psutil
 from redis import Redis
@@ -96,12 +95,12 @@ def stop_mail(lab, _):
 
 @contextmanager
 def fill_disk(lab, name):
+    def filler():
+        return {"workflow": f"filler/{uuid4().hex}", "jobs": {"a": "#" + "x" * 200_000}, "steps": ["a"]}
+
     until(lab.all_online, "up")
     with _ballast(lab.home / "ballast") if lab.mounted else _no_file_may_grow(lab.parts[name].pid):
-        for number in count():  # SQLite's files may have room in them
-            filler = {"workflow": f"filler/{number}", "jobs": {"a": "#" + "x" * 200_000}, "steps": ["a"]}
-            if not lab.ask("/definitions", json.dumps(filler)):
-                break
+        until(lambda: not lab.ask("/definitions", filler()), "the room inside SQLite's files to be used up")
         yield
 
 

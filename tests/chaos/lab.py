@@ -1,6 +1,7 @@
 """An installation to do harm to. As a service manager would, it starts again whatever has died."""
 
 import http.client
+import os
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager, suppress
@@ -41,7 +42,7 @@ class Lab(ExitStack):
             self.system.token = self.system.command("token", "create", "admin").stdout.strip()
             self.records.touch()
             self.alerts.touch()
-            for definition in workload.definitions(self.records, self.alerts, long_seconds=1.5 * LEASE):
+            for definition in workload.workflows(self.records, long_seconds=0.75 * LEASE):
                 self.insist("/definitions", definition)
             until(self.all_online, "the workstations")
             undo.pop_all()
@@ -92,6 +93,7 @@ class Lab(ExitStack):
         orders = [
             {"workflow": f"chaos/{workload.kind_of(item)}", "variables": {"item": item}, "key": item} for item in items
         ]
+        self.insist("/definitions", workload.notifications(self.alerts, shift=len(self.orders)))
         self.orders |= zip(items, self.insist("/orders/batch", {"orders": orders})["ids"], strict=True)
 
     def evidence(self):
@@ -125,15 +127,11 @@ class Embedded(Lab):
 
     workers = ("local",)
 
-    def __init__(self, folder, mount=True):
-        super().__init__(folder)
-        self.home, self.mounted = folder / "home", mount
-
     def start_servers(self):
+        self.home = self.folder / "home"
         self.home.mkdir()
-        if self.mounted:
-            command = ["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", self.home]
-            self.mounted = subprocess.run(command, capture_output=True).returncode == 0
+        mount = ["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", self.home]
+        self.mounted = os.geteuid() == 0 and subprocess.run(mount, capture_output=True).returncode == 0
         if self.mounted:
             self.callback(subprocess.run, ["umount", "--lazy", self.home], check=True)
         return {"ORCHMON_HOME": str(self.home)}

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import cycle
 from random import Random
 
 from tests.support.waiting import until
@@ -13,15 +14,19 @@ from .lab import LEASE
 MAY_PASS = ("stuck", "unnotified", "unmailed", "repeat")  # a repeat, until the notice of its lost run arrives
 
 
-def storm(lab, kinds, orders, number, seed, say=lambda text: None):
+def storm(lab, kinds, orders, number, seed, longest_pause=3, say=lambda text: None):
     """Faults overlap, but not on one part. Returns how many of each kind there were."""
     chance, struck, submitted = Random(seed), {}, []
-    plan = faults.plan(chance, kinds, number)
+    plan, victims = faults.plan(chance, kinds, number), cycle(lab.workers)
     with ThreadPoolExecutor(1) as submitter, ThreadPoolExecutor(len(kinds) + len(lab.workers)) as striker:
         for (name, fault, part, _), wave in zip(plan, workload.waves(chance, orders, number), strict=True):
-            part = chance.choice(lab.workers) if part == faults.WORKER else part
+            part = next(victims) if part == faults.WORKER else part
             # Some are too short to cost anything, some end just as the lease does, and some outlast it.
-            aim, seconds, pause = chance.uniform(0, 0.2), chance.uniform(0.1, 1.7) * LEASE, chance.uniform(0.5, 3)
+            aim, seconds, pause = (
+                chance.uniform(0, 0.2),
+                chance.uniform(0.1, 1.7) * LEASE,
+                chance.uniform(0.5, longest_pause),
+            )
             if part in struck:
                 struck[part].result()
             submitted.append(submitter.submit(lab.submit, wave))

@@ -15,10 +15,9 @@ STORED = "store 9 start 0, store 9 ok"
 def test_with_a_guard_switched_off_it_finds_an_overlap(tmp_path, postgres, redis):
     with Production(tmp_path, workers=2, **UNGUARDED) as lab:
         lab.submit(["long-failover-1"])
-        runs = lambda: lab.evidence().runs["long-failover-1", "long"]  # noqa: E731
-        with faults.freeze(lab, until(runs, "the job to start")[0].workstation):
-            until(lambda: len(runs()) == 2, "the failover")
-        until(lambda: lab.evidence().runs["long-failover-1", "store"], "the order to go on")
+        (first,) = until(lambda: lab.evidence().runs["long-failover-1", "long"], "the job to start")
+        with faults.freeze(lab, first.workstation):
+            until(lambda: lab.evidence().runs["long-failover-1", "store"], "the order to go on elsewhere")
         assert "overlap" in kinds(lab.evidence())
 
 

@@ -16,7 +16,6 @@ EXPECTED = {
 SHARES = {"retry": 45, "fork": 40, "checkpoint": 10, "doomed": 5}
 IN_EVERY_WAVE = ["long-failover", "long-failover", "long-restart", "long-stop"]
 OPERATORS = "ops@example.com"
-TICK = 0.2
 
 SCRIPT = """
 ulimit -S -f unlimited  # a full disk may be a limit on the worker, which its jobs inherit
@@ -29,12 +28,19 @@ FAIL_UNTIL = "if [ $try -lt {} ]; then say failed; echo 'no luck' >&2; exit 1; f
 IN_PARTS = """
 part=${{ORCHMON_CHECKPOINT:-0}}
 while [ $part -lt 3 ]; do
-  for _ in {ticks}; do sleep {tick}; say tick; done
-  part=$((part + 1)); orchmon checkpoint $part; say kept $part; echo "part $part is done"
+  sleep {seconds}; part=$((part + 1)); orchmon checkpoint $part; say kept $part; echo "part $part is done"
 done"""
+# From the side, so that a job shows itself to be alive even while it waits for its worker.
+TICKING = "while sleep 0.1; do say tick; done & {}\nkill $!; wait"
 
 
-def definitions(records, alerts, long_seconds):
+def notifications(alerts, shift):
+    """New recipients get a new digest window. Otherwise it would double until the verdict had to wait for minutes."""
+    mail = {"on": ["error"], "to": [OPERATORS], "cc": [f"shift-{shift}@example.com"], "only_final": True}
+    return {"notifications": "general", "mail": mail, "channels": [{"log_file": str(alerts), "on": ["error"]}]}
+
+
+def workflows(records, long_seconds):
     def job(work="", choice="failover"):
         recovery = {"on_machine_failure": choice, "attempts": 1000}
         return {"run": SCRIPT.format(records=records, work=work), "env": {"try": "$try_count"}, "recovery": recovery}
@@ -45,20 +51,16 @@ def definitions(records, alerts, long_seconds):
     def retry(name, tries):
         return {"retry": [name], "tries": tries, "delays": ["100ms"]}
 
-    def in_parts(seconds):
-        return IN_PARTS.format(ticks=" x" * round(seconds / 3 / TICK), tick=TICK)
-
+    brief, long = IN_PARTS.format(seconds=0), TICKING.format(IN_PARTS.format(seconds=long_seconds / 3))
     flaky, right, doom = (job(FAIL_UNTIL.format(tries)) for tries in (3, 2, 99))
     fork = {"fork": {"one": ["left"], "two": [retry("right", 2)]}}
-    mail = {"on": ["error"], "to": [OPERATORS], "only_final": True}
     return [
-        {"notifications": "general", "mail": mail, "channels": [{"log_file": str(alerts), "on": ["error"]}]},
         workflow("retry", ["fetch", retry("flaky", 3), "store"], fetch=job(), flaky=flaky, store=job()),
         workflow("fork", ["split", fork, "join"], split=job(), left=job(choice="restart"), right=right, join=job()),
-        workflow("checkpoint", ["migrate", "store"], migrate=job(in_parts(0)), store=job()),
+        workflow("checkpoint", ["migrate", "store"], migrate=job(brief), store=job()),
         workflow("doomed", [retry("doom", 2)], doom=doom),
         *(
-            workflow(f"long-{choice}", ["long", "store"], long=job(in_parts(long_seconds), choice), store=job())
+            workflow(f"long-{choice}", ["long", "store"], long=job(long, choice), store=job())
             for choice in ("failover", "restart", "stop")
         ),
     ]

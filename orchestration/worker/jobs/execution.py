@@ -49,14 +49,13 @@ class Execution:
         self.helpers: list[subprocess.Popen[bytes]] = []  # commands that the worker runs for the job
         self.verdict: tuple[RunState, str] | None = None
         self.began = monotonic()
-        self._ended = False
         self._process: Process | None = None
         self._scratch: Path | None = None
 
     @property
     def may_be_taken_back(self) -> bool:
-        """One that has ended is taken back with its result instead, and one that was killed as lost never is."""
-        return not self._ended and not (self.verdict and self.verdict[0] is RunState.LOST)
+        """Also one that has just ended, or its worker might claim the rerun before the result has arrived."""
+        return not (self.verdict and self.verdict[0] is RunState.LOST)
 
     def stop(self, state: RunState, why: str, at_once: bool = False) -> None:
         if self.verdict is None or at_once:
@@ -86,7 +85,6 @@ class Execution:
             self._finish_log(ending)
         except Exception:
             logger.exception("The end of run %s's log is lost", ending.run)
-        self._ended = True
         return ending
 
     def _run(self, ending: Ending) -> None:

@@ -46,7 +46,7 @@ class Process:
         if script.startswith("#!") or len(script) > LONGEST_ARGUMENT:
             command = ["/bin/sh", "-ec", prelude + 'exec "$@"', name, *_as_file(script, scratch())]
         (self._out, out), (self._err, err) = os.pipe(), os.pipe()
-        self._gate = Gate() if fenced else None
+        self._pipes, self._gate = [self._out, self._err], Gate() if fenced else None
         try:
             self._child = subprocess.Popen(
                 command,
@@ -79,11 +79,12 @@ class Process:
 
     def wait(self, out: Sink, err: Sink, timeout: float | None = None, keep_processes: bool = False) -> int:
         """Passes its output on until it ends. Returns its exit code, or minus the signal that ended it."""
-        sinks, poll, exit_pipe = {self._out: out, self._err: err}, select.poll(), _readable_at_exit(self._child)
-        for pipe in (*sinks, exit_pipe):
-            poll.register(pipe, select.POLLIN)
+        sinks, poll = {self._out: out, self._err: err}, select.poll()
         deadline = None if timeout is None else monotonic() + timeout
         try:
+            self._pipes.append(exit_pipe := _readable_at_exit(self._child))
+            for pipe in self._pipes:
+                poll.register(pipe, select.POLLIN)
             if self._gate:
                 self._gate.open(self._child.pid)
             while exit_pipe not in self._pump(poll, sinks, self._enforce(deadline)):
@@ -111,10 +112,10 @@ class Process:
         finally:
             self._over = True
             self._guardian.ended(self._child.pid)
-            self._close(exit_pipe)
+            self._close()
 
-    def _close(self, *more: int) -> None:
-        for pipe in (self._out, self._err, *more):
+    def _close(self) -> None:
+        for pipe in self._pipes:
             os.close(pipe)
         if self._gate:
             self._gate.close()
