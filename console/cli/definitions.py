@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .common import actor, command, one_of, with_database
-from .database import open_database, set_up
+from .database import open_database
 from .output import counted, harmless, say, show_json, working
 
 if TYPE_CHECKING:
@@ -30,11 +30,7 @@ def validate(paths: list[Path]) -> None:
     from .files import Files
 
     files = Files(paths)
-    if files.may_refer_to_each_other():
-        set_up()
-        from orchestration.operations.definitions import faults_among
-
-        files.refuse(faults_among(files.documents, use_stored=False))
+    files.check()
     click.echo(f"{counted(len(files.documents), 'definition')}, no faults.")
 
 
@@ -55,8 +51,9 @@ def apply(paths: list[Path], dry_run: bool) -> None:
     open_database()
     from console.records.definitions import forecast
     from orchestration.operations import definitions
+    from orchestration.queries.definitions import stored_workflow
 
-    files.refuse(definitions.faults_among(files.documents))
+    files.check(stored_workflow)
     with working(f"Applying {counted(len(files.documents), 'definition')}"):
         applied = definitions.apply(files.documents, actor(), dry_run)
     for each in applied:

@@ -7,6 +7,7 @@ import click
 
 from orchestration import language
 from orchestration.language import Document, Fault, Faults
+from orchestration.language.across import Stored
 
 from .output import counted, say
 
@@ -34,15 +35,9 @@ class Files:
         self._origins |= {id(document): path for document in documents}
         return []
 
-    def may_refer_to_each_other(self) -> bool:
-        """By a name in common or a borrowed recovery job. Looking into that needs Django, which is slow to load."""
-        workflows = [each.definition for each in self.documents if isinstance(each.definition, language.Workflow)]
-        borrows = any(
-            job.recovery.after and job.recovery.after.workflow for each in workflows for job in each.jobs.values()
-        )
-        return borrows or len({each.name for each in self.documents}) < len(self.documents)
-
-    def refuse(self, faults: Iterable[tuple[Document, Fault]]) -> None:
+    def check(self, stored: Stored | None = None) -> None:
+        """Refuses what is wrong between the files."""
+        faults = language.faults_among(self.documents, stored)
         _refuse([(self._origins[id(document)], fault) for document, fault in faults])
 
 

@@ -1,5 +1,6 @@
 """The language of definitions: text in, checked and immutable definitions out. Knows nothing of Django."""
 
+from .across import faults_among
 from .addresses import parse_addresses
 from .documents import Definition, Document, read, restore
 from .durations import parse_duration, show_duration
@@ -50,6 +51,7 @@ __all__ = [
     "Variable",
     "Workflow",
     "evaluate",
+    "faults_among",
     "fill",
     "json_schema",
     "parse_addresses",

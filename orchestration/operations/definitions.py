@@ -8,10 +8,10 @@ from django.db import transaction
 from orchestration import hooks, language
 from orchestration.db import sql, time
 from orchestration.db.transactions import transactional
-from orchestration.language import Document, Fault, Faults
+from orchestration.language import Document, Faults
 from orchestration.models import Rule, Version, Workflow
-from orchestration.queries.definitions import newest
-from orchestration.refusals import WrongState, hint
+from orchestration.queries.definitions import newest, stored_workflow
+from orchestration.refusals import WrongState
 
 from . import audit, schedules
 
@@ -26,37 +26,12 @@ class Applied:
     before: str  # the source that was stored; empty for a new definition
 
 
-def faults_among(documents: Sequence[Document], use_stored: bool = True) -> list[tuple[Document, Fault]]:
-    """What no single file can show: a name given twice, or a recovery job that another workflow lacks."""
-    faults, given = [], dict[tuple[str, str], Document]()
-    for document in documents:
-        if given.setdefault((document.kind, document.name), document) is not document:
-            faults.append((document, Fault(document.line_of(), f"{document.name} is defined twice")))
-    for document in documents:
-        jobs = document.definition.jobs if isinstance(document.definition, language.Workflow) else {}
-        for name, job in jobs.items():
-            if (after := job.recovery.after) and after.workflow:
-                lender = given.get(("workflow", after.workflow))
-                if (lender or use_stored) and (cause := _lacking(after.workflow, after.job, lender)):
-                    faults.append((document, Fault(document.line_of("jobs", name, "recovery"), cause)))
-    return faults
-
-
-def _lacking(name: str, job: str, given: Document | None) -> str:
-    stored = Workflow.objects.filter(retired=False)
-    lender = given.definition if given else next((each.plan.workflow for each in stored.filter(name=name)), None)
-    if not isinstance(lender, language.Workflow):
-        near = hint(name, stored.values_list("name", flat=True))
-        return f"the recovery job's workflow '{name}' is not stored.{near}"
-    return "" if job in lender.jobs else f"the workflow {name} has no job '{job}'.{hint(job, lender.jobs)}"
-
-
 @transactional
 def apply(documents: Sequence[Document], actor: str, dry_run: bool = False) -> list[Applied]:
     """Stores all of them or, raising `Faults`, none."""
     if sql.POSTGRES:
         sql.query("SELECT pg_advisory_xact_lock(%s)", APPLY_LOCK)
-    if faults := faults_among(documents):
+    if faults := language.faults_among(documents, stored_workflow):
         raise Faults([fault for _, fault in faults])
     applied = [_store(document, actor) for document in documents]
     transaction.set_rollback(dry_run)

@@ -1,5 +1,6 @@
 """Definitions by name."""
 
+from orchestration import language
 from orchestration.engine.variables import check_text
 from orchestration.models import Rule, Version, Workflow
 from orchestration.refusals import Invalid, NotFound, hint
@@ -16,6 +17,11 @@ def workflow_named(name: str, retired_too: bool = False) -> Workflow:
     if workflow.retired and not retired_too:
         raise NotFound(f"The workflow {name} was removed. Apply its file again to bring it back.")
     return workflow
+
+
+def stored_workflow(name: str) -> language.Workflow | None:
+    workflow = Workflow.objects.filter(name=name, retired=False).first()
+    return workflow.plan.workflow if workflow else None
 
 
 def rule_named(name: str) -> Rule:

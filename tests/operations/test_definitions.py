@@ -22,7 +22,7 @@ def test_a_dry_run_stores_nothing(shop):
     assert (applied.version, applied.changed, Version.objects.count()) == (1, True, 0)
 
 
-@pytest.mark.parametrize(("after", "cause"), [("one/aa", "Did you mean 'a'"), ("three/a", "'three' is not stored")])
+@pytest.mark.parametrize(("after", "cause"), [("one/aa", "unknown job 'aa'"), ("three/a", "'three' is not stored")])
 def test_a_recovery_job_of_another_workflow_must_exist(shop, after, cause):
     with pytest.raises(Faults) as refused:
         shop.apply(BORROWER % after + "---\n" + ONE % "")
