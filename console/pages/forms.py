@@ -52,7 +52,8 @@ class VariablesForm(DialogForm):
         return [self[f"variable-{name}"] for name in self.values]
 
     def changed_variables(self) -> dict[str, str]:
-        typed = {name: plain_newlines(self.cleaned_data[f"variable-{name}"]) for name in self.values}
+        sent = [name for name in self.values if f"variable-{name}" in self.data]
+        typed = {name: plain_newlines(self.cleaned_data[f"variable-{name}"]) for name in sent}
         return {name: value for name, value in typed.items() if value != plain_newlines(self.values[name])}
 
 

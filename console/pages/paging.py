@@ -7,9 +7,8 @@ from typing import Any
 
 from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
-from django.utils import timezone
 
-from orchestration.db import sql
+from orchestration.db import sql, time
 
 PAGE = 50
 DEPTH = 10_000  # rows that one request looks through for what no index answers
@@ -41,7 +40,7 @@ def within(rows: QuerySet[Any], column: str, period: str) -> QuerySet[Any]:
     """Ids rise with time, so a period is a least id, which every index can use."""
     if not period:
         return rows
-    start = timezone.now() - timedelta(hours=int(period[:-1]))
+    start = time.now() - timedelta(hours=int(period[:-1]))
     first = rows.model.objects.filter(**{f"{column}__gte": start}).order_by(column, "id").values_list("id", flat=True)
     return rows.filter(id__gte=least) if (least := first.first()) else rows.none()
 

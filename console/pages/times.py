@@ -5,7 +5,8 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.http import HttpRequest
-from django.utils import timezone
+
+from orchestration.db import time
 
 
 def zone_of(request: HttpRequest) -> ZoneInfo:
@@ -36,11 +37,11 @@ def rough(seconds: float) -> str:
 
 
 def since(moment: datetime) -> str:
-    return rough((timezone.now() - moment).total_seconds())
+    return rough((time.now() - moment).total_seconds())
 
 
 def until(moment: datetime) -> str:
-    seconds = (moment - timezone.now()).total_seconds()
+    seconds = (moment - time.now()).total_seconds()
     return f"in {rough(seconds + 0.999)}" if seconds > 0 else "now"
 
 

@@ -16,7 +16,11 @@ function closeMenus(except) {
 
 dialog.addEventListener("htmx:afterSettle", ({ target }) => {
   if (target !== dialog) return;
-  if (!dialog.open) dialog.showModal();
+  if (!dialog.open) {
+    // On a phone, a focused field brings up a keyboard that hides the buttons.
+    if (matchMedia("(pointer: coarse)").matches) dialog.querySelector("[autofocus]")?.removeAttribute("autofocus");
+    dialog.showModal();
+  }
   dialog.querySelector("[aria-invalid=true]")?.focus();
 });
 

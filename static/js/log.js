@@ -4,6 +4,7 @@ const log = document.getElementById("log");
 const atEnd = () => log.scrollHeight - log.scrollTop - log.clientHeight < 30;
 const toEnd = () => (log.scrollTop = log.scrollHeight);
 let following, fromEnd;
+let height = log.clientHeight;
 
 function show(number) {
   const line = document.getElementById(`L${number}`);
@@ -44,6 +45,12 @@ document.getElementById("viewer").addEventListener("click", (event) => {
   history.replaceState(null, "", link.href);
   line.scrollIntoView({ block: "nearest" });
 });
+
+// The search results take their room from the top, so the end stays in view.
+new ResizeObserver(() => {
+  log.scrollTop += height - log.clientHeight;
+  height = log.clientHeight;
+}).observe(log);
 
 const linked = show(log.dataset.line);
 if (linked) log.scrollTop = linked.offsetTop - log.clientHeight / 3;

@@ -22,6 +22,7 @@ function tick(boxes, checked) {
 function letGo() {
   tick(all("[data-tick]"), false);
   pointedAt = -Infinity;
+  if (document.activeElement.closest("[data-hold]")) document.activeElement.blur();
 }
 
 document.addEventListener("click", ({ target, shiftKey }) => {

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from orchestration.db import sql
+from orchestration.db import sql, time
 from orchestration.engine.states import FINAL, LEGAL, OrderState
 from orchestration.models import Order
 from orchestration.queries import errors
@@ -81,7 +80,7 @@ def _states(chosen: Selection, frame: Frame) -> list[Filter]:
 
 
 def _ended_today(chosen: Selection, frame: Frame) -> Counter[str]:
-    midnight = datetime.now(frame.zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    midnight = time.now().astimezone(frame.zone).replace(hour=0, minute=0, second=0, microsecond=0)
     only = "" if chosen.workflows is None else "AND workflow_id IN {ids}"
     rows = sql.query(
         f"""SELECT name, CAST(sum(count) AS bigint) FROM orchestration_tally

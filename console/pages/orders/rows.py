@@ -90,7 +90,8 @@ def _strip(order: Order, runs: list[Glance]) -> SafeString:
     start = max(0, min(bisect(nodes, here, key=lambda node: node.number) - SEGMENTS // 2, len(nodes) - SEGMENTS))
     tones = []
     for node in nodes[start : start + SEGMENTS]:
-        passed = node.number < here and (not node.job or len(runs) == RECENT)
+        unseen = not node.job or len(runs) == RECENT  # its runs are its children's, or older than those read
+        passed = unseen and node.number < here and all(block.kind == "retry" for block, _ in node.blocks())
         tone = last.get(node.key, "good" if passed else "idle")
         if node.number == here and state.stand is not Stand.BEFORE and not order.ended_at:
             tone = LOOKS[order.state].tone

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from html import escape
 
+from django.template.defaultfilters import pluralize
 from django.utils.safestring import SafeString
 
 from orchestration.engine.effects import RETRY, START
@@ -95,7 +96,10 @@ def _running(order: Order, around: Surroundings) -> Why:
         if run.state == "ready" and (stranded := _stranded(run, around)):
             return stranded
     if len(live) != 1 or state.runs > 1:
-        return Why(f"{state.runs:,} jobs under way" + (f", {state.broken:,} failed" if state.broken else ""))
+        return Why(
+            f"{state.runs:,} job{pluralize(state.runs)} under way"
+            + (f", {state.broken:,} failed" if state.broken else "")
+        )
     (run,) = live
     if run.state == "ready":
         return Why(f"Waits for a free slot in {run.target}")

@@ -1,0 +1,36 @@
+"""Makes the pictures in docs/images from the real demo: `python -m scripts.screenshot`. It needs Chromium."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.pages.visitors import Visitor
+from tests.support.chromium import chromium
+from tests.support.system import System
+from tests.support.waiting import until
+
+IMAGES = Path(__file__).parent.parent / "docs" / "images"
+WINDOW = {"viewport": {"width": 1440, "height": 780}, "device_scale_factor": 1.5, "timezone_id": "Europe/Berlin"}
+FAILURES = 120  # well into the demo's outage, and before its rule clears them
+
+
+def main() -> None:
+    program = shutil.which("chromium") or sys.exit("Chromium is not on the PATH.")
+    with (
+        tempfile.TemporaryDirectory() as home,
+        System(home, "--demo") as demo,
+        chromium(program) as browser,
+        Visitor(browser, demo, "admin", **WINDOW) as admin,
+    ):
+        until(lambda: demo.api("/orders/counts")["failed"] >= FAILURES, "the demo's outage", seconds=180, every=0.5)
+        admin.open("/").screenshot(path=IMAGES / "monitor.png")
+        (order,) = demo.items("/orders?workflow=finance/nightly-close&state=failed")
+        page = admin.open(f"/orders/{order['id']}/")
+        page.get_by_text("Mail for load").wait_for()
+        page.screenshot(path=IMAGES / "order.png")
+    print(f"Wrote monitor.png and order.png in {IMAGES}")
+
+
+if __name__ == "__main__":
+    main()

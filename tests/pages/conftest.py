@@ -1,0 +1,31 @@
+"""`desk` asks the views in this process. `visit` opens a running installation in Chromium."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.operations.conftest import clock, shop  # noqa: F401
+from tests.pages.desk import Desk
+from tests.pages.visitors import Visitor
+
+
+@pytest.fixture
+def desk(shop):  # noqa: F811
+    return Desk("admin")
+
+
+@pytest.fixture
+def set_up():
+    return "embedded"  # the browser's side is the same on both
+
+
+@pytest.fixture
+def visit(browser):
+    """A test fails if a page logs an error, or asks any other server for anything."""
+    with ExitStack() as visitors:
+        yield lambda system, name="admin", **options: visitors.enter_context(Visitor(browser, system, name, **options))
+
+
+@pytest.fixture
+def admin(visit, system):
+    return visit(system)

@@ -1,0 +1,52 @@
+"""A signed-in user, without a browser."""
+
+import html
+import json
+import re
+
+from django.test import Client
+
+from console.models import User
+
+
+class Desk:
+    def __init__(self, role):
+        self.client = Client()
+        self.client.force_login(User.objects.get_or_create(username=f"the-{role}", role=role)[0])
+
+    def html(self, url, **headers):
+        response = self.client.get(url, headers=headers)
+        assert response.status_code == 200, response.content
+        return response.content.decode()
+
+    def text(self, url):
+        return words(self.html(url))
+
+    def rows(self, url, **headers):
+        return [int(id) for id in re.findall(r'data-row="(\d+)"', self.html(url, **headers))]
+
+    def why(self, order):
+        return html.unescape(
+            re.search(r'<td class="clip" title="(.*?)"', self.html(f"/?state=all&q={order}", **{"X-Rows": str(order)}))[
+                1
+            ]
+        )
+
+    def open(self, url):
+        """A dialog's hidden fields, as the browser would send them back."""
+        found = re.findall(r'<input type="hidden" name="(\w+)" value="(.*?)"', self.html(url))
+        return {name: html.unescape(value) for name, value in found}
+
+    def press(self, url, fields=None):
+        """Gives the toast, the address that it leads to, or the dialog's words."""
+        response = self.client.post(url, fields or {}, headers={"HX-Request": "true"})
+        assert response.status_code in (200, 204), response.content
+        toast = json.loads(response.get("HX-Trigger", "{}")).get("done", {}).get("message")
+        return toast or response.get("HX-Redirect") or words(response.content.decode())
+
+    def confirm(self, url, **fields):
+        return self.press(url, self.open(url) | fields)
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())

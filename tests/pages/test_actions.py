@@ -1,0 +1,172 @@
+"""Each action with its options, and each role against each action."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from orchestration.models import AuditLine, ErrorEntry, HistoryLine, Order, Rule, Run, Version, Workflow, Workstation
+from tests.pages.desk import Desk
+
+SOURCE = "workflow: w\nvariables: {file: old, list: [a, b]}\njobs: {a: x, b: x, c: x}\nsteps: [a, b, c]\n"
+ROLES = ["viewer", "operator", "admin"]
+
+
+@pytest.fixture
+def entry(shop):
+    """An order that has failed at `a`."""
+    shop.apply(f"{SOURCE}---\nrestart_rule: r\nmatch: {{text: other}}")
+    shop.submit("w")
+    shop.work("broken")
+    return ErrorEntry.objects.get()
+
+
+def ready():
+    return list(Run.objects.filter(state="ready").values_list("job", flat=True))
+
+
+@pytest.mark.parametrize("role", ROLES)
+@pytest.mark.parametrize(
+    ("url", "least"),
+    [
+        *(
+            (f"/orders/{action}/?id={{order}}", "operator")
+            for action in ("resume", "resume-one", "suspend", "cancel", "resubmit")
+        ),
+        *((f"/runs/{{run}}/{action}/", "operator") for action in ("confirm", "rerun")),
+        *((f"/errors/rules/{action}/?name=r", "operator") for action in ("pause", "unpause")),
+        *((f"/definitions/{action}/?workflow=w", "operator") for action in ("enable", "disable")),
+        *((f"/workstations/{action}/?name=here", "operator") for action in ("drain", "undrain")),
+        ("/orders/submit/?workflow=w", "operator"),
+        ("/errors/restart/?signature={signature}", "operator"),
+        ("/errors/paste/", "operator"),
+        ("/errors/rules/new/", "admin"),
+        ("/definitions/edit/", "admin"),
+        ("/definitions/remove/?name=w", "admin"),
+    ],
+)
+def test_each_role_against_each_action(entry, role, url, least):
+    url = url.format(order=entry.order_id, run=entry.run_id, signature=entry.signature)
+    client, allowed = Desk(role).client, ROLES.index(role) >= ROLES.index(least)
+    written = [model.objects.count() for model in (HistoryLine, AuditLine, Order)]
+    assert client.get(url).status_code in ((200, 405) if allowed else (403, 405))
+    assert [model.objects.count() for model in (HistoryLine, AuditLine, Order)] == written, "a GET changed something"
+    assert client.post(url, {"reason": "why"}).status_code in ((200, 204) if allowed else (403,))
+    assert allowed or [model.objects.count() for model in (HistoryLine, AuditLine, Order)] == written
+
+
+@pytest.mark.parametrize(
+    ("fields", "job", "line"),
+    [
+        ({"at": "c"}, "c", "Resumed at c."),
+        ({"at": "#skip"}, "b", "Resumed, skipping the step."),
+        ({"fresh": "on", "latest": "on"}, "a", "Resumed, not as a restart, on the newest version."),
+        ({"variable-file": "new"}, "a", "Resumed, with file=new."),
+    ],
+)
+def test_resume_options(desk, entry, fields, job, line):
+    untouched = {"variable-file": "old", "variable-list": "a\r\nb"}
+    assert "Resumed order" in desk.confirm(f"/orders/resume-one/?id={entry.order_id}", **untouched | fields)
+    assert ready() == [job]
+    assert HistoryLine.objects.filter(actor="the-admin", message=line).exists()
+
+
+def test_a_refused_resume_stays_in_its_dialog_and_a_preview_changes_nothing(desk, entry):
+    url = f"/orders/resume-one/?id={entry.order_id}"
+    assert "No step has the label 'z'" in desk.confirm(url, at="z")
+    assert desk.confirm(url, at="b", preview="on") == "If each job succeeds, this will run b c"
+    assert ready() == []
+
+
+def test_a_variable_that_the_dialog_did_not_show_is_left_alone(desk, entry):
+    desk.confirm(f"/orders/resume-one/?id={entry.order_id}")
+    assert entry.order.variables.values == {"file": "old", "list": "a\nb"}
+
+
+def test_a_receipt_says_what_was_skipped(desk, shop, entry):
+    (running,) = shop.submit("w")
+    receipt = desk.confirm(f"/orders/resume/?id={entry.order_id}&id={running}", skip="on")
+    assert "Resumed 1 order, skipped 1" in receipt
+    assert f"It is running, and resume needs an order that is failed or suspended. {running}" in receipt
+    assert sorted(ready()) == ["a", "b"]
+
+
+@pytest.mark.parametrize("action", ["suspend", "cancel"])
+@pytest.mark.parametrize("kill", ["", "on"])
+def test_kill_is_the_operators_choice(desk, shop, entry, action, kill):
+    (order,) = shop.submit("w")
+    shop.claim()
+    desk.confirm(f"/orders/{action}/?id={order}", kill=kill)
+    assert Run.objects.get(order=order).stop == bool(kill)
+
+
+@pytest.mark.parametrize("url", ["/errors/restart/?signature={0.signature}", "/errors/paste/"])
+def test_pressing_restart_twice_restarts_once(desk, shop, entry, url):
+    url = url.format(entry)
+    fields = desk.open(url) | {"ids": f" {entry.order_id}\r\n\r\nnonsense"}
+    assert "Restarted" in desk.press(url, fields)
+    assert shop.work("broken") == [entry.order_id]
+    desk.press(url, fields)
+    assert shop.work() == []
+
+
+@pytest.mark.parametrize(("action", "job"), [("confirm", "b"), ("rerun", "a")])
+def test_confirm_and_rerun_work_once(desk, entry, action, job):
+    desk.press(f"/runs/{entry.run_id}/{action}/")
+    assert "Nothing was changed" in desk.press(f"/runs/{entry.run_id}/{action}/")
+    assert ready() == [job]
+
+
+def test_resubmit_at_a_step(desk, entry):
+    assert "needs an order that is finished or cancelled" in desk.press(f"/orders/resubmit/?id={entry.order_id}")
+    desk.confirm(f"/orders/cancel/?id={entry.order_id}")
+    assert desk.press(f"/orders/resubmit/?id={entry.order_id}", {"at": "b"}) == f"/orders/{Order.objects.last().id}/"
+    assert ready() == ["b"]
+
+
+def test_submit_reads_the_start_time_in_the_viewers_zone(desk, entry):
+    desk.client.cookies["zone"] = "Asia/Tokyo"
+    fields = {"start_at": "2031-05-01T09:00", "order_date": "2030-01-31", "key": "k", "variable-file": "new"}
+    assert desk.press("/orders/submit/?workflow=w", fields) == desk.press("/orders/submit/?workflow=w", fields)
+    order = Order.objects.get(key="k")
+    assert order.start_at == datetime(2031, 5, 1, tzinfo=UTC)
+    assert (str(order.order_date), order.variables.values["file"]) == ("2030-01-31", "new")
+    assert "1 May 2031 09:00:00" in desk.text(f"/orders/{order.id}/")
+
+
+def test_disable_drain_and_pause(desk, entry):
+    desk.press("/definitions/disable/?workflow=w", {"reason": "audit"})
+    assert "is disabled (by the-admin: audit)" in desk.press("/orders/submit/?workflow=w")
+    desk.press("/workstations/drain/?name=here")
+    desk.press("/errors/rules/pause/?name=r")
+    assert "Undrain" in desk.text("/workstations/")
+    assert "Unpause" in desk.text("/errors/rules/")
+    for url in ("/definitions/enable/?workflow=w", "/workstations/undrain/?name=here", "/errors/rules/unpause/?name=r"):
+        desk.press(url)
+    assert (Workflow.objects.get().enabled, Workstation.objects.get().draining, Rule.objects.get().paused) == (
+        True,
+        False,
+        False,
+    )
+
+
+def test_a_rule_is_made_from_a_cause(desk, entry):
+    assert "It would match 1 failure now" in desk.text(f"/errors/rules/new/?signature={entry.signature}")
+    fields = {"restart_rule": "no: 1", "signature": entry.signature, "probe": "test -e 'a: b' # c"}
+    assert "It would match 0 failures" in desk.press("/errors/rules/new/", fields | {"text": "zzz", "preview": "on"})
+    assert "Look every every: 'soon' is not a duration" in desk.press("/errors/rules/new/", fields | {"every": "soon"})
+    assert desk.press("/errors/rules/new/", fields) == "/errors/rules/"
+    assert Rule.objects.get(name="no: 1").definition.probe == fields["probe"]
+    assert "already a rule with this name" in desk.press("/errors/rules/new/", fields)
+
+
+def test_the_editor_overwrites_nobodys_work(desk, shop, entry):
+    opened = desk.open("/definitions/edit/?name=w")
+    mine = {"source": SOURCE.replace("old", "mine").replace("\n", "\r\n")}
+    assert "will be saved as version 2" in desk.press("/definitions/edit/", opened | mine | {"check": "on"})
+    shop.apply(SOURCE.replace("old", "theirs"))
+    assert "tester has stored version 2 of w" in desk.press("/definitions/edit/", opened | mine)
+    assert desk.confirm("/definitions/edit/?name=w", **mine) == "/workflows/w/"
+    assert "\r" not in Version.objects.get(name="w", number=3).source
+    assert "-variables: {file: old, list: [a, b]} +variables: {file: mine" in desk.text(
+        "/workflows/w/?version=3&against=1"
+    )

@@ -1,0 +1,79 @@
+"""Every page and dialog, with markup and great length in all that users and jobs supply."""
+
+from urllib.parse import quote
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.pages.visitors import PHONE
+
+MARKUP = '<img src=x onerror=alert(1)><u id="injected">\'&amp;'
+LONG = MARKUP + "w" * 40
+
+
+@pytest.fixture(scope="module")
+def places(embedded, tmp_path_factory):
+    """Addresses, each with the button that opens a dialog there."""
+    flow = embedded.flow(tmp_path_factory.mktemp("markup"))
+    flow.name = f"{LONG}/{flow.id}{LONG}"
+    script = 'orchmon checkpoint "$text"; printf "\\033[31m%s\\n" "$text"; echo "$text" >&2; exit 1'
+    definition = {
+        "workflow": flow.name,
+        "description": LONG,
+        "variables": {"text": LONG * 5, "list": LONG},
+        "jobs": {LONG: script, "a": "true", "b": "true", "c": "true"},
+        "steps": [
+            {"for_each": "item", "in": "list", "steps": ["a"], "label": MARKUP},
+            {"stream": {"b": {}, LONG: {"follows": "b"}, "c": {"follows": [{"job": LONG, "if": "succ"}]}}},
+            {"try": [{"fail": LONG}], "catch": [{"finish": "failed", "message": LONG}]},
+        ],
+    }
+    rule = {"restart_rule": LONG, "match": {"text": f"not {LONG}"}, "probe": LONG}
+    embedded.apply(definition | {"description": MARKUP}, definition, rule)
+    order, held = flow.submit().reaches("failed"), flow.submit().reaches("failed")
+    held.do("suspend", reason=LONG)
+    (error,) = embedded.items(f"/errors?workflow={quote(flow.name)}")
+    name, cause = quote(flow.name), f"/errors/{error['signature']}/"
+    return [
+        (f"/?workflow={name}", "Submit an order…"),
+        (f"/?state=all&q={quote(MARKUP)}", None),
+        (f"/orders/{order.id}/", "Resume…"),
+        (f"/orders/{held.id}/", "Cancel…"),
+        (f"/runs/?workflow={name}", None),
+        (f"/runs/{error['run']}/", "Confirm as SUCC…"),
+        (f"/errors/?workflow={name}", "Make a rule…"),
+        (cause, "Restart 1…"),
+        ("/errors/rules/", "Restart a list of ids…"),
+        (f"/workflows/?q={flow.id}", "Disable…"),
+        (f"/workflows/{name}/", "Remove…"),
+        (f"/workflows/{name}/?version=2", None),
+        (f"/definitions/edit/?name={name}", None),
+        ("/workstations/", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    "options", [{"color_scheme": "light"}, {"color_scheme": "dark"}, PHONE], ids=["light", "dark", "phone"]
+)
+def test_text_stays_text_fits_the_window_and_axe_finds_nothing(visit, embedded, places, options):
+    admin = visit(embedded, **options)
+    width = admin.page.viewport_size["width"]
+    for url, button in places:
+        page = admin.open(url)
+        if url != "/workstations/" and "edit" not in url:
+            expect(page.locator("main")).to_contain_text(MARKUP)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, url
+        assert admin.violations() == [], url
+        if button:
+            admin.press(button)
+            expect(admin.dialog).to_be_visible()
+            assert admin.dialog.evaluate("dialog => dialog.scrollWidth <= dialog.clientWidth"), url
+            assert admin.violations() == [], (url, button)
+        expect(page.locator("#injected, img")).to_have_count(0)
+
+
+def test_a_viewer_is_shown_no_action(visit, embedded, places):
+    viewer = visit(embedded, "viewer")
+    for url, _ in places:
+        if "edit" not in url:
+            expect(viewer.open(url).locator("main").get_by_role("button")).to_have_count(0)

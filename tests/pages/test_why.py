@@ -1,0 +1,110 @@
+"""A row says what its order waits for, whatever that is."""
+
+from datetime import timedelta
+
+import pytest
+
+from orchestration.db import time
+from orchestration.operations import orders, workflows, workstations
+
+
+def flow(shop, text="", job="x", steps="[a]"):
+    shop.apply(f"workflow: w\njobs: {{a: {job}, r: x}}\nsteps: {steps}\n{text}")
+
+
+def fail_once(shop, text="disk is full"):
+    shop.claim(0, [shop.ending(run, text) for run in shop.claim()])
+
+
+@pytest.mark.parametrize(
+    ("job", "steps", "expected"),
+    [
+        ("x", "[a]", "Exit 7: disk is full"),
+        ("x", "[{retry: a, tries: 10, delays: 40s}]", "Try 2 of 10 in 40 s: disk is full"),
+        ("x", "[{retry: a, tries: unlimited, delays: 5m}]", "Try 2 in 5 min: disk is full"),
+        (
+            "{run: x, recovery: {on_failure: restart, attempts: 3, every: 1m}}",
+            "[a]",
+            "Rerun 1 of 3 in 60 s: disk is full",
+        ),
+        (
+            "{run: x, recovery: {on_failure: restart, every: 1m}}",
+            "[{stream: {a: {}}}]",
+            "Rerun of a in 60 s: disk is full",
+        ),
+        ("x", "[{fail: no input}]", "no input"),
+        ("x", "[{finish: failed, message: gave up}]", "gave up"),
+        ("x", "[{fork: {left: [a], right: [{finish: successful}]}}]", "1 of 2 done · 1 child failed"),
+    ],
+)
+def test_after_a_failure(desk, shop, job, steps, expected):
+    flow(shop, job=job, steps=steps)
+    (order,) = shop.submit("w")
+    fail_once(shop)
+    assert desk.why(order) == expected
+    assert expected.rpartition(": ")[2] in desk.text(f"/orders/{order}/")
+
+
+def test_a_failed_recovery_job(desk, shop):
+    flow(shop, job="{run: x, recovery: stop after r}")
+    (order,) = shop.submit("w")
+    fail_once(shop)
+    shop.work("no broom", 2)
+    assert desk.why(order) == "Recovery job r, exit 2: no broom"
+    assert "a failed, and its recovery job r ended with exit 2." in desk.text(f"/orders/{order}/")
+
+
+def test_a_serial_line(desk, shop):
+    flow(shop, "serial: true")
+    first, _, third = shop.submit("w", 3)
+    assert desk.why(third) == f"Serial: behind {first}"
+    fail_once(shop)
+    assert desk.why(third) == f"Serial: behind {first}, which is failed"
+
+
+def test_max_parallel_and_slots(desk, shop):
+    flow(shop, "max_parallel: 1")
+    first, second = shop.submit("w", 2)
+    assert desk.why(first) == "Waits for a free slot in default"
+    assert desk.why(second) == "Waits for a place: at most 1 at once (max_parallel)"
+    shop.claim()
+    assert desk.why(first) == "On here"
+
+
+def test_no_workstation(desk, shop):
+    flow(shop, "workstation: gpu")
+    assert desk.why(*shop.submit("w")) == "Cannot start: no workstation in gpu is online"
+    flow(shop)
+    workstations.drain("here", "ann")
+    assert desk.why(*shop.submit("w")) == "Cannot start: no workstation in default takes new runs"
+
+
+def test_a_start_time_and_a_disabled_workflow(desk, shop):
+    flow(shop)
+    assert desk.why(*shop.submit("w", start_at=time.now() + timedelta(hours=3))) == "Starts in 3 h"
+    (order,) = shop.submit("w")
+    workflows.disable("w", "ann", "audit")
+    assert desk.why(order) == "Its workflow is disabled (by ann: audit)"
+
+
+def test_an_operators_hand(desk, shop):
+    flow(shop)
+    suspended, cancelled = shop.submit("w", 2)
+    running = shop.claim()
+    orders.suspend([suspended], "ann", "until 06:00")
+    orders.cancel([cancelled], "bob")
+    assert desk.why(suspended) == "Waits for its job to end; being suspended by ann: “until 06:00”"
+    assert desk.why(cancelled) == "Waits for its job to stop; being cancelled by bob"
+    shop.claim(0, map(shop.ending, running))
+    assert desk.why(suspended) == "By ann: “until 06:00”"
+    assert desk.why(cancelled) == "By bob"
+
+
+def test_a_lost_workstation(desk, shop):
+    flow(shop)
+    (order,) = shop.submit("w")
+    shop.claim()
+    workstations.lose_runs("here", "Workstation here was lost")
+    assert "here was lost" in desk.why(order)
+    assert "may still be alive" in desk.text(f"/orders/{order}/")
+    assert desk.rows("/?workstation=here") == [order]
