@@ -76,12 +76,16 @@ def _need(rng, name):
 
 
 class Driver:
-    """Does one random thing after another to a world."""
+    """Does one random thing after another to a world. Each driver has habits of its own, to reach rare states."""
 
-    def __init__(self, world, rng, definition):
+    def __init__(self, world, rng, definition, takes_back=True):
         self.world, self.rng, self.definition = world, rng, definition
-        self.moves = [self.claim] * 5 + [self.end] * 6 + [self.fire, self.resume] * 3
-        self.moves += [self.suspend, self.judge] * 2 + [self.take_back, self.submit, self.rarely]
+        operators = [self.fire, self.resume, self.resume, self.suspend, self.judge, self.submit, self.rarely]
+        self.moves = [self.claim, self.end] * 6 + self._habits(operators + [self.take_back] * takes_back)
+        self.results = [("succ", 0)] * 4 + self._habits([("abend", 1), ("abend", 2), ("fail", None), ("lost", None)])
+
+    def _habits(self, choices):
+        return [each for each in choices for _ in range(self.rng.choice([1, 1, 5]))]
 
     def move(self):
         with suppress(Refusal):
@@ -111,8 +115,7 @@ class Driver:
     def end(self):
         if running := self.world.runs_in("running"):
             run = self.rng.choice(running)
-            results = [("succ", 0)] * 5 + [("abend", 1), ("abend", 1), ("abend", 2), ("fail", None), ("lost", None)]
-            state, code = self.rng.choice(results + [("cancelled", 143)] * 10 * run.stop)
+            state, code = self.rng.choice(self.results + [("cancelled", 143)] * 10 * run.stop)
             self.world.end(run.id, state, code, **some(self.rng, variables={"items": self.rng.choice(LISTS)}))
 
     def take_back(self):

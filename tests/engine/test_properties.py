@@ -20,14 +20,14 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(forks, "CHUNK", 2)
 
 
-def driver_for(seed, **options):
+def driver_for(seed, reloads=True, takes_back=True):
     rng = Random(seed)
     definition = chance.workflow(rng)
-    return chance.Driver(World(definition, **options), rng, definition)
+    return chance.Driver(World(definition, reloads), rng, definition, takes_back)
 
 
 def test_the_invariants_hold_and_every_order_can_be_brought_to_its_end():
-    for seed in chance.seeds(120):
+    for seed in chance.seeds(250):
         driver, final = driver_for(seed), {}
         for _ in range(120):
             driver.move()
@@ -54,8 +54,7 @@ def test_a_state_that_is_saved_and_loaded_goes_on_the_same_way():
 
 def test_no_more_orders_run_than_max_parallel_allows():
     for seed in chance.seeds(60):
-        driver = driver_for(seed)
-        driver.moves.remove(driver.take_back)  # a run that turns out to be alive is not stopped for want of a place
+        driver = driver_for(seed, takes_back=False)  # a run that turns out to be alive goes on, with a place or without
         for _ in range(120):
             driver.move()
             placed = [order for order in driver.open_orders() if order.state.turn is Turn.PLACED]

@@ -52,9 +52,7 @@ def test_rows_agree_with_orders_whatever_happens(workstation):
         rng = Random(seed)
         definition = chance.workflow(rng, f"test-{seed}")
         world, overbooked = StoredWorld(definition, workstation), seed % 2
-        driver, world.latecomers = chance.Driver(world, rng, definition), set()
-        if not overbooked:
-            driver.moves.remove(driver.take_back)
+        driver, world.latecomers = chance.Driver(world, rng, definition, takes_back=overbooked), set()
         for _ in range(80):
             driver.move()
             world.latecomers |= {order.id for order in driver.open_orders() if "#start" in order.timers}
