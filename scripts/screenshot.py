@@ -11,8 +11,8 @@ from tests.support.system import System
 from tests.support.waiting import until
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-WINDOW = {"viewport": {"width": 1440, "height": 780}, "device_scale_factor": 1.5, "timezone_id": "Europe/Berlin"}
-FAILURES = 120  # well into the demo's outage, and before its rule clears them
+WINDOW = {"viewport": {"width": 1500, "height": 800}, "device_scale_factor": 1.5, "timezone_id": "Europe/Berlin"}
+FAILURES = 140  # well into the demo's outage, and before its rule clears them
 
 
 def main() -> None:

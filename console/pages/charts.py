@@ -9,33 +9,50 @@ from django.db.models import Sum
 from django.utils.safestring import SafeString
 
 from orchestration.db import sql, time
-from orchestration.models import Tally
+from orchestration.models import ErrorEntry, Tally
 from orchestration.queries.errors import Group
 
 from .times import rough
 
 BARS, LONGEST_BAR = 30, 48  # minutes; a chart spans at most a day
+YOUNG, FEW = 5, 1000  # minutes and entries
 HEIGHT = 30
+Bars = dict[str, Counter[int]]  # by signature, and by how many bars back
 
 
 def sparks(groups: Sequence[Group]) -> list[SafeString]:
     """For each group, when its entries arose. All have one time axis, which ends now."""
     if not groups:
         return []
-    now = int(time.seconds() // 60)
-    age = now - int(min(group.first_at for group in groups).timestamp() // 60)
-    width = min(max(age, 0) // BARS + 1, LONGEST_BAR)
-    counts: dict[str, dict[int, int]] = defaultdict(dict)
+    signatures, now = [group.signature for group in groups], time.seconds()
+    age = max(0, now - min(group.first_at for group in groups).timestamp())
+    # The tallies know only minutes, which would draw an outage that has just begun as one bar.
+    young = age < YOUNG * 60 and sum(group.count for group in groups) < FEW
+    width = int(age) // BARS + 2 if young else min(int(age / 60) // BARS + 1, LONGEST_BAR) * 60
+    bars = (_bars_of_entries if young else _bars_of_tallies)(signatures, now, width)
+    return [_spark(bars[signature], rough(width * BARS)) for signature in signatures]
+
+
+def _bars_of_entries(signatures: list[str], now: float, width: int) -> Bars:
+    bars: Bars = defaultdict(Counter)
+    for signature, at in ErrorEntry.objects.filter(signature__in=signatures).values_list("signature", "at")[:FEW]:
+        bars[signature][int(now // width - at.timestamp() // width)] += 1
+    return bars
+
+
+def _bars_of_tallies(signatures: list[str], now: float, width: int) -> Bars:
+    bars: Bars = defaultdict(Counter)
+    minute, minutes = int(now // 60), width // 60
     for signature, back, count in sql.query(
-        f"""SELECT signature, ({now} - minute) / {width}, CAST(sum(count) AS bigint) FROM orchestration_causetally
-            WHERE signature IN {{texts}} AND minute > {now - width * BARS} GROUP BY 1, 2""",
-        [group.signature for group in groups],
+        f"""SELECT signature, ({minute} - minute) / {minutes}, CAST(sum(count) AS bigint) FROM orchestration_causetally
+            WHERE signature IN {{texts}} AND minute > {minute - minutes * BARS} GROUP BY 1, 2""",
+        signatures,
     ):
-        counts[signature][back] = count
-    return [_spark(counts[group.signature], rough(width * BARS * 60)) for group in groups]
+        bars[signature][back] = count
+    return bars
 
 
-def _spark(counts: dict[int, int], span: str) -> SafeString:
+def _spark(counts: Counter[int], span: str) -> SafeString:
     most = max([1, *counts.values()])
     bars = "".join(
         f"M{(BARS - 1 - back) * 5 + 2} {HEIGHT}v-{max(3, HEIGHT * count // most)}"

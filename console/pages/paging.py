@@ -11,7 +11,7 @@ from django.db.models.functions import Coalesce
 from orchestration.db import sql, time
 
 PAGE = 50
-DEPTH = 10_000  # rows that one request looks through for what no index answers
+DEPTH = 5_000  # rows that one request looks through for what no index answers
 PERIODS = {"1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours", "168h": "Last 7 days"}
 
 
@@ -19,7 +19,7 @@ PERIODS = {"1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours", "168
 class Page:
     ids: list[int]
     before: int | None = None  # where the next page begins
-    gave_up: bool = False  # it looked through DEPTH rows without filling the page
+    looked_through: int = 0  # so many rows, if they did not fill the page and more lie beyond
 
 
 def floor_of(lane: QuerySet[Any]) -> int:
@@ -33,7 +33,7 @@ def page_of(lane: QuerySet[Any], rest: Q | None = None, size: int = PAGE) -> Pag
     ids = list((lane.filter(rest, id__gte=floor) if rest else lane).values_list("id", flat=True)[: size + 1])
     if len(ids) > size:
         return Page(ids[:size], ids[size - 1])
-    return Page(ids, floor or None, gave_up=bool(floor))
+    return Page(ids, floor or None, DEPTH if floor else 0)
 
 
 def within(rows: QuerySet[Any], column: str, period: str) -> QuerySet[Any]:

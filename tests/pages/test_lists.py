@@ -99,6 +99,15 @@ def test_a_slow_run_is_set_against_the_usual(desk, shop, clock):
     assert "45s 10s 4.5×" in desk.text("/runs/")
 
 
+@pytest.mark.parametrize("gap", [20, 3600])
+def test_a_causes_chart_has_a_bar_for_each_wave(desk, shop, clock, gap):
+    for count in (4, 2):
+        shop.submit("editor", count)
+        shop.work("broken")
+        clock.advance(gap)
+    assert sorted(re.findall(r"M\d+ 30v-(\d+)", desk.html("/errors/"))) == ["15", "30"]
+
+
 def test_the_number_of_queries_does_not_grow(desk, shop, monkeypatch):
     plain, query = [], sql.query
     monkeypatch.setattr(sql, "query", lambda *given: plain.append(given) or query(*given))
