@@ -11,7 +11,7 @@ from tests.support.system import System
 from tests.support.waiting import until
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-WINDOW = {"viewport": {"width": 1500, "height": 800}, "device_scale_factor": 1.5, "timezone_id": "Europe/Berlin"}
+WINDOW = {"viewport": {"width": 1540, "height": 800}, "device_scale_factor": 1.5, "timezone_id": "Europe/Berlin"}
 FAILURES = 140  # well into the demo's outage, and before its rule clears them
 
 

@@ -36,6 +36,13 @@ def page_of(lane: QuerySet[Any], rest: Q | None = None, size: int = PAGE) -> Pag
     return Page(ids, floor or None, DEPTH if floor else 0)
 
 
+def merged(one: Page, other: Page, size: int) -> Page:
+    """The next page begins where the shorter look ended, so it may repeat a row but never misses one."""
+    ids = sorted({*one.ids, *other.ids}, reverse=True)
+    before = max(one.before or 0, other.before or 0, ids[size - 1] if len(ids) > size else 0)
+    return Page(ids[:size], before or None, one.looked_through if before == one.before else 0)
+
+
 def within(rows: QuerySet[Any], column: str, period: str) -> QuerySet[Any]:
     """Ids rise with time, so a period is a least id, which every index can use."""
     if not period:

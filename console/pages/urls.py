@@ -36,8 +36,7 @@ urlpatterns = [
     path("errors/paste/", restart.paste),
     path("errors/rules/", rules.listing),
     path("errors/rules/new/", rule_form.make),
-    path("errors/rules/pause/", rules.pause),
-    path("errors/rules/unpause/", rules.unpause),
+    re_path(r"^errors/rules/(?P<action>pause|unpause)/\Z", rules.switch),
     path("workflows/", workflows.listing, name="workflows"),
     # A workflow may have any name, so the actions on it live under another prefix.
     path("workflows/<path:name>/", workflow.detail, name="workflow"),
@@ -45,7 +44,6 @@ urlpatterns = [
     path("definitions/edit/", editor.edit),
     path("definitions/remove/", editor.remove),
     path("workstations/", workstations.listing, name="workstations"),
-    path("workstations/drain/", workstations.drain),
-    path("workstations/undrain/", workstations.undrain),
+    re_path(r"^workstations/(?P<action>drain|undrain)/\Z", workstations.switch),
     path("", include("console.pages.notifications.urls")),
 ]

@@ -74,13 +74,7 @@ def _pools(stations: list[Workstation]) -> list[Pool]:
 
 @require_POST
 @requires(Role.OPERATOR)
-def drain(request: HttpRequest) -> HttpResponse:
-    workstations.drain(name := params.text(request, "name"), actor(request))
-    return done(f"{name} takes no new runs. Those that run there go on.")
-
-
-@require_POST
-@requires(Role.OPERATOR)
-def undrain(request: HttpRequest) -> HttpResponse:
-    workstations.undrain(name := params.text(request, "name"), actor(request))
-    return done(f"{name} takes new runs again.")
+def switch(request: HttpRequest, action: str) -> HttpResponse:
+    name = params.text(request, "name")
+    (workstations.drain if action == "drain" else workstations.undrain)(name, actor(request))
+    return done(f"{name} takes {'no new runs; those under way go on' if action == 'drain' else 'new runs again'}.")

@@ -79,6 +79,14 @@ def test_search_says_how_far_back_it_looked_and_goes_on_from_there(desk, shop, m
     assert desk.rows(f"/?q=needle&before={newer[0]}") == wanted
 
 
+def test_search_finds_a_workflows_orders_however_far_back(desk, shop, monkeypatch):
+    monkeypatch.setattr(paging, "DEPTH", 5)
+    by_name = shop.submit("edi/send")
+    shop.submit("editor", 5)
+    by_variable = shop.submit("editor", variables={"file": "send.csv"})
+    assert desk.rows("/?q=send") == by_variable + by_name
+
+
 def test_runs_take_several_filters(desk, shop):
     shop.submit("editor"), shop.submit("edi/send")
     shop.work("broken")
@@ -134,8 +142,8 @@ def test_a_long_workflow_shows_the_steps_around_the_order(desk, shop):
     names = [f"j{number}" for number in range(600)]
     shop.apply(f"workflow: long\njobs: {{{', '.join(f'{name}: x' for name in names)}}}\nsteps: [{', '.join(names)}]")
     (order,) = shop.submit("long", at="j300")
-    assert re.findall(r'data-step="(\w+)"', desk.html(f"/orders/{order}/")) == names[280:320]
-    assert "280 earlier steps" in desk.text(f"/orders/{order}/")
+    assert re.findall(r'data-step="(\w+)"', desk.html(f"/orders/{order}/")) == names[295:335]
+    assert "295 earlier steps" in desk.text(f"/orders/{order}/")
     assert 'data-step="j599"' in desk.html(f"/orders/{order}/?step=j599")
 
 

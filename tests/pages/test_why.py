@@ -77,6 +77,8 @@ def test_no_workstation(desk, shop):
     flow(shop)
     workstations.drain("here", "ann")
     assert desk.why(*shop.submit("w")) == "Cannot start: no workstation in default takes new runs"
+    flow(shop, "workstation: here")
+    assert desk.why(*shop.submit("w")) == "Cannot start: here takes no new runs"
 
 
 def test_a_start_time_and_a_disabled_workflow(desk, shop):

@@ -15,11 +15,10 @@ from orchestration.operations import rules
 from .. import params
 from ..replies import done
 
-MOST_RESTARTS = 8
+MOST_RULES, MOST_RESTARTS = 200, 8
 _LAST_RESTARTS = f"""
     SELECT * FROM (SELECT rule_id, order_id FROM orchestration_rulerestart WHERE rule_id = %s
                    ORDER BY at DESC LIMIT {MOST_RESTARTS}) AS last"""
-MOST_RULES = 200
 
 
 @dataclass
@@ -41,13 +40,7 @@ def listing(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 @requires(Role.OPERATOR)
-def pause(request: HttpRequest) -> HttpResponse:
-    rules.pause(name := params.text(request, "name"), actor(request))
-    return done(f"The rule {name} is paused.")
-
-
-@require_POST
-@requires(Role.OPERATOR)
-def unpause(request: HttpRequest) -> HttpResponse:
-    rules.unpause(name := params.text(request, "name"), actor(request))
-    return done(f"The rule {name} is watching again.")
+def switch(request: HttpRequest, action: str) -> HttpResponse:
+    name = params.text(request, "name")
+    (rules.pause if action == "pause" else rules.unpause)(name, actor(request))
+    return done(f"The rule {name} is {action}d.")

@@ -67,7 +67,7 @@ class Diagram:
     def _arm(self, name: str, nodes: list[Node]) -> Arm:
         middle = next((place for place, node in enumerate(nodes) if node in self._way), None)
         room = max(min(MOST_IN_A_LIST, MOST_BOXES - len(self.boxes)), 0 if middle is None else 1)
-        start = max(0, min((middle or 0) - room // 2, len(nodes) - room))
+        start = max(0, min((middle or 0) - room // 8, len(nodes) - room))
         end = min(start + room, len(nodes))
         earlier = Gap(start, nodes[start - 1].key) if start else None
         later = Gap(len(nodes) - end, nodes[end].key) if end < len(nodes) else None

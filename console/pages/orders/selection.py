@@ -5,6 +5,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.lookups import In
 from django.http import HttpRequest
 
 from orchestration.db import sql
@@ -60,36 +61,43 @@ class Selection:
     def page(self, size: int = PAGE, only: Collection[str] | None = None) -> Page:
         """`only` leaves out the states that an action has no use for."""
         states = [state for state in self.states if only is None or state in only]
-        return paging.page_of(self._lane(states), self._text(), size)
+        found = paging.page_of(self._lane(states, self.workflows), self._text(), size)
+        if not self.q:
+            return found
+        # Names have an index, so their orders are found however far back they lie.
+        named = {each.id for each in self.catalogue.containing(self.q)}
+        lane = self._lane(states, named if self.workflows is None else named & self.workflows)
+        return paging.merged(found, paging.page_of(lane, size=size), size)
 
     def overview(self, causes: list[Group]) -> Page:
         """The open orders, most urgent first. Each state gets its share, so that no flood hides the rest."""
-        bands = [list(self._lane([state]).values_list("id", flat=True)[:PAGE]) for state in URGENCY]
+        bands = [list(self._lane([state], self.workflows).values_list("id", flat=True)[:PAGE]) for state in URGENCY]
         if causes and causes[0].count > FLOOD:  # it has a card of its own; one order of each other cause comes first
             bands = [sorted((each.newest.order_id for each in causes[1:]), reverse=True), *bands[1:], bands[0]]
         dealt = dict.fromkeys(band[place] for place in range(PAGE) for band in bands if place < len(band))
         chosen = set(list(dealt)[:PAGE])
         return Page([id for id in dict.fromkeys(id for band in bands for id in band) if id in chosen])
 
-    def _lane(self, states: list[str]) -> QuerySet[Order]:
+    def _lane(self, states: list[str], workflows: set[int] | None) -> QuerySet[Order]:
         """Newest first, and put so that either database takes the right index."""
         orders: QuerySet[Order] = paging.within(Order.objects.order_by("-id"), "submitted_at", self.since)
-        orders = orders.alias(its_state=paging.unindexed("state"), its_workflow=F("workflow_id") + 0)
+        in_states = In(paging.unindexed("state"), states)
         if self.before:
             orders = orders.filter(id__lt=self.before)
         if self.parent or self.workstation:  # few enough to check the other filters one by one
             orders = paging.lane_of(orders, "parent_id", self.parent) if self.parent else orders
             orders = orders.filter(id__in=self._on_workstation) if self.workstation else orders
-            orders = orders if self.workflows is None else orders.filter(its_workflow__in=self.workflows)
-            return orders.filter(its_state__in=states)
-        if self.workflows is not None:
-            sizes = {id: n for id, n in self.catalogue.by_workflow(states).items() if id in self.workflows}
+            return (orders if workflows is None else orders.filter(In(F("workflow_id") + 0, workflows))).filter(
+                in_states
+            )
+        if workflows is not None:
+            sizes = {id: n for id, n in self.catalogue.by_workflow(states).items() if id in workflows}
             orders = orders.filter(workflow_id__in=sizes)
             if sum(sizes.values()) <= FEW:
                 return orders.filter(state__in=states).order_by((F("id") + 0).desc())
         if len(states) == 1:
             return paging.lane_of(orders, "state", states[0])
-        return orders if len(states) == len(OrderState) else orders.filter(ended_at=None, its_state__in=states)
+        return orders if len(states) == len(OrderState) else orders.filter(in_states, ended_at=None)
 
     @cached_property
     def _on_workstation(self) -> list[int]:
@@ -107,6 +115,5 @@ class Selection:
         name, equals, value = self.q.partition("=")
         as_stored = sql.to_json({name.strip(): value.strip()})[1:-2] if equals else sql.to_json(self.q)[1:-1]
         errors = ErrorEntry.objects.filter(containing("text", self.q), order_id=OuterRef("id"))
-        named = [each.id for each in self.catalogue.containing(self.q)]
-        found = Q(workflow_id__in=named) | containing("variables__text", as_stored) | Q(Exists(errors), state="failed")
+        found = containing("variables__text", as_stored) | Q(Exists(errors), state="failed")
         return found | containing("key", self.q) | Q(id=params.id_in(self.q) or 0)

@@ -116,8 +116,12 @@ def _stranded(run: Glance, around: Surroundings) -> Why | None:
     serving = [each for each in around.workstations if each.serves(run.target)]
     if any(each.takes_work for each in serving):
         return None
-    lacks = "takes new runs" if any(each.online for each in serving) else "is online"
-    return Why("Cannot start:", link="/workstations/", link_text=f"no workstation in {run.target} {lacks}")
+    online = any(each.online for each in serving)
+    if [each.name for each in serving] == [run.target]:
+        cause = f"{run.target} {'takes no new runs' if online else 'is not online'}"
+    else:
+        cause = f"no workstation in {run.target} {'takes new runs' if online else 'is online'}"
+    return Why("Cannot start:", link="/workstations/", link_text=cause)
 
 
 def _turn(order: Order, around: Surroundings) -> Why | None:
