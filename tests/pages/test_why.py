@@ -54,6 +54,13 @@ def test_a_failed_recovery_job(desk, shop):
     assert "a failed, and its recovery job r ended with exit 2." in desk.text(f"/orders/{order}/")
 
 
+def test_a_failure_that_disables_its_workflow_says_so(desk, shop):
+    flow(shop, job="{run: x, recovery: {on_failure: disable}}")
+    (order,) = shop.submit("w")
+    fail_once(shop)
+    assert f"The workflow is disabled (a failed in order {order})." in desk.text(f"/orders/{order}/")
+
+
 def test_a_serial_line(desk, shop):
     flow(shop, "serial: true")
     first, _, third = shop.submit("w", 3)

@@ -16,7 +16,8 @@ def story(order: Order, runs: Sequence[Run]) -> tuple[str, str]:
     """What happened, and what else is worth knowing."""
     failure = order.position.failure
     if order.state == OrderState.FAILED and failure:
-        return _failure(order, failure), _aside(order, failure, runs)
+        disabled = "" if order.workflow.enabled else f" The workflow is disabled ({order.workflow.disabled_because})."
+        return _failure(order, failure), _aside(order, failure, runs) + disabled
     if order.state == OrderState.FINISHED:
         return f"Finished {'successfully' if order.outcome == 'successful' else 'with a failed outcome'}.", ""
     place = place_of(order)
