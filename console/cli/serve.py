@@ -1,15 +1,18 @@
 """`up`, `web` and `worker`."""
 
+import gc
+import multiprocessing
 import os
 import re
 import socket
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import click
 
-from .database import open_database
+from .database import open_database, set_up
 
 ANY_ADDRESS = ("0.0.0.0", "::")
 slots_option = click.option(
@@ -52,16 +55,18 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
     """
     listener, address = _listen(host, port)
     own_home = demo and _move_to_the_demos_home()
-    open_database(migrate=True)
+    gc.disable()  # until the parts are forked: freed objects would leave holes in the pages that they share
+    set_up()
+    # In a process of its own, since migrating takes memory that Python would never give back.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as aside:
+        password = aside.submit(_prepare, own_home).result()
 
     import console.wsgi  # noqa: F401 - loaded before the parts are forked, so that they share it
-    from console.accounts.users import ensure_admin
     from console.serve import demo as show
     from console.serve.supervisor import Part, Supervisor
     from console.serve.web import WebServer
     from orchestration.worker.worker import Worker
 
-    password = ensure_admin() or (own_home and show.new_password())
     supervisor = Supervisor()
 
     def work() -> None:
@@ -80,7 +85,17 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
         click.echo(f"Sign in as admin, with the password {password}\n")
     else:
         click.echo("Sign in as before, or set a new password with: orchmon user password admin\n")
+    gc.enable()
     sys.exit(supervisor.run(parts))
+
+
+def _prepare(own_home: bool) -> str | None:
+    """Returns the admin's password, if it is new."""
+    open_database(migrate=True)
+    from console.accounts.users import ensure_admin
+    from console.serve.demo import new_password
+
+    return ensure_admin() or (new_password() if own_home else None)
 
 
 def _move_to_the_demos_home() -> bool:
