@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from celery import Celery
@@ -49,6 +50,11 @@ def announce(targets: list[str]) -> None:
 
 
 class _LastingPool(TaskPool):
+    def on_apply(self, *args: Any, **kwargs: Any) -> Any:
+        # With no thread to be had, the work stays queued for the next free one. Once Python exits, only messages come.
+        with suppress(RuntimeError):
+            return super().on_apply(*args, **kwargs)
+
     def on_stop(self) -> None:
         """Celery stops its pool when it gives up on the broker. Jobs need no broker, so their threads stay."""
 

@@ -18,6 +18,7 @@ SYNC = b"S\0\0\0\4"  # ends a statement in PostgreSQL's protocol
 
 @pytest.fixture(scope="module")
 def postgres():
+    """This and `redis` are stopped here, so they are not the ones that other tests share."""
     with needing(Postgres) as server:
         yield server
 
