@@ -21,7 +21,9 @@ htmx.defineExtension("morph", {
   isInlineSwap: (style) => style === "morph",
   handleSwap(style, target, fragment) {
     if (style !== "morph") return false;
-    return Idiomorph.morph(target, fragment.firstElementChild, { callbacks, ignoreActiveValue: true });
+    // This option also freezes the focused element's content, and a button or row must go on changing.
+    const ignoreActiveValue = document.activeElement?.matches("input, textarea, select");
+    return Idiomorph.morph(target, fragment.firstElementChild, { callbacks, ignoreActiveValue });
   },
 });
 

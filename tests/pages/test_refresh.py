@@ -139,3 +139,18 @@ def test_the_log_follows_until_the_viewer_scrolls_and_is_searched_whole(admin, f
     expect(page.locator("#hits")).to_contain_text("2 lines found in the whole log.")
     page.locator("#hits").get_by_role("link", name="100", exact=True).click()
     expect(page.locator("#L100.linked")).to_be_in_viewport()
+
+
+def test_a_focused_row_and_a_focused_button_go_on_changing(admin, flow):
+    order = flow.start(["A"], {"A": [1]}).reaches("failed")
+    page = admin.open(f"/?workflow={flow.name}&state=all")
+    page.keyboard.press("j")
+    expect(admin.row(order)).to_be_focused()
+    order.do("cancel")
+    expect(admin.row(order)).to_contain_text("Cancelled")
+
+    admin.system.apply({"restart_rule": flow.name, "match": {"workflow": flow.name}})
+    card = admin.open("/errors/rules/").locator("section", has_text=flow.name)
+    admin.press("Pause", card)
+    admin.press("Unpause", card)
+    expect(card).to_contain_text("Watching")
