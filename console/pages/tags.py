@@ -29,6 +29,13 @@ def shortened(value: object) -> str:
     return text if kept == text else f"{kept}… ({len(text):,} characters in all)"
 
 
+@register.filter
+def without_long_folder(name: str) -> str:
+    """A column cuts a name at its end, and the end is what tells the workflows of a folder apart."""
+    folder, _, last = name.rpartition("/")
+    return f"…/{last}" if len(name) > 32 and len(folder) > 12 else name
+
+
 @register.simple_tag
 @lru_cache
 def icon(name: str) -> SafeString:

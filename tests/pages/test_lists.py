@@ -177,3 +177,11 @@ def test_nonsense_in_a_url_is_never_a_server_error(desk, shop, value):
     ]
     for url in [*urls, f"/orders/{value}/", f"/runs/{value}/log/", f"/errors/entries/{value}/stack/"]:
         assert desk.client.get(url).status_code < 500, url
+
+
+def test_a_backlog_hides_no_other_running_order(desk, shop):
+    shop.apply("workflow: long\njobs: {a: x}\nsteps: [a]\n---\nworkflow: many\njobs: {a: x}\nsteps: [a]")
+    (long,) = shop.submit("long")
+    backlog = shop.submit("many", paging.PAGE + 1)
+    assert desk.rows("/") == [long, *backlog[::-1]][: paging.PAGE]
+    assert long not in desk.rows("/?workflow=many")

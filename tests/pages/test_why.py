@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from console.pages.orders import diagram
 from orchestration.db import time
-from orchestration.operations import orders, workflows, workstations
+from orchestration.operations import logs, orders, workflows, workstations
 
 
 def flow(shop, text="", job="x", steps="[a]"):
@@ -117,3 +118,43 @@ def test_a_lost_workstation(desk, shop):
     assert "here was lost" in desk.why(order)
     assert "may still be alive" in desk.text(f"/orders/{order}/")
     assert desk.rows("/?workstation=here") == [order]
+
+
+def test_a_jobs_progress(desk, shop):
+    flow(shop)
+    (order,) = shop.submit("w")
+    (run,) = shop.claim()
+    assert "<progress" not in desk.html("/")
+    for percent in (0, 64):
+        logs.save_reports([logs.Report(run.run, [], progress=(percent, "3.2M of 5M rows"))])
+        assert desk.why(order) == f"{percent}% · 3.2M of 5M rows"
+        assert f'max="100" value="{percent}"' in desk.html("/")
+
+
+def test_a_failure_in_a_stream_that_still_runs(desk, shop):
+    flow(shop, steps="[{stream: {a: {}, r: {}}}]")
+    (order,) = shop.submit("w")
+    first, _ = shop.claim()
+    shop.claim(0, [shop.ending(first, "disk is full")])
+    assert desk.why(order) == "r runs on here; 1 other job failed"
+    page = desk.text(f"/orders/{order}/")
+    assert "a failed (exit 7), and the rest of its stream runs on." in page
+    assert "Confirm a as SUCC…" in page
+
+
+def test_a_for_eachs_steps_count_the_childrens_last_runs(desk, shop, monkeypatch):
+    flow(shop, "variables: {items: [x, y, z]}", steps="[{for_each: item, in: items, steps: [a]}]")
+    (order,) = shop.submit("w")
+    first, *others = shop.claim()
+    shop.claim(0, [shop.ending(first, "disk is full"), *map(shop.ending, others)])
+    assert "a 2 SUCC 1 ABEND" in desk.text(f"/orders/{order}/")
+    orders.resume([first.order.id], "ann")
+    assert "a 1 Ready 2 SUCC" in desk.text(f"/orders/{order}/")
+    monkeypatch.setattr(diagram, "MOST_COUNTED", 2)
+    assert "of the 2 most urgent children Waiting a 1 Ready 1 SUCC" in desk.text(f"/orders/{order}/")
+
+
+def test_a_long_folder_gives_way_to_the_workflows_own_name(desk, shop):
+    shop.apply("workflow: finance/europe/quarterly/close-the-books\njobs: {a: x}\nsteps: [a]")
+    shop.submit("finance/europe/quarterly/close-the-books")
+    assert "…/close-the-books" in desk.text("/")

@@ -10,6 +10,8 @@ from orchestration.queries import errors
 
 from .. import charts, paging, params
 from ..catalogue import Catalogue
+from ..context import frame_of
+from .watchers import watchers
 
 MOST_PAGES = 10_000
 
@@ -27,8 +29,9 @@ def causes(request: HttpRequest) -> HttpResponse:
     groups = found[: paging.PAGE]
     if held := request.headers.get("X-Rows"):  # the counts go on changing, but no row changes its place
         groups.sort(key=lambda group: held.find(group.signature) % (len(held) + 1))
+    watching = watchers([group.newest for group in groups], fresh=not frame_of(request).polling)
     context = {
-        "groups": list(zip(groups, charts.sparks(groups), strict=True)),
+        "groups": list(zip(groups, charts.sparks(groups), watching, strict=True)),
         "page": paging.Page([], skipped + paging.PAGE if len(found) > paging.PAGE else None),
         "filtered": any(filters) or skipped,
         "phases": {phase.value: phase.capitalize() for phase in Phase},
@@ -51,6 +54,7 @@ def entries(request: HttpRequest, signature: str) -> HttpResponse:
         "signature": signature,
         "group": group,
         "spark": charts.sparks([group])[0] if group else "",
+        "watcher": watchers([group.newest], fresh=not frame_of(request).polling)[0] if group else None,
         "entries": ErrorEntry.objects.filter(id__in=ids).order_by("-id"),
         "page": page,
         "waiting": waiting,

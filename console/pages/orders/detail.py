@@ -17,10 +17,11 @@ from orchestration.queries.orders import history, order_numbered
 from .. import params
 from ..catalogue import Catalogue
 from ..context import frame_of
+from ..errors.watchers import Watcher, watchers
 from ..looks import order_look
 from ..paging import lane_of
 from ..runs.terminal import shown
-from .diagram import Diagram
+from .diagram import MOST_COUNTED, Diagram
 from .rows import place_of, rows_of
 from .story import story
 from .surroundings import Surroundings
@@ -36,11 +37,13 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
     state, can_operate = order.position, signed_in(request).can_operate
     newest = list(lane_of(Run.objects.defer("stack", "context", "active"), "order_id", order.id)[: MOST_RUNS + 1])
     runs, whole = newest[:MOST_RUNS][::-1], len(newest) <= MOST_RUNS
-    held = holding(order.id, runs) if can_operate and not order.ended_at else set()
+    held = holding(order.id, runs) if (can_operate or state.broken) and not order.ended_at else set()
+    stuck = next((run for run in reversed(runs) if run.id in held), None)
+    children = _children(order)
     diagram = Diagram(order.plan, params.text(request, "step") or (state.failure.step if state.failure else state.at))
     diagram.paint(order, can_operate and "resume" in order.actions)
-    headline, aside = story(order, runs)
-    children = _children(order)
+    diagram.count(children)
+    headline, aside = story(order, runs, stuck)
     most_lines = ALL_LINES if "history" in request.GET else MOST_LINES
     lines = history(order, last=most_lines)
     context = {
@@ -55,8 +58,9 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "diagram": diagram,
         "timeline": timeline(runs, whole),
         "whole": whole,
-        "holding": held,
-        "confirmable": next(iter(held)) if len(held) == 1 else None,
+        "holding": held if can_operate else set(),
+        "confirmable": stuck if len(held) == 1 else None,
+        "watcher": _watcher(request, order),
         "rows": rows_of(children[:MOST_CHILDREN], catalogue, workstations),
         "more_children": len(children) > MOST_CHILDREN,
         "variables": list(order.variables.values.items())[:MOST_VARIABLES],
@@ -64,7 +68,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "history": lines,
         "more_history": most_lines == MOST_LINES and len(lines) > MOST_LINES + bool(order.ended_at),
     }
-    return render(request, "orders/detail.html", context | _telling_run(order, runs))
+    return render(request, "orders/detail.html", context | _telling_run(order, runs, stuck))
 
 
 def variables(request: HttpRequest, number: int) -> HttpResponse:
@@ -75,15 +79,22 @@ def variables(request: HttpRequest, number: int) -> HttpResponse:
 def _children(order: Order) -> list[int]:
     """Those that need a person first."""
     urgency = Case(*(When(state=state.value, then=place) for place, state in enumerate(OrderState)))
-    return list(order.children.order_by(urgency, "-id").values_list("id", flat=True)[: MOST_CHILDREN + 1])
+    return list(order.children.order_by(urgency, "-id").values_list("id", flat=True)[: MOST_COUNTED + 1])
 
 
-def _telling_run(order: Order, runs: list[Run]) -> dict[str, Any]:
+def _watcher(request: HttpRequest, order: Order) -> Watcher | None:
+    entries = list(order.errors.select_related("workflow")[:1]) if order.state == OrderState.FAILED else []
+    return next(iter(watchers(entries, fresh=not frame_of(request).polling)), None)
+
+
+def _telling_run(order: Order, runs: list[Run], stuck: Run | None) -> dict[str, Any]:
     """The run whose log says most: the one that failed, or else the one that runs."""
     failure, last = order.position.failure, runs[-1] if runs else None
     run = next((each for each in reversed(runs) if each.state == "running"), None)
     if failure and failure.run:
         run = Run.objects.filter(id=failure.run).first()
+    elif stuck and order.position.broken:
+        run = stuck
     elif not run and last and last.state in FAILED_RUN and order.outcome != "successful":
         run = last
     if not run:

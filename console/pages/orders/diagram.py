@@ -1,5 +1,6 @@
 """A workflow's steps as nested boxes, painted with one order's runs."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -15,6 +16,7 @@ from .graph import Graph, lay_out
 from .rows import name_of
 
 MOST_BOXES, MOST_IN_A_LIST, MOST_FAMILY = 120, 40, 60
+MOST_COUNTED = 200  # of a for_each's children
 ARM_NAMES = {"steps": "", "jobs": "", "catch": "Catch", "then": "Then", "else": "Else"}
 
 
@@ -44,8 +46,13 @@ class Box:
     look: str = ""
     run: int | None = None
     runs: int = 0
+    counts: Counter[str] = field(default_factory=Counter)  # in a for_each: its children's last runs, by look
     here: bool = False
     reachable: bool = False  # the order can be resumed at it
+
+    @property
+    def tally(self) -> list[tuple[str, str]]:
+        return [(look, f"{self.counts[look]:,} {LOOKS[look].word}") for look in LOOKS if look in self.counts]
 
     @property
     def tone(self) -> str:
@@ -75,7 +82,7 @@ class Diagram:
 
     def _box(self, node: Node) -> Box:
         box = self.boxes[node.key] = Box(node, *_caption(node))
-        names = {name: name if node.kind == "fork" else ARM_NAMES[name] for name in node.arms}
+        names = _arm_names(node)
         arms = [(name, arm) for name, arm in node.arms.items() if arm]
         box.arms = [
             self._arm(names[name], arm)
@@ -102,8 +109,19 @@ class Diagram:
             if not here.look and (state.stand is not Stand.BEFORE or here.node.job):
                 here.look = order_look(order.state, order.outcome)
 
+    def count(self, children: list[int]) -> None:
+        """Inside a for_each, a step has a run for each child. An item that was tried again counts once."""
+        loops = [box for box in self.boxes.values() if box.node.kind == "for_each"]
+        inside = {key for key, box in self.boxes.items() if any(each.node in _ancestry(box.node) for each in loops)}
+        runs = Run.objects.filter(order_id__in=children[:MOST_COUNTED], step__in=inside, recovery=False)
+        last = runs.values("order__branch", "step").annotate(last=Max("id")).values("last")
+        for run in Run.objects.filter(id__in=last).only("step", "state", "warning"):
+            self.boxes[run.step].counts[run_look(run)] += 1
+        for loop in loops if len(children) > MOST_COUNTED else []:
+            loop.note += f" · counts are of the {MOST_COUNTED} most urgent children"
+
     def _family(self, order: Order) -> list[int]:
-        """The order, and its forks' children, whose runs belong in the branches. A for_each has too many to paint."""
+        """The order, and its forks' children, whose runs belong in the branches. A for_each's are only counted."""
         names = {name for box in self.boxes.values() if box.node.kind == "fork" for name in box.node.arms}
         family = generation = [order.id]
         while names and generation and len(family) < MOST_FAMILY:
@@ -111,6 +129,14 @@ class Diagram:
             generation = list(children.values_list("id", flat=True)[:MOST_FAMILY])
             family = family + generation
         return family
+
+
+def _arm_names(block: Node) -> dict[str, str]:
+    """A fork's branches go unnamed where each would only repeat the name of its one job."""
+    if block.kind != "fork":
+        return ARM_NAMES
+    repeats = all([name_of(node) for node in arm] == [name] for name, arm in block.arms.items())
+    return {name: "" if repeats else name for name in block.arms}
 
 
 def _ancestry(node: Node | None) -> Iterator[Node]:

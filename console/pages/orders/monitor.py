@@ -14,6 +14,7 @@ from orchestration.queries import errors
 
 from .. import charts, paging, params
 from ..context import Frame, frame_of
+from ..errors.watchers import watchers
 from ..sharing import Shared
 from ..workstations import look_of, slots_in_use
 from .rows import rows_of
@@ -52,6 +53,7 @@ def monitor(request: HttpRequest) -> HttpResponse:
     if causes:
         others = chosen.counts[OrderState.FAILED] - causes[0].count if len(causes) > 1 else 0
         context |= {"largest": causes[0], "spark": charts.sparks(causes[:1])[0], "others": others}
+        context["watcher"] = watchers([causes[0].newest], fresh=not frame.polling)[0]
     return render(request, "orders/monitor.html", context | (_suggestions(chosen, frame) if chosen.q else {}))
 
 

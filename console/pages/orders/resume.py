@@ -57,7 +57,9 @@ class ResumeForm(VariablesForm):
         steps |= {at: at} if at and at not in steps else {}
         here = {"": f"{place_of(order) or 'The end'}, where it stands"}
         steps = {"" if key == state.at else key: name for key, name in steps.items()} | here
-        self.fields["at"] = _choice_of("Go on at", steps | ({SKIP: "Skip this step"} if state.at else {}))
+        self.fields["at"] = _choice_of(
+            "Go on at", steps | ({SKIP: f"Skip {name_of(order.plan.nodes[state.at])}"} if state.at else {})
+        )
         names = settable(order.plan, order.plan.nodes.get(state.at))
         self.add_variables({name: value for name, value in order.variables.values.items() if name in names})
 

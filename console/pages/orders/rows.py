@@ -16,7 +16,7 @@ from orchestration.models import Order, Workstation
 
 from ..catalogue import Catalogue
 from ..looks import LOOKS, order_look
-from ..tags import badge
+from ..tags import badge, without_long_folder
 from ..times import since
 from .surroundings import RECENT, Glance, Surroundings
 from .why import Why, why
@@ -31,6 +31,7 @@ class Row:
     id: str
     badge: SafeString
     workflow: str
+    short_name: str
     branch: str
     strip: SafeString
     at: str
@@ -48,6 +49,7 @@ def rows_of(ids: Sequence[int], catalogue: Catalogue, workstations: list[Worksta
             str(order.id),
             badge(order_look(order.state, order.outcome)),
             order.plan.workflow.name,
+            without_long_folder(order.plan.workflow.name),
             order.branch,
             _strip(order, around.runs[order.id]),
             place_of(order),

@@ -71,12 +71,21 @@ class Selection:
 
     def overview(self, causes: list[Group]) -> Page:
         """The open orders, most urgent first. Each state gets its share, so that no flood hides the rest."""
-        bands = [list(self._lane([state], self.workflows).values_list("id", flat=True)[:PAGE]) for state in URGENCY]
+        bands = [self._band(state) for state in URGENCY]
         if causes and causes[0].count > FLOOD:  # it has a card of its own; one order of each other cause comes first
             bands = [sorted((each.newest.order_id for each in causes[1:]), reverse=True), *bands[1:], bands[0]]
         dealt = dict.fromkeys(band[place] for place in range(PAGE) for band in bands if place < len(band))
         chosen = set(list(dealt)[:PAGE])
         return Page([id for id in dict.fromkeys(id for band in bands for id in band) if id in chosen])
+
+    def _band(self, state: str) -> list[int]:
+        """Of the running orders, a backlog's come last, or a mass restart would hide every long job."""
+        ids = list(self._lane([state], self.workflows).values_list("id", flat=True)[:PAGE])
+        if state != OrderState.RUNNING or len(ids) <= FLOOD:
+            return ids
+        sizes = self.catalogue.by_workflow([state])
+        quiet = {id for id, size in sizes.items() if size <= FLOOD and (self.workflows is None or id in self.workflows)}
+        return list(dict.fromkeys([*self._lane([state], quiet).values_list("id", flat=True)[:PAGE], *ids]))
 
     def _lane(self, states: list[str], workflows: set[int] | None) -> QuerySet[Order]:
         """Newest first, and put so that either database takes the right index."""

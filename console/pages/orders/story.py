@@ -12,14 +12,16 @@ from .rows import place_of
 UNCERTAIN = "Its process may still be alive there, so check before you resume."
 
 
-def story(order: Order, runs: Sequence[Run]) -> tuple[str, str]:
-    """What happened, and what else is worth knowing."""
+def story(order: Order, runs: Sequence[Run], stuck: Run | None) -> tuple[str, str]:
+    """What happened, and what else is worth knowing. `stuck` is a failed run that holds the order up."""
     failure = order.position.failure
     if order.state == OrderState.FAILED and failure:
         disabled = "" if order.workflow.enabled else f" The workflow is disabled ({order.workflow.disabled_because})."
         return _failure(order, failure), _aside(order, failure, runs) + disabled
     if order.state == OrderState.FINISHED:
         return f"Finished {'successfully' if order.outcome == 'successful' else 'with a failed outcome'}.", ""
+    if stuck and order.position.broken and order.state == OrderState.RUNNING:
+        return f"{stuck.job} failed ({stuck.what}), and the rest of its stream runs on.", ""
     place = place_of(order)
     return f"{order.state.capitalize()}{f' at {place}' if place else ''}.", ""
 

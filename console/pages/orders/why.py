@@ -109,7 +109,10 @@ def _running(order: Order, around: Surroundings) -> Why:
     what = (
         f"Recovery job {run.job} on" if run.recovery else f"Rerun {track.reruns} on" if track and track.reruns else "On"
     )
-    return Why(f"{what} {run.workstation}" + (f"; {state.broken:,} failed" if state.broken else ""))
+    broken = f"; {state.broken:,} other job{pluralize(state.broken)} failed" if state.broken else ""
+    if broken and what == "On":
+        what = f"{run.job} runs on"
+    return Why(f"{what} {run.workstation}{broken}")
 
 
 def _stranded(run: Glance, around: Surroundings) -> Why | None:

@@ -1,0 +1,60 @@
+"""A failure that a restart rule matches says so."""
+
+import pytest
+
+from orchestration.db import time
+from orchestration.models import ErrorEntry, Rule, RuleRestart
+from orchestration.operations import rules, workstations
+from orchestration.queries.errors import matching
+
+
+@pytest.fixture
+def order(shop):
+    shop.apply("workflow: edi/out\njobs: {send: x}\nsteps: [send]")
+    (order,) = shop.submit("edi/out")
+    return order
+
+
+def says(desk, order, words):
+    pages = ["/", "/errors/", f"/errors/{ErrorEntry.objects.get().signature}/", f"/orders/{order}/"]
+    (answer,) = {words in desk.text(url) for url in pages}
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("match", "lost", "expected"),
+    [
+        ("workflow: 'edi/*', job: 's*', phase: run, return_code: 7, text: ÜBER, stack: TRYING", False, True),
+        ("workflow: 'EDI/*'", False, False),
+        ("job: sen", False, False),
+        ("phase: launch", False, False),
+        ("return_code: 8", False, False),
+        ("text: trying", False, False),
+        ("stack: elsewhere", False, False),
+        ("signature: 0123456789abcdef", False, False),
+        ("job: send", True, False),
+        ("phase: machine", True, True),
+    ],
+)
+def test_the_pages_name_a_rule_exactly_when_it_matches(desk, shop, order, match, lost, expected):
+    shop.apply(f"restart_rule: r\nmatch: {{{match}}}")
+    if lost:
+        shop.claim()
+        workstations.lose_runs("here", "Workstation here was lost")
+    else:
+        shop.work("über quota")
+    assert says(desk, order, "Rule r is watching") == matching(Rule.objects.get().definition).exists() == expected
+    assert ("Make a rule…" in desk.text("/")) != expected
+
+
+def test_the_last_probe_a_spent_limit_and_a_pause(desk, shop, order):
+    shop.apply("restart_rule: r\nmatch: {job: send}\nprobe: x\nlimit: 2")
+    shop.work("refused")
+    Rule.objects.update(probe_at=time.now(), probe_passed=False)
+    assert says(desk, order, "Rule r is watching · its probe failed 0 s ago")
+    RuleRestart.objects.create(order_id=order, rule=Rule.objects.get(), count=2, at=time.now())
+    assert says(desk, order, "Rule r has reached its limit of 2 restarts")
+    rules.pause("r", "ann")
+    assert says(desk, order, "Rule r matches, but is paused")
+    shop.apply("restart_rule: s\nmatch: {job: send}")
+    assert says(desk, order, "Rule s is watching")
