@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -53,3 +54,11 @@ def _send() -> None:
 def _let_the_last_ring_out() -> None:
     if sender := _sender:
         sender.join(1)
+
+
+def _forget_the_parents_thread() -> None:
+    global _lock, _sender
+    _lock, _sender = threading.Lock(), None
+
+
+os.register_at_fork(before=_let_the_last_ring_out, after_in_child=_forget_the_parents_thread)

@@ -44,8 +44,9 @@ class _Session(threading.local):
     hot = False
 
     def open(self) -> Any:
+        self.wrapper = self.wrapper or connections["default"]
+        self.wrapper.close_if_health_check_failed()  # asks the database only once in each web request
         if self.connection is None or self.wrapper.connection is not self.connection:
-            self.wrapper = connections["default"]
             self.wrapper.ensure_connection()
             self.cursor = self._new_cursor(self.wrapper.connection)
             self.connection = self.wrapper.connection

@@ -56,7 +56,7 @@ def test_jobs_run_on_while_postgresql_is_down(system, flow, hold, postgres, name
     finally:
         postgres.start()
 
-    until(lambda: all(system.call("/workstations")[0] == 200 for _ in range(20)), "the web server to reconnect")
+    assert {system.call("/workstations")[0] for _ in range(20)} == {200}
     assert (ends.order.rest(), ends.flow.ran, ends.order.log(0)) == ("finished successful", "AB", "before\nafter\n")
     assert (talks.rest(), talks.log().split()) == ("finished successful", [*map(str, range(1, 300001)), "kept"])
     assert (failover.order.rest(), failover.order.states()) == ("finished successful", AGAIN)
