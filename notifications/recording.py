@@ -1,6 +1,6 @@
 """Writes notifications in the transaction of their event.
 
-Every job's result passes through here, so a commit of successes costs one small query, and as a rule no row.
+Every job's result passes through here, so a commit of successes costs no round trip of its own, and as a rule no row.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,8 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from orchestration.db import sql, time
-from orchestration.db.writes import Insert, Row, Writes
+from orchestration.db.questions import Question
+from orchestration.db.writes import Insert, Row, Writes, flush
 from orchestration.hooks import Notice
 
 from .models import Notification
@@ -27,9 +28,22 @@ LENGTHEN = (
 END = "DELETE FROM notifications_streak WHERE job = %s RETURNING failures"
 
 
-def record(notices: Sequence[Notice], writes: Writes) -> None:
+def record(notices: Sequence[Notice], writes: Writes) -> list[Question]:
+    succeeded = {_job(each) for each in notices if each.type == "success"}
+    if any(each.type != "success" for each in notices):
+        _add_rows(notices, writes, sql.query(REVISION_AND_STREAKS, succeeded))
+        return []
+
+    def catch_up(answer: list[tuple[str, int]]) -> None:
+        _add_rows(notices, late := Writes(), answer)
+        flush(late)
+
+    return [Question(REVISION_AND_STREAKS, [succeeded], catch_up)]
+
+
+def _add_rows(notices: Sequence[Notice], writes: Writes, answer: list[tuple[str, int]]) -> None:
     revision, failing = "", set[str]()
-    for name, failures in sql.query(REVISION_AND_STREAKS, {_job(each) for each in notices if each.type == "success"}):
+    for name, failures in answer:
         if failures:
             failing.add(name)
         else:

@@ -5,12 +5,13 @@ A row is a dict of column to value, and all rows of one write have the same colu
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.db import connection, models
 
 from . import sql
+from .questions import Question, ask
 
 Row = dict[str, Any]
 
@@ -82,30 +83,28 @@ class Delete(Write):
 Writes = dict[Write, list[Row]]
 
 
-def flush(writes: Mapping[Write, list[Row]]) -> None:
-    """No row may be touched by two of the writes: PostgreSQL runs them as one statement."""
-    parts = [(write, rows) for write, rows in writes.items() if rows]
-    if not sql.POSTGRES:
-        for write, rows in parts:
-            sql.execute_many(_for_sqlite(write, tuple(rows[0])), rows)
-            if _wants_ids(write):
-                # The write lock is ours, so the new ids have no gaps.
-                last = sql.query("SELECT last_insert_rowid()")[0][0]
-                _set_ids(rows, range(last - len(rows) + 1, last + 1))
-    elif parts:
-        statement = _for_postgres(tuple((write, tuple(rows[0])) for write, rows in parts))
-        found = iter(sql.query(statement, *(rows for _, rows in parts))[0])
-        for write, rows in parts:
-            if _wants_ids(write):
-                _set_ids(rows, next(found))
+def flush(writes: Mapping[Write, list[Row]], *questions: Question) -> None:
+    """No row may be touched by two of the writes: PostgreSQL runs them as one statement, with the questions."""
+    together = list(questions)
+    for write, rows in writes.items():
+        if not rows:
+            continue
+        wants_ids = isinstance(write, Insert) and write.want_ids
+        if sql.POSTGRES:
+            then = partial(_set_ids, rows) if wants_ids else None
+            together.append(Question(_for_postgres(write, tuple(rows[0])), [rows], then))
+            continue
+        sql.execute_many(_for_sqlite(write, tuple(rows[0])), rows)
+        if wants_ids:
+            # The write lock is ours, so the new ids have no gaps.
+            last = sql.query("SELECT last_insert_rowid()")[0][0]
+            _set_ids(rows, [(last - back,) for back in range(len(rows))])
+    if together:
+        ask(*together)
 
 
-def _wants_ids(write: Write) -> bool:
-    return isinstance(write, Insert) and write.want_ids
-
-
-def _set_ids(rows: list[Row], ids: Any) -> None:
-    for row, number in zip(rows, ids, strict=True):
+def _set_ids(rows: list[Row], ids: list[tuple[int]]) -> None:
+    for row, (number,) in zip(rows, sorted(ids), strict=True):
         row["id"] = number
 
 
@@ -119,13 +118,7 @@ def _for_sqlite(write: Write, names: tuple[str, ...]) -> str:
 
 
 @cache
-def _for_postgres(parts: tuple[tuple[Write, tuple[str, ...]], ...]) -> str:
-    clauses, results = [], []
-    for number, (write, names) in enumerate(parts):
-        types = {field.column: field.db_type(connection) for field in write.model._meta.concrete_fields}
-        shape = ", ".join(f'"{name}" {types[name]}' for name in names)
-        source = f"SELECT * FROM json_to_recordset(%s::json) AS given({shape})"
-        clauses.append(f"w{number} AS ({write.statement(_quoted(names), source)})")
-        if _wants_ids(write):
-            results.append(f"ARRAY(SELECT id FROM w{number} ORDER BY id)")
-    return f"WITH {', '.join(clauses)} SELECT {', '.join([*results, '1'])}"
+def _for_postgres(write: Write, names: tuple[str, ...]) -> str:
+    types = {field.column: field.db_type(connection) for field in write.model._meta.concrete_fields}
+    shape = ", ".join(f'"{name}" {types[name]}' for name in names)
+    return write.statement(_quoted(names), f"SELECT * FROM json_to_recordset(%s::json) AS given({shape})")

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from orchestration.db import sql
+from orchestration.db.questions import Question, ask
 from orchestration.db.transactions import transactional
 from orchestration.engine import Plan
 from orchestration.engine.effects import RunContext
@@ -46,11 +47,9 @@ _TAKE_TICKETS = """
         ORDER BY target, workflow_id, run_id LIMIT %s {skip}
     ) RETURNING run_id"""
 _COLUMNS = "id, order_id, root_id, workflow_id, version_id, job, context"
-_START = (
-    f"UPDATE orchestration_run SET state = 'running', workstation = %s, started_at = %s WHERE id @ RETURNING {_COLUMNS}"
-)
-_START_RUNS = _START.replace("@", "IN {ids}")
-_TAKE_AND_START = f"WITH taken AS ({_TAKE_TICKETS}) {_START.replace('@', '= ANY(ARRAY(SELECT * FROM taken))')}"
+_START = "UPDATE orchestration_run SET state = 'running', workstation = %s, started_at = %s"
+_START_RUNS = f"{_START} WHERE id IN {{ids}} RETURNING {_COLUMNS}"
+_START_TAKEN = f"{_START} WHERE id = ANY(ARRAY(SELECT * FROM taken)) RETURNING {_COLUMNS}"
 
 
 class Assignment(Struct):
@@ -91,6 +90,7 @@ class Claimer:
             change.settle()
         new, queued = self._choose(change, 0 if self.draining else free)
         change.commit()
+        self.lanes |= self._own(change)
         assignments = [_of_row(row) for row in queued]
         for run in new:
             row = run.row
@@ -110,17 +110,25 @@ class Claimer:
             lane = run.row["target"], run.row["workflow_id"]
             if lane[0] in self.targets and run.avoid != self.name and not (run.first and lane[1] in held):
                 at_hand.setdefault(lane, deque()).append(run)
-        self.lanes |= {lane for lane in change.ledger.runs.lanes if lane[0] in self.targets}
+        self.lanes |= self._own(change)
         new, queued = list[NewRun](), list[Any]()
         while (left := free - len(new) - len(queued)) > 0 and (at_hand or self.lanes):
-            for lane, count in self._deal(left, at_hand, new).items():
-                rows = self._claim(lane, count, change.ledger.stamp)
-                queued += rows
-                if len(rows) < count:
-                    self.lanes.discard(lane)
+            claims = [
+                self._claim(lane, count, change.ledger.stamp, queued)
+                for lane, count in self._deal(left, at_hand, new).items()
+            ]
+            if len(self.lanes) == 1 and not at_hand:
+                change.ledger.questions += claims  # however few it finds, there is nothing else to take
+                break
+            for claim in claims:
+                ask(claim)
         for run in new:
             run.row |= {"state": "running", "workstation": self.name, "started_at": change.ledger.stamp}
         return new, queued
+
+    def _own(self, change: Change) -> set[Lane]:
+        """The lanes of this workstation that the change has put runs in."""
+        return {lane for lane in change.ledger.runs.lanes if lane[0] in self.targets}
 
     def _deal(self, slots: int, at_hand: dict[Lane, deque[NewRun]], new: list[NewRun]) -> Counter[Lane]:
         """Deals slots round the lanes. Returns how many runs to claim from each lane's queue."""
@@ -139,12 +147,19 @@ class Claimer:
                     lanes.remove(lane)
         return wanted
 
-    def _claim(self, lane: Lane, count: int, now: str) -> list[Any]:
+    def _claim(self, lane: Lane, count: int, now: str, queued: list[Any]) -> Question:
+        def keep(rows: list[Any]) -> None:
+            queued.extend(sorted(rows))
+            if len(rows) < count:
+                self.lanes.discard(lane)
+
+        def start(tickets: list[Any]) -> None:
+            keep(sql.query(_START_RUNS, self.name, now, [run for (run,) in tickets]))
+
         which = (*lane, self.name, lane[1], count)
         if sql.POSTGRES:
-            return sorted(sql.query(_TAKE_AND_START, *which, self.name, now))
-        runs = [run for (run,) in sql.query(_TAKE_TICKETS, *which)]
-        return sorted(sql.query(_START_RUNS, self.name, now, runs)) if runs else []
+            return Question(_START_TAKEN, (*which, self.name, now), keep, using=f"taken AS ({_TAKE_TICKETS})")
+        return Question(_TAKE_TICKETS, which, start)
 
 
 def _disabled(workflows: set[int]) -> set[int]:

@@ -1,10 +1,12 @@
 """Runs that have ended, and lost runs that come back."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from msgspec import Struct
 
 from orchestration.db import sql, time
+from orchestration.db.questions import Question
 from orchestration.db.transactions import transactional
 from orchestration.db.writes import Update
 from orchestration.engine.events import RunEnded, RunReturned
@@ -41,8 +43,10 @@ class Ending(Struct):
 
 def end_runs(change: Change, workstation: str, endings: Sequence[Ending]) -> None:
     """Only a run that is still running on this workstation ends. So a late or repeated report changes no result."""
-    change.lock([ending.order for ending in endings])
-    stored = {row[0]: row[1:] for row in sql.query(_AS_STORED, [ending.run for ending in endings])}
+    rows: list[Any] = []
+    runs = Question(_AS_STORED, [[ending.run for ending in endings]], rows.extend)
+    change.lock([ending.order for ending in endings], runs)
+    stored = {row[0]: row[1:] for row in rows}
     for ending in endings:
         if ending.run not in stored:
             continue  # purged

@@ -7,6 +7,7 @@ from notifications import recording
 from notifications.models import Notification
 from notifications.settings import jobs
 from orchestration.db import sql
+from orchestration.db.questions import ask
 from orchestration.hooks import Notice
 from orchestration.language import Mail
 from tests.notifications.bench import WORKFLOW
@@ -84,12 +85,16 @@ def test_an_exempt_job_raises_nothing(bench):
     assert bench.raised() == ["warning"]
 
 
-def test_a_commit_of_successes_costs_one_query_and_no_row(bench, monkeypatch, django_assert_num_queries):
+def test_a_commit_of_successes_asks_one_question_with_the_writes_and_adds_no_row(
+    bench, monkeypatch, django_assert_num_queries
+):
     bench.general(mail={"on": ["error", "recovered"], "to": TO, "after_failures": 3})
     notices = [Notice("success", "", 0, False, 1, WORKFLOW, run, f"job-{run}", run) for run in range(1, 5)]
-    recording.record(notices, writes := {})
+    ask(*recording.record(notices, writes := {}))
     asked, query = [], sql.query
     monkeypatch.setattr(sql, "query", lambda *given: asked.append(given) or query(*given))
     with django_assert_num_queries(0):
-        recording.record(notices, writes)
-    assert (len(asked), writes) == (1, {})
+        questions = recording.record(notices, writes)
+        assert (asked, len(questions)) == ([], 1)
+        ask(*questions)
+    assert (len(asked), writes, bench.raised()) == (1, {}, [])

@@ -6,9 +6,11 @@ then runs and tickets, and the tallies last.
 
 from collections import deque
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from orchestration import engine
 from orchestration.db import sql, time
+from orchestration.db.questions import Question, ask
 from orchestration.engine.effects import Effect, Note, Spawn, StartRun
 from orchestration.engine.events import ChildChanged, Created, Defer, Event
 from orchestration.engine.forks import counted_as
@@ -42,20 +44,25 @@ class Change:
     def count_work(self, amount: int) -> None:
         self._work += amount
 
-    def lock(self, refs: Collection[Ref]) -> None:
+    def lock(self, refs: Collection[Ref], *then: Question) -> None:
+        """Asks `then` in the same round trip. To see what others did to these orders, it must lock its own rows."""
         self.lock_workflows({ref.workflow for ref in refs if plan_of(ref.version).gated})
-        self.load({ref.root for ref in refs} | {ref.id for ref in refs})
+        self.load({ref.root for ref in refs} | {ref.id for ref in refs}, *then)
 
     def lock_workflows(self, ids: set[int]) -> None:
         if sql.POSTGRES and (missing := ids - self._workflows):
             sql.query("SELECT id FROM orchestration_workflow WHERE id IN {ids} ORDER BY id {lock}", missing)
             self._workflows |= missing
 
-    def load(self, ids: Iterable[int]) -> None:
+    def load(self, ids: Iterable[int], *then: Question) -> None:
         """For orders whose root is locked already, or is among them."""
         if missing := [number for number in ids if number not in self.orders]:
-            for row in sql.query(SELECT_ORDERS + " {lock}", missing):
-                self.orders[row[0]] = StoredOrder.from_row(row)
+            then = (Question(SELECT_ORDERS + " {lock}", [missing], self._keep), *then)
+        if then:
+            ask(*then)
+
+    def _keep(self, rows: list[Any]) -> None:
+        self.orders |= {row[0]: StoredOrder.from_row(row) for row in rows}
 
     def apply(self, order: StoredOrder, event: Event, actor: str = "", says: str = "") -> None:
         """Applies the event, and whatever it causes in the order's family. `says` goes into the history first."""

@@ -9,6 +9,7 @@ from django.db import transaction
 from orchestration import bell, hooks
 from orchestration.causes import signature_of
 from orchestration.db import sql, time
+from orchestration.db.questions import Question
 from orchestration.db.writes import Delete, Insert, Row, Update, Upsert, Writes, flush
 from orchestration.engine import effects
 from orchestration.engine.events import Event
@@ -44,6 +45,7 @@ class Ledger:
     def __init__(self, now: float, shard: int) -> None:
         self.now, self.stamp = now, time.stamp(now)
         self.writes: Writes = defaultdict(list)
+        self.questions: list[Question] = []  # asked along with the writes
         self.runs = NewRuns(self.stamp)
         self.tallies = Tallies(now, shard)
         self.notices: list[hooks.Notice] = []
@@ -174,10 +176,10 @@ class Ledger:
         self.runs.add_to(self.writes)
         if last:
             for listener in hooks.on_notices if self.notices else ():
-                listener(self.notices, self.writes)
+                self.questions += listener(self.notices, self.writes) or ()
             self.tallies.add_to(self.writes)
-        writes, self.writes = self.writes, defaultdict(list)
-        flush(writes)
+        flush(self.writes, *self.questions)
+        self.writes, self.questions = defaultdict(list), []
         self.runs.queue()
 
     def _flush_timers(self) -> None:
