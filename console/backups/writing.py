@@ -62,7 +62,11 @@ def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
     """A file that only its owner can read, and that gets its name once it is on the disk."""
     if not path.parent.is_dir():
         raise NotFound(f"There is no folder {path.parent}.")
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.", suffix=".partial")
+    try:
+        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.", suffix=".partial")
+    except OSError as error:
+        error.filename = path  # the draft's name means nothing to the user
+        raise
     try:
         with os.fdopen(handle, "wb") as file:
             yield file

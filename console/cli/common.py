@@ -71,11 +71,11 @@ def with_database(work: Callable[P, T]) -> Callable[P, T]:
 
 
 def actor() -> str:
-    """Whom the history names: the order whose job runs this command, or else the user."""
+    """Whom the history names: the order whose job runs this command, or else the person, also behind sudo."""
     if caller := os.environ.get("ORCHMON_CALLER"):
         return caller
     try:
-        return f"{getpass.getuser()} (command line)"
+        return f"{os.environ.get('SUDO_USER') or getpass.getuser()} (command line)"
     except (KeyError, OSError):  # a container's user may have no name
         return f"user {os.getuid()} (command line)"
 

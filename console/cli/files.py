@@ -12,6 +12,7 @@ from orchestration.language.across import Stored
 from .output import counted, say
 
 SUFFIXES = (".yaml", ".yml", ".json")
+STDIN = Path("-")  # never looked up, since under sudo the working directory may be closed to us
 
 
 class Files:
@@ -43,7 +44,8 @@ class Files:
 
 def _files_among(paths: Sequence[Path]) -> Iterable[Path]:
     """Each once, however often it is named."""
-    return {file.resolve(): file for path in paths for file in (_within(path) if path.is_dir() else [path])}.values()
+    found = [file for path in paths for file in (_within(path) if path != STDIN and path.is_dir() else [path])]
+    return {file if file == STDIN else file.resolve(): file for file in found}.values()
 
 
 def _within(folder: Path) -> list[Path]:

@@ -46,7 +46,24 @@ def test_a_dry_run_shows_the_difference_and_the_starts(orchmon):
     assert "02:30 Asia/Kolkata" in orchmon("workflows").stdout
 
 
-def test_submit_prints_the_id_and_names_who_did_it(orchmon):
+def test_a_dash_is_stdin_whatever_the_working_directory(orchmon, tmp_path, monkeypatch):
+    (tmp_path / "-").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert "small" in orchmon("apply", "-", stdin=SMALL).stdout
+
+
+def test_a_backup_that_cannot_be_begun_names_the_file_that_was_asked_for(orchmon, tmp_path):
+    path = tmp_path / ("n" * 250)  # leaves no room for the draft's suffix
+    assert orchmon("backup", path, code=1).stderr == f"Error: {path}: File name too long.\n"
+
+
+def test_the_history_names_the_person_behind_sudo(orchmon):
+    number = int(orchmon("submit", "shop/idle", SUDO_USER="ada").stdout)
+    assert Order.objects.get(id=number).submitted_by == "ada (command line)"
+
+
+def test_submit_prints_the_id_and_names_who_did_it(orchmon, monkeypatch):
+    monkeypatch.delenv("SUDO_USER", raising=False)
     own = orchmon("submit", "shop/idle", "region=a=b", "region=c", "--start-at", "2099-01-01T00:00+01:00").stdout
     order = json.loads(orchmon("show", own, "--json").stdout)
     assert (order["variables"], order["state"]) == ({"region": "a=b\nc"}, "pending")
