@@ -11,6 +11,8 @@ x-orchmon: &orchmon
     ORCHMON_BASE_URL: ${ORCHMON_BASE_URL:-http://127.0.0.1:8000}
     ORCHMON_SMTP_URL: ${ORCHMON_SMTP_URL:-}
     ORCHMON_MAIL_FROM: ${ORCHMON_MAIL_FROM:-}
+    ORCHMON_KEEP_DAYS: ${ORCHMON_KEEP_DAYS:-}
+    ORCHMON_TIME_ZONE: ${ORCHMON_TIME_ZONE:-}
   volumes: [home:/var/lib/orchmon]
   depends_on:
     migrate: {condition: service_completed_successfully}
