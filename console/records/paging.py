@@ -37,11 +37,11 @@ def read(shape: type[R], rows: QuerySet[Any]) -> list[R]:
 
 
 def page(shape: type[R], rows: QuerySet[Any], limit: int, cursor: int | None, newest_first: bool = True) -> Page[R]:
-    """By id, so that a page deep in the history costs what the first one does."""
+    """By id, so that a page deep in the history costs what the first one does. `rows` may be in that order already."""
     if cursor is not None:
         rows = rows.filter(id__lt=cursor) if newest_first else rows.filter(id__gt=cursor)
     sequence = "-id" if newest_first else "id"
-    ids = rows.order_by(sequence).values("id")[: limit + 1]  # from an index alone, before any join
+    ids = (rows if rows.ordered else rows.order_by(sequence)).values("id")[: limit + 1]  # before any join
     found: list[Any] = read(shape, rows.model.objects.filter(id__in=ids).order_by(sequence))
     return Page(found[:limit], str(found[limit - 1].id) if len(found) > limit else None)
 

@@ -553,6 +553,26 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="run",
+            index=models.Index(
+                condition=models.Q(
+                    ("state", "abend"), ("state", "cancelled"), ("state", "fail"), ("state", "lost"), _connector="OR"
+                ),
+                fields=["workflow", "state", "id"],
+                name="run_troubled_by_workflow",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(
+                    ("state", "abend"), ("state", "cancelled"), ("state", "fail"), ("state", "lost"), _connector="OR"
+                ),
+                fields=["job", "state", "id"],
+                name="run_troubled_by_job",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
             index=models.Index(fields=["workstation", "id"], name="run_by_workstation"),
         ),
         migrations.AddIndex(

@@ -7,6 +7,10 @@ from django.utils import timezone
 from .orders import Order
 from .workflows import Version, Workflow
 
+TROUBLED = ("abend", "cancelled", "fail", "lost")
+# Only such runs are in the two wider indexes, which so cost a job that succeeds nothing. SQLite cannot match an IN.
+_IS_TROUBLED = Q(*(("state", state) for state in TROUBLED), _connector=Q.OR)
+
 
 class Run(models.Model):
     order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="runs")
@@ -47,6 +51,8 @@ class Run(models.Model):
             models.Index(fields=["state", "id"], name="run_by_state"),
             models.Index(fields=["workflow", "id"], name="run_by_workflow"),
             models.Index(fields=["job", "id"], name="run_by_job"),
+            models.Index(fields=["workflow", "state", "id"], condition=_IS_TROUBLED, name="run_troubled_by_workflow"),
+            models.Index(fields=["job", "state", "id"], condition=_IS_TROUBLED, name="run_troubled_by_job"),
             models.Index(fields=["workstation", "id"], name="run_by_workstation"),
             models.Index(fields=["created_at"], name="run_by_time"),
         ]

@@ -85,9 +85,7 @@ def test_an_exempt_job_raises_nothing(bench):
     assert bench.raised() == ["warning"]
 
 
-def test_a_commit_of_successes_asks_one_question_with_the_writes_and_adds_no_row(
-    bench, monkeypatch, django_assert_num_queries
-):
+def test_a_commit_of_successes_adds_one_question_and_no_row(bench, monkeypatch, django_assert_num_queries):
     bench.general(mail={"on": ["error", "recovered"], "to": TO, "after_failures": 3})
     notices = [Notice("success", "", 0, False, 1, WORKFLOW, run, f"job-{run}", run) for run in range(1, 5)]
     ask(*recording.record(notices, writes := {}))

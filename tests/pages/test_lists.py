@@ -10,6 +10,7 @@ from console.pages import paging
 from console.pages.orders import selection
 from orchestration.db import sql
 from orchestration.models import ErrorEntry, Run
+from orchestration.queries import indexes
 
 NAMES = ("edi/in/read", "edi/send", "editor")
 
@@ -71,7 +72,7 @@ def test_search_finds_variables_errors_and_workflows(desk, shop, text):
 
 
 def test_search_says_how_far_back_it_looked_and_goes_on_from_there(desk, shop, monkeypatch):
-    monkeypatch.setattr(paging, "DEPTH", 5)
+    monkeypatch.setattr(indexes, "DEPTH", 5)
     wanted = shop.submit("editor", variables={"file": "needle"})
     newer = shop.submit("editor", 5)
     assert f"back to number {newer[0]}" in desk.text("/?q=needle")
@@ -80,7 +81,7 @@ def test_search_says_how_far_back_it_looked_and_goes_on_from_there(desk, shop, m
 
 
 def test_search_finds_a_workflows_orders_however_far_back(desk, shop, monkeypatch):
-    monkeypatch.setattr(paging, "DEPTH", 5)
+    monkeypatch.setattr(indexes, "DEPTH", 5)
     by_name = shop.submit("edi/send")
     shop.submit("editor", 5)
     by_variable = shop.submit("editor", variables={"file": "send.csv"})

@@ -7,6 +7,7 @@ from django.shortcuts import render
 from orchestration.engine.states import Phase
 from orchestration.models import ErrorEntry
 from orchestration.queries import errors
+from orchestration.queries.indexes import lane_of
 
 from .. import charts, paging, params
 from ..catalogue import Catalogue
@@ -42,7 +43,7 @@ def causes(request: HttpRequest) -> HttpResponse:
 
 def entries(request: HttpRequest, signature: str) -> HttpResponse:
     group = next(iter(errors.groups(signature=signature)), None)
-    lane = paging.lane_of(ErrorEntry.objects.all(), "signature", signature)
+    lane = lane_of(ErrorEntry.objects.all(), "signature", signature)
     if before := params.number(request, "before"):
         lane = lane.filter(id__lt=before)
     wanted = params.text(request, "q")

@@ -12,6 +12,7 @@ from orchestration.engine.states import FAILED_RUN, OrderState
 from orchestration.models import Order, Run
 from orchestration.operations.runs import holding
 from orchestration.queries import logs
+from orchestration.queries.indexes import lane_of
 from orchestration.queries.orders import history, order_numbered
 
 from .. import params
@@ -19,7 +20,6 @@ from ..catalogue import Catalogue
 from ..context import frame_of
 from ..errors.watchers import Watcher, watchers
 from ..looks import order_look
-from ..paging import lane_of
 from ..runs.terminal import shown
 from .diagram import MOST_COUNTED, Diagram
 from .rows import place_of, rows_of

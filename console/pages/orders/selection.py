@@ -12,6 +12,7 @@ from orchestration.db import sql
 from orchestration.engine.states import OPEN, OrderState
 from orchestration.models import ErrorEntry, Order
 from orchestration.queries.errors import Group, containing
+from orchestration.queries.indexes import between, lane_of, unindexed
 
 from .. import paging, params
 from ..catalogue import Catalogue
@@ -89,12 +90,12 @@ class Selection:
 
     def _lane(self, states: list[str], workflows: set[int] | None) -> QuerySet[Order]:
         """Newest first, and put so that either database takes the right index."""
-        orders: QuerySet[Order] = paging.within(Order.objects.order_by("-id"), "submitted_at", self.since)
-        in_states = In(paging.unindexed("state"), states)
+        orders: QuerySet[Order] = between(Order.objects.order_by("-id"), "submitted_at", paging.start_of(self.since))
+        in_states = In(unindexed("state"), states)
         if self.before:
             orders = orders.filter(id__lt=self.before)
         if self.parent or self.workstation:  # few enough to check the other filters one by one
-            orders = paging.lane_of(orders, "parent_id", self.parent) if self.parent else orders
+            orders = lane_of(orders, "parent_id", self.parent) if self.parent else orders
             orders = orders.filter(id__in=self._on_workstation) if self.workstation else orders
             return (orders if workflows is None else orders.filter(In(F("workflow_id") + 0, workflows))).filter(
                 in_states
@@ -105,7 +106,7 @@ class Selection:
             if sum(sizes.values()) <= FEW:
                 return orders.filter(state__in=states).order_by((F("id") + 0).desc())
         if len(states) == 1:
-            return paging.lane_of(orders, "state", states[0])
+            return lane_of(orders, "state", states[0])
         return orders if len(states) == len(OrderState) else orders.filter(in_states, ended_at=None)
 
     @cached_property
