@@ -37,14 +37,16 @@ def idle(system, set_up):
 def sleepers(bench):
     with bench.system("production") as system:
         url = system.env["ORCHMON_DATABASE_URL"]
-        worker = system.worker("big", "big", slots=500, PGAPPNAME="big")
+        worker = system.worker("big", "big", slots=500)
         define(system, "sleep", 1, "echo sleeping; exec sleep 600", workstation="big")
         submit(system, "sleep", 500)
         until(lambda: len(family(worker)) > 500, "500 jobs")
         time.sleep(3)
         report("a worker with 500 sleeping jobs: memory", memory(own(worker)), "MiB")
         with psycopg.connect(url) as database:
-            found = database.execute("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'big'").fetchone()
+            found = database.execute(
+                "SELECT count(*) FROM pg_stat_activity WHERE application_name ~ ' big$'"
+            ).fetchone()
         report("a worker with 500 sleeping jobs: connections", found[0], "")
 
 
@@ -61,7 +63,7 @@ def gigabyte(system, set_up):
     run = system.items(f"/orders/{order}/runs")[0]["id"]
     page = min(timed(lambda: visitor.get(f"/runs/{run}/")) for _ in range(5))
     report(f"a job prints 1 GB, {set_up}: its page", page * 1000, "ms")
-    with visitor.opener.open(f"{system.url}/runs/{run}/download/") as download:
+    with visitor.opener.open(f"{system.url}/runs/{run}/log/") as download:
         while download.read(5_000_000):
             peak = max(peak, memory(processes))
     report(f"a job prints 1 GB, {set_up}: `up` grows by, with a download", peak - before, "MiB")

@@ -1,18 +1,15 @@
-"""Whether an order's time grows in step with its size: each shape at full size, and at a tenth of it.
+"""Whether an order's time grows in step with its size: each shape at full size, and at a tenth of it."""
 
-Run `python -m benchmarks.sizes`. It starts installations of its own, on SQLite and on PostgreSQL with Redis.
-"""
-
-import tempfile
 from collections.abc import Callable
 from datetime import datetime
 from statistics import median
 from typing import Any
 
 from tests.support.flows import Order
-from tests.support.servers import Postgres, Redis
 from tests.support.system import System
 from tests.support.waiting import until
+
+from .bench import SET_UPS, Bench, report
 
 Definition = dict[str, Any]
 ROUNDS = 3
@@ -78,17 +75,10 @@ def measure(system: System, set_up: str) -> None:
         rounds = [[seconds_of(system, name) for name in names] for _ in range(ROUNDS)]
         small, large = map(median, zip(*rounds, strict=True))
         what = f"{shape.__name__.replace('_', ' ')} of {size:,}"
-        print(f"{set_up:<11} {what:<33} {large:6.2f} s; a tenth {small:5.2f} s; {large / small:4.1f} times", flush=True)
+        report(f"{set_up}: {what}", large, "s", f"{large / small:.1f} times a tenth's {small:.2f}")
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as home, System(home) as system:
-        measure(system, "SQLite")
-    with tempfile.TemporaryDirectory() as home, Postgres(durable=True) as postgres, Redis() as redis:
-        urls = {"ORCHMON_DATABASE_URL": postgres.new_database(), "ORCHMON_BROKER_URL": redis.url}
-        with System(home, **urls) as system:
-            measure(system, "PostgreSQL")
-
-
-if __name__ == "__main__":
-    main()
+def main(bench: Bench) -> None:
+    for set_up in SET_UPS:
+        with bench.system(set_up) as system:
+            measure(system, set_up)

@@ -11,7 +11,7 @@ from tests.support.waiting import until
 from .bench import SET_UPS, Visitor, p95, report, run_orders
 from .speed import BURST_JOBS, ORDERS, burst, define
 
-OPERATORS, POLL_EVERY = 20, 2
+OPERATORS, POLL_EVERY = 20, 1.5
 TEN_KB = "printf '%099d\\n' " + " ".join(map(str, range(100)))  # a shell's own printf: no second process
 
 

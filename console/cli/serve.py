@@ -71,7 +71,7 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
 
     def work() -> None:
         listener.close()
-        Worker("local", ["default"], slots).run()
+        Worker("local", ["default"], slots).run(patient=not own_home)  # nobody waits for a demo's jobs
 
     parts = [
         Part("web server", lambda: WebServer(listener, in_each=supervisor.die_with_me).run(), outlasts_the_rest=True),

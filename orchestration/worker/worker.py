@@ -58,8 +58,11 @@ class Worker:
         self.lease.on_doubt = self.dispatcher.wake
         connection.close()
 
-    def run(self) -> None:
-        """After one TERM it lets its jobs end; a second stops them; a third does not wait for anything."""
+    def run(self, patient: bool = True) -> None:
+        """After one TERM it lets its jobs end; a second stops them; a third does not wait for anything.
+
+        Unless `patient`, the first one stops them already.
+        """
         CommandServer(self.site.socket, self.executions)
         bell.nearby.append(self.dispatcher.ring)
         clock.start([*self._duties(), *hooks.duties])
@@ -72,7 +75,7 @@ class Worker:
             ", ".join(workstation.pools),
             workstation.slots,
         )
-        why_at_once = self._serve()
+        why_at_once = self._serve(patient)
         shutil.rmtree(self.site.socket.parent, ignore_errors=True)
         if why_at_once:
             log.error("%s", why_at_once)
@@ -91,9 +94,9 @@ class Worker:
             log.exception("The dispatcher failed")
             self._news.put("A fault in the worker stopped it; see above.")
 
-    def _serve(self) -> str | None:
+    def _serve(self, patient: bool) -> str | None:
         """Returns when all jobs have ended or, with the reason, when the worker must not wait for them."""
-        steps = iter((self._let_jobs_end, self.dispatcher.stop_jobs))
+        steps = iter([self._let_jobs_end, self._stop_jobs] if patient else [self._stop_jobs])
         while (news := self._news.get()) != "done":
             step = next(steps, None) if news == "signal" else None
             if step is None:
@@ -101,9 +104,16 @@ class Worker:
             step()
         return None
 
-    def _let_jobs_end(self) -> None:
+    def _take_no_more(self) -> None:
         self.lease.state, self.dispatcher.claiming = Workstation.State.STOPPING, False
         self.dispatcher.wake()
+
+    def _stop_jobs(self) -> None:
+        self._take_no_more()
+        self.dispatcher.stop_jobs()
+
+    def _let_jobs_end(self) -> None:
+        self._take_no_more()
         if self.executions:
             log.info("Stopping when %s running jobs have ended. Ask again to stop them now.", len(self.executions))
 

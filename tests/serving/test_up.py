@@ -47,12 +47,15 @@ def test_the_first_start_makes_a_private_home_and_a_password_of_its_own(new_syst
     assert system.output.count("with the password") == 1
 
 
-def test_the_demo_keeps_away_from_real_data(tmp_path):
+def test_the_demo_keeps_away_from_real_data_and_stops_when_asked(tmp_path):
     system = System(tmp_path, "--demo", HOME=str(tmp_path), XDG_DATA_HOME=str(tmp_path / "data"))
     del system.env["ORCHMON_HOME"]
     system.env["ORCHMON_DATABASE_URL"] = f"sqlite:///{tmp_path}/real.sqlite3"
     try:
         system.start_up()
+        until(lambda: "Workstation local is online" in system.output, "the worker")
+        system.up.terminate()
+        assert system.up.wait(45) == 0  # though one of its jobs takes 100 s
     finally:
         system.stop(system.up)
     assert [path.parent.name for path in tmp_path.rglob("*.sqlite3")] == ["orchmon-demo"]
