@@ -92,7 +92,7 @@ class Supervisor:
     def _become(self, part: Part) -> int:
         code = 1
         try:
-            os.setpgid(0, 0)  # Ctrl-C reaches only the supervisor, which passes it on in the right sequence
+            os.setsid()  # Ctrl-C reaches only the supervisor, which passes it on in the right sequence
             os.close(self._held_end)
             for number in self._signals:
                 signal.signal(number, signal.SIG_DFL)

@@ -7,6 +7,7 @@ import subprocess
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from time import monotonic
 
@@ -56,7 +57,8 @@ class Process:
                 stdout=out,
                 stderr=err,
                 pass_fds=(self._gate.far_end,) if self._gate else (),
-                start_new_session=True,
+                start_new_session=_has_terminal(),
+                process_group=None if _has_terminal() else 0,
             )
         except BaseException:
             self._close()
@@ -162,6 +164,18 @@ class Process:
                     if os.getpgid(pid) == self._child.pid and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
                         return True
         return False
+
+
+@cache
+def _has_terminal() -> bool:
+    """A job that could reach the worker's terminal would hang at its first prompt, so it gets a session of its own.
+
+    Otherwise a group is enough, and cheaper: Linux makes a scheduling group for each session.
+    """
+    with suppress(OSError):
+        os.close(os.open("/dev/tty", os.O_RDONLY))
+        return True
+    return False
 
 
 def _as_file(script: str, folder: Path) -> list[str]:
