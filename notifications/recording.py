@@ -18,7 +18,7 @@ from .settings import policy
 
 ADD = Insert(Notification)
 REVISION_AND_STREAKS = (
-    "SELECT token, 0 FROM notifications_revision"
+    "SELECT coalesce(max(token), '') AS name, 0 FROM notifications_revision"
     " UNION ALL SELECT job, failures FROM notifications_streak WHERE job IN {texts}"
 )
 LENGTHEN = (
@@ -38,7 +38,7 @@ def record(notices: Sequence[Notice], writes: Writes) -> list[Question]:
         _add_rows(notices, late := Writes(), answer)
         flush(late)
 
-    return [Question(REVISION_AND_STREAKS, [succeeded], catch_up)]
+    return [Question(REVISION_AND_STREAKS, [succeeded], catch_up, guess=[(policy.last_revision(), 0)])]
 
 
 def _add_rows(notices: Sequence[Notice], writes: Writes, answer: list[tuple[str, int]]) -> None:

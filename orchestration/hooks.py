@@ -37,7 +37,7 @@ class Duty:
 
 
 # Called inside the transaction that raises the notices. Rows added to the writes go in its last statement, and so
-# do the questions that are returned.
+# do the questions that are returned. It may be called again for the same notices, if that transaction is.
 on_notices: list[Callable[[Sequence[Notice], Writes], Sequence[Question] | None]] = []
 # Called inside the transaction that applies a document, with the definition stored before it and the actor.
 on_applied: list[Callable[[Document, Workflow | RestartRule | NotificationSettings | None, str], None]] = []

@@ -54,6 +54,10 @@ def as_of(revision: str) -> Policy:
     return _kept
 
 
+def last_revision() -> str:
+    return _kept.revision if _kept else ""
+
+
 def current() -> Policy:
     return as_of(Revision.objects.values_list("token", flat=True).first() or "")
 

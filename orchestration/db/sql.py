@@ -29,10 +29,15 @@ _WORDS = (
         "{texts}": "json_each(?)",
         "{lock}": "",
         "{skip}": "",
+        "{right}": "true",
         "%s": "?",
     }
 )
 _encode = msgspec.json.Encoder().encode
+
+
+class NeedsTransaction(Exception):
+    """See `questions.in_one_statement`."""
 
 
 class _Session(threading.local):
@@ -42,8 +47,11 @@ class _Session(threading.local):
     connection: Any = None
     cursor: Any = None
     hot = False
+    held_back = False
 
     def open(self) -> Any:
+        if self.held_back:
+            raise NeedsTransaction
         self.wrapper = self.wrapper or connections["default"]
         self.wrapper.close_if_health_check_failed()  # asks the database only once in each web request
         if self.connection is None or self.wrapper.connection is not self.connection:
@@ -76,6 +84,10 @@ def make_hot() -> None:
     """Has this thread prepare its statements. Call it outside a transaction."""
     _session.hot = True
     _session.open()
+
+
+def hold_back(statements: bool) -> None:
+    _session.held_back = statements
 
 
 def to_json(value: object) -> str:

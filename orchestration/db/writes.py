@@ -23,7 +23,7 @@ class Write:
     model: type[models.Model]
 
     def statement(self, columns: list[str], source: str) -> str:
-        """`source` is a query for the given rows."""
+        """`source` is a query for the given rows. It ends in a WHERE, which SQLite needs before ON CONFLICT."""
         raise NotImplementedError
 
     @property
@@ -57,7 +57,7 @@ class Upsert(Write):
             if column not in self.key
         )
         return (
-            f"INSERT INTO {self.table} ({', '.join(columns)}) {source} WHERE true"
+            f"INSERT INTO {self.table} ({', '.join(columns)}) {source}"
             f" ON CONFLICT ({', '.join(self.key)}) DO UPDATE SET {changes}"
         )
 
@@ -83,7 +83,7 @@ class Delete(Write):
 Writes = dict[Write, list[Row]]
 
 
-def flush(writes: Mapping[Write, list[Row]], *questions: Question) -> None:
+def flush(writes: Mapping[Write, list[Row]], *questions: Question, last: bool = False) -> None:
     """No row may be touched by two of the writes: PostgreSQL runs them as one statement, with the questions."""
     together = list(questions)
     for write, rows in writes.items():
@@ -100,7 +100,7 @@ def flush(writes: Mapping[Write, list[Row]], *questions: Question) -> None:
             last = sql.query("SELECT last_insert_rowid()")[0][0]
             _set_ids(rows, [(last - back,) for back in range(len(rows))])
     if together:
-        ask(*together)
+        ask(*together, last=last)
 
 
 def _set_ids(rows: list[Row], ids: list[tuple[int]]) -> None:
@@ -114,11 +114,13 @@ def _quoted(names: tuple[str, ...]) -> list[str]:
 
 @cache
 def _for_sqlite(write: Write, names: tuple[str, ...]) -> str:
-    return write.statement(_quoted(names), f"SELECT {', '.join(f':{name}' for name in names)}")
+    return write.statement(_quoted(names), f"SELECT {', '.join(f':{name}' for name in names)} WHERE true")
 
 
 @cache
 def _for_postgres(write: Write, names: tuple[str, ...]) -> str:
     types = {field.column: field.db_type(connection) for field in write.model._meta.concrete_fields}
     shape = ", ".join(f'"{name}" {types[name]}' for name in names)
-    return write.statement(_quoted(names), f"SELECT * FROM json_to_recordset(%s::json) AS given({shape})")
+    return write.statement(
+        _quoted(names), f"SELECT * FROM json_to_recordset(%s::json) AS given({shape}) WHERE {{right}}"
+    )

@@ -10,21 +10,22 @@ import msgspec
 from msgspec import Struct
 
 from orchestration.db import sql
-from orchestration.db.questions import Question, ask
+from orchestration.db.questions import Question, ask, in_one_statement
 from orchestration.db.transactions import transactional
 from orchestration.engine import Plan
 from orchestration.engine.effects import RunContext
 from orchestration.models import Workstation
 from orchestration.models.workflows import plan_of
 
-from .change import Change, Ref
+from .change import Change, Ref, stored
 from .change.new_runs import NewRun
 from .change.stored import read_variables
-from .endings import Ending, end_runs
+from .endings import Ending, as_begun, end_runs
 
 Lane = tuple[str, int]  # a target and a workflow: the unit that takes turns at a slot
 FRESH = 0.05  # seconds for which a busy worker trusts its list of lanes
 SHARDS = 4
+REST_AFTER_A_MISS = 20  # exchanges that do not try for one statement, since the next ones are likely to be alike
 read_context = msgspec.json.Decoder(RunContext).decode
 
 # One index probe for each lane, however many runs wait in it.
@@ -39,17 +40,19 @@ _LANES = """
     SELECT target, workflow FROM lanes
     WHERE workflow > 0 UNION ALL SELECT '', 0 FROM orchestration_workstation WHERE name = %s AND draining"""
 _DRAINING = ("", 0)
+# Unless it is materialized, PostgreSQL may run the choice again for each row, and take more than its limit.
 _TAKE_TICKETS = """
-    DELETE FROM orchestration_ticket WHERE (target, workflow_id, run_id) IN (
+    DELETE FROM orchestration_ticket WHERE (target, workflow_id, run_id) IN (WITH chosen AS MATERIALIZED (
         SELECT target, workflow_id, run_id FROM orchestration_ticket
-        WHERE target = %s AND workflow_id = %s AND avoid <> %s
+        WHERE target = %s AND workflow_id = %s AND avoid <> %s AND {right}
         AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = %s))
         ORDER BY target, workflow_id, run_id LIMIT %s {skip}
-    ) RETURNING run_id"""
-_COLUMNS = "id, order_id, root_id, workflow_id, version_id, job, context"
+    ) SELECT * FROM chosen) RETURNING run_id"""
+_COLUMNS = "id, order_id, root_id, workflow_id, version_id, step, job, context"
 _START = "UPDATE orchestration_run SET state = 'running', workstation = %s, started_at = %s"
 _START_RUNS = f"{_START} WHERE id IN {{ids}} RETURNING {_COLUMNS}"
-_START_TAKEN = f"{_START} WHERE id = ANY(ARRAY(SELECT * FROM taken)) RETURNING {_COLUMNS}"
+_START_TAKEN = f"""{_START} WHERE id = ANY(ARRAY(SELECT * FROM taken))
+    RETURNING {_COLUMNS}, (SELECT json_build_array({stored.COLUMNS}) FROM orchestration_order WHERE id = order_id)"""
 
 
 class Assignment(Struct):
@@ -57,10 +60,12 @@ class Assignment(Struct):
 
     run: int
     order: Ref
+    step: str
     job: str
     context: RunContext
     plan: Plan
     variables: dict[str, str] = {}
+    order_row: Any = None  # as it was at the claim
 
 
 class Claimer:
@@ -73,6 +78,8 @@ class Claimer:
         self.draining = False
         self._looked = -FRESH
         self._last: Lane = ("", 0)
+        self._out: dict[int, Assignment] = {}  # claimed, and not handed in yet
+        self._rest = 0
 
     def look(self, again: bool = False) -> bool:
         """Returns whether there seems to be work on the queue. It takes no lock."""
@@ -82,21 +89,32 @@ class Claimer:
             self.draining = _DRAINING in self.lanes
         return bool(self.lanes) and not self.draining
 
-    @transactional
     def exchange(self, endings: Sequence[Ending], free: int) -> list[Assignment]:
-        change = Change(self.shard)
+        """Most often nothing has touched the orders since their claim, and a single statement does it all."""
+        begun, assignments = [self._out.pop(ending.run, None) for ending in endings], None
+        self._rest -= 1
+        if sql.POSTGRES and self._rest < 0 and endings and all(begun):
+            change, turn = Change(self.shard), self._last
+            assignments = in_one_statement(lambda: self._exchange(change, endings, free, list(filter(None, begun))))
+            if assignments is None:
+                self._rest, self._last = REST_AFTER_A_MISS, turn
+        if assignments is None:
+            assignments = transactional(lambda: self._exchange(Change(self.shard), endings, free, []))()
+        self._out |= {each.run: each for each in assignments}
+        return _with_variables(assignments)
+
+    def _exchange(
+        self, change: Change, endings: Sequence[Ending], free: int, begun: list[Assignment]
+    ) -> list[Assignment]:
         if endings:
-            end_runs(change, self.name, endings)
+            change.last_seen = {each.order.id: each.order_row for each in begun}
+            runs = sorted(as_begun(each.run, self.name, each.step, each.job, each.context.restart) for each in begun)
+            end_runs(change, self.name, endings, runs)
             change.settle()
         new, queued = self._choose(change, 0 if self.draining else free)
         change.commit()
         self.lanes |= self._own(change)
-        assignments = [_of_row(row) for row in queued]
-        for run in new:
-            row = run.row
-            order = Ref(row["order_id"], row["root_id"], row["workflow_id"], row["version_id"])
-            assignments.append(Assignment(row["id"], order, row["job"], run.context, plan_of(order.version)))
-        return _with_variables(assignments)
+        return [*map(_of_row, queued), *(_of_new(run, change) for run in new)]
 
     def unclaimed(self, known: Collection[int]) -> list[Assignment]:
         """Runs that a commit gave to this worker, though the news of it never arrived."""
@@ -170,8 +188,16 @@ def _disabled(workflows: set[int]) -> set[int]:
 
 
 def _of_row(row: Any) -> Assignment:
-    run, order, root, workflow, version, job, context = row
-    return Assignment(run, Ref(order, root, workflow, version), job, read_context(context), plan_of(version))
+    run, order, root, workflow, version, step, job, context = row[:8]
+    ref, order_row = Ref(order, root, workflow, version), row[8] if row[8:] else None
+    return Assignment(run, ref, step, job, read_context(context), plan_of(version), order_row=order_row)
+
+
+def _of_new(run: NewRun, change: Change) -> Assignment:
+    row = run.row
+    ref = Ref(row["order_id"], row["root_id"], row["workflow_id"], row["version_id"])
+    order_row = change.orders[ref.id].as_row()
+    return Assignment(row["id"], ref, row["step"], row["job"], run.context, plan_of(ref.version), order_row=order_row)
 
 
 def _with_variables(assignments: list[Assignment]) -> list[Assignment]:

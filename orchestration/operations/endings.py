@@ -41,10 +41,10 @@ class Ending(Struct):
     at: float | None = None  # by the database's clock; now, if not given
 
 
-def end_runs(change: Change, workstation: str, endings: Sequence[Ending]) -> None:
+def end_runs(change: Change, workstation: str, endings: Sequence[Ending], guess: list[Any] | None = None) -> None:
     """Only a run that is still running on this workstation ends. So a late or repeated report changes no result."""
     rows: list[Any] = []
-    runs = Question(_AS_STORED, [[ending.run for ending in endings]], rows.extend)
+    runs = Question(_AS_STORED, [[ending.run for ending in endings]], rows.extend, guess=guess)
     change.lock([ending.order for ending in endings], runs)
     stored = {row[0]: row[1:] for row in rows}
     for ending in endings:
@@ -63,6 +63,12 @@ def end_runs(change: Change, workstation: str, endings: Sequence[Ending]) -> Non
             failed = ending.state is not RunState.SUCC
             memory = Memory(checkpoint, checkpoint_at, read_variables(active)) if failed else NO_MEMORY
             _end(change, order, step, workstation, ending, memory)
+
+
+def as_begun(run: int, workstation: str, step: str, job: str, memory: Memory | None) -> tuple[object, ...]:
+    """What `end_runs` reads of a run, if nothing has touched it since its claim."""
+    memory = memory or NO_MEMORY
+    return run, "running", workstation, step, job, memory.checkpoint, memory.checkpoint_at, sql.to_json(memory.active)
 
 
 def _end(change: Change, order: StoredOrder, step: str, workstation: str, ending: Ending, memory: Memory) -> None:

@@ -60,7 +60,7 @@ def resume(
     """With `seen_at`, an order that has changed its state since then is skipped: the operator has not seen that."""
 
     def action(change: Change, order: StoredOrder) -> None:
-        if seen_at and order.changed_at.removesuffix("+00") > time.stamp(seen_at.timestamp()):
+        if seen_at and order.changed_at > time.stamp(seen_at.timestamp()):
             raise WrongState(f"It has moved since you looked, and is {order.state.shown} now.")
         version = _newest_version(order) if options.latest else order.version_id
         change.apply(order, _resume(options, version), actor, with_reason(f"Resumed{options}", reason))

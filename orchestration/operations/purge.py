@@ -47,7 +47,7 @@ def _delete(ids: list[int]) -> int:
         runs,
         CHUNKS_AT_ONCE,
     )
-    if len(chunks) == CHUNKS_AT_ONCE:
+    if len(chunks) >= CHUNKS_AT_ONCE:
         return 0
     if len(runs) < RUNS_AT_ONCE:
         for listener in hooks.on_purge:

@@ -31,6 +31,7 @@ class Change:
     def __init__(self, shard: int = 0) -> None:
         self.now = time.seconds()
         self.orders: dict[int, StoredOrder] = {}
+        self.last_seen: dict[int, Any] = {}  # orders' rows, as guesses
         self.ledger = Ledger(self.now, shard)
         self._workflows: set[int] = set()
         self._moved: dict[StoredOrder, None] = {}  # since they were last saved, in the sequence they moved
@@ -57,7 +58,11 @@ class Change:
     def load(self, ids: Iterable[int], *then: Question) -> None:
         """For orders whose root is locked already, or is among them."""
         if missing := [number for number in ids if number not in self.orders]:
-            then = (Question(SELECT_ORDERS + " {lock}", [missing], self._keep), *then)
+            guess = [self.last_seen.get(number) for number in sorted(missing)]
+            then = (
+                Question(SELECT_ORDERS + " {lock}", [missing], self._keep, guess=guess if all(guess) else None),
+                *then,
+            )
         if then:
             ask(*then)
 

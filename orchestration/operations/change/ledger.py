@@ -178,7 +178,7 @@ class Ledger:
             for listener in hooks.on_notices if self.notices else ():
                 self.questions += listener(self.notices, self.writes) or ()
             self.tallies.add_to(self.writes)
-        flush(self.writes, *self.questions)
+        flush(self.writes, *self.questions, last=last and not self.runs.need_tickets)
         self.writes, self.questions = defaultdict(list), []
         self.runs.queue()
 

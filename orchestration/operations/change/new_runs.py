@@ -68,6 +68,10 @@ class NewRuns:
     def _live(self) -> list[Workstation]:
         return [each for each in Workstation.objects.filter(state=Workstation.State.ONLINE) if each.takes_work]
 
+    @property
+    def need_tickets(self) -> bool:
+        return any(run.row["state"] == "ready" for run in self.unwritten)
+
     def add_to(self, writes: Writes) -> None:
         writes[INSERT_RUNS] = [run.row for run in self.unwritten]
 

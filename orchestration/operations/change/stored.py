@@ -17,10 +17,10 @@ from orchestration.models.workflows import plan_of
 
 read_track = msgspec.json.Decoder(Track).decode
 read_variables = msgspec.json.Decoder(dict[str, str]).decode
-SELECT_ORDERS = """
-    SELECT id, workflow_id, version_id, parent_id, root_id, branch, CAST(order_date AS text), engine,
-           CAST(changed_at AS text), line
-    FROM orchestration_order WHERE id IN {ids} ORDER BY id"""
+_CHANGED_AT = "to_char(changed_at, 'YYYY-MM-DD HH24:MI:SS.US')" if sql.POSTGRES else "CAST(changed_at AS text)"
+COLUMNS = f"""id, workflow_id, version_id, parent_id, root_id, branch, CAST(order_date AS text), engine,
+    {_CHANGED_AT}, line"""
+SELECT_ORDERS = f"SELECT {COLUMNS} FROM orchestration_order WHERE id IN {{ids}} ORDER BY id"
 
 
 class Ref(NamedTuple):
@@ -69,6 +69,11 @@ class StoredOrder(engine.Order):
         order.id, order.parent_id, order.root_id, order.branch = number, parent, root, branch
         order.changed_at, order.line, order.saved_as = changed_at, line, order.state.shown
         return order
+
+    def as_row(self) -> tuple[object, ...]:
+        """What `from_row` would be given, once the order is saved."""
+        fixed = self.id, self.workflow_id, self.version_id, self.parent_id, self.root_id, self.branch, self.date
+        return *fixed, sql.to_json(self.state), self.changed_at, self.line
 
     @property
     def gate(self) -> str:

@@ -1,0 +1,70 @@
+"""A worker guesses that nothing has touched an order while its job ran. A wrong guess must cost only time."""
+
+import pytest
+from django.db import connection
+
+from notifications.models import Notification
+from orchestration.db import sql
+from orchestration.models import Order, Run, Ticket
+from orchestration.operations import logs, orders, workstations
+from orchestration.queries.orders import counts
+
+FLOW = "workflow: flow\njobs: {a: {run: 'true', recovery: rerun}, b: 'true'}\nsteps: [a, b]"
+
+
+@pytest.fixture
+def running(shop):
+    """The first job of one order; another order waits on the queue."""
+    shop.apply(FLOW)
+    shop.submit("flow"), shop.work()
+    shop.claimer._rest = 0
+    shop.submit("flow", 2)
+    return shop.claim(1)[0]
+
+
+def states(run):
+    return list(Run.objects.filter(order=run.order.id).order_by("id").values_list("job", "state"))
+
+
+def test_on_postgresql_a_result_and_the_next_claim_are_one_statement(shop, running, monkeypatch):
+    asked, query = [], sql.query
+    monkeypatch.setattr(sql, "query", lambda *given: asked.append(given) or query(*given))
+    claimed = shop.claimer.exchange([shop.ending(running)], 2)
+    assert (len(asked) == 1) == sql.POSTGRES
+    assert (sorted(each.job for each in claimed), states(running)) == (["a", "b"], [("a", "succ"), ("b", "running")])
+
+
+def test_a_suspension_during_the_job_holds(shop, running):
+    orders.suspend([running.order.id], "tester")
+    (other,) = shop.claim(2, [shop.ending(running)])
+    assert (states(running), states(other), counts()["suspended"]) == ([("a", "succ")], [("a", "running")], 1)
+    assert not Ticket.objects.exists()
+
+
+def test_a_run_that_was_lost_and_cancelled_meanwhile_stays_lost(shop, running):
+    workstations.lose_runs("here", "gone")
+    orders.cancel([running.order.id], "tester")
+    shop.claim(0, [shop.ending(running)])
+    assert (states(running), Order.objects.get(id=running.order.id).state) == ([("a", "lost")], "cancelled")
+
+
+def test_a_checkpoint_reaches_the_rerun(shop, running):
+    logs.save_checkpoint(running.run, "half")
+    (again,) = shop.claim(1, [shop.ending(running, "no")])
+    assert again.context.restart.checkpoint == "half"
+
+
+def test_a_setting_changed_during_the_job_counts(shop, running):
+    shop.apply("notifications: general\nmail: {on: success, to: ops@example.com}")
+    shop.claim(1, [shop.ending(running)])
+    assert list(Notification.objects.values_list("type", "run")) == [("success", running.run)]
+
+
+@pytest.mark.parametrize("waiting", [2, 50])
+def test_a_claim_takes_no_more_than_it_has_slots_for_whatever_the_database_knows_of_the_queue(shop, waiting):
+    shop.apply(FLOW)
+    shop.submit("flow")
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE orchestration_ticket")  # PostgreSQL now expects one row, and plans for that
+    shop.submit("flow", waiting - 1)
+    assert (len(shop.claim(1)), Ticket.objects.count()) == (1, waiting - 1)
