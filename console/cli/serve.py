@@ -64,17 +64,15 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
     import console.wsgi  # noqa: F401 - loaded before the parts are forked, so that they share it
     from console.serve import demo as show
     from console.serve.supervisor import Part, Supervisor
-    from console.serve.web import WebServer
+    from console.serve.web import serve
     from orchestration.worker.worker import Worker
-
-    supervisor = Supervisor()
 
     def work() -> None:
         listener.close()
         Worker("local", ["default"], slots).run(patient=not own_home)  # nobody waits for a demo's jobs
 
     parts = [
-        Part("web server", lambda: WebServer(listener, in_each=supervisor.die_with_me).run(), outlasts_the_rest=True),
+        Part("web server", lambda: serve(listener), outlasts_the_rest=True),
         Part("worker", work),
     ]
     if demo:
@@ -86,7 +84,7 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
     else:
         click.echo("Sign in as before, or set a new password with: orchmon user password admin\n")
     gc.enable()
-    sys.exit(supervisor.run(parts))
+    sys.exit(Supervisor().run(parts))
 
 
 def _prepare(own_home: bool) -> str | None:
@@ -118,13 +116,12 @@ def web(host: str, port: int, processes: int) -> None:
     listener, address = _listen(host, port)
     open_database()
 
-    from django.db import connections
+    import console.urls  # noqa: F401 - loaded before the processes are forked, so that they share it
+    from console.serve.supervisor import Part, Supervisor
+    from console.serve.web import serve
 
-    from console.serve.web import WebServer
-
-    connections.close_all()
     click.echo(f"Orchestration Monitor is at {address}/")
-    WebServer(listener, processes).run()
+    sys.exit(Supervisor().run([Part("web server", lambda: serve(listener)) for _ in range(processes)]))
 
 
 @click.command(epilog="Example: orchmon worker --name etl-1 --pool default --pool linux")

@@ -1,4 +1,4 @@
-"""Runs the parts of `up` as processes of their own, and starts one again when it dies.
+"""Runs the parts of `up` or `web` as processes of their own, and starts one again when it dies.
 
 They are forked, so that they share the memory that Django takes.
 """
@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from django.db import connections
 
 from orchestration.refusals import Refusal
-from orchestration.worker.worker import stop_signals
+from orchestration.worker.signals import stop_signals
 
 log = logging.getLogger(__name__)
 REFUSED = 3  # a part's exit code when starting it again would not help
@@ -64,7 +64,7 @@ class Supervisor:
                 self._stop()
         return code
 
-    def die_with_me(self) -> None:
+    def _die_with_me(self) -> None:
         """For a part's process: ends it when the supervisor is gone, even by KILL."""
 
         def watch() -> None:
@@ -97,7 +97,7 @@ class Supervisor:
             for number in self._signals:
                 signal.signal(number, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, self._signals)
-            self.die_with_me()
+            self._die_with_me()
             part.run()
             code = 0
         except Refusal as refusal:

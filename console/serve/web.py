@@ -1,15 +1,17 @@
-"""The web server: gunicorn, on a socket that is already ours."""
+"""The web server: gunicorn's threaded worker, on a socket that is already ours."""
 
 import errno
+import os
 import socket
-from collections.abc import Callable
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+from gunicorn.sock import create_sockets
+from gunicorn.workers.gthread import ThreadWorker
 
 from orchestration.refusals import WrongState
 
-THREADS = 8
+OPTIONS = {"threads": 8, "graceful_timeout": 3, "keepalive": 5, "loglevel": "warning"}
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -25,24 +27,18 @@ def listen(host: str, port: int) -> socket.socket:
         raise WrongState(f"Cannot listen on {host}, port {port}: {str(error.strerror).partition(' (')[0]}.") from None
 
 
-class WebServer(BaseApplication):  # type: ignore[misc]
-    def __init__(self, listener: socket.socket, processes: int = 1, in_each: Callable[[], None] = lambda: None) -> None:
-        self.options = {
-            "bind": f"fd://{listener.detach()}",
-            "workers": processes,
-            "worker_class": "gthread",
-            "threads": THREADS,
-            "graceful_timeout": 3,
-            "keepalive": 5,
-            "loglevel": "warning",
-            "control_socket_disable": True,
-            "preload_app": True,
-            "post_fork": lambda _server, _worker: in_each(),
-        }
-        super().__init__()
+def serve(listener: socket.socket) -> None:
+    """Until TERM. Our supervisor stands in for gunicorn's own, which would be one more process to hold in memory."""
+    application = _Application()
+    config = application.cfg
+    log = config.logger_class(config)
+    sockets = create_sockets(config, log, [listener.detach()])
+    ThreadWorker(0, os.getppid(), sockets, application, config.timeout, config, log).init_process()
 
+
+class _Application(BaseApplication):  # type: ignore[misc]
     def load_config(self) -> None:
-        for name, value in self.options.items():
+        for name, value in OPTIONS.items():
             self.cfg.set(name, value)
 
     def load(self) -> Any:

@@ -34,6 +34,7 @@ from .joining import Post
 from .lease import RENEWALS, Lease
 from .probes import Prober
 from .scribe import Scribe
+from .signals import stop_signals
 
 log = logging.getLogger(__name__)
 FILES_A_SLOT = 6
@@ -142,11 +143,6 @@ class Worker:
         if days := settings.KEEP_DAYS:
             duties.append(Duty(lambda: purge.purge_some(time.now() - timedelta(days=days)) is not None, 60, "chores"))
         return duties
-
-
-def stop_signals() -> list[signal.Signals]:
-    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-    return [signal.SIGTERM, signal.SIGINT, *([] if under_nohup else [signal.SIGHUP])]
 
 
 def _allow_files(count: int) -> None:

@@ -23,8 +23,7 @@ def test_a_part_that_dies_is_started_again(system, hold):
     assert losses(system) == ["Workstation local died, and has been started again"]
 
     held, web = hold("local"), part(system, worker=False)
-    for process in (web, *web.children()):
-        process.kill()
+    web.kill()
     until(system.healthy, "the web server")
     held.release()
     assert (held.order.rest(), held.flow.ran) == ("finished successful", "AB")
