@@ -1,71 +1,62 @@
 """Writes notifications in the transaction of their event.
 
-Every job's result passes through here, so a commit of successes costs no round trip of its own, and as a rule no row.
+Every job's result passes through here, so what it reads can be guessed, and a success as a rule adds no row.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 from msgspec.structs import replace
 
 from orchestration.db import sql, time
-from orchestration.db.questions import Question
-from orchestration.db.writes import Insert, Row, Writes, flush
+from orchestration.db.questions import Question, ask
+from orchestration.db.writes import Delete, Insert, Row, Upsert, Writes
 from orchestration.hooks import Notice
 
-from .models import Notification
+from .models import Notification, Streak
 from .settings import policy
 
-ADD = Insert(Notification)
-REVISION_AND_STREAKS = (
-    "SELECT coalesce(max(token), '') AS name, 0 FROM notifications_revision"
-    " UNION ALL SELECT job, failures FROM notifications_streak WHERE job IN {texts}"
-)
-LENGTHEN = (
-    "INSERT INTO notifications_streak (job, failures) VALUES (%s, %s) ON CONFLICT (job)"
-    " DO UPDATE SET failures = notifications_streak.failures + excluded.failures RETURNING failures"
-)
-END = "DELETE FROM notifications_streak WHERE job = %s RETURNING failures"
+ADD, SAVE_STREAKS, END_STREAKS = Insert(Notification), Upsert(Streak), Delete(Streak)
+REVISION = "SELECT coalesce(max(token), '') FROM notifications_revision"
+STREAKS = """SELECT value, coalesce((SELECT failures FROM notifications_streak WHERE job = jobs.value {lock}), 0)
+    FROM {texts} AS jobs"""
+# A streak that has no row yet has nothing to lock, and another worker may be beginning it too.
+BEGIN_STREAK = """INSERT INTO notifications_streak (job, failures) VALUES (%s, 0)
+    ON CONFLICT (job) DO UPDATE SET failures = notifications_streak.failures RETURNING failures"""
+
+_last_seen: dict[str, int] = {}  # the streaks' lengths, as guesses
 
 
-def record(notices: Sequence[Notice], writes: Writes) -> list[Question]:
-    succeeded = {_job(each) for each in notices if each.type == "success"}
-    if any(each.type != "success" for each in notices):
-        _add_rows(notices, writes, sql.query(REVISION_AND_STREAKS, succeeded))
-        return []
-
-    def catch_up(answer: list[tuple[str, int]]) -> None:
-        _add_rows(notices, late := Writes(), answer)
-        flush(late)
-
-    return [Question(REVISION_AND_STREAKS, [succeeded], catch_up, guess=[(policy.last_revision(), 0)])]
-
-
-def _add_rows(notices: Sequence[Notice], writes: Writes, answer: list[tuple[str, int]]) -> None:
-    revision, failing = "", set[str]()
-    for name, failures in answer:
-        if failures:
-            failing.add(name)
-        else:
-            revision = name
-    streaks = _count_failures(notices, failing)
-    if rows := [_row(each, streaks.get(each.run, 0)) for each in _raised(notices, streaks, policy.as_of(revision))]:
+def record(notices: Sequence[Notice], writes: Writes) -> None:
+    results = [each for each in notices if each.run and each.type in ("error", "success")]
+    jobs = sorted(set(map(_job, results)))  # so that workers lock the streaks in one sequence
+    revision, lengths = list[tuple[str]](), dict[str, int]()
+    ask(
+        Question(REVISION, [], revision.extend, guess=[(policy.last_revision(),)]),
+        Question(STREAKS, [jobs], lengths.update, guess=[(job, _last_seen.get(job, 0)) for job in jobs]),
+    )
+    streaks = _count_failures(results, lengths, writes)
+    raised = _raised(notices, streaks, policy.as_of(revision[0][0]))
+    if rows := [_row(each, streaks.get(each.run, 0)) for each in raised]:
         writes.setdefault(ADD, []).extend(rows)
 
 
-def _count_failures(notices: Sequence[Notice], failing: set[str]) -> dict[int | None, int]:
+def _count_failures(results: Sequence[Notice], lengths: dict[str, int], writes: Writes) -> dict[int | None, int]:
     """For each failed run, its place in its job's streak; for a succeeded one, the length of the streak it ended."""
+    with_a_row = {job for job, length in lengths.items() if length}
+    for job in sorted({_job(each) for each in results if each.type == "error"} - with_a_row):
+        lengths[job] = sql.query(BEGIN_STREAK, job)[0][0]
+        with_a_row.add(job)
     streaks: dict[int | None, int] = {}
-    # Sorted, so that workers lock the streaks in one sequence.
-    results = sorted((each for each in notices if each.run and each.type in ("error", "success")), key=_job)
-    for (job, event), alike in groupby(results, lambda each: (_job(each), each.type)):
-        runs = [each.run for each in alike]
-        if event == "error":
-            failing.add(job)
-            length = sql.query(LENGTHEN, job, len(runs))[0][0]
-            streaks.update(zip(runs, range(length - len(runs) + 1, length + 1), strict=True))
-        elif job in failing:
-            streaks.update((runs[0], length) for (length,) in sql.query(END, job))
+    for result in results:
+        job = _job(result)
+        if result.type == "error":
+            streaks[result.run] = lengths[job] = lengths[job] + 1
+        elif lengths[job]:
+            streaks[result.run], lengths[job] = lengths[job], 0
+    for job in with_a_row:
+        write, row = (SAVE_STREAKS, {"failures": lengths[job]}) if lengths[job] else (END_STREAKS, {})
+        writes.setdefault(write, []).append({"job": job, **row})
+    _last_seen.update(lengths)
     return streaks
 
 

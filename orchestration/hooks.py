@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from orchestration.db.questions import Question
 from orchestration.db.writes import Writes
 from orchestration.language import Document, NotificationSettings, RestartRule, Workflow
 
@@ -36,9 +35,9 @@ class Duty:
     thread: str = "clock"  # duties that share a thread wait for each other
 
 
-# Called inside the transaction that raises the notices. Rows added to the writes go in its last statement, and so
-# do the questions that are returned. It may be called again for the same notices, if that transaction is.
-on_notices: list[Callable[[Sequence[Notice], Writes], Sequence[Question] | None]] = []
+# Called inside the transaction that raises the notices, and again if that is tried again. Rows added to the writes
+# go in its last statement.
+on_notices: list[Callable[[Sequence[Notice], Writes], None]] = []
 # Called inside the transaction that applies a document, with the definition stored before it and the actor.
 on_applied: list[Callable[[Document, Workflow | RestartRule | NotificationSettings | None, str], None]] = []
 # Called inside the transaction that deletes these orders, before they go.

@@ -6,8 +6,6 @@ from django.db import transaction
 from notifications import recording
 from notifications.models import Notification
 from notifications.settings import jobs
-from orchestration.db import sql
-from orchestration.db.questions import ask
 from orchestration.hooks import Notice
 from orchestration.language import Mail
 from tests.notifications.bench import WORKFLOW
@@ -85,14 +83,10 @@ def test_an_exempt_job_raises_nothing(bench):
     assert bench.raised() == ["warning"]
 
 
-def test_a_commit_of_successes_adds_one_question_and_no_row(bench, monkeypatch, django_assert_num_queries):
+def test_a_commit_of_successes_uses_no_orm_and_adds_no_row(bench, django_assert_num_queries):
     bench.general(mail={"on": ["error", "recovered"], "to": TO, "after_failures": 3})
     notices = [Notice("success", "", 0, False, 1, WORKFLOW, run, f"job-{run}", run) for run in range(1, 5)]
-    ask(*recording.record(notices, writes := {}))
-    asked, query = [], sql.query
-    monkeypatch.setattr(sql, "query", lambda *given: asked.append(given) or query(*given))
+    recording.record(notices, writes := {})
     with django_assert_num_queries(0):
-        questions = recording.record(notices, writes)
-        assert (asked, len(questions)) == ([], 1)
-        ask(*questions)
-    assert (len(asked), writes, bench.raised()) == (1, {}, [])
+        recording.record(notices, writes)
+    assert writes == {}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 from django.db import transaction
 
@@ -176,7 +176,7 @@ class Ledger:
         self.runs.add_to(self.writes)
         if last:
             for listener in hooks.on_notices if self.notices else ():
-                self.questions += listener(self.notices, self.writes) or ()
+                listener(self.notices, self.writes)
             self.tallies.add_to(self.writes)
         flush(self.writes, *self.questions, last=last and not self.runs.need_tickets)
         self.writes, self.questions = defaultdict(list), []
@@ -209,5 +209,8 @@ class Ledger:
             transaction.on_commit(partial(bell.ring, {target for target, _ in self.runs.lanes}))
 
 
+_signature_of = lru_cache(maxsize=64)(signature_of)  # a failure is asked for twice: as a notice and as an entry
+
+
 def _signature(order: StoredOrder, failure: Failure) -> str:
-    return signature_of(order.plan.workflow.name, failure.job, failure.phase.value, failure.code, failure.text)
+    return _signature_of(order.plan.workflow.name, failure.job, failure.phase.value, failure.code, failure.text)
