@@ -37,6 +37,8 @@ class Dispatcher:
         self._slots, self._site, self._to_pool = workstation.slots, site, to_pool
         self._claimer = Claimer(workstation)
         self._inbox: queue.SimpleQueue[Ending | None] = queue.SimpleQueue()
+        self._claimed: queue.SimpleQueue[Execution | None] = queue.SimpleQueue()
+        self._threads = 0  # of the pool that have become slots
         self._endings: list[Ending] = []
         self._bad: list[tuple[float, Ending]] = []  # that could not be stored, and when to try again
         self._bad_lanes: dict[Lane, float] = {}  # the same for lanes that could not be claimed from
@@ -75,6 +77,8 @@ class Dispatcher:
             except OUTAGE as error:
                 lease.doubt()  # the commit may have gone through
                 outage.endure(error)
+        for _ in range(self._threads):
+            self._claimed.put(None)
 
     def _collect(self) -> None:
         try:
@@ -134,10 +138,14 @@ class Dispatcher:
             execution = self.executions[assignment.run] = Execution(assignment, self._site)
             if self._stopping_jobs:
                 self.stop_jobs()
-            self._to_pool(self._work, (execution,))
+            self._claimed.put(execution)
+            if self._threads < min(len(self.executions), self._slots):
+                self._threads += 1
+                self._to_pool(self._be_a_slot)
 
-    def _work(self, execution: Execution) -> None:
-        self._inbox.put(execution.run())
+    def _be_a_slot(self) -> None:
+        while execution := self._claimed.get():
+            self._inbox.put(execution.run())
 
     def _reconcile(self) -> None:
         """After a lapse or an outage: kills what has gone on without this worker, before anything else starts."""
