@@ -77,7 +77,7 @@ def run_orders(system, workflow, orders, until_state="finished"):
     goal = count(system, workflow, until_state) + orders
     began = perf_counter()
     submit(system, workflow, orders)
-    until(lambda: count(system, workflow, until_state) >= goal, workflow, 600, every=0.005 if orders == 1 else 0.1)
+    until(lambda: count(system, workflow, until_state) >= goal, workflow, 600, every=0.01 if orders == 1 else 0.1)
     return perf_counter() - began
 
 

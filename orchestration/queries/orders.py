@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
-from django.db.models import Max, Sum
+from django.db.models import Max
 
+from orchestration.db import sql
 from orchestration.engine.states import OrderState
-from orchestration.models import HistoryLine, Order, Run, Tally
+from orchestration.models import HistoryLine, Order, Run
 from orchestration.refusals import NotFound
 
 
@@ -27,10 +28,10 @@ def run_numbered(number: int) -> Run:
 
 def counts(workflow_ids: Collection[int] | None = None) -> dict[str, int]:
     """How many orders are in each state, children included."""
-    tallies = Tally.objects.filter(hour=0)
-    if workflow_ids is not None:
-        tallies = tallies.filter(workflow_id__in=workflow_ids)
-    found = dict(tallies.values_list("name").annotate(Sum("count")))
+    only, which = ("", []) if workflow_ids is None else ("AND workflow_id IN {ids}", [list(workflow_ids)])
+    found = dict(
+        sql.query(f"SELECT name, sum(count) FROM orchestration_tally WHERE hour = 0 {only} GROUP BY name", *which)
+    )
     return {state.value: int(found.get(state, 0)) for state in OrderState}
 
 
