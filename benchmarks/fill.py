@@ -82,6 +82,8 @@ def copy_block(copies):
 
     tables = (stored.Order, stored.Variables, stored.Timer, stored.HistoryLine, stored.Run, stored.LogChunk)
     with transaction.atomic(), connection.cursor() as cursor:
+        totals = list(stored.CauseTally.totals())
+        stored.CauseTally.objects.filter(minute=0).delete()
         for model in (*tables, stored.ErrorEntry, stored.CauseTally, Notification):
             table, fields = model._meta.db_table, model._meta.concrete_fields
             numbered = any(field.column == "id" for field in fields)
@@ -97,7 +99,9 @@ def copy_block(copies):
             cursor.execute("DROP TABLE block")
             if postgres and numbered:
                 cursor.execute(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}")
-        stored.Tally.objects.filter(hour=0).update(count=F("count") * (copies + 1))
+        stored.CauseTally.objects.bulk_create(totals)
+        for tallies in (stored.CauseTally.totals(), stored.Tally.objects.filter(hour=0)):
+            tallies.update(count=F("count") * (copies + 1))
         Series.objects.update(count=F("count") * (copies + 1), unacknowledged=F("unacknowledged") * (copies + 1))
     if postgres:
         with connection.cursor() as cursor:

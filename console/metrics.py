@@ -27,7 +27,7 @@ def _age(moment: datetime | None) -> list[list[float]]:
 def _gauges() -> Iterator[Gauge]:
     orders = Tally.objects.filter(hour=0).values_list("workflow__name", "name").annotate(Sum("count"))
     yield "orders", "Orders in each state.", ["workflow", "state"], orders
-    errors = CauseTally.objects.values_list("workflow__name", "phase").annotate(Sum("count"))
+    errors = CauseTally.totals().values_list("workflow__name", "phase").annotate(Sum("count"))
     yield "errors", "Failures that wait for a person.", ["workflow", "phase"], errors
     enabled = Workflow.objects.filter(retired=False).values_list("name", "enabled")
     yield "workflow_enabled", "1 unless the workflow is disabled.", ["workflow"], enabled

@@ -9,6 +9,8 @@ from orchestration.queries.orders import history, last_runs, no_such_order, orde
 from .paging import Column, Page, page, read
 from .workflows import ids_named
 
+STATES = [each.value for each in OrderState]
+
 
 @dataclass
 class OrderSummary:
@@ -53,8 +55,8 @@ def listing(workflow: str, state: str | None, parent: int | None, limit: int, cu
     rows = Order.objects.all()
     if workflow:
         # With the states spelt out, SQLite stops early in each one's part of the index, instead of sorting them all.
-        rows = rows.filter(workflow_id__in=ids_named(workflow), state__in=[each.value for each in OrderState])
-    if state:
+        rows = rows.filter(workflow_id__in=ids_named(workflow), state__in=[str(state)] if state else STATES)
+    elif state:
         rows = rows.filter(state=str(state))
     if parent:
         rows = rows.filter(parent_id=parent)

@@ -679,4 +679,16 @@ class Migration(migrations.Migration):
             model_name="errorentry",
             index=models.Index(fields=["workflow", "id"], name="error_by_workflow"),
         ),
+        migrations.AddIndex(
+            model_name="errorentry",
+            index=models.Index(fields=["job", "id"], name="error_by_job"),
+        ),
+        migrations.AddIndex(
+            model_name="errorentry",
+            index=models.Index(fields=["phase", "id"], name="error_by_phase"),
+        ),
+        migrations.AddIndex(
+            model_name="causetally",
+            index=models.Index(condition=models.Q(("minute", 0)), fields=["signature"], name="cause_totals"),
+        ),
     ]

@@ -26,11 +26,13 @@ class ErrorEntry(models.Model):
         indexes = [
             models.Index(fields=["signature", "id"], name="error_by_signature"),
             models.Index(fields=["workflow", "id"], name="error_by_workflow"),
+            models.Index(fields=["job", "id"], name="error_by_job"),
+            models.Index(fields=["phase", "id"], name="error_by_phase"),
         ]
 
 
 class CauseTally(models.Model):
-    """How many entries of the error list have one signature and arose in one minute since 1970."""
+    """How many entries of the error list have one signature and arose in one minute since 1970; or, at 0, ever."""
 
     pk = models.CompositePrimaryKey("signature", "minute")
     signature = models.TextField()
@@ -39,6 +41,13 @@ class CauseTally(models.Model):
     job = models.TextField()
     phase = models.TextField()
     count = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["signature"], condition=models.Q(minute=0), name="cause_totals")]
+
+    @classmethod
+    def totals(cls) -> "models.QuerySet[CauseTally]":
+        return cls.objects.filter(minute=0, count__gt=0)
 
 
 class Rule(models.Model):

@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
-from django.db.models import Max, Min, Q, QuerySet, Sum
+from django.db.models import Q, QuerySet
 
 from orchestration.causes import pattern_of
 from orchestration.db import sql
@@ -15,17 +15,16 @@ from orchestration.language import RestartRule
 from orchestration.models import CauseTally, ErrorEntry, Workflow
 
 # With `=`, PostgreSQL may walk the primary key backwards, past every newer entry of other causes.
-_NEWEST_OF_EACH = """
-    SELECT (SELECT id FROM orchestration_errorentry WHERE signature BETWEEN wanted.value AND wanted.value
-            ORDER BY signature DESC, id DESC LIMIT 1)
-    FROM {texts} AS wanted"""
+_ENTRY = """(SELECT id FROM orchestration_errorentry WHERE signature BETWEEN wanted.value AND wanted.value
+    ORDER BY signature {0}, id {0} LIMIT 1)"""
+_FIRST_AND_LAST = f"SELECT {_ENTRY.format('ASC')}, {_ENTRY.format('DESC')} FROM {{texts}} AS wanted"
 
 
 @dataclass(frozen=True)
 class Group:
     signature: str
     count: int
-    first_at: datetime  # to the minute
+    first_at: datetime
     newest: ErrorEntry  # with its workflow
 
     @property
@@ -57,18 +56,16 @@ def groups(
     workflow: str = "", job: str = "", phase: str = "", signature: str = "", limit: int = 100, offset: int = 0
 ) -> list[Group]:
     """The largest first."""
-    sums = list(
-        CauseTally.objects.filter(count__gt=0, **_filters(workflow, job, phase, signature))
-        .values_list("signature")
-        .annotate(total=Sum("count"), first=Min("minute"), last=Max("minute"))
-        .order_by("-total", "-last", "signature")[offset : offset + limit]
+    totals = CauseTally.totals().filter(**_filters(workflow, job, phase, signature)).order_by("-count", "signature")
+    counts = dict(totals.values_list("signature", "count")[offset : offset + limit])
+    ends = sql.query(_FIRST_AND_LAST, list(counts))
+    found = ErrorEntry.objects.select_related("workflow").in_bulk(
+        [number for pair in ends for number in pair if number]
     )
-    ids = [number for (number,) in sql.query(_NEWEST_OF_EACH, [row[0] for row in sums])]
-    newest = {entry.signature: entry for entry in ErrorEntry.objects.filter(id__in=ids).select_related("workflow")}
     return [
-        Group(name, int(total), datetime.fromtimestamp(first * 60, UTC), newest[name])
-        for name, total, first, _ in sums
-        if name in newest
+        Group(found[last].signature, counts[found[last].signature], found[first].at, found[last])
+        for first, last in ends
+        if first in found and last in found
     ]
 
 
@@ -78,7 +75,7 @@ def matching(rule: RestartRule) -> QuerySet[ErrorEntry]:
     if not match.phase:
         found = found.exclude(phase=Phase.MACHINE.value)  # its process may still be alive
     if match.job:
-        jobs = CauseTally.objects.values_list("job", flat=True).distinct()
+        jobs = CauseTally.totals().values_list("job", flat=True).distinct()
         found = found.filter(job__in=[job for job in jobs if job and fnmatchcase(job, match.job)])
     if match.return_code is not None:
         found = found.filter(return_code=match.return_code)

@@ -154,7 +154,8 @@ class StoredWorld:
         real = Counter(states.values())
         assert {state: count for state, count in counts([self.workflow.id]).items() if count} == real
         listed = dict(self._mine(models.ErrorEntry).values_list("signature").annotate(Count("id")))
-        tallied = self._mine(models.CauseTally).values_list("signature").annotate(Sum("count"))
-        assert {signature: count for signature, count in tallied if count} == listed
+        for rows in (self._mine(models.CauseTally).filter(minute=0), self._mine(models.CauseTally).exclude(minute=0)):
+            tallied = rows.values_list("signature").annotate(Sum("count"))
+            assert {signature: count for signature, count in tallied if count} == listed
         tickets = dict(self._mine(models.Ticket).values_list("run_id", "first"))
         assert tickets == {run.id: not self.orders[run.order].state.start for run in self.runs_in("ready")}

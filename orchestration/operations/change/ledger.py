@@ -24,6 +24,7 @@ INSERT_ORDERS, UPDATE_ORDERS = Insert(Order, want_ids=True), Update(Order)
 SAVE_VARIABLES, SAVE_PARTS = Upsert(Variables), Upsert(Part)
 SAVE_TIMERS, DROP_TIMERS = Upsert(Timer), Delete(Timer)
 ADD_HISTORY, LIST_ERRORS = Insert(HistoryLine), Insert(ErrorEntry)
+CAUSE = ("signature", "minute", "workflow_id", "job", "phase")
 
 
 @dataclass
@@ -193,14 +194,13 @@ class Ledger:
 
     def _flush_errors(self) -> None:
         if self._unlisted:
-            columns = "signature, minute, workflow_id, job, phase"
-            gone = f"DELETE FROM orchestration_errorentry WHERE order_id IN {{ids}} RETURNING {columns}"
+            gone = f"DELETE FROM orchestration_errorentry WHERE order_id IN {{ids}} RETURNING {', '.join(CAUSE)}"
             for cause in sql.query(gone, self._unlisted):
-                self.tallies.causes[tuple(cause)] -= 1
+                self.tallies.count_cause(-1, *cause)
         for rows in self._errors.values():
             self.writes[LIST_ERRORS] += rows
             for row in rows:
-                self.tallies.causes[row["signature"], row["minute"], row["workflow_id"], row["job"], row["phase"]] += 1
+                self.tallies.count_cause(1, *(row[column] for column in CAUSE))
         self._unlisted, self._errors = [], {}
 
     def close(self) -> None:

@@ -31,6 +31,10 @@ class Tallies:
         elif shown in (OrderState.FAILED, OrderState.CANCELLED):
             self.orders[self.hour, workflow, shown.value] += 1
 
+    def count_cause(self, step: int, signature: str, minute: int, *where: object) -> None:
+        for when in (0, minute):
+            self.causes[signature, when, *where] += step
+
     def add_to(self, writes: Writes) -> None:
         writes[ADD_CAUSES] = [
             {"signature": signature, "minute": minute, "workflow_id": workflow, "job": job, "phase": phase, "count": n}
