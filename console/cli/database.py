@@ -1,5 +1,6 @@
 """Sets Django up for a command."""
 
+import gc
 import os
 import time
 
@@ -11,6 +12,7 @@ def set_up() -> None:
     from django.core.exceptions import ImproperlyConfigured
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    gc.set_threshold(20_000)  # at Python's 700, starting up and large batches spend a fifth of their time collecting
     own_zone = os.environ.get("TZ")
     try:
         django.setup()

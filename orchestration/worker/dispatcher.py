@@ -19,7 +19,7 @@ from .jobs.execution import Execution
 from .jobs.site import Site
 
 # How often an idle worker looks for work that no message announced.
-LOOK_EVERY = 0.5 if settings.BROKER_URL else 0.05
+LOOK_EVERY = 0.5 if settings.BROKER_URL else 0.015
 AUDIT_EVERY, RETRY_BAD_AFTER = 5, 30
 
 
