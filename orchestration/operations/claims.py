@@ -23,7 +23,7 @@ from .change.stored import read_variables
 from .endings import Ending, as_begun, end_runs
 
 Lane = tuple[str, int]  # a target and a workflow: the unit that takes turns at a slot
-FRESH = 0.05  # seconds for which a busy worker trusts its list of lanes
+FRESH = 0.05 if sql.POSTGRES else 0.01  # seconds for which a worker trusts its list of lanes
 SHARDS = 4
 REST_AFTER_A_MISS = 20  # exchanges that do not try for one statement, since the next ones are likely to be alike
 read_context = msgspec.json.Decoder(RunContext).decode
