@@ -10,13 +10,12 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db import connections
 
 from orchestration.refusals import Refusal
-from orchestration.worker.signals import stop_signals
+from orchestration.worker.signals import receive, stop_signals
 
 log = logging.getLogger(__name__)
 REFUSED = 3  # a part's exit code when starting it again would not help
@@ -34,35 +33,40 @@ class Part:
 class Supervisor:
     def __init__(self) -> None:
         self._running: dict[int, Part] = {}
-        self._stopping = False
+        self._stopping = self._refused = False
+        self._signals = [*stop_signals(), signal.SIGCHLD]
         self._lifeline, self._held_end = os.pipe()
 
     def run(self, parts: list[Part]) -> int:
         """Returns the exit code once every part has ended."""
-        self._signals, code = stop_signals(), 0
-        for number in self._signals:
-            signal.signal(number, lambda *_: self._stop())
+        signals = receive(self._signals)
         connections.close_all()
         gc.freeze()
         for part in parts:
             self._start(part)
         while self._running:
-            pid, status = os.wait()
-            if pid not in self._running:
-                continue  # an orphan, where this is a container's first process
-            part = self._running.pop(pid)
-            if os.waitstatus_to_exitcode(status) == REFUSED:
-                code = 1
+            if next(signals) == signal.SIGCHLD:
+                self._reap()
+            else:
                 self._stop()
-            elif not self._stopping:
-                log.warning(
-                    "The %s died (status %s), and is started again.", part.name, os.waitstatus_to_exitcode(status)
-                )
-                time.sleep(max(part.started + SHORTEST_LIFE - time.monotonic(), 0))
-                self._start(part)
-            elif all(each.outlasts_the_rest for each in self._running.values()):
-                self._stop()
-        return code
+        return int(self._refused)
+
+    def _reap(self) -> None:
+        while self._running and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            pid, status = ended
+            if part := self._running.pop(pid, None):  # or an orphan, where this is a container's first process
+                self._follow_up(part, os.waitstatus_to_exitcode(status))
+
+    def _follow_up(self, part: Part, code: int) -> None:
+        if code == REFUSED:
+            self._refused = True
+            self._stop()
+        elif not self._stopping:
+            log.warning("The %s died (status %s), and is started again.", part.name, code)
+            time.sleep(max(part.started + SHORTEST_LIFE - time.monotonic(), 0))
+            self._start(part)
+        elif all(each.outlasts_the_rest for each in self._running.values()):
+            self._stop()
 
     def _die_with_me(self) -> None:
         """For a part's process: ends it when the supervisor is gone, even by KILL."""
@@ -77,16 +81,12 @@ class Supervisor:
         self._stopping = True
         first = [pid for pid, part in self._running.items() if not part.outlasts_the_rest]
         for pid in first or list(self._running):
-            with suppress(ProcessLookupError):  # a signal may come between its end and the note of it
-                os.kill(pid, signal.SIGTERM)
+            os.kill(pid, signal.SIGTERM)
 
     def _start(self, part: Part) -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, self._signals)
-        if not self._stopping:
-            part.started = time.monotonic()
-            self._running[os.fork() or self._become(part)] = part
-        elif all(each.outlasts_the_rest for each in self._running.values()):
-            self._stop()
+        signal.pthread_sigmask(signal.SIG_BLOCK, self._signals)  # until the part has dropped this process's handlers
+        part.started = time.monotonic()
+        self._running[os.fork() or self._become(part)] = part
         signal.pthread_sigmask(signal.SIG_UNBLOCK, self._signals)
 
     def _become(self, part: Part) -> int:
@@ -94,6 +94,7 @@ class Supervisor:
         try:
             os.setsid()  # Ctrl-C reaches only the supervisor, which passes it on in the right sequence
             os.close(self._held_end)
+            signal.set_wakeup_fd(-1)
             for number in self._signals:
                 signal.signal(number, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, self._signals)

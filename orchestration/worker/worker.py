@@ -6,9 +6,8 @@ import os
 import queue
 import resource
 import shutil
-import signal
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
@@ -34,7 +33,7 @@ from .joining import Post
 from .lease import RENEWALS, Lease
 from .probes import Prober
 from .scribe import Scribe
-from .signals import stop_signals
+from .signals import receive, stop_signals
 
 log = logging.getLogger(__name__)
 FILES_A_SLOT = 6
@@ -46,9 +45,8 @@ class Worker:
         _allow_files(1024 + FILES_A_SLOT * slots)
         post, guardian = Post(name), Guardian()
         self.workstation = outage.insist(lambda: post.join(pools, slots))
-        self._news: queue.SimpleQueue[str] = queue.SimpleQueue()  # the one queue that a signal handler may use
-        for number in stop_signals():
-            signal.signal(number, lambda *_: self._news.put("signal"))
+        self._news: queue.SimpleQueue[str] = queue.SimpleQueue()
+        threading.Thread(target=self._pass_on, args=(receive(stop_signals()),), name="signals", daemon=True).start()
         self.lease = Lease(self.workstation, guardian)
         clock.start([Duty(self._renew, settings.LEASE_SECONDS / RENEWALS, "lease")])
         inherited = outage.insist(post.clear_up)
@@ -86,6 +84,10 @@ class Worker:
             for listener in hooks.on_stop:
                 listener()
         log.info("Workstation %s has stopped.", workstation.name)
+
+    def _pass_on(self, signals: Iterator[int]) -> None:
+        for _ in signals:
+            self._news.put("signal")
 
     def _dispatch(self) -> None:
         try:

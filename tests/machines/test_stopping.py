@@ -1,5 +1,8 @@
 """Workers are stopped or killed, and start again under their names."""
 
+import os
+import signal
+
 import psutil
 import pytest
 
@@ -100,3 +103,13 @@ def test_a_killed_guardian_is_replaced_by_one_that_knows_the_jobs(system, flow, 
         assert plain.alive
         worker.kill()
     plain.dies()
+
+
+@ONE_SET_UP
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux lets a signal be aimed at another process's thread")
+def test_a_term_that_does_not_interrupt_the_main_thread_still_stops_the_worker(system, flow, name):
+    worker = system.worker(name, name)
+    flow.start(["A"], workstation=name).reaches("finished")
+    other_thread = next(each.id for each in psutil.Process(worker.pid).threads() if each.id != worker.pid)
+    os.kill(other_thread, signal.SIGTERM)
+    assert worker.wait(20) == 0
