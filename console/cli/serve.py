@@ -61,7 +61,8 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as aside:
         password = aside.submit(_prepare, own_home).result()
 
-    import console.wsgi  # noqa: F401 - loaded before the parts are forked, so that they share it
+    import console.urls
+    import console.wsgi  # noqa: F401 - both are loaded before the parts are forked, so that they share them
     from console.serve import demo as show
     from console.serve.supervisor import Part, Supervisor
     from console.serve.web import serve
