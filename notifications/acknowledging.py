@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 
 from orchestration.db import time
 from orchestration.engine.variables import check_text
@@ -15,6 +15,7 @@ from .models import Notification, Series
 from .models.feed import OPEN
 
 LONGEST_COMMENT, MOST_AT_ONCE, CHUNK = 1000, 10_000, 2000
+ANY = 2**63 - 1
 
 
 @exclusive
@@ -37,19 +38,39 @@ def acknowledge(ids: Collection[int], actor: str, comment: str = "") -> list[int
     return list(fresh)
 
 
-def acknowledge_series(chosen: QuerySet[Series], actor: str, comment: str = "") -> int:
-    """Whole rows of the feed, however many repeats they fold. Returns how many notifications that settled."""
+def acknowledge_series(chosen: QuerySet[Series], actor: str, comment: str = "", until: int = ANY) -> int:
+    """Whole rows of the feed, however many repeats they fold. Returns how many notifications that settled.
+
+    Repeats after the notification `until` stay open, in a row of their own.
+    """
+    due = Notification.objects.filter(OPEN, series=OuterRef("id"), id__lte=until)
     total = 0
-    while counts := _acknowledge_chunk(chosen, _mark(actor, comment)):
+    while counts := _acknowledge_chunk(chosen.filter(OPEN, Exists(due)), until, _mark(actor, comment)):
         total += sum(counts)
     return total
 
 
 @exclusive
-def _acknowledge_chunk(chosen: QuerySet[Series], mark: dict[str, Any]) -> list[int]:
-    counts = dict(chosen.filter(OPEN).values_list("id", "unacknowledged")[:CHUNK])
-    Series.objects.filter(id__in=counts).update(unacknowledged=0, **mark)
+def _acknowledge_chunk(chosen: QuerySet[Series], until: int, mark: dict[str, Any]) -> list[int]:
+    counts = dict(chosen.values_list("id", "unacknowledged")[:CHUNK])
+    settled = Series.objects.filter(id__in=counts)
+    settled.update(unacknowledged=0, **mark)
+    for series in settled.filter(latest_id__gt=until):
+        counts[series.id] -= _split(series, until)
     return list(counts.values())
+
+
+def _split(series: Series, until: int) -> int:
+    """Moves the repeats after `until` to a new, open series. Returns how many of them are unacknowledged."""
+    later = series.notifications.filter(id__gt=until)
+    figures = later.aggregate(count=Count("id"), unacknowledged=Count("id", filter=OPEN), first_at=Min("at"))
+    if not figures["unacknowledged"]:
+        return 0
+    rest = Series.objects.create(cause=series.cause, latest_id=series.latest_id, **series.topic, **figures)
+    later.update(series=rest)
+    series.count, series.latest = series.count - rest.count, series.notifications.latest("id")
+    series.save()
+    return rest.unacknowledged
 
 
 def _mark(actor: str, comment: str) -> dict[str, Any]:

@@ -42,6 +42,21 @@ def test_a_repeat_after_an_acknowledgement_is_new(bench):
     assert (rows(), feed.unacknowledged()) == ([("error", 1, ""), ("error", 3, "ada")], 1)
 
 
+def test_repeats_after_the_last_one_seen_stay_open_in_a_row_of_their_own(bench):
+    bench.define()
+    bench.run(3, times=5)
+    bench.pass_on()
+    acknowledge(ids()[3:4], "bo")
+    assert acknowledge_series(feed.series(), "ada", until=ids()[1]) == 2
+    assert acknowledge_series(feed.series(), "cy", until=ids()[1]) == 0
+    assert [(each.latest_id, each.unacknowledged) for each in feed.series()] == [(ids()[4], 2), (ids()[1], 0)]
+    seen = [feed.notification(each).acknowledgement for each in ids()]
+    assert [each and each.acknowledged_by for each in seen] == ["ada", "ada", None, "bo", None]
+    bench.run(3)
+    bench.pass_on()
+    assert rows() == [("error", 4, ""), ("error", 2, "ada")]
+
+
 @pytest.mark.parametrize("routed", [True, False])
 def test_a_row_is_settled_with_its_last_repeat(bench, routed):
     bench.define()

@@ -71,6 +71,22 @@ def test_repeats_arrive_folded_and_are_acknowledged_with_a_comment(page, flow):
     expect(page.locator("tbody q")).to_have_text(["The ERP is down"] * 3)
 
 
+@pytest.mark.parametrize("button", ["Acknowledge…", "Acknowledge all…"])
+def test_a_repeat_that_arrives_behind_the_dialog_is_not_acknowledged(page, flow, button):
+    flow.start(["A"], {"A": [3]})
+    page.goto(f"/notifications/?workflow={flow.name}")
+    rows = page.locator("tbody tr")
+    press(page, button)
+    expect(page.get_by_role("heading", name="Acknowledge 1 notification")).to_be_visible()
+    flow.batch([{}] * 2)
+    expect(rows).to_contain_text("3 times")
+    press(page, "Acknowledge")
+    expect(page.locator(".toast")).to_have_text("Acknowledged 1 notification.")
+    page.reload()
+    expect(rows).to_contain_text(["2 times", "admin, "])
+    expect(rows.first.get_by_role("button", name="Acknowledge…")).to_be_visible()
+
+
 def test_a_refused_mail_shows_its_error_and_is_tried_again(page, flow, mailbox):
     mailbox.answers[address := f"{flow.id}@example.com"] = "550 no such user"
     flow.start(["A"], {"A": flow.job("A", 3, mail={"to": address})})

@@ -1,4 +1,3 @@
-from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.defaultfilters import pluralize
@@ -7,7 +6,6 @@ from console.accounts.access import actor, requires
 from console.models import Role
 from console.pages.replies import done, refused
 from notifications import acknowledging, feed
-from notifications.models import Series
 from notifications.models.feed import OPEN
 from orchestration.refusals import Invalid
 
@@ -17,15 +15,14 @@ from .forms import Acknowledgement
 @requires(Role.OPERATOR)
 def dialog(request: HttpRequest) -> HttpResponse:
     given = (request.POST if request.method == "POST" else request.GET).copy()
-    if "all" in given:  # fixes the set: causes that arise while the dialog is open are not in it
-        given["until"] = str(Series.objects.aggregate(last=Max("id"))["last"] or 0)
     form = Acknowledgement(given)
     if form.errors.keys() - {"comment"}:
         raise Invalid("The choice of notifications is not well formed.")
     if request.method == "POST" and form.is_valid():
         return _acknowledge(form, actor(request))
-    rows = list(form.series().filter(OPEN).values_list("unacknowledged", flat=True)[: feed.MOST_COUNTED])
-    count = sum(rows) + len(form.cleaned_data["id"])
+    rows = dict(form.series().filter(OPEN).values_list("latest_id", "unacknowledged")[: feed.MOST_COUNTED])
+    given.setdefault("until", str(max(rows, default=0)))  # fixes the set, as the form's hidden field
+    count = sum(rows.values()) + len(form.cleaned_data["id"])
     if not count:
         return refused("Nothing of that is left to acknowledge.")
     context = {"form": form, "count": count, "causes": len(rows), "more": len(rows) == feed.MOST_COUNTED}
@@ -35,7 +32,7 @@ def dialog(request: HttpRequest) -> HttpResponse:
 def _acknowledge(form: Acknowledgement, who: str) -> HttpResponse:
     comment = form.cleaned_data["comment"]
     count = len(acknowledging.acknowledge(form.cleaned_data["id"], who, comment))
-    count += acknowledging.acknowledge_series(form.series(), who, comment)
+    count += acknowledging.acknowledge_series(form.series(), who, comment, form.cleaned_data["until"] or 0)
     if not count:
         return refused("Somebody else has acknowledged that meanwhile.")
     return done(f"Acknowledged {count:,} notification{pluralize(count)}.")

@@ -56,19 +56,20 @@ class Filters(forms.Form):
 
 
 class Acknowledgement(Filters):
-    """Names single notifications, rows of the feed, or all rows up to `until` that match the filters."""
+    """Names single notifications, rows of the feed, or all rows that match the filters."""
 
     id = Ids(required=False)
     series_id = Ids(required=False)
-    until = Id()
+    all = forms.BooleanField(required=False, widget=forms.HiddenInput)
+    until = Id()  # the rows' newest repeat when the dialog opened
     comment = forms.CharField(
         required=False, max_length=LONGEST_COMMENT, widget=forms.TextInput({"autofocus": True, "autocomplete": "off"})
     )
 
     def series(self) -> QuerySet[Series]:
-        if until := self.cleaned_data["until"]:
-            return super().series().filter(id__lte=until)
-        return Series.objects.filter(id__in=self.cleaned_data["series_id"])
+        if self.cleaned_data["all"]:
+            return super().series()
+        return Series.objects.filter(id__in=self.cleaned_data["series_id"]).order_by("-latest")
 
 
 class MailForm(forms.Form):
