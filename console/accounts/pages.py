@@ -7,9 +7,11 @@ from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from console.models import Role, Token, User
+from console.pages.replies import go_to
 from orchestration.models import AuditLine
 from orchestration.refusals import Invalid, Refusal
 
@@ -61,12 +63,14 @@ def create_token(request: HttpRequest) -> HttpResponse:
     return _account_page(request, tokens.create(signed_in(request), request.POST.get("name", ""), actor(request)))
 
 
-@require_POST
 def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
     user = signed_in(request)
+    owner = None if user.is_admin else user
+    if request.method != "POST":
+        return render(request, "accounts/revoke.html", {"token": tokens.find(token_id, owner)})
     with _reported(request, "The token is revoked."):
-        tokens.revoke(token_id, user.username, owner=None if user.is_admin else user)
-    return redirect("users" if "everyone" in request.POST else "account")
+        tokens.revoke(token_id, user.username, owner)
+    return go_to(reverse("users" if "everyone" in request.GET else "account"))
 
 
 @require_safe

@@ -30,11 +30,15 @@ def create(user: User, name: str, actor: str) -> str:
     return secret
 
 
+def find(token_id: int, owner: User | None = None) -> Token:
+    if token := (owner.tokens if owner else Token.objects).filter(id=token_id).select_related("user").first():
+        return token
+    raise NotFound(f"There is no token {token_id}.")
+
+
 @transaction.atomic
 def revoke(token_id: int, actor: str, owner: User | None = None) -> None:
-    token = (owner.tokens if owner else Token.objects).filter(id=token_id).select_related("user").first()
-    if token is None:
-        raise NotFound(f"There is no token {token_id}.")
+    token = find(token_id, owner)
     users.record(actor, token.user, f"Token {token.id} ({token.name}) revoked.")
     token.delete()
 

@@ -36,6 +36,9 @@ def test_an_admin_signs_in_makes_a_token_and_revokes_it(page, embedded):
     page.goto("/users/")
     assert_accessible(page)
     page.get_by_role("button", name="Revoke from the browser").click()
+    expect(page.locator("#dialog")).to_contain_text(f"from the browser (…{token[-4:]})", timeout=30_000)
+    assert embedded.call("/orders", token=token)[0] == 200
+    page.get_by_role("button", name="Revoke", exact=True).click()
     expect(page.get_by_text("The token is revoked.")).to_be_visible(timeout=30_000)
     assert embedded.call("/orders", token=token)[0] == 401
 

@@ -59,6 +59,7 @@ def test_a_token_shows_once_and_only_its_owner_or_an_admin_revokes_it(browser_of
     secret = owner.post("/account/tokens/", {"name": "<b>ci</b>"}).context["new_token"]
     page, revoke = owner.get("/account/").text, f"/account/tokens/{owner.user.tokens.get().id}/revoke/"
     assert (secret in page, "<b>ci" in page, "&lt;b&gt;ci" in page) == (False, False, True)
+    assert (colleague.get(revoke).status_code, owner.get(revoke).status_code) == (404, 200)
     colleague.post(revoke)
     assert tokens.user_of(secret) == owner.user
     admin.post(revoke)
