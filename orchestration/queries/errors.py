@@ -1,9 +1,11 @@
 """The error list, and its groups."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
+from itertools import compress
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -12,7 +14,9 @@ from orchestration.causes import pattern_of
 from orchestration.db import sql
 from orchestration.engine.states import Phase
 from orchestration.language import RestartRule
-from orchestration.models import CauseTally, ErrorEntry, Workflow
+from orchestration.models import CauseTally, ErrorEntry, Rule, Workflow
+
+MOST_COLUMNS = 1000  # of one query; PostgreSQL allows 1,664
 
 # With `=`, PostgreSQL may walk the primary key backwards, past every newer entry of other causes.
 _ENTRY = """(SELECT id FROM orchestration_errorentry WHERE signature BETWEEN wanted.value AND wanted.value
@@ -33,7 +37,7 @@ class Group:
         return self.newest.text if self.count == 1 else pattern_of(self.newest.text)
 
 
-def _filters(workflow: str, job: str, phase: str, signature: str) -> dict[str, Any]:
+def _filters(workflow: str = "", job: str = "", phase: str = "", signature: str = "") -> dict[str, Any]:
     given = {"job": job, "phase": phase.lower(), "signature": signature}
     filters: dict[str, Any] = {name: value for name, value in given.items() if value}
     if workflow:
@@ -70,18 +74,40 @@ def groups(
 
 
 def matching(rule: RestartRule) -> QuerySet[ErrorEntry]:
-    match = rule.match
-    found = entries(match.workflow or "", "", match.phase or "", match.signature or "")
-    if not match.phase:
-        found = found.exclude(phase=Phase.MACHINE.value)  # its process may still be alive
+    jobs = CauseTally.totals().values_list("job", flat=True).distinct()
+    condition = _condition(rule, Workflow.objects.values_list("id", "name"), jobs)
+    return ErrorEntry.objects.filter(condition) if condition else ErrorEntry.objects.none()
+
+
+def rules_matching(entries: Sequence[ErrorEntry], rules: Sequence[Rule]) -> list[tuple[int, Rule]]:
+    """Each pair of an entry's id and a rule that matches it. The entries come with their workflows."""
+    workflows, jobs = {(each.workflow_id, each.workflow.name) for each in entries}, {each.job for each in entries}
+    hopeful = [(rule, found) for rule in rules if (found := _condition(rule.definition, workflows, jobs))]
+    rows, pairs = ErrorEntry.objects.filter(id__in=[each.id for each in entries]), []
+    for start in range(0, len(hopeful), MOST_COLUMNS):
+        asked, conditions = zip(*hopeful[start : start + MOST_COLUMNS], strict=True)
+        for number, *answers in rows.values_list("id", *conditions):
+            pairs += [(number, rule) for rule in compress(asked, answers)]
+    return pairs
+
+
+def _condition(rule: RestartRule, workflows: Iterable[tuple[int, str]], jobs: Iterable[str]) -> Q | None:
+    """What a rule asks of an entry of one of these workflows and jobs. None if its globs fit none of them."""
+    match, among = rule.match, dict[str, Sequence[object]]()
+    if match.workflow:
+        among["workflow_id__in"] = [number for number, name in workflows if fnmatchcase(name, match.workflow)]
     if match.job:
-        jobs = CauseTally.totals().values_list("job", flat=True).distinct()
-        found = found.filter(job__in=[job for job in jobs if job and fnmatchcase(job, match.job)])
+        among["job__in"] = [job for job in jobs if job and fnmatchcase(job, match.job)]
+    if not all(among.values()):
+        return None
+    found = Q(**among, **_filters(phase=match.phase or "", signature=match.signature or ""))
+    if not match.phase:
+        found &= ~Q(phase=Phase.MACHINE.value)  # its process may still be alive
     if match.return_code is not None:
-        found = found.filter(return_code=match.return_code)
+        found &= Q(return_code=match.return_code)
     for column, part in (("text", match.text), ("run__stack", match.stack)):
         if part:
-            found = found.filter(containing(column, part))
+            found &= containing(column, part)
     return found
 
 

@@ -5,6 +5,7 @@ import pytest
 from orchestration.db import time
 from orchestration.models import ErrorEntry, Rule, RuleRestart
 from orchestration.operations import rules, workstations
+from orchestration.queries import errors
 from orchestration.queries.errors import matching
 
 
@@ -58,3 +59,14 @@ def test_the_last_probe_a_spent_limit_and_a_pause(desk, shop, order):
     assert says(desk, order, "Rule r matches, but is paused")
     shop.apply("restart_rule: s\nmatch: {job: send}")
     assert says(desk, order, "Rule s is watching")
+
+
+def test_each_entry_is_paired_with_its_own_rules_also_where_two_ask_the_same(shop, order, monkeypatch):
+    monkeypatch.setattr(errors, "MOST_COLUMNS", 3)
+    shop.work("refused")
+    shop.submit("edi/out"), shop.work("timed out")
+    for name, text in zip("abcd", ("refused", "refused", "timed", "e"), strict=True):
+        shop.apply(f"restart_rule: {name}\nmatch: {{text: {text}}}")
+    entries = ErrorEntry.objects.in_bulk()
+    pairs = errors.rules_matching(list(entries.values()), list(Rule.objects.all()))
+    assert sorted(f"{entries[entry].text[0]}{rule.name}" for entry, rule in pairs) == ["ra", "rb", "rd", "tc", "td"]
