@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 from orchestration.db import sql
 from orchestration.engine.events import Resume
-from orchestration.engine.states import OrderState
-from orchestration.engine.variables import check_text
 from orchestration.refusals import TooLarge, WrongState
 
 from .change import Change, StoredOrder
-from .orders import Receipt, act
-from .submit import LONGEST_REASON, with_reason
+from .orders import Action, Receipt, act_in_chunks
+from .submit import with_reason
 
 MOST_LINES = 1_000_000
 ANY_ENTRY = 2**63 - 1
@@ -30,22 +28,19 @@ def restart(ids: Collection[int], actor: str, reason: str = "", until_entry: int
     `until_entry` is the newest entry that the caller saw. An order that has failed again since has a newer one and
     is left alone, so pressing a button twice restarts each order once.
     """
-    check_text("The reason", reason, LONGEST_REASON)
-    return act(ids, _Restart(actor, with_reason("Restarted from the error list", reason), until_entry), by_person=True)
+    says = with_reason("Restarted from the error list", reason)
 
+    def prepare(change: Change) -> Action:
+        listed = listed_among(change.orders, until_entry)
 
-class _Restart:
-    def __init__(self, actor: str, says: str, until_entry: int) -> None:
-        self.actor, self.says, self.until_entry = actor, says, until_entry
-        self.change: Change | None = None
-        self.listed: set[int] = set()
+        def action(change: Change, order: StoredOrder) -> None:
+            if order.id not in listed:
+                raise WrongState("It is not on the error list, or has been restarted since you looked.")
+            change.apply(order, Resume(), actor, says)
 
-    def __call__(self, change: Change, order: StoredOrder) -> None:
-        if change is not self.change:
-            self.change, self.listed = change, listed_among(change.orders, self.until_entry)
-        if order.id not in self.listed or order.state.shown is not OrderState.FAILED:
-            raise WrongState("It is not on the error list, or has been restarted since you looked.")
-        change.apply(order, Resume(), self.actor, self.says)
+        return action
+
+    return act_in_chunks(ids, prepare, by_person=True)
 
 
 def listed_among(ids: Collection[int], until_entry: int = ANY_ENTRY) -> set[int]:

@@ -8,7 +8,6 @@ from orchestration.db import sql, time
 from orchestration.db.transactions import transactional
 from orchestration.engine.events import Cancel, Event, Resume, Suspend
 from orchestration.engine.preview import Preview, preview
-from orchestration.engine.variables import check_text
 from orchestration.models import Workflow
 from orchestration.models.workflows import plan_of
 from orchestration.queries.orders import no_such_order, order_numbered
@@ -16,7 +15,7 @@ from orchestration.refusals import Refusal, WrongState
 
 from .change import CHUNK, Change, Ref, StoredOrder, refs_of
 from .change.stored import copy_of
-from .submit import LONGEST_REASON, with_reason
+from .submit import with_reason
 
 Action = Callable[[Change, StoredOrder], None]
 
@@ -58,15 +57,15 @@ def resume(
     ids: Collection[int], actor: str, reason: str = "", options: ResumeOptions = PLAIN, seen_at: datetime | None = None
 ) -> Receipt:
     """With `seen_at`, an order that has changed its state since then is skipped: the operator has not seen that."""
+    says = with_reason(f"Resumed{options}", reason)
 
     def action(change: Change, order: StoredOrder) -> None:
         if seen_at and order.changed_at > time.stamp(seen_at.timestamp()):
             raise WrongState(f"It has moved since you looked, and is {order.state.shown} now.")
         version = _newest_version(order) if options.latest else order.version_id
-        change.apply(order, _resume(options, version), actor, with_reason(f"Resumed{options}", reason))
+        change.apply(order, _resume(options, version), actor, says)
         order.version_id = version
 
-    check_text("The reason", reason, LONGEST_REASON)
     return act(ids, action, by_person=True)
 
 
@@ -77,16 +76,15 @@ def preview_resume(order_id: int, options: ResumeOptions = PLAIN) -> Preview:
 
 
 def suspend(ids: Collection[int], actor: str, reason: str = "", kill: bool = False) -> Receipt:
-    return _tell(ids, Suspend(kill), actor, "Suspended" + (", stopping its job" if kill else ""), reason)
+    return tell(ids, Suspend(kill), actor, with_reason("Suspended" + (", stopping its job" if kill else ""), reason))
 
 
 def cancel(ids: Collection[int], actor: str, reason: str = "", kill: bool = True) -> Receipt:
-    return _tell(ids, Cancel(kill), actor, "Cancelled" + ("" if kill else ", letting its job end"), reason)
+    return tell(ids, Cancel(kill), actor, with_reason("Cancelled" + ("" if kill else ", letting its job end"), reason))
 
 
-def _tell(ids: Collection[int], event: Event, actor: str, what: str, reason: str) -> Receipt:
-    check_text("The reason", reason, LONGEST_REASON)
-    return act(ids, lambda change, order: change.apply(order, event, actor, with_reason(what, reason)))
+def tell(ids: Collection[int], event: Event, actor: str, says: str, by_person: bool = False) -> Receipt:
+    return act(ids, lambda change, order: change.apply(order, event, actor, says), by_person)
 
 
 def _newest_version(order: StoredOrder) -> int:
@@ -100,10 +98,15 @@ def _resume(options: ResumeOptions, version: int) -> Resume:
 
 def act(ids: Collection[int], action: Action, by_person: bool = False) -> Receipt:
     """Does `action` to each order, oldest first, a chunk to a transaction. `by_person` sets rules' counts back."""
+    return act_in_chunks(ids, lambda _: action, by_person)
+
+
+def act_in_chunks(ids: Collection[int], prepare: Callable[[Change], Action], by_person: bool = False) -> Receipt:
+    """As `act`, for an action that needs rows: `prepare` reads them once for each chunk, under its orders' locks."""
     refs = refs_of(ids)
     receipt = Receipt(skipped={number: no_such_order(number) for number in set(ids) - {ref.id for ref in refs}})
     while refs:
-        part = _act_on_chunk(refs[:CHUNK], action, by_person)
+        part = _act_on_chunk(refs[:CHUNK], prepare, by_person)
         receipt.changed += part.changed
         receipt.skipped |= part.skipped
         del refs[: len(part.changed) + len(part.skipped)]
@@ -111,9 +114,10 @@ def act(ids: Collection[int], action: Action, by_person: bool = False) -> Receip
 
 
 @transactional
-def _act_on_chunk(refs: list[Ref], action: Action, by_person: bool) -> Receipt:
+def _act_on_chunk(refs: list[Ref], prepare: Callable[[Change], Action], by_person: bool) -> Receipt:
     change, receipt = Change(), Receipt()
     change.lock(refs)
+    action = prepare(change)
     for ref in refs:
         try:
             if ref.id not in change.orders:

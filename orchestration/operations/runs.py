@@ -5,23 +5,22 @@ from django.db.models import F
 from orchestration.engine.events import Confirm, Rerun
 from orchestration.engine.interventions import holds_order
 from orchestration.engine.states import FAILED_RUN, RunState
-from orchestration.engine.variables import check_text
 from orchestration.models import Run
 from orchestration.queries.orders import run_numbered
 
 from .change import Change, StoredOrder
 from .change.stored import copy_of
-from .orders import act
-from .submit import LONGEST_REASON, with_reason
+from .orders import act, tell
+from .submit import with_reason
 
 
 def confirm(run_id: int, actor: str, reason: str = "") -> None:
     """The run counts as succeeded, with its real result noted beside it, and its successors start."""
     run = run_numbered(run_id)
-    check_text("The reason", reason, LONGEST_REASON)
+    says = with_reason(f"Confirmed {run.job} as SUCC", reason)
 
     def action(change: Change, order: StoredOrder) -> None:
-        change.apply(order, Confirm(run.step, run.id), actor, with_reason(f"Confirmed {run.job} as SUCC", reason))
+        change.apply(order, Confirm(run.step, run.id), actor, says)
         Run.objects.filter(id=run.id).update(state=RunState.SUCC.value, confirmed_from=F("state"), confirmed_by=actor)
 
     act([run.order_id], action, by_person=True).check()
@@ -29,12 +28,8 @@ def confirm(run_id: int, actor: str, reason: str = "") -> None:
 
 def rerun(run_id: int, actor: str, reason: str = "") -> None:
     run = run_numbered(run_id)
-    check_text("The reason", reason, LONGEST_REASON)
-
-    def action(change: Change, order: StoredOrder) -> None:
-        change.apply(order, Rerun(run.step, run.id), actor, with_reason(f"Rerun of {run.job} asked for", reason))
-
-    act([run.order_id], action, by_person=True).check()
+    says = with_reason(f"Rerun of {run.job} asked for", reason)
+    tell([run.order_id], Rerun(run.step, run.id), actor, says, by_person=True).check()
 
 
 def holding(order_id: int, runs: list[Run]) -> set[int]:

@@ -80,7 +80,7 @@ def _new_order(change: Change, workflow: Workflow, given: Submission, actor: str
         raise WrongState(f"The workflow {workflow.name} is disabled ({workflow.disabled_because}).")
     definition = workflow.plan.workflow
     check_variables(workflow.name, given.variables, definition.variables)
-    check_text("The reason", given.reason, LONGEST_REASON)
+    _check_reason(given.reason)
     start, day = change.now, today
     if given.start_at:
         start = max(_seconds(given.start_at), start)
@@ -112,7 +112,6 @@ def resubmit(order_id: int, actor: str, reason: str = "", at: str = "") -> int:
         raise WrongState(f"Order {old.id}: {cause}")
     if old.parent_id:
         raise WrongState(f"Order {old.id} is a child. Resume or resubmit its parent, order {old.parent_id}.")
-    check_text("The reason", reason, LONGEST_REASON)
     declared = workflow_named(old.workflow.name).plan.workflow.variables
     variables = {name: value for name, value in old.variables.values.items() if name in declared}
     change = Change()
@@ -128,5 +127,11 @@ def resubmit(order_id: int, actor: str, reason: str = "", at: str = "") -> int:
     return new.id
 
 
+def _check_reason(reason: str) -> None:
+    check_text("The reason", reason, LONGEST_REASON)
+
+
 def with_reason(message: str, reason: str) -> str:
+    """A line for a history. It may refuse the reason, so call it before any work."""
+    _check_reason(reason)
     return f"{message}: “{reason}”" if reason else f"{message}."

@@ -6,9 +6,10 @@ from orchestration.engine.events import TimerDue
 from .change import CHUNK, Change, StoredOrder
 from .change.followups import TELL, wish_for_children
 from .isolation import each_or_alone
-from .orders import act
+from .orders import Action, act_in_chunks
 
 _DUE = "SELECT order_id FROM orchestration_timer WHERE due_at <= %s AND NOT order_id IN {ids} ORDER BY due_at LIMIT %s"
+_DUE_OF = "SELECT order_id, key, cursor FROM orchestration_timer WHERE order_id IN {ids} AND due_at <= %s"
 _broken: dict[int, float] = {}  # orders whose timers could not be fired, and when to try them again
 
 
@@ -17,24 +18,23 @@ def fire_due() -> bool:
     now = time.seconds()
     resting = [number for number, until in _broken.items() if until > now]
     due = sorted({number for (number,) in sql.query(_DUE, time.stamp(now), resting, CHUNK)})
-    for number in each_or_alone(due, lambda ids: act(ids, _Fire())):
+    for number in each_or_alone(due, lambda ids: act_in_chunks(ids, _firing)):
         _broken[number] = now + 60
     return bool(due)
 
 
-class _Fire:
-    change: Change | None = None
+def _firing(change: Change) -> Action:
+    """Reads the timers again, since another worker may have fired them first."""
+    due: dict[int, list[tuple[str, int]]] = {}
+    for number, key, cursor in sql.query(_DUE_OF, list(change.orders), change.ledger.stamp):
+        due.setdefault(number, []).append((key, cursor))
 
-    def __call__(self, change: Change, order: StoredOrder) -> None:
-        if change is not self.change:
-            # Read under the orders' locks, since another worker may have fired them first.
-            self.change, self.due = change, dict[int, list[tuple[str, int]]]()
-            timers = "SELECT order_id, key, cursor FROM orchestration_timer WHERE order_id IN {ids} AND due_at <= %s"
-            for number, key, cursor in sql.query(timers, list(change.orders), change.ledger.stamp):
-                self.due.setdefault(number, []).append((key, cursor))
-        for key, cursor in self.due.get(order.id, ()):
+    def fire(change: Change, order: StoredOrder) -> None:
+        for key, cursor in due.get(order.id, ()):
             change.ledger.drop_timer(order.id, key)
             if key == TELL:
                 change.ledger.todo.tell[order] = wish_for_children(order), cursor
             else:
                 change.apply(order, TimerDue(key))
+
+    return fire

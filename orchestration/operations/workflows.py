@@ -4,14 +4,13 @@ from orchestration.db import sql
 from orchestration.db.transactions import transactional
 from orchestration.engine.events import Hold
 from orchestration.engine.state import Start, Turn
-from orchestration.engine.variables import check_text
 from orchestration.models import Workflow
 from orchestration.queries.definitions import workflow_named
 
 from . import audit
-from .change import CHUNK, Change, StoredOrder
-from .orders import act
-from .submit import LONGEST_REASON, with_reason
+from .change import CHUNK
+from .orders import act, tell
+from .submit import with_reason
 
 _OUT_OF_STEP = f"""
     SELECT id FROM orchestration_order AS o
@@ -30,33 +29,30 @@ def disable(name: str, actor: str, reason: str = "") -> None:
 
 
 def _switch(name: str, actor: str, reason: str, enabled: bool) -> None:
+    says = with_reason("Enabled" if enabled else "Disabled", reason)
+
     @transactional
     def switch() -> None:
         because = "" if enabled else f"by {actor}" + (f": {reason}" if reason else "")
         which = Workflow.objects.filter(id=workflow_named(name, retired_too=True).id, enabled=not enabled)
         if which.update(enabled=enabled, disabled_because=because):
-            audit.record(actor, name, with_reason("Enabled" if enabled else "Disabled", reason))
+            audit.record(actor, name, says)
 
-    check_text("The reason", reason, LONGEST_REASON)
     switch()
     hold_and_release()  # the first chunk at once; the clock does the rest
 
 
 def hold_and_release() -> bool:
     """Brings orders that have not started in step with their workflows. Returns whether there may be more."""
-    to_hold = sql.query(_OUT_OF_STEP.replace("{which}", "NOT enabled"), Start.NOT_YET.value)
-    to_release = sql.query(_OUT_OF_STEP.replace("{which}", "enabled"), Start.HELD.value)
-
-    def hold(change: Change, order: StoredOrder) -> None:
-        change.apply(order, Hold(held=True), says="Held, because its workflow is disabled.")
-
-    def release(change: Change, order: StoredOrder) -> None:
-        change.apply(order, Hold(held=False), says="Released, because its workflow is enabled.")
-
-    for rows, action in ((to_hold, hold), (to_release, release)):
-        if rows:
-            act([number for (number,) in rows], action)
+    if to_hold := _orders_of("NOT enabled", Start.NOT_YET):
+        tell(to_hold, Hold(held=True), "", "Held, because its workflow is disabled.")
+    if to_release := _orders_of("enabled", Start.HELD):
+        tell(to_release, Hold(held=False), "", "Released, because its workflow is enabled.")
     return CHUNK in (len(to_hold), len(to_release))
+
+
+def _orders_of(workflows: str, start: Start) -> list[int]:
+    return [number for (number,) in sql.query(_OUT_OF_STEP.replace("{which}", workflows), start.value)]
 
 
 def fill_places() -> None:
