@@ -4,7 +4,9 @@ Each expression can begin a match only at the start of a word, and never goes ba
 """
 
 import re
+from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import count
 
 from .stderr import MAX_LENGTH
 
@@ -46,7 +48,20 @@ _INCIDENTAL = re.compile(
 
 def pattern_of(text: str) -> str:
     """Such as `Connection refused by * for order_*.xml`."""
-    return _STARS.sub("*", _PARTS.sub(_mask, " ".join(text[:MAX_LENGTH].split())))
+    return _STARS.sub("*", _PARTS.sub(_mask, _tidy(text)))
+
+
+def common_to(texts: Sequence[str]) -> str:
+    """The first text's pattern, with each part left in that all the texts share."""
+    first, *others = map(_tidy, dict.fromkeys(texts))
+    shared = set(enumerate(part[0] for part in _PARTS.finditer(first)))
+    for other in others:
+        if shared:
+            shared.intersection_update(enumerate(part[0] for part in _PARTS.finditer(other)))
+    places = count()
+    return _STARS.sub(
+        "*", _PARTS.sub(lambda part: part[0] if (next(places), part[0]) in shared else _mask(part), first)
+    )
 
 
 def signature_of(workflow: str, job: str, phase: str, return_code: int | None, text: str) -> str:
@@ -54,6 +69,10 @@ def signature_of(workflow: str, job: str, phase: str, return_code: int | None, t
     gist = _STARS.sub("*", _INCIDENTAL.sub(_level, pattern_of(text)))
     key = "\0".join((workflow, job, phase, str(return_code), gist))
     return blake2b(key.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text[:MAX_LENGTH].split())
 
 
 def _mask(part: re.Match[str]) -> str:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestration.causes import cause_of, pattern_of, signature_of
+from orchestration.causes import cause_of, common_to, pattern_of, signature_of
 
 TRACE = ["Traceback (most recent call last):", '  File "a.py", line 1, in <module>', "    go()"]
 FROM = ["", "The above exception was the direct cause of the following exception:", ""]
@@ -50,6 +50,24 @@ def test_cause(lines, cause):
 )
 def test_pattern(text, pattern):
     assert pattern_of(text) == pattern
+
+
+@pytest.mark.parametrize(
+    ("others", "common"),
+    [
+        ([], "erp.example.com:443 refused order_1.xml after 3 tries"),
+        (
+            ["erp.example.com:443 refused order_3.xml after 3 tries"],
+            "erp.example.com:443 refused order_*.xml after 3 tries",
+        ),
+        (
+            ["erp.example.com:443 refused order_1.xml after 3 tries", "b.test refused order_1.xml after 4 tries"],
+            "* refused order_1.xml after * tries",
+        ),
+    ],
+)
+def test_what_a_groups_texts_share_stays_readable(others, common):
+    assert common_to(["erp.example.com:443 refused order_1.xml after 3 tries", *others]) == common
 
 
 @pytest.mark.parametrize(
