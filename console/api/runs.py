@@ -4,7 +4,7 @@ from ninja import Query, Router
 from console.accounts.access import actor
 from console.records import runs
 from console.records.paging import Page
-from console.records.runs import RunFilter, RunRecord
+from console.records.runs import RunFilter, RunPage, RunRecord
 from orchestration.engine.states import RunState
 from orchestration.operations.runs import confirm, rerun
 from orchestration.queries import logs
@@ -27,9 +27,9 @@ class RunQuery(Paging):
     until: Moment | None = None
 
 
-@router.get("/runs", response=Page[RunRecord])
-def list_runs(request: HttpRequest, query: Query[RunQuery]) -> Page[RunRecord]:
-    """Newest first, recovery jobs too."""
+@router.get("/runs", response=RunPage)
+def list_runs(request: HttpRequest, query: Query[RunQuery]) -> RunPage:
+    """Newest first, recovery jobs too. A `partial` page is short or empty although more may match: follow `next`."""
     return runs.listing(RunFilter(**query.model_dump(exclude={"limit", "cursor"})), query.limit, query.cursor)
 
 

@@ -22,12 +22,13 @@ class Page:
 
 
 def page_of(lane: QuerySet[Any], rest: Q | None = None, size: int = PAGE) -> Page:
-    """`lane` is what an index gives, newest first. `rest` is checked row by row, so only DEPTH rows down."""
-    floor = indexes.floor_of(lane) if rest else 0
+    """`lane` is what an index gives, newest first. `rest` is checked row by row, so only on a stretch of it."""
+    depth = size if size > PAGE else indexes.DEPTH  # a bulk action looks through as many as it can take
+    floor = indexes.floor_of(lane, depth) if rest else 0
     ids = list((lane.filter(rest, id__gte=floor) if rest else lane).values_list("id", flat=True)[: size + 1])
     if len(ids) > size:
         return Page(ids[:size], ids[size - 1])
-    return Page(ids, floor or None, indexes.DEPTH if floor else 0)
+    return Page(ids, floor or None, depth if floor else 0)
 
 
 def merged(one: Page, other: Page, size: int) -> Page:

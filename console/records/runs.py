@@ -4,6 +4,7 @@ from typing import Annotated
 
 from orchestration.engine.states import RunState
 from orchestration.models import Run
+from orchestration.queries.indexes import floor_of
 from orchestration.queries.orders import run_numbered
 from orchestration.queries.runs import RunSearch
 
@@ -49,11 +50,21 @@ class RunFilter:
     until: datetime | None = None
 
 
-def listing(which: RunFilter, limit: int, cursor: int | None, newest_first: bool = True) -> Page[RunRecord]:
+@dataclass
+class RunPage(Page[RunRecord]):
+    partial: bool  # the search stopped before the page was full, and goes on at `next`
+
+
+def listing(which: RunFilter, limit: int, cursor: int | None, newest_first: bool = True) -> RunPage:
+    """Filters that no one index answers are checked on a stretch of runs, so that no call reads the whole history."""
     workflows = ids_named(which.workflow) if which.workflow else None
     where = which.job, str(which.state or ""), which.workstation, which.since, which.until
     lane, rest = RunSearch(which.order, workflows, *where, before=cursor if newest_first else None).plan()
-    return page(RunRecord, (lane if newest_first else lane.reverse()).filter(rest), limit, cursor, newest_first)
+    floor = floor_of(lane) if rest and newest_first else 0
+    rows = (lane.filter(id__gte=floor) if floor else lane).filter(rest)
+    found = page(RunRecord, rows if newest_first else rows.reverse(), limit, cursor, newest_first)
+    partial = bool(floor and not found.next)
+    return RunPage(found.items, str(floor) if partial else found.next, partial)
 
 
 def one(number: int) -> RunRecord:

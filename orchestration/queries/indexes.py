@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
 
-DEPTH = 5_000  # rows that one page looks through for what no index answers
+DEPTH = 3_000  # rows that one page looks through for what no index answers
 OUT_OF_STEP = 1000  # how many places a row's id may lie from where its time would put it
 
 
@@ -19,9 +19,10 @@ def lane_of(rows: QuerySet[Any], column: str, value: object) -> QuerySet[Any]:
     return rows.filter(**{f"{column}__in": [value, nothing]}).order_by(f"-{column}", "-id")
 
 
-def floor_of(lane: QuerySet[Any]) -> int:
-    """The id that lies DEPTH rows down; 0 if there are fewer."""
-    return next(iter(lane.values_list("id", flat=True)[DEPTH - 1 : DEPTH]), 0)
+def floor_of(lane: QuerySet[Any], depth: int = 0) -> int:
+    """The id that lies `depth` rows down, by default DEPTH; 0 if there are fewer."""
+    depth = depth or DEPTH
+    return next(iter(lane.values_list("id", flat=True)[depth - 1 : depth]), 0)
 
 
 def unindexed(column: str) -> Coalesce:

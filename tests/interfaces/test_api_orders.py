@@ -1,8 +1,10 @@
+import json
 from datetime import datetime
 
 import pytest
 
-from orchestration.models import Order
+from orchestration.models import Order, Run
+from orchestration.queries import indexes
 
 
 def test_an_order_shows_all_that_scripts_rely_on(api):
@@ -192,3 +194,18 @@ def test_a_real_run_is_listed_read_rerun_and_confirmed(flow):
     confirmed = flow.system.api(f"/runs/{order.reaches('failed').runs()[1]['id']}/confirm", {})
     assert (confirmed["state"], confirmed["confirmed_from"], confirmed["confirmed_by"]) == ("succ", "abend", "admin")
     assert (order.rest(), flow.ran) == ("finished successful", "AAB")
+
+
+def test_filters_that_rarely_meet_give_partial_pages_that_add_up(api, order_of, orchmon, monkeypatch):
+    monkeypatch.setattr(indexes, "DEPTH", 3)
+    order_of("shop/idle", 16)
+    ids = list(Run.objects.order_by("id").values_list("id", flat=True))
+    Run.objects.filter(id__in=ids[2::2]).update(job="second", workstation="far")
+    Run.objects.filter(id__in=ids[:2]).update(workstation="far")
+    pages = [api.get("/runs", job="first", workstation="far").json()]
+    assert (pages[0]["items"], pages[0]["partial"]) == ([], True)
+    while pages[-1]["next"]:
+        pages.append(api.get("/runs", job="first", workstation="far", cursor=pages[-1]["next"]).json())
+    assert ([run["id"] for page in pages for run in page["items"]], pages[-1]["partial"]) == (ids[1::-1], False)
+    listed = orchmon("runs", "--job", "first", "--workstation", "far", "--json").stdout
+    assert [run["id"] for run in json.loads(listed)] == ids[1::-1]

@@ -10,6 +10,7 @@ from console.pages import paging
 from console.pages.orders import selection
 from orchestration.db import sql
 from orchestration.models import ErrorEntry, Run
+from orchestration.operations import orders
 from orchestration.queries import indexes
 
 NAMES = ("edi/in/read", "edi/send", "editor")
@@ -80,6 +81,13 @@ def test_search_says_how_far_back_it_looked_and_goes_on_from_there(desk, shop, m
     assert desk.rows(f"/?q=needle&before={newer[0]}") == wanted
 
 
+def test_a_bulk_action_looks_further_than_a_page(desk, shop, monkeypatch):
+    monkeypatch.setattr(indexes, "DEPTH", 5)
+    (wanted,) = shop.submit("editor", variables={"file": "needle"})
+    shop.submit("editor", 5)
+    assert desk.open("/orders/cancel/?q=needle&all=on")["ids"] == str(wanted)
+
+
 def test_search_finds_a_workflows_orders_however_far_back(desk, shop, monkeypatch):
     monkeypatch.setattr(indexes, "DEPTH", 5)
     by_name = shop.submit("edi/send")
@@ -115,6 +123,8 @@ def test_a_causes_chart_has_a_bar_for_each_wave(desk, shop, clock, gap):
         shop.work("broken")
         clock.advance(gap)
     assert sorted(re.findall(r"M\d+ 30v-(\d+)", desk.html("/errors/"))) == ["15", "30"]
+    orders.cancel([ErrorEntry.objects.first().order_id], "ann")
+    assert sorted(re.findall(r"M\d+ 30v-(\d+)", desk.html("/errors/"))) == ["20", "30"]
 
 
 def test_the_number_of_queries_does_not_grow(desk, shop, monkeypatch):

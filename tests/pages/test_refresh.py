@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from orchestration.queries.indexes import DEPTH
 from tests.support.waiting import until
 
 
@@ -154,3 +155,18 @@ def test_a_focused_row_and_a_focused_button_go_on_changing(admin, flow):
     admin.press("Pause", card)
     admin.press("Unpause", card)
     expect(card).to_contain_text("Watching")
+
+
+def test_one_click_looks_back_until_something_is_found(visit, new_system):
+    system = new_system()
+    system.apply({"workflow": "w", "variables": {"file": ""}, "jobs": {"a": "true"}, "steps": ["a"]})
+    later = {"workflow": "w", "start_at": "2100-01-01T00:00:00Z"}
+    orders = [later | {"variables": {"file": "needle"}}, *[later] * (2 * DEPTH + 1)]
+    wanted = system.api("/orders/batch", {"orders": orders})["ids"][0]
+    admin = visit(system)
+    page = admin.open("/?q=needle")
+    page.get_by_role("link", name="Look further back").click()
+    expect(admin.row(wanted)).to_be_visible()
+    page.wait_for_url(f"/?q=needle&before={wanted + 2}")
+    page.go_back()
+    expect(page.get_by_text("No recent order matches")).to_be_visible()

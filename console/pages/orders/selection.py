@@ -107,7 +107,9 @@ class Selection:
                 return orders.filter(state__in=states).order_by((F("id") + 0).desc())
         if len(states) == 1:
             return lane_of(orders, "state", states[0])
-        return orders if len(states) == len(OrderState) else orders.filter(in_states, ended_at=None)
+        if len(states) == len(OrderState):
+            return orders
+        return orders.filter(Q() if states == URGENCY else in_states, ended_at=None)
 
     @cached_property
     def _on_workstation(self) -> list[int]:
