@@ -1,6 +1,8 @@
-"""Work that is not the hot path, small and large, through the API and the command line."""
+"""Work that is not the hot path, small and large, through the pages, the API and the command line."""
 
+import html
 import json
+import re
 import subprocess
 import sys
 import time
@@ -9,7 +11,7 @@ from functools import partial
 
 from tests.support.waiting import until
 
-from .bench import SET_UPS, count, report, run_orders, submit, timed
+from .bench import SET_UPS, Visitor, count, report, run_orders, submit, timed
 from .speed import define
 
 LATER = "2100-01-01T00:00:00Z"
@@ -27,6 +29,15 @@ def applying(system, say):
         path.write_text(workflows(f"command{size}", size))
         say(f"apply {size:,} workflows, command", timed(partial(system.command, "apply", path)))
     say("apply 1,000 unchanged workflows, command", timed(partial(system.command, "apply", path)))
+
+
+def editing(system, say):
+    post = partial(Visitor(system).post, "/definitions/edit/")
+    for size in (1, 1000):
+        source = workflows(f"page{size}", size)
+        say(f"check {size:,} workflows, editor", timed(partial(post, source=source, check="on")))
+        say(f"apply {size:,} workflows, editor", timed(partial(post, source=source)))
+        assert len(system.items(f"/workflows?workflow=page{size}/*")) == size
 
 
 def scheduling(system, say):
@@ -52,6 +63,32 @@ def in_bulk(system, say):
     assert count(system, "bulk", "cancelled") == 20_020
 
 
+def in_pages(system, say):
+    visitor = Visitor(system)
+
+    def confirm(what, path):
+        """Times the opening of a dialog, and its button."""
+        shown = []
+        say(f"{what}, page: the dialog", timed(lambda: shown.append(visitor.get(path))))
+        hidden = re.findall(r'<input type="hidden" name="(\w+)" value="(.*?)"', shown[0])
+        fields = {name: html.unescape(value) for name, value in hidden}
+        say(f"{what}, page: its button", timed(partial(visitor.post, path, **fields)))
+
+    for size in (10, 10_000):
+        name, steps = f"stuck{size}", [{"fail": "out of paper"}, "a"]
+        system.apply({"workflow": name, "variables": {"file": ""}, "jobs": {"a": "true"}, "steps": steps})
+        submit(system, name, size, variables={"file": "april.csv"})
+        for text in ("april", "paper", "no-such-text"):
+            say(f"search {size:,} for {text}, page", timed(partial(visitor.get, f"/?workflow={name}&q={text}")))
+        (cause,) = system.items(f"/errors/groups?workflow={name}")
+        confirm(f"restart {size:,}", f"/errors/restart/?signature={cause['signature']}")  # and each fails again
+        assert system.items(f"/errors/groups?workflow={name}")[0]["first_at"] > cause["last_at"]
+        for action, state, text in (("suspend", "suspended", ""), ("cancel", "cancelled", "april")):
+            which = f"{size:,} found by a search" if text else f"{size:,}"
+            confirm(f"{action} {which}", f"/orders/{action}/?workflow={name}&q={text}&all=on")
+            assert count(system, name, state) == size
+
+
 def purging(system, say):
     define(system, "old", 3, "echo done")
     run_orders(system, "old", 3000)
@@ -75,5 +112,5 @@ def starting(system, say):
 def main(bench):
     for set_up in SET_UPS:
         with bench.system(set_up) as system:
-            for chore in (applying, scheduling, in_bulk, purging, starting):
+            for chore in (applying, editing, scheduling, in_bulk, in_pages, purging, starting):
                 chore(system, lambda what, seconds: report(f"{set_up}: {what}", seconds * 1000, "ms"))  # noqa: B023

@@ -26,6 +26,7 @@ def make_block():
 
     from orchestration import hooks, language
     from orchestration.engine.states import RunState
+    from orchestration.models import Run
     from orchestration.operations import definitions, orders, workstations
     from orchestration.operations.claims import Claimer
     from orchestration.operations.endings import Ending
@@ -53,6 +54,7 @@ def make_block():
     while claimer.look(again=True) or claimed:
         claimed = claimer.exchange([ending(run) for run in claimed], 100)
     workstations.leave(workstation.token)
+    Run.objects.filter(job="publish").update(workstation="gateway")  # so that some filters never meet
     orders.suspend(list(failing)[::8], "fill", "vendor maintenance")
     for duty in hooks.duties:
         while duty.work():

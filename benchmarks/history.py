@@ -1,9 +1,12 @@
 """Every page and list with a million orders, beside the same with a hundredth of that; and the burst on top."""
 
+import json
+import subprocess
+import sys
 from functools import partial
 from statistics import median
 
-from .bench import SET_UPS, Visitor, p95, report, timed
+from .bench import ROOT, SET_UPS, Visitor, p95, report, timed
 from .fill import name_of
 from .speed import burst
 
@@ -18,6 +21,7 @@ PAGES = [
     f"/?workflow={FLOW}",
     "/?q=order_13.xml",
     "/?q=no-such-text",
+    "/?q=no-such-text&state=all",
     "/orders/{order}/",
     "/errors/",
     "/errors/{signature}/",
@@ -27,6 +31,7 @@ PAGES = [
     f"/runs/?workflow={name_of(0)}&state=abend",
     "/runs/?job=extract&state=abend",
     "/runs/?workstation=local",
+    "/runs/?job=extract&workstation=gateway",
     "/runs/{run}/",
     "/notifications/",
     "/workflows/",
@@ -43,6 +48,7 @@ CALLS = [
     "/orders/{order}/runs",
     "/orders/{order}/events",
     "/runs?state=abend",
+    "/runs?job=extract&workstation=gateway",
     "/errors",
     f"/errors?workflow={FLOW}",
     "/errors?phase=launch",
@@ -54,22 +60,45 @@ CALLS = [
 ]
 
 
-def times(system):
-    """The p95 of each, in milliseconds."""
-    visitor, known = Visitor(system), system.api("/errors?limit=1")["items"][0]
-    looks = {f"page {path}": partial(visitor.get, path.format(**known)) for path in PAGES}
-    looks |= {f"poll {path}": partial(visitor.poll, path.format(**known)) for path in POLLED}
-    looks |= {f"API {path}": partial(system.api, path.format(**known)) for path in CALLS}
-    return {name: p95([timed(look) * 1000 for _ in range(SAMPLES + 2)][2:]) for name, look in looks.items()}
+def requests(system):
+    """By name, the path and the headers of each."""
+    known = system.api("/errors?limit=1")["items"][0]
+    kinds = [
+        ("page", PAGES, "", {}),
+        ("poll", POLLED, "", {"HX-Request": "true", "HX-Trigger": "poller"}),
+        ("API", CALLS, "/api/v1", {"Authorization": f"Bearer {system.token}"}),
+    ]
+    return {
+        f"{kind} {path}": (prefix + path.format(**known), headers)
+        for kind, paths, prefix, headers in kinds
+        for path in paths
+    }
+
+
+def costs(system):
+    """By name, the p95 in milliseconds and the number of queries."""
+    visitor, wanted = Visitor(system), requests(system)
+    looks = [partial(visitor.get, path, **headers) for path, headers in wanted.values()]
+    times = [p95([timed(look) * 1000 for _ in range(SAMPLES + 2)][2:]) for look in looks]
+    command = [sys.executable, "-m", "benchmarks.queries", json.dumps(list(wanted.values()))]
+    queries = json.loads(subprocess.check_output(command, env=system.env, cwd=ROOT))
+    return dict(zip(wanted, zip(times, queries, strict=True), strict=True))
+
+
+def compare(set_up, few, many):
+    for name, (time, queries) in many.items():
+        small_time, small_queries = few[name]
+        ratio = f"{time / small_time:.1f} times the small one's {small_time:.1f}"
+        report(f"{set_up}: {name}", time, "ms", f"{ratio}; {queries} queries against {small_queries}")
+    differing = [name for name in many if many[name][1] != few[name][1]]
+    report(
+        f"{set_up}: requests whose number of queries differs", len(differing), f"of {len(many)}", ", ".join(differing)
+    )
 
 
 def main(bench):
     for set_up in SET_UPS:
         with bench.system(set_up, history=SMALL) as small, bench.system(set_up, history=LARGE) as large:
-            few, many = times(small), times(large)
-            for name, value in many.items():
-                report(
-                    f"{set_up}: {name}", value, "ms", f"{value / few[name]:.1f} times the small one's {few[name]:.1f}"
-                )
+            compare(set_up, costs(small), costs(large))
             plain, on_top = map(median, zip(*((burst(small), burst(large)) for _ in range(3)), strict=True))
             report(f"{set_up}: burst on 3 million runs", on_top, "jobs/s", f"{on_top / plain:.0%} of {plain:,.0f}")
