@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from time import monotonic
 from typing import Any
 
 from celery import Celery
@@ -12,6 +13,8 @@ from django.conf import settings
 from kombu import Exchange, Queue
 
 from orchestration import bell
+
+from .outage import QUIET
 
 PATIENCE = 2  # seconds; without a limit, a publish to a hanging Redis waits for ever
 BELL = Exchange("orchmon", type="fanout", durable=False, delivery_mode="transient")
@@ -66,7 +69,7 @@ def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
     """
     own = Queue(f"orchmon.{name}", BELL, durable=False, auto_delete=True)
     app.amqp.queues.add(own)  # not to the settings, which Celery no longer reads once a message has been sent
-    logging.getLogger("celery.worker.consumer.consumer").addFilter(_without_traceback)
+    logging.getLogger("celery.worker.consumer.consumer").addFilter(_Briefly())
     worker: Any = app.WorkController(
         hostname=f"orchmon@{name}",
         queues=[own.name],
@@ -81,6 +84,15 @@ def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
     return to_pool
 
 
-def _without_traceback(record: logging.LogRecord) -> bool:
-    record.exc_info = None  # a broker that is down is not a fault in the program
-    return True
+class _Briefly(logging.Filter):
+    """A broker that is down or full is no fault in the program, and Celery would report it several times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[object, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if monotonic() < self._quiet_until.get(record.msg, 0):
+            return False
+        self._quiet_until[record.msg], record.exc_info = monotonic() + QUIET, None
+        return True

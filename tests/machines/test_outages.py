@@ -146,10 +146,12 @@ def test_redis_may_go_at_any_moment(system, flow, hold, redis, name):
         redis.process.send_signal(signal.SIGSTOP)
         work_goes_on()
         redis.process.send_signal(signal.SIGCONT)
+        said = len(system.output)
         client.config_set("maxmemory", 1)  # it answers, but refuses every write
         client.client_kill_filter(_type="pubsub")
-        until(lambda: "maxmemory" in system.output, "a worker to be refused")
+        until(lambda: client.info("errorstats").get("errorstat_OOM", {}).get("count", 0) > 20, "workers to be refused")
         work_goes_on()
+        assert system.output[said:].count("Connection to broker lost") <= 4
         client.config_set("maxmemory", 0)
     held.release()
     assert (held.order.rest(), held.flow.ran) == ("finished successful", "AB")
