@@ -1,8 +1,10 @@
+import json
 from functools import cached_property, lru_cache
 
 from django.db import models
 
 from orchestration import language
+from orchestration.db import sql
 from orchestration.engine import Plan
 
 
@@ -28,7 +30,8 @@ class Version(models.Model):
 @lru_cache(maxsize=2048)
 def plan_of(version_id: int) -> Plan:
     """A version's steps never change, so each process reads them once."""
-    definition = Version.objects.only("data").get(id=version_id).definition
+    ((data,),) = sql.query("SELECT CAST(data AS text) FROM orchestration_version WHERE id = %s", version_id)
+    definition = language.restore(json.loads(data))
     assert isinstance(definition, language.Workflow)
     return Plan(definition)
 

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import Max
 
 from orchestration import hooks, language
 from orchestration.db import sql, time
 from orchestration.db.transactions import transactional
 from orchestration.language import Document, Faults
 from orchestration.models import Rule, Version, Workflow
-from orchestration.queries.definitions import newest, stored_workflow
+from orchestration.queries.definitions import KINDS, newest, stored_workflow
 from orchestration.refusals import WrongState
 
 from . import audit, schedules
 
 APPLY_LOCK = 0x6F726368  # one apply at a time, so that versions are numbered without gaps or twins
+AT_ONCE = 500  # documents that share their statements
 
 
 @dataclass(frozen=True)
@@ -33,31 +35,56 @@ def apply(documents: Sequence[Document], actor: str, dry_run: bool = False) -> l
         sql.query("SELECT pg_advisory_xact_lock(%s)", APPLY_LOCK)
     if faults := language.faults_among(documents, stored_workflow):
         raise Faults([fault for _, fault in faults])
-    applied = [_store(document, actor) for document in documents]
+    parts = (documents[start : start + AT_ONCE] for start in range(0, len(documents), AT_ONCE))
+    applied = [each for part in parts for each in _store(part, actor)]
     transaction.set_rollback(dry_run)
     return applied
 
 
-def _store(document: Document, actor: str) -> Applied:
-    version = Version.objects.filter(kind=document.kind, name=document.name).order_by("number").last()
-    previous, before = (version.definition, version.source) if version else (None, "")
-    changed = version is None or version.data != document.data
-    if version is None or (changed and _versioned(previous) != _versioned(document.definition)):
-        number = version.number + 1 if version else 1
-        version = Version(kind=document.kind, name=document.name, number=number, created_by=actor)
-    if changed or version.source != document.source:
-        version.source, version.data = document.source, document.data
-        version.save()
-
-    if isinstance(document.definition, language.Workflow):
-        changed |= _point_workflow_at(version)
-    elif isinstance(document.definition, language.RestartRule):
-        changed |= _point_rule_at(version)
-    if changed:
-        audit.record(actor, document.name, f"Applied version {version.number}")
+def _store(documents: Sequence[Document], actor: str) -> list[Applied]:
+    latest = _newest_versions({document.name for document in documents})
+    edits = [_Edit(document, latest.get((document.kind, document.name)), actor) for document in documents]
+    Version.objects.bulk_create(
+        [edit.version for edit in edits if edit.version is not edit.last],
+        update_conflicts=True,
+        unique_fields=["kind", "name", "number"],
+        update_fields=["source", "data"],
+    )
+    _point_workflows_at([edit for edit in edits if edit.document.kind == "workflow"])
+    for edit in edits:
+        if edit.document.kind == "restart_rule":
+            edit.changed |= _point_rule_at(edit.version)
+    changes = [edit for edit in edits if edit.changed]
+    audit.record_all(actor, [(edit.document.name, f"Applied version {edit.version.number}") for edit in changes])
+    for edit in changes:
         for listener in hooks.on_applied:
-            listener(document, previous, actor)
-    return Applied(document, version.number, changed, before)
+            listener(edit.document, edit.previous, actor)
+    return [Applied(edit.document, edit.version.number, edit.changed, edit.before) for edit in edits]
+
+
+def _newest_versions(names: set[str]) -> dict[tuple[str, str], Version]:
+    # A name's versions are numbered in the sequence of their ids.
+    last = Version.objects.filter(kind__in=KINDS, name__in=names).values("kind", "name").annotate(last=Max("id"))
+    return {(each.kind, each.name): each for each in Version.objects.filter(id__in=last.values("last"))}
+
+
+class _Edit:
+    """A document beside the last version with its name. `version` is that, or the row that follows or amends it."""
+
+    def __init__(self, document: Document, last: Version | None, actor: str) -> None:
+        self.document, self.last, self.before = document, last, last.source if last else ""
+        data = document.data
+        self.changed = last is None or last.data != data
+        if last and not self.changed and last.source == document.source:
+            self.version = last
+            return
+        is_new = self.changed and _versioned(self.previous) != _versioned(document.definition)
+        self.version = Version(kind=document.kind, name=document.name, source=document.source, data=data)
+        self.version.number, self.version.created_by = (last.number if last else 0) + is_new, actor
+
+    @property
+    def previous(self) -> language.Definition | None:
+        return self.last.definition if self.last else None
 
 
 def _versioned(definition: object) -> object:
@@ -68,17 +95,25 @@ def _versioned(definition: object) -> object:
     return definition.model_copy(update={"jobs": jobs})
 
 
-def _point_workflow_at(version: Version) -> bool:
-    workflow = Workflow.objects.select_for_update(no_key=True).filter(name=version.name).first()
-    if workflow and workflow.version_id == version.id and not workflow.retired:
-        return False
-    kept = {trigger.schedule.model_dump_json(): trigger for trigger in workflow.triggers.all()} if workflow else {}
-    workflow = workflow or Workflow(name=version.name)
-    workflow.version, workflow.retired = version, False
-    workflow.save()
-    assert isinstance(version.definition, language.Workflow)
-    schedules.replace_triggers(workflow, version.definition.schedule, kept)
-    return True
+def _point_workflows_at(edits: list[_Edit]) -> None:
+    named = Workflow.objects.filter(name__in=[edit.document.name for edit in edits], retired=False)
+    current = set(named.order_by("id").select_for_update(no_key=True).values_list("version_id", flat=True))
+    moved = [edit for edit in edits if edit.version.id not in current]
+    workflows = Workflow.objects.bulk_create(
+        [Workflow(name=edit.document.name, version=edit.version) for edit in moved],
+        update_conflicts=True,
+        unique_fields=["name"],
+        update_fields=["version", "retired"],
+    )
+    timetables = {}
+    for edit, workflow in zip(moved, workflows, strict=True):
+        edit.changed = True
+        timetables[workflow.id] = _schedules(edit.previous), _schedules(edit.document.definition)
+    schedules.replace_triggers(timetables)
+
+
+def _schedules(definition: language.Definition | None) -> Sequence[language.Schedule]:
+    return definition.schedule if isinstance(definition, language.Workflow) else ()
 
 
 def _point_rule_at(version: Version) -> bool:

@@ -1,5 +1,6 @@
 """Orders at set times: exactly one for each, however many workers look."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
@@ -7,9 +8,10 @@ from zoneinfo import ZoneInfo
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
+from orchestration.db.writes import Update
 from orchestration.hooks import Notice
 from orchestration.language import Schedule
-from orchestration.models import Order, Trigger, Workflow
+from orchestration.models import Order, Trigger
 
 from .change import Change, StoredOrder
 from .isolation import each_or_alone
@@ -19,16 +21,27 @@ LATE = timedelta(minutes=1)  # a time noticed later than this was missed
 TRIGGERS_AT_ONCE, TIMES_AT_ONCE = 100, 20
 NEVER = datetime.fromisoformat("8999-01-01T00:00Z")
 ACTOR = "schedule"
+MOVE_TRIGGERS = Update(Trigger)
 
 
-def replace_triggers(workflow: Workflow, schedules: Sequence[Schedule], old: Mapping[str, Trigger]) -> None:
-    """A schedule that has not changed keeps its next time, so an edit at that very moment loses no order."""
-    workflow.triggers.all().delete()
-    for index, schedule in enumerate(schedules):
-        kept = old.get(schedule.model_dump_json())
-        due = kept.due_at if kept else next(schedule.times_after(time.now()), NEVER)
-        last = kept.last_order if kept else max((each.last_order or 0 for each in old.values()), default=0) or None
-        Trigger.objects.create(workflow=workflow, index=index, due_at=due, last_order=last)
+def replace_triggers(timetables: Mapping[int, tuple[Sequence[Schedule], Sequence[Schedule]]]) -> None:
+    """Takes the old and the new schedules of each of these locked workflows.
+
+    A schedule that has not changed keeps its next time, so an edit at that very moment loses no order.
+    """
+    stored, old = Trigger.objects.filter(workflow_id__in=timetables), defaultdict[int, dict[str, Trigger]](dict)
+    for trigger in stored:
+        old[trigger.workflow_id][timetables[trigger.workflow_id][0][trigger.index].model_dump_json()] = trigger
+    stored.delete()
+    new = []
+    for workflow, (_, schedules) in timetables.items():
+        latest_order = max((each.last_order or 0 for each in old[workflow].values()), default=0) or None
+        for index, schedule in enumerate(schedules):
+            kept = old[workflow].get(schedule.model_dump_json())
+            due = kept.due_at if kept else next(schedule.times_after(time.now()), NEVER)
+            last = kept.last_order if kept else latest_order
+            new.append(Trigger(workflow_id=workflow, index=index, due_at=due, last_order=last))
+    Trigger.objects.bulk_create(new)
 
 
 def fire_due() -> bool:
@@ -55,7 +68,10 @@ def _fire(seen: Sequence[Trigger]) -> None:
     change.settle()
     for (trigger, _), order in zip(wanted, orders, strict=True):
         trigger.last_order = order.id if isinstance(order, StoredOrder) else order
-    Trigger.objects.bulk_update(triggers, ["due_at", "last_order"])
+    change.ledger.writes[MOVE_TRIGGERS] += [
+        {"id": each.id, "due_at": time.stamp(each.due_at.timestamp()), "last_order": each.last_order}
+        for each in triggers
+    ]
     change.commit()
 
 

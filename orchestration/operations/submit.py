@@ -13,7 +13,7 @@ from orchestration.engine.events import Created
 from orchestration.engine.states import objection
 from orchestration.engine.variables import check_text, check_variables, with_defaults
 from orchestration.models import Order, Workflow
-from orchestration.queries.definitions import workflow_named
+from orchestration.queries.definitions import workflow_named, workflows_named
 from orchestration.queries.orders import order_numbered
 from orchestration.refusals import Invalid, Refusal, TooLarge, WrongState
 
@@ -47,7 +47,7 @@ def submit(submissions: Sequence[Submission], actor: str) -> list[int]:
 
 def add_orders(change: Change, submissions: Sequence[Submission], actor: str) -> list[StoredOrder | int]:
     """New orders get their ids when the change settles. A repeated key gives the id of its order."""
-    workflows = {name: workflow_named(name) for name in dict.fromkeys(each.workflow for each in submissions)}
+    workflows = workflows_named(dict.fromkeys(each.workflow for each in submissions))
     keys: dict[str, set[str]] = {}
     for each in submissions:
         if each.key:

@@ -1,22 +1,31 @@
 """Definitions by name."""
 
+from collections.abc import Collection
+
 from orchestration import language
 from orchestration.engine.variables import check_text
 from orchestration.models import Rule, Version, Workflow
 from orchestration.refusals import Invalid, NotFound, hint
 
 LONGEST_NAME = 1000
+KINDS = ("workflow", "restart_rule", "notifications")
 
 
 def workflow_named(name: str, retired_too: bool = False) -> Workflow:
-    check_text("The workflow's name", name, LONGEST_NAME)
-    workflow = Workflow.objects.filter(name=name).first()
-    if workflow is None:
-        names = Workflow.objects.filter(retired=False).values_list("name", flat=True)
-        raise NotFound(f"There is no workflow '{name}'.{hint(name, names)}")
-    if workflow.retired and not retired_too:
-        raise NotFound(f"The workflow {name} was removed. Apply its file again to bring it back.")
-    return workflow
+    return workflows_named([name], retired_too)[name]
+
+
+def workflows_named(names: Collection[str], retired_too: bool = False) -> dict[str, Workflow]:
+    for name in names:
+        check_text("The workflow's name", name, LONGEST_NAME)
+    found = Workflow.objects.in_bulk(names, field_name="name")
+    for name in names:
+        if name not in found:
+            known = Workflow.objects.filter(retired=False).values_list("name", flat=True)
+            raise NotFound(f"There is no workflow '{name}'.{hint(name, known)}")
+        if found[name].retired and not retired_too:
+            raise NotFound(f"The workflow {name} was removed. Apply its file again to bring it back.")
+    return found
 
 
 def stored_workflow(name: str) -> language.Workflow | None:
@@ -35,7 +44,7 @@ def rule_named(name: str) -> Rule:
 def newest(name: str, kind: str | None = None) -> Version:
     """The newest version of whatever has this name."""
     check_text("The name", name, LONGEST_NAME)
-    versions = Version.objects.filter(kind__in=[kind] if kind else ["workflow", "restart_rule", "notifications"])
+    versions = Version.objects.filter(kind__in=[kind] if kind else KINDS)
     kinds = sorted(set(versions.filter(name=name).values_list("kind", flat=True)))
     if not kinds:
         near = hint(name, versions.values_list("name", flat=True).distinct())

@@ -2,7 +2,7 @@ import pytest
 
 from orchestration import language
 from orchestration.language import Faults
-from orchestration.models import Version
+from orchestration.models import Trigger, Version
 from orchestration.operations import definitions
 from orchestration.queries.definitions import newest
 from orchestration.refusals import NotFound
@@ -39,3 +39,19 @@ def test_a_removed_workflow_keeps_its_orders_and_comes_back_when_applied(shop):
     assert shop.work() == ids
     assert [(each.version, each.changed) for each in shop.apply(ONE % "")] == [(1, True)]
     assert shop.submit("one") == shop.work()
+
+
+def test_many_documents_share_their_statements(shop, django_assert_max_num_queries):
+    def many(hour_of, remark=""):
+        one = "workflow: w%s\njobs: {a: 'true'}\nsteps: [a]\nschedule: {cron: 0 %s * * *, timezone: UTC}%s\n"
+        return "---\n".join(one % (number, hour_of(number), remark) for number in range(600))
+
+    shop.apply(many(lambda _: 13))
+    definitions.remove("w599", "tester")
+    with django_assert_max_num_queries(40):
+        applied = shop.apply(many(lambda number: 13 if number % 2 else 14, " # amended"))
+    assert [(each.version, each.changed) for each in applied] == [*[(2, True), (1, False)] * 299, (2, True), (1, True)]
+    triggers = Trigger.objects.select_related("workflow__version").order_by("workflow_id")
+    seen = [(each.due_at.hour, each.workflow.version.number, each.workflow.retired) for each in triggers]
+    assert seen == [(14, 2, False), (13, 1, False)] * 300
+    assert "# amended" in newest("w1").source
