@@ -6,11 +6,11 @@ from typing import Any
 from orchestration.language import Stream, show_duration
 from orchestration.refusals import WrongState
 
-from . import events, forks, interventions, jobs, streams
+from . import events, forks, interventions, jobs, streams, turns
 from .effects import DEADLINE, DEFER, RETRY, SPAWN, START, Effect, ListFailures, Raise, StartTimer, StopRuns
 from .move import Move
 from .resume import resume
-from .state import Order, Stage, Stand, Start, Turn
+from .state import Order, Stage, Start, Turn
 from .states import OrderState, Outcome, objection
 from .steps import advance, job_step
 from .targets import labelled
@@ -30,24 +30,12 @@ def apply(order: Order, event: events.Event) -> list[Effect]:
         advance(move)
     elif not state.runs and not (state.fan and state.fan.open):
         move.leave(Outcome.FAILED)
-    if state.turn >= Turn.QUEUED:
-        _give_up_place(move)
+    if state.places:
+        turns.mind_place(move)
     if state.shown is OrderState.FAILED and not move.listed and state.failure:
         several = isinstance(move.node.step, Stream)
         move.emit(ListFailures(streams.failures(order, move.node) if several else [state.failure]))
     return move.effects
-
-
-def _give_up_place(move: Move) -> None:
-    state = move.state
-    if state.turn is Turn.QUEUED:
-        needed = not move.halted and (bool(state.parked) or state.stand is Stand.BEFORE)
-    else:
-        needed = bool(
-            state.runs or (state.fan and state.stand is Stand.INSIDE and (state.fan.moving or not move.halted))
-        )
-    if not needed:
-        state.turn = Turn.FREE
 
 
 def _created(move: Move, event: events.Created) -> None:
@@ -116,11 +104,12 @@ def _hold(move: Move, event: events.Hold) -> None:
             move.emit(StopRuns(kill=False))
 
 
-def _parent_resumed(move: Move, _: events.ParentResumed) -> None:
+def _parent_resumed(move: Move, event: events.ParentResumed) -> None:
     if move.state.shown is OrderState.SUSPENDED:
-        resume(move, events.Resume())
+        resume(move, events.Resume(fresh=event.fresh))
     else:
         move.state.suspended = False
+        forks.resume_children(move, event.fresh)
 
 
 HANDLERS: dict[type[events.Event], Callable[[Move, Any], None]] = {

@@ -69,6 +69,10 @@ class TellChildren(Effect, frozen=True):
     event: Event
 
 
+class LeaveLine(Effect, frozen=True):
+    """It is out of the serial line that it was in, if any. Its turn says whether it joins another."""
+
+
 class SaveVariables(Effect, frozen=True):
     pass
 

@@ -83,10 +83,11 @@ class Resume(Event, frozen=True):
     variables: dict[str, str] = {}
     fresh: bool = False
     plan: Plan | None = None  # the version to go on with
+    age: float = 0  # with `plan`: seconds since the order's start time
 
 
 class ParentResumed(Event, frozen=True):
-    pass
+    fresh: bool = False
 
 
 class Confirm(Event, frozen=True):

@@ -9,7 +9,7 @@ from .effects import SPAWN, DropTimer, Spawn, StartTimer, TellChildren
 from .events import ChildChanged, ParentResumed
 from .move import Move
 from .plan import Node
-from .state import Fan, Order, Stage, Stand, Start, State
+from .state import UNLIMITED, Fan, Order, Stage, Start, State, Turn
 from .states import FINAL, OrderState, Outcome
 
 MOST_CHILDREN = 10_000
@@ -40,18 +40,17 @@ def same_list(order: Order, old: Node, new: Node, variables: Mapping[str, str] |
 
 
 def pause(move: Move) -> None:
-    """Makes no more children, until the order goes on and takes its suspended children along."""
+    """Makes no more children, until the order goes on."""
     state = move.state
-    if state.fan and state.stand is Stand.INSIDE:
+    if state.fan and state.fan.spawned < state.fan.total:
         state.parked = [state.at]
-        if state.fan.spawned < state.fan.total:
-            move.emit(DropTimer(SPAWN))
+        move.emit(DropTimer(SPAWN))
 
 
-def unpark(move: Move, node: Node) -> None:
-    if move.state.fan and move.state.fan.suspended:
-        move.emit(TellChildren(ParentResumed()))
-    spawn(move, node)
+def resume_children(move: Move, fresh: bool) -> None:
+    if (fan := move.state.fan) and fan.open:
+        fan.fresh = fresh
+        move.emit(TellChildren(ParentResumed(fresh)))
 
 
 def spawn(move: Move, node: Node) -> None:
@@ -111,6 +110,8 @@ def _child(move: Move, node: Node, step: Fork | ForEach, branch: str, part: str)
         state.places = step.max_parallel or 0
         del variables[step.variable]
         variables[step.name] = branch
+    if move.state.places and not state.places:
+        state.places, state.turn = UNLIMITED, Turn.PLACED
     return Spawn(branch, state, variables)
 
 

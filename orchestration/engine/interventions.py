@@ -6,7 +6,7 @@ from . import forks, jobs
 from .effects import DropTimer, StopRuns, TellChildren
 from .events import Cancel, Confirm, Rerun, RunReturned, Suspend
 from .move import Move
-from .state import Order, Stage, Stand, Track, Turn
+from .state import Order, Stage, Stand, Track
 from .states import FAILED_RUN
 from .steps import job_step
 
@@ -88,7 +88,5 @@ def take_back(move: Move, event: RunReturned) -> None:
         move.state.runs += track.stage is not Stage.RUN
         track.stage, track.launch, track.reruns = Stage.RUN, track.loss.launch, track.loss.reruns
         track.failure = track.loss = None
-    if move.state.places:
-        move.state.turn = Turn.PLACED  # it is running, whether or not a place is free
     if move.state.suspended and move.state.kill:
         move.emit(StopRuns(kill=True))

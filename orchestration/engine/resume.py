@@ -3,7 +3,7 @@
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import forks, jobs, restarts, streams
+from . import forks, jobs, restarts, streams, turns
 from .effects import SaveVariables
 from .events import Resume
 from .move import Move
@@ -19,9 +19,10 @@ def resume(move: Move, event: Resume) -> None:
     here, target = order.plan.nodes.get(state.at), resume_target(order, plan, event)
     variables = after_resume(order, plan, target, event.variables)
     stays = not event.skip and _is_same_step(move, here, target, variables)
-    undisturbed = stays and plan is order.plan and state.stand is not Stand.FAILED
+    new_line = turns.changes_line(order, plan, variables)
+    undisturbed = stays and plan is order.plan and state.stand is not Stand.FAILED and not new_line
     if state.fan and state.fan.open and not undisturbed:
-        raise WrongState("It has open children. Resume it where it stands, or cancel them first.")
+        raise WrongState("It has open children. Resume it as it is and where it stands, or cancel them first.")
 
     # Nothing is refused past this line.
     if variables is not None:
@@ -32,12 +33,15 @@ def resume(move: Move, event: Resume) -> None:
     if begun and not undisturbed:
         _call_off(move, begun)
     if plan is not order.plan:
-        _switch_to(move, plan, begun, target)
+        _switch_to(move, plan, begun, target, event.age)
+    if new_line:
+        turns.join_new_line(move)
     if event.fresh:
         restarts.forget_all(order)
     state.suspended = False
 
     if undisturbed:
+        forks.resume_children(move, event.fresh)
         if here and isinstance(here.step, Stream) and state.stand is Stand.INSIDE:
             streams.resume(move, here)
     elif target and event.skip:
@@ -71,8 +75,10 @@ def _call_off(move: Move, begun: Node) -> None:
         streams.call_off(move, begun)
 
 
-def _switch_to(move: Move, plan: Plan, begun: Node | None, target: Node | None) -> None:
+def _switch_to(move: Move, plan: Plan, begun: Node | None, target: Node | None, age: float) -> None:
     order, state = move.order, move.state
+    if not state.home:
+        turns.adopt_limits(move, plan.workflow, age)
     state.tracks = {
         key: track
         for key, track in state.tracks.items()

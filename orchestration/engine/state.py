@@ -9,6 +9,8 @@ from msgspec import Struct, field
 from .plan import END, Node, Plan
 from .states import OrderState, Outcome, Phase, RunState
 
+UNLIMITED = -1  # the places for children that have no limit of their own, and need only their parent to have a place
+
 
 class Failure(Struct, omit_defaults=True, frozen=True):
     step: str
@@ -87,6 +89,7 @@ class Fan(Struct, omit_defaults=True):
     bad: int = 0  # left with a failed outcome
     first_bad: str = ""
     cancelled: bool = False
+    fresh: bool = False  # of the resume that the children were last told of
 
     @property
     def open(self) -> int:
@@ -133,7 +136,7 @@ class State(Struct, omit_defaults=True):
     cancelled: bool = False
     kill: bool = False  # whether the suspension or cancellation stops running jobs
     turn: Turn = Turn.FREE
-    places: int = 0  # the max_parallel that it is under; 0 for none
+    places: int = 0  # the max_parallel that it is under, or UNLIMITED; 0 for none
 
     runs: int = 0  # ready or running
     parked: list[str] = field(default_factory=list)

@@ -65,7 +65,7 @@ def _unpark(move: Move) -> None:
         if node.job:
             jobs.launch(move, node, move.order.track(node))
         else:
-            forks.unpark(move, node)
+            forks.spawn(move, node)
 
 
 def _enter(move: Move, node: Node) -> None:

@@ -4,16 +4,17 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from orchestration.db import sql, time
+from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine.events import Cancel, Event, Resume, Suspend
 from orchestration.engine.preview import Preview, preview
-from orchestration.models import Workflow
+from orchestration.models import Order
 from orchestration.models.workflows import plan_of
 from orchestration.queries.orders import no_such_order, order_numbered
 from orchestration.refusals import Refusal, WrongState
 
 from .change import CHUNK, Change, Ref, StoredOrder, refs_of
+from .change.followups import forget_rules_restarts
 from .change.stored import copy_of
 from .submit import with_reason
 
@@ -59,20 +60,25 @@ def resume(
     """With `seen_at`, an order that has changed its state since then is skipped: the operator has not seen that."""
     says = with_reason(f"Resumed{options}", reason)
 
-    def action(change: Change, order: StoredOrder) -> None:
-        if seen_at and order.changed_at > time.stamp(seen_at.timestamp()):
-            raise WrongState(f"It has moved since you looked, and is {order.state.shown} now.")
-        version = _newest_version(order) if options.latest else order.version_id
-        change.apply(order, _resume(options, version), actor, says)
-        order.version_id = version
+    def prepare(change: Change) -> Action:
+        newest = _newest_versions(change.orders) if options.latest else {}
 
-    return act(ids, action, by_person=True)
+        def action(change: Change, order: StoredOrder) -> None:
+            if seen_at and order.changed_at > time.stamp(seen_at.timestamp()):
+                raise WrongState(f"It has moved since you looked, and is {order.state.shown} now.")
+            version, age = newest.get(order.id, (order.version_id, 0))
+            change.apply(order, _resume(options, version, age), actor, says)
+            order.version_id = version
+
+        return action
+
+    return act_in_chunks(ids, prepare, by_person=True)
 
 
 def preview_resume(order_id: int, options: ResumeOptions = PLAIN) -> Preview:
     """What `resume` would run if every job succeeded. Raises the refusal that it would meet."""
     order = copy_of(order_numbered(order_id).id)
-    return preview(order, _resume(options, _newest_version(order) if options.latest else order.version_id))
+    return preview(order, _resume(options, *_newest_versions([order.id])[order.id]))
 
 
 def suspend(ids: Collection[int], actor: str, reason: str = "", kill: bool = False) -> Receipt:
@@ -87,13 +93,15 @@ def tell(ids: Collection[int], event: Event, actor: str, says: str, by_person: b
     return act(ids, lambda change, order: change.apply(order, event, actor, says), by_person)
 
 
-def _newest_version(order: StoredOrder) -> int:
-    return Workflow.objects.values_list("version_id", flat=True).get(id=order.workflow_id)
+def _newest_versions(ids: Collection[int]) -> dict[int, tuple[int, float]]:
+    """For each order, its workflow's newest version, and the seconds since its start time."""
+    rows, now = Order.objects.filter(id__in=ids).values_list("id", "workflow__version_id", "start_at"), time.now()
+    return {number: (version, (now - start).total_seconds()) for number, version, start in rows}
 
 
-def _resume(options: ResumeOptions, version: int) -> Resume:
+def _resume(options: ResumeOptions, version: int, age: float) -> Resume:
     plan = plan_of(version) if options.latest else None
-    return Resume(options.at, options.skip, dict(options.variables), options.fresh, plan)
+    return Resume(options.at, options.skip, dict(options.variables), options.fresh, plan, age)
 
 
 def act(ids: Collection[int], action: Action, by_person: bool = False) -> Receipt:
@@ -129,6 +137,6 @@ def _act_on_chunk(refs: list[Ref], prepare: Callable[[Change], Action], by_perso
         if change.full:
             break
     if by_person:
-        sql.query("DELETE FROM orchestration_rulerestart WHERE order_id IN {ids} RETURNING 1", receipt.changed)
+        forget_rules_restarts(receipt.changed)
     change.commit()
     return receipt

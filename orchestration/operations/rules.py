@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
-from django.db.models import F, Max, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, F, Max, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from orchestration.db import time
@@ -94,9 +94,17 @@ def _watch(rule: Rule, wait: float | None = None) -> None:
     rule.stage, rule.due_at = Stage.WATCHING, _in(wait or rule.definition.every)
 
 
+def _matches(rule: Rule) -> QuerySet[ErrorEntry]:
+    """A restart runs all of a stream's failed jobs again, so a lost one among them keeps other rules away."""
+    found = matching(rule.definition)
+    if rule.definition.match.phase == Phase.MACHINE.value:
+        return found
+    return found.filter(~Exists(ErrorEntry.objects.filter(order=OuterRef("order_id"), phase=Phase.MACHINE.value)))
+
+
 def _with_counts(rule: Rule) -> QuerySet[ErrorEntry]:
     count = RuleRestart.objects.filter(rule=rule, order=OuterRef("order_id")).values("count")
-    return matching(rule.definition).alias(restarts=Coalesce(Subquery(count), 0))
+    return _matches(rule).alias(restarts=Coalesce(Subquery(count), 0))
 
 
 def _eligible(rule: Rule) -> QuerySet[ErrorEntry]:
@@ -105,7 +113,7 @@ def _eligible(rule: Rule) -> QuerySet[ErrorEntry]:
 
 def _exhausted(rule: Rule) -> list[int]:
     at_limit = RuleRestart.objects.filter(rule=rule, count__gte=rule.definition.limit, gave_up=False)
-    listed = matching(rule.definition).filter(order_id__in=at_limit.values("order_id"))
+    listed = _matches(rule).filter(order_id__in=at_limit.values("order_id"))
     return list(listed.values_list("order_id", flat=True)[:CHUNK])
 
 
@@ -201,7 +209,7 @@ def _restart(rule: Rule, ids: list[int], until_entry: int, how: str = "") -> boo
     listed = sorted(listed_among(ids, until_entry))
     for number in listed:
         change.apply(change.orders[number], Resume(), actor, f"Restarted{how} by the rule {rule.name}.")
-        counted = {"order_id": number, "rule_id": rule.id, "count": 1, "at": change.ledger.stamp}
+        counted = {"order_id": number, "rule_id": rule.id, "count": 1, "at": change.ledger.stamp, "gave_up": False}
         change.ledger.writes[COUNT_RESTARTS].append(counted)
         rule.restarted += 1
         if change.full:

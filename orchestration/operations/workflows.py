@@ -17,6 +17,10 @@ _OUT_OF_STEP = f"""
     WHERE start < {Start.DONE:d} AND start = %s
     AND workflow_id IN (SELECT id FROM orchestration_workflow WHERE {{which}})
     AND NOT EXISTS (SELECT 1 FROM orchestration_run WHERE order_id = o.id AND started_at IS NOT NULL) LIMIT {CHUNK}"""
+_ONE_AT_EACH_GATE = f"""
+    SELECT o.id FROM {{texts}} AS gates JOIN orchestration_order AS o
+    ON o.id = (SELECT min(id) FROM orchestration_order WHERE gate = gates.value AND turn = {Turn.QUEUED:d})
+    WHERE coalesce((SELECT turn FROM orchestration_order WHERE id = o.parent_id), 0) <> {Turn.QUEUED:d}"""
 
 
 def enable(name: str, actor: str, reason: str = "") -> None:
@@ -57,6 +61,5 @@ def _orders_of(workflows: str, start: Start) -> list[int]:
 
 def fill_places() -> None:
     """Lets in what a raised `max_parallel`, or one too large for a single transaction, has room for."""
-    queued = f"SELECT id FROM orchestration_order WHERE gate = %s AND turn = {Turn.QUEUED:d} LIMIT 1"
-    for gate in sql.distinct("orchestration_order", "gate"):
-        act([number for (number,) in sql.query(queued, gate)], lambda change, order: change.ledger.open_gate(order))
+    for (number,) in sql.query(_ONE_AT_EACH_GATE, sql.distinct("orchestration_order", "gate")):
+        act([number], lambda change, order: change.ledger.open_gate(order))

@@ -33,7 +33,7 @@ def next_version(rng, definition):
     new["jobs"][rng.choice(JOBS)] = _job(rng)
     steps, index = new["steps"], rng.randrange(len(new["steps"]))
     steps[index : index + rng.randint(0, 1)] = block(rng, 1)
-    return new
+    return some(rng, max_parallel=1) | new | some(rng, serial=rng.choice([True, False]), deadline="2h")
 
 
 def _job(rng):
@@ -78,10 +78,10 @@ def _need(rng, name):
 class Driver:
     """Does one random thing after another to a world. Each driver has habits of its own, to reach rare states."""
 
-    def __init__(self, world, rng, definition, takes_back=True):
+    def __init__(self, world, rng, definition):
         self.world, self.rng, self.definition = world, rng, definition
         operators = [self.fire, self.resume, self.resume, self.suspend, self.judge, self.submit, self.rarely]
-        self.moves = [self.claim, self.end] * 6 + self._habits(operators + [self.take_back] * takes_back)
+        self.moves = [self.claim, self.end] * 6 + self._habits([*operators, self.take_back])
         self.results = [("succ", 0)] * 4 + self._habits([("abend", 1), ("abend", 2), ("fail", None), ("lost", None)])
 
     def _habits(self, choices):

@@ -4,7 +4,7 @@ from collections import Counter
 
 from orchestration.engine.effects import DEADLINE, DEFER, RETRY, SPAWN, START
 from orchestration.engine.forks import counted_as
-from orchestration.engine.state import Stage, Stand, Start, Turn
+from orchestration.engine.state import UNLIMITED, Stage, Stand, Start, Turn
 from orchestration.engine.states import OrderState
 from orchestration.language import Stream
 
@@ -22,11 +22,13 @@ def check(world):
         else:
             check_runs(order, runs)
             check_children(order, children)
+            check_places(order, children)
             check_timers(order)
             check_errors(order)
             check_awaits_something(order, runs, children)
             if isinstance(getattr(_current(order), "step", None), Stream) and not order.state.cancelled:
                 check_stream(order)
+    check_limit([order for order in everyone if not order.parent])
     heads = [order for order in everyone if order.in_line and not order.state.outcome]
     assert not heads or sum(order.state.turn is not Turn.BEHIND for order in heads) == 1
 
@@ -55,8 +57,8 @@ def check_runs(order, runs):
     if state.suspended or state.cancelled or state.pending or state.start is Start.HELD:
         assert all(run.state == "running" for run in runs), "a halted order has nothing on the queue"
         assert not state.kill or state.start is Start.HELD or all(run.stop for run in runs)
-    if runs:
-        assert state.turn is (Turn.PLACED if state.places else Turn.FREE)
+    if state.places and state.turn is not Turn.PLACED:
+        assert all(run.state == "running" for run in runs), "without a place, it has only runs that came back"
     if state.shown in (OrderState.FAILED, OrderState.SUSPENDED):
         assert state.turn < Turn.QUEUED
 
@@ -67,6 +69,18 @@ def check_children(order, children):
     assert len({child.state.part for child in children}) == len(children), "a branch has one child at a time"
     if order.state.cancelled and TELL not in order.timers:
         assert all(child.state.cancelled for child in children)
+
+
+def check_places(order, children):
+    check_limit(children)
+    if order.state.places:
+        assert all(child.state.places for child in children)
+        assert order.state.turn is Turn.PLACED or all(child.state.turn is not Turn.PLACED for child in children)
+
+
+def check_limit(siblings):
+    placed = [order.state for order in siblings if order.state.turn is Turn.PLACED]
+    assert all(state.places == UNLIMITED or len(placed) <= state.places for state in placed)
 
 
 def check_timers(order):

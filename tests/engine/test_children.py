@@ -130,3 +130,12 @@ def test_a_child_may_be_resumed_alone_and_its_parent_stays_suspended():
     scene.suspend(1)
     scene.resume(scene.child("left"))
     assert scene.play() == ("ACAB", "suspended")
+
+
+@pytest.mark.parametrize("fresh", [True, False])
+def test_a_fresh_resume_reaches_the_suspended_children(fresh):
+    scene = Scene([{"fork": {"outer": FORK}}], A=job(1, 0))
+    scene.suspend(1)
+    scene.resume(1, fresh=fresh)
+    assert scene.play() == ("ACAB", OK)
+    assert (scene.starts("A")[-1].context.restart is None) == fresh

@@ -6,7 +6,6 @@ from random import Random
 import pytest
 
 from orchestration.engine import effects, forks
-from orchestration.engine.state import Turn
 from orchestration.refusals import Refusal
 
 from . import chance
@@ -20,10 +19,10 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(forks, "CHUNK", 2)
 
 
-def driver_for(seed, reloads=True, takes_back=True):
+def driver_for(seed, reloads=True):
     rng = Random(seed)
     definition = chance.workflow(rng)
-    return chance.Driver(World(definition, reloads), rng, definition, takes_back)
+    return chance.Driver(World(definition, reloads), rng, definition)
 
 
 def test_the_invariants_hold_and_every_order_can_be_brought_to_its_end():
@@ -50,16 +49,6 @@ def test_a_state_that_is_saved_and_loaded_goes_on_the_same_way():
             kept.move()
             reloaded.move()
         assert kept.world.effects == reloaded.world.effects
-
-
-def test_no_more_orders_run_than_max_parallel_allows():
-    for seed in chance.seeds(60):
-        driver = driver_for(seed, takes_back=False)  # a run that turns out to be alive goes on, with a place or without
-        for _ in range(120):
-            driver.move()
-            placed = [order for order in driver.open_orders() if order.state.turn is Turn.PLACED]
-            at_gate = Counter(order.parent for order in placed)
-            assert all(at_gate[order.parent] <= order.state.places for order in placed)
 
 
 def test_the_preview_is_what_then_runs():

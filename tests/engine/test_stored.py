@@ -34,15 +34,15 @@ def world_of(workstation, steps, **keys):
     return StoredWorld(definition | keys, workstation)
 
 
-def check_turns(world, overbooked):
+def check_turns(world):
     waiting = [order for order in world.orders.values() if not order.state.outcome]
     placed = Counter(order.parent for order in waiting if order.state.turn is Turn.PLACED)
     for order in waiting:
-        if order.state.turn is Turn.PLACED and not overbooked:
-            assert placed[order.parent] <= order.state.places
-        if order.state.turn is Turn.QUEUED and not (order.parent and TELL in world.orders[order.parent].timers):
+        parent = world.orders.get(order.parent)
+        held_back = parent and (TELL in parent.timers or parent.state.turn is Turn.QUEUED)
+        if order.state.turn is Turn.QUEUED and not held_back:
             assert placed[order.parent], "it waits though nobody has a place"
-    # Only an order with a start time ahead of it joins the line later than it was submitted.
+    # Only an order with a start time ahead of it, or with a new version, joins the line later than it was submitted.
     in_line = [order for order in waiting if order.in_line and order.id not in world.latecomers]
     assert all(order.state.turn is Turn.BEHIND for order in in_line[1:])
 
@@ -51,13 +51,16 @@ def test_rows_agree_with_orders_whatever_happens(workstation):
     for seed in chance.seeds(12):
         rng = Random(seed)
         definition = chance.workflow(rng, f"test-{seed}")
-        world, overbooked = StoredWorld(definition, workstation), seed % 2
-        driver, world.latecomers = chance.Driver(world, rng, definition, takes_back=overbooked), set()
+        world = StoredWorld(definition, workstation)
+        driver, world.latecomers, born = chance.Driver(world, rng, definition), set(), {}
         for _ in range(80):
             driver.move()
             world.latecomers |= {order.id for order in driver.open_orders() if "#start" in order.timers}
+            world.latecomers |= {
+                each.id for each in driver.open_orders() if each.version_id != born.setdefault(each.id, each.version_id)
+            }
             check(world)
-            check_turns(world, overbooked)
+            check_turns(world)
             world.check_rows()
         wind_up(driver)
 
@@ -71,7 +74,8 @@ def test_rows_agree_with_orders_after_workers_and_operators_have_raced(transacti
             connection.close()
 
     for seed in chance.seeds(3):
-        definition = chance.workflow(Random(seed), f"test-{seed}")
+        # No driver may add a limit, since another's next version would lift it again.
+        definition = {"max_parallel": None} | chance.workflow(Random(seed), f"test-{seed}")
         drivers = [chance.Driver(StoredWorld(definition, workstation), Random(seed + n), definition) for n in range(4)]
         with ThreadPoolExecutor(len(drivers)) as threads:
             list(threads.map(race, drivers))

@@ -12,7 +12,7 @@ from orchestration.engine import effects, events
 from orchestration.engine.forks import counted_as
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.preview import preview
-from orchestration.engine.state import Memory, Stage, Start, State, Track, Turn
+from orchestration.engine.state import UNLIMITED, Memory, Stage, Start, State, Track, Turn
 from orchestration.engine.states import OrderState, RunState, objection
 from orchestration.engine.variables import with_defaults
 from orchestration.refusals import Refusal
@@ -168,6 +168,7 @@ class World:
         before = order.state.shown
         todo = engine.apply(order, event)
         self.orders[order.id], state = order, order.state
+        order.in_line &= effects.LeaveLine() not in todo
         order.in_line |= state.turn is Turn.BEHIND
         if order.parent and counted_as(before) != counted_as(state.shown):
             cancelled = state.cancelled or state.child_cancelled
@@ -231,15 +232,19 @@ class World:
             if order.state.turn is Turn.BEHIND:
                 free = all(each.state.turn is Turn.BEHIND for each in orders if each.in_line)
             elif order.state.turn is Turn.QUEUED:
-                free = (
-                    sum(o.parent == order.parent and o.state.turn is Turn.PLACED for o in orders) < order.state.places
-                )
+                free = self._has_place_for(order)
             else:
                 continue
             if free:
                 self._caused.append((order, events.TurnCame()))
                 return True
         return False
+
+    def _has_place_for(self, order):
+        if order.parent and (parent := self.orders[order.parent].state).places and parent.turn is not Turn.PLACED:
+            return False
+        placed = sum(each.state.turn is Turn.PLACED for each in self.children(order.parent))
+        return order.state.places == UNLIMITED or placed < order.state.places
 
 
 def _concerns(event, state):

@@ -1,7 +1,7 @@
 import pytest
 
 from orchestration.engine.states import RunState
-from orchestration.models import ErrorEntry, Order, Rule
+from orchestration.models import ErrorEntry, Order, Rule, RuleRestart
 from orchestration.operations import errors, orders, rules
 from orchestration.operations.endings import Ending
 from orchestration.queries.errors import matching
@@ -61,6 +61,17 @@ def test_a_lost_run_matches_only_where_its_phase_is_named(shop, failed, match, f
     shop.claim(endings=[Ending(run.run, run.order, RunState.LOST, "lost")])
     add_rule(shop, match=match)
     assert matching(Rule.objects.get().definition).count() == found
+
+
+@pytest.mark.parametrize(("match", "again"), [("{job: a}", 0), ("{phase: machine}", 2)])
+def test_a_streams_lost_job_is_not_run_again_for_the_sake_of_another(shop, match, again):
+    shop.apply("workflow: both\njobs: {a: 'true', b: 'true'}\nsteps: [{stream: [a, b]}]")
+    shop.submit("both")
+    a, b = shop.claim()
+    shop.claim(endings=[shop.ending(a, REFUSED), Ending(b.run, b.order, RunState.LOST, "lost")])
+    add_rule(shop, match=match)
+    tick()
+    assert len(shop.work()) == again
 
 
 def test_one_trial_and_then_the_rest(shop, failed):
@@ -135,6 +146,18 @@ def test_the_limit_raises_one_final_error_and_a_person_sets_it_back(shop, clock,
     orders.resume(failed[:1], "tester")
     shop.work(REFUSED)
     assert rounds() == 2
+    add_rule(shop, "limit: 3")
+    assert (rounds(), sum("its limit" in notice.text for notice in notices)) == (1, 3)
+
+
+def test_resuming_a_parent_sets_its_childrens_limit_back(shop):
+    shop.apply("workflow: edi/send\njobs: {send: 'true'}\nsteps: [{fork: {x: send}}]")
+    parent, child = shop.submit("edi/send"), shop.work(REFUSED)
+    add_rule(shop, "limit: 1")
+    tick()
+    assert (shop.work(REFUSED), RuleRestart.objects.count()) == (child, 1)
+    orders.suspend(parent, "tester"), orders.resume(parent, "tester")
+    assert (shop.work(REFUSED), RuleRestart.objects.count()) == (child, 0)
 
 
 def test_the_rate_caps_restarts_a_second(shop, clock, failed):

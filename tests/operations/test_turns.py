@@ -4,8 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from orchestration.operations import orders, timers, workflows
+from orchestration.engine.states import RunState
+from orchestration.operations import endings, orders, timers, workflows
 from orchestration.refusals import WrongState
+
+LATEST = orders.ResumeOptions(latest=True)
 
 
 def define(shop, name, more="", steps="[a, b]"):
@@ -57,6 +60,93 @@ def test_max_parallel_holds_after_a_mass_restart_and_a_raised_limit_counts_at_on
     define(shop, "api", "max_parallel: 5")
     workflows.fill_places()
     assert shop.states(ids) == ["running"] * 5 + ["waiting"]
+
+
+@pytest.mark.parametrize("steps", ["[a, b]", "[{fork: {x: [a, b]}}]"])
+@pytest.mark.parametrize("still_running", [True, False])
+def test_an_order_whose_lost_run_comes_back_starts_nothing_until_it_has_a_place(shop, steps, still_running):
+    define(shop, "api", "max_parallel: 1", steps)
+    ids = shop.submit("api", 3)
+    (lost,) = shop.claim()
+    (second,) = shop.claim(endings=[endings.Ending(lost.run, lost.order, RunState.LOST, "lost")])
+    if still_running:
+        assert endings.take_back("token", [lost.run]) == {lost.run}
+    assert shop.claim(endings=[shop.ending(lost)]) == []
+    started = []
+    while len(claimed := shop.claim(endings=[shop.ending(second)])) == 1:
+        (second,) = claimed
+        started.append((ids.index(second.order.root), second.job))
+    assert started == [(1, "b"), (0, "b"), (2, "a"), (2, "b")]
+
+
+@pytest.mark.parametrize(
+    ("step", "suspended"),
+    [
+        ("{fork: {x: a}}", False),
+        ("{for_each: item, in: key, steps: a}", True),
+        ("{for_each: item, in: key, max_parallel: 2, steps: [{fork: {x: a}}]}", True),
+    ],
+)
+def test_a_child_that_is_resumed_alone_waits_until_its_parent_has_a_place(shop, step, suspended):
+    define(shop, "api", "max_parallel: 1", f"[{step}]")
+    first, _, _ = shop.submit("api", 3)
+    (failing,) = shop.claim()
+    if suspended:
+        orders.suspend([first], "tester")
+    (second,) = shop.claim(endings=[shop.ending(failing, "no")])
+    orders.resume([failing.order.id], "tester").check()
+    workflows.fill_places()
+    assert shop.claim() == []
+    assert [run.order.id for run in shop.claim(endings=[shop.ending(second)])] == [failing.order.id]
+
+
+@pytest.mark.parametrize(("limit", "running"), [("max_parallel: 2", 2), ("serial: true", 1)])
+def test_orders_that_are_resumed_on_the_latest_version_come_under_its_limit(shop, limit, running):
+    define(shop, "api")
+    ids = shop.submit("api", 4)
+    shop.work("overloaded")
+    define(shop, "api", limit)
+    orders.resume(ids, "tester", options=LATEST)
+    assert shop.states(ids) == ["running"] * running + ["waiting"] * (4 - running)
+    shop.work()
+    assert shop.states(ids) == ["finished"] * 4
+
+
+def test_a_version_that_is_not_serial_takes_an_order_out_of_its_line(shop):
+    define(shop, "ledger", "serial: true")
+    ids = shop.submit("ledger", 3)
+    shop.work("no")
+    define(shop, "ledger")
+    orders.resume(ids[:1], "tester", options=LATEST)
+    assert shop.states(ids) == ["running", "running", "waiting"]
+
+
+def test_a_resume_that_changes_the_serial_variable_moves_the_order_to_that_line(shop):
+    define(shop, "ledger", "serial: key")
+    mistyped, next_x = shop.submit("ledger", 2)
+    shop.work("no")
+    (y,) = shop.submit("ledger", variables={"key": "y"})
+    orders.resume([mistyped], "tester", options=orders.ResumeOptions(variables={"key": "y"}))
+    assert shop.states([mistyped, next_x, y]) == ["waiting", "running", "running"]
+    assert shop.work()[-2:] == [mistyped] * 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "missed_in"),
+    [("", "3h", [3]), ("4h", "", []), ("3h", "5h", [5]), ("1h", "4h", [1, 4]), ("5h", "1h", [3]), ("1h", "2h", [1])],
+)
+def test_the_latest_version_brings_its_deadline(shop, clock, notices, old, new, missed_in):
+    define(shop, "close", f"deadline: {old}")
+    ids, hours = shop.submit("close"), []
+    orders.suspend(ids, "tester")
+    define(shop, "close", f"deadline: {new}")
+    for hour in range(1, 7):
+        clock.advance(3600)
+        timers.fire_due()
+        hours += [hour] * (len(notices) - len(hours))
+        if hour == 2:
+            orders.resume(ids, "tester", options=LATEST).check()
+    assert hours == missed_in
 
 
 def test_a_deadline_counts_from_the_start_time_and_the_order_goes_on(shop, clock, notices):

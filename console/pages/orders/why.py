@@ -7,7 +7,7 @@ from django.template.defaultfilters import pluralize
 from django.utils.safestring import SafeString
 
 from orchestration.engine.effects import RETRY, START
-from orchestration.engine.state import Failure, Fan, Stand, Start, Turn
+from orchestration.engine.state import UNLIMITED, Failure, Fan, Stand, Start, Turn
 from orchestration.engine.states import FAILED_RUN, OrderState, Phase
 from orchestration.language import Retry
 from orchestration.models import Order
@@ -139,6 +139,8 @@ def _turn(order: Order, around: Surroundings) -> Why | None:
         head, its_state = around.heads.get(order.line or "", (0, ""))
         stuck = f", which is {its_state}" if its_state in (OrderState.FAILED, OrderState.SUSPENDED) else ""
         return Why("Serial: behind", "", f"/orders/{head}/", f"{head}{stuck}") if head else Why("Serial: next in line")
+    if state.turn is Turn.QUEUED and state.places == UNLIMITED:
+        return Why("Waits for a place, with its parent (max_parallel)")
     if state.turn is Turn.QUEUED:
         return Why(f"Waits for a place: at most {state.places:,} at once (max_parallel)")
     return None

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from orchestration.db import sql
 from orchestration.engine.events import Defer, TurnCame
-from orchestration.engine.state import Turn
+from orchestration.engine.state import UNLIMITED, Turn
 from orchestration.models.workflows import plan_of
 
 from .followups import is_stopping_children
 from .ledger import Todo
-from .stored import StoredOrder
+from .stored import StoredOrder, gate_of_children
 
 if TYPE_CHECKING:
     from .change import Change
@@ -27,7 +27,7 @@ _QUEUED = f"SELECT id FROM orchestration_order WHERE gate = %s AND turn = {Turn.
 
 
 def admit(change: "Change", todo: Todo) -> None:
-    # A for_each's gate is under its family's lock; all else under the workflow's.
+    # A gate for children is under its family's lock; all else under the workflow's.
     at_gates = (order.workflow_id for order in todo.gates.values() if not order.parent_id)
     change.lock_workflows({*todo.lines.values(), *at_gates})
     chosen = {head: Turn.BEHIND for (head,) in sql.query(_HEADS, list(todo.lines)) if head} if todo.lines else {}
@@ -42,15 +42,36 @@ def admit(change: "Change", todo: Todo) -> None:
             if change.full and order.state.turn is Turn.BEHIND:
                 change.apply(order, Defer())
             change.apply(order, TurnCame())
+            if order.state.fan and order.state.fan.open:
+                _open_to_children(change, order)
     # Orders that end without a job let the next one in at once, and a long line of them must not be one transaction.
     change.count_work(ROUND)
 
 
+def leave_line(change: "Change", order: StoredOrder) -> None:
+    if order.line:
+        change.ledger.todo.lines[order.line] = order.workflow_id
+    order.line, order.saved_turn = None, Turn.FREE
+
+
+def _open_to_children(change: "Change", parent: StoredOrder) -> None:
+    for (child,) in sql.query(_QUEUED, gate_of_children(parent.id), 1):
+        change.load([child])
+        change.ledger.open_gate(change.orders[child])
+
+
 def _free_places(change: "Change", order: StoredOrder) -> int:
-    if change.full or (order.parent_id and is_stopping_children(change.parent_of(order))):
+    if change.full or (order.parent_id and _holds_children_back(change.parent_of(order))):
         return 0
     limit = order.state.places if order.parent_id else _limit_of(order.workflow_id)
-    return min(limit - sql.query(_PLACED, order.gate)[0][0], MOST_AT_ONCE) if limit else MOST_AT_ONCE
+    if limit is None or limit == UNLIMITED:
+        return MOST_AT_ONCE
+    return min(limit - sql.query(_PLACED, order.gate)[0][0], MOST_AT_ONCE)
+
+
+def _holds_children_back(parent: StoredOrder) -> bool:
+    lacks_place = bool(parent.state.places) and parent.state.turn is not Turn.PLACED
+    return lacks_place or is_stopping_children(parent)
 
 
 def _limit_of(workflow: int) -> int | None:

@@ -11,7 +11,7 @@ from typing import Any
 from orchestration import engine
 from orchestration.db import sql, time
 from orchestration.db.questions import Question, ask
-from orchestration.engine.effects import Effect, Note, Spawn, StartRun
+from orchestration.engine.effects import Effect, LeaveLine, Note, Spawn, StartRun
 from orchestration.engine.events import ChildChanged, Created, Defer, Event
 from orchestration.engine.forks import counted_as
 from orchestration.engine.states import OrderState
@@ -103,6 +103,8 @@ class Change:
         for effect in effects:
             if isinstance(effect, Spawn):
                 caused.append((self._child(order, effect), Created()))
+            elif isinstance(effect, LeaveLine):
+                admission.leave_line(self, order)
             else:
                 order.effects.append(effect)
                 runs += isinstance(effect, StartRun)

@@ -68,7 +68,14 @@ def _stop_runs(change: "Change", orders: dict[StoredOrder, bool]) -> None:
 
 def wish_for_children(parent: StoredOrder) -> Event:
     state = parent.state
-    return Cancel(state.kill) if state.cancelled else Suspend(state.kill) if state.suspended else ParentResumed()
+    if state.cancelled or state.suspended:
+        return Cancel(state.kill) if state.cancelled else Suspend(state.kill)
+    return ParentResumed(fresh=bool(state.fan and state.fan.fresh))
+
+
+def forget_rules_restarts(orders: Sequence[int]) -> None:
+    """For orders that a person has got going again."""
+    sql.query("DELETE FROM orchestration_rulerestart WHERE order_id IN {ids} RETURNING 1", list(orders))
 
 
 def is_stopping_children(parent: StoredOrder) -> bool:
@@ -78,8 +85,6 @@ def is_stopping_children(parent: StoredOrder) -> bool:
 
 
 def _tell_children(change: "Change", parent: StoredOrder, event: Event, after: int, most: int) -> int:
-    if isinstance(event, ParentResumed) and parent.state.parked:
-        return 0  # it waits for a place, and tells them all when it has one
     rows = sql.query(
         "SELECT id FROM orchestration_order WHERE parent_id = %s AND id > %s AND ended_at IS NULL ORDER BY id LIMIT %s",
         parent.id,
@@ -92,6 +97,8 @@ def _tell_children(change: "Change", parent: StoredOrder, event: Event, after: i
     else:
         change.ledger.drop_timer(parent.id, TELL)
     change.load(ids)
+    if isinstance(event, ParentResumed):
+        forget_rules_restarts([number for number in ids if change.orders[number].state.suspended])
     for child in map(change.orders.__getitem__, ids):
         state = child.state
         if isinstance(event, Cancel) and not objection("cancel", state.shown):

@@ -13,7 +13,7 @@ from orchestration.db.questions import Question
 from orchestration.db.writes import Delete, Insert, Row, Update, Upsert, Writes, flush
 from orchestration.engine import effects
 from orchestration.engine.events import Event
-from orchestration.engine.state import Failure, Turn
+from orchestration.engine.state import UNLIMITED, Failure, Turn
 from orchestration.models import ErrorEntry, HistoryLine, Order, Part, Timer, Variables
 
 from .new_runs import NewRuns
@@ -91,7 +91,8 @@ class Ledger:
         state, before = order.state, order.saved_turn
         if order.line and (state.outcome or (state.turn is Turn.BEHIND and before is not Turn.BEHIND)):
             self.todo.lines[order.line] = order.workflow_id
-        if state.turn is not before and state.turn is not Turn.PLACED and max(state.turn, before) >= Turn.QUEUED:
+        made_room = state.turn is Turn.FREE and before >= Turn.QUEUED and state.places != UNLIMITED
+        if made_room or (state.turn is Turn.QUEUED and before is not Turn.QUEUED):
             self.open_gate(order)
 
     def open_gate(self, order: StoredOrder) -> None:

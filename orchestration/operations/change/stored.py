@@ -12,6 +12,7 @@ from orchestration.db.writes import Row
 from orchestration.engine.effects import Effect
 from orchestration.engine.state import Track, Turn
 from orchestration.engine.states import OrderState
+from orchestration.engine.turns import line_of
 from orchestration.models.orders import read_state
 from orchestration.models.workflows import plan_of
 
@@ -40,6 +41,10 @@ def refs_of(ids: Collection[int]) -> list[Ref]:
         [number for number in ids if 0 < number < 2**63],
     )
     return [Ref(*row) for row in rows]
+
+
+def gate_of_children(parent: int) -> str:
+    return f"order {parent}"
 
 
 class StoredOrder(engine.Order):
@@ -77,7 +82,7 @@ class StoredOrder(engine.Order):
 
     @property
     def gate(self) -> str:
-        return f"order {self.parent_id}" if self.parent_id else f"workflow {self.workflow_id}"
+        return gate_of_children(self.parent_id) if self.parent_id else f"workflow {self.workflow_id}"
 
     def fetch_variables(self) -> dict[str, str]:
         rows = sql.query("SELECT text FROM orchestration_variables WHERE order_id = %s", self.id)
@@ -106,8 +111,7 @@ class StoredOrder(engine.Order):
         if shown is not self.saved_as:
             self.changed_at = now
         if state.turn is Turn.BEHIND and not self.line:
-            serial = self.plan.workflow.serial
-            value = self.variables.get(serial, "") if isinstance(serial, str) else ""
+            value = line_of(self.plan.workflow, self.variables) or ""
             self.line = f"{self.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
         return {
             "version_id": self.version_id,
