@@ -17,42 +17,19 @@ from orchestration.engine.effects import RunContext
 from orchestration.models import Workstation
 from orchestration.models.workflows import plan_of
 
-from .change import Change, Ref, stored
+from . import lanes
+from .change import Change, Ref
 from .change.new_runs import NewRun
 from .change.stored import read_variables
 from .endings import Ending, as_begun, end_runs
+from .lanes import Lane
 
-Lane = tuple[str, int]  # a target and a workflow: the unit that takes turns at a slot
 FRESH = 0.05 if sql.POSTGRES else 0.01  # seconds for which a worker trusts its list of lanes
+FRESH_FOR_EACH = 0.001  # a long list costs more to read, and a newcomer to it waits longer for its turn anyway
+TURN = 0.05  # seconds for which an order's successors keep its slot: going by the queue costs more than a short job
 SHARDS = 4
 REST_AFTER_A_MISS = 20  # exchanges that do not try for one statement, since the next ones are likely to be alike
 read_context = msgspec.json.Decoder(RunContext).decode
-
-# One index probe for each lane, however many runs wait in it.
-_LANES = """
-    WITH RECURSIVE lanes(target, workflow) AS (
-        SELECT value, CAST(0 AS bigint) FROM {texts} AS targets
-        UNION ALL
-        SELECT target, (SELECT min(workflow_id) FROM orchestration_ticket AS t
-                        WHERE t.target = lanes.target AND t.workflow_id > lanes.workflow)
-        FROM lanes WHERE workflow IS NOT NULL
-    )
-    SELECT target, workflow FROM lanes
-    WHERE workflow > 0 UNION ALL SELECT '', 0 FROM orchestration_workstation WHERE name = %s AND draining"""
-_DRAINING = ("", 0)
-# Unless it is materialized, PostgreSQL may run the choice again for each row, and take more than its limit.
-_TAKE_TICKETS = """
-    DELETE FROM orchestration_ticket WHERE (target, workflow_id, run_id) IN (WITH chosen AS MATERIALIZED (
-        SELECT target, workflow_id, run_id FROM orchestration_ticket
-        WHERE target = %s AND workflow_id = %s AND avoid <> %s AND {right}
-        AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = %s))
-        ORDER BY target, workflow_id, run_id LIMIT %s {skip}
-    ) SELECT * FROM chosen) RETURNING run_id"""
-_COLUMNS = "id, order_id, root_id, workflow_id, version_id, step, job, context"
-_START = "UPDATE orchestration_run SET state = 'running', workstation = %s, started_at = %s"
-_START_RUNS = f"{_START} WHERE id IN {{ids}} RETURNING {_COLUMNS}"
-_START_TAKEN = f"""{_START} WHERE id = ANY(ARRAY(SELECT * FROM taken))
-    RETURNING {_COLUMNS}, (SELECT json_build_array({stored.COLUMNS}) FROM orchestration_order WHERE id = order_id)"""
 
 
 class Assignment(Struct):
@@ -66,6 +43,7 @@ class Assignment(Struct):
     plan: Plan
     variables: dict[str, str] = {}
     order_row: Any = None  # as it was at the claim
+    turn_ends: float = 0
 
 
 class Claimer:
@@ -83,63 +61,73 @@ class Claimer:
 
     def look(self, again: bool = False) -> bool:
         """Returns whether there seems to be work on the queue. It takes no lock."""
-        if again or monotonic() - self._looked >= FRESH:
+        if again or monotonic() - self._looked >= max(FRESH, FRESH_FOR_EACH * len(self.lanes)):
             self._looked = monotonic()
-            self.lanes = set(sql.query(_LANES, self.targets, self.name))
-            self.draining = _DRAINING in self.lanes
+            self.lanes = lanes.with_tickets(self.targets, self.name)
+            self.draining = lanes.DRAINING in self.lanes
         return bool(self.lanes) and not self.draining
 
     def exchange(self, endings: Sequence[Ending], free: int) -> list[Assignment]:
         """Most often nothing has touched the orders since their claim, and a single statement does it all."""
-        begun, assignments = [self._out.pop(ending.run, None) for ending in endings], None
+        begun, assignments = [self._out.pop(each.run) for each in endings if each.run in self._out], None
         self._rest -= 1
-        if sql.POSTGRES and self._rest < 0 and endings and all(begun):
+        if sql.POSTGRES and self._rest < 0 and endings and len(begun) == len(endings):
             change, turn = Change(self.shard), self._last
-            assignments = in_one_statement(lambda: self._exchange(change, endings, free, list(filter(None, begun))))
+            assignments = in_one_statement(lambda: self._exchange(change, endings, free, begun, guessing=True))
             if assignments is None:
                 self._rest, self._last = REST_AFTER_A_MISS, turn
         if assignments is None:
-            assignments = transactional(lambda: self._exchange(Change(self.shard), endings, free, []))()
+            assignments = transactional(lambda: self._exchange(Change(self.shard), endings, free, begun))()
         self._out |= {each.run: each for each in assignments}
         return _with_variables(assignments)
 
     def _exchange(
-        self, change: Change, endings: Sequence[Ending], free: int, begun: list[Assignment]
+        self, change: Change, endings: Sequence[Ending], free: int, begun: list[Assignment], guessing: bool = False
     ) -> list[Assignment]:
         if endings:
-            change.last_seen = {each.order.id: each.order_row for each in begun}
-            runs = sorted(as_begun(each.run, self.name, each.step, each.job, each.context.restart) for each in begun)
+            known = begun if guessing else []
+            change.last_seen = {each.order.id: each.order_row for each in known}
+            runs = sorted(as_begun(each.run, self.name, each.step, each.job, each.context.restart) for each in known)
             end_runs(change, self.name, endings, runs)
             change.settle()
-        new, queued = self._choose(change, 0 if self.draining else free)
+        turns = {each.order.id: each.turn_ends for each in begun if each.turn_ends > change.now}
+        new, queued = self._choose(change, 0 if self.draining else free, set(turns), guessing)
         change.commit()
         self.lanes |= self._own(change)
-        return [*map(_of_row, queued), *(_of_new(run, change) for run in new)]
+        assignments = [*queued, *(_of_new(run, change) for run in new)]
+        for each in assignments:
+            each.turn_ends = turns.pop(each.order.id, change.now + TURN)
+        return assignments
 
     def unclaimed(self, known: Collection[int]) -> list[Assignment]:
         """Runs that a commit gave to this worker, though the news of it never arrived."""
-        mine = f"SELECT {_COLUMNS} FROM orchestration_run WHERE state = 'running' AND workstation || '' = %s"
+        mine = f"SELECT {lanes.RUN_COLUMNS} FROM orchestration_run WHERE state = 'running' AND workstation || '' = %s"
         return _with_variables([_of_row(row) for row in sql.query(mine, self.name) if row[0] not in known])
 
-    def _choose(self, change: Change, free: int) -> tuple[list[NewRun], list[Any]]:
+    def _choose(
+        self, change: Change, free: int, keeping: set[int], guessing: bool
+    ) -> tuple[list[NewRun], list[Assignment]]:
+        """Returns the change's own runs that get a slot, and those from the queue. `keeping` has orders in mid-turn."""
         at_hand: dict[Lane, deque[NewRun]] = {}
+        new, queued = list[NewRun](), list[Assignment]()
         held = _disabled({run.row["workflow_id"] for run in change.ledger.runs.unwritten if run.first})
         for run in change.ledger.runs.unwritten:
             lane = run.row["target"], run.row["workflow_id"]
-            if lane[0] in self.targets and run.avoid != self.name and not (run.first and lane[1] in held):
+            if lane[0] not in self.targets or run.avoid == self.name or (run.first and lane[1] in held):
+                continue
+            if run.row["order_id"] in keeping and len(new) < free:
+                keeping.remove(run.row["order_id"])
+                new.append(run)
+            else:
                 at_hand.setdefault(lane, deque()).append(run)
         self.lanes |= self._own(change)
-        new, queued = list[NewRun](), list[Any]()
         while (left := free - len(new) - len(queued)) > 0 and (at_hand or self.lanes):
-            claims = [
-                self._claim(lane, count, change.ledger.stamp, queued)
-                for lane, count in self._deal(left, at_hand, new).items()
-            ]
-            if len(self.lanes) == 1 and not at_hand:
-                change.ledger.questions += claims  # however few it finds, there is nothing else to take
+            claims = self._claim(self._deal(left, at_hand, new), change.ledger.stamp, queued)
+            if not at_hand and (guessing or len(self.lanes) == 1):
+                change.ledger.questions += claims  # if they find too few, the next exchange makes up for it
                 break
-            for claim in claims:
-                ask(claim)
+            if claims:
+                ask(*claims)
         for run in new:
             run.row |= {"state": "running", "workstation": self.name, "started_at": change.ledger.stamp}
         return new, queued
@@ -151,9 +139,9 @@ class Claimer:
     def _deal(self, slots: int, at_hand: dict[Lane, deque[NewRun]], new: list[NewRun]) -> Counter[Lane]:
         """Deals slots round the lanes. Returns how many runs to claim from each lane's queue."""
         wanted: Counter[Lane] = Counter()
-        lanes = sorted(self.lanes.union(at_hand))
-        while slots and lanes:
-            lane = self._last = lanes[bisect_right(lanes, self._last) % len(lanes)]
+        ring = sorted(self.lanes.union(at_hand))
+        while slots and ring:
+            lane = self._last = ring[bisect_right(ring, self._last) % len(ring)]
             slots -= 1
             if lane not in at_hand:
                 wanted[lane] += 1
@@ -162,22 +150,15 @@ class Claimer:
             if not at_hand[lane]:
                 del at_hand[lane]
                 if lane not in self.lanes:
-                    lanes.remove(lane)
+                    ring.remove(lane)
         return wanted
 
-    def _claim(self, lane: Lane, count: int, now: str, queued: list[Any]) -> Question:
+    def _claim(self, wanted: Counter[Lane], now: str, queued: list[Assignment]) -> list[Question]:
         def keep(rows: list[Any]) -> None:
-            queued.extend(sorted(rows))
-            if len(rows) < count:
-                self.lanes.discard(lane)
+            queued.extend(map(_of_row, sorted(rows)))
+            self.lanes.difference_update(wanted - Counter((row[8], row[3]) for row in rows))
 
-        def start(tickets: list[Any]) -> None:
-            keep(sql.query(_START_RUNS, self.name, now, [run for (run,) in tickets]))
-
-        which = (*lane, self.name, lane[1], count)
-        if sql.POSTGRES:
-            return Question(_START_TAKEN, (*which, self.name, now), keep, using=f"taken AS ({_TAKE_TICKETS})")
-        return Question(_TAKE_TICKETS, which, start)
+        return lanes.take(wanted, self.name, now, keep) if wanted else []
 
 
 def _disabled(workflows: set[int]) -> set[int]:
@@ -189,7 +170,7 @@ def _disabled(workflows: set[int]) -> set[int]:
 
 def _of_row(row: Any) -> Assignment:
     run, order, root, workflow, version, step, job, context = row[:8]
-    ref, order_row = Ref(order, root, workflow, version), row[8] if row[8:] else None
+    ref, order_row = Ref(order, root, workflow, version), row[9] if row[9:] else None
     return Assignment(run, ref, step, job, read_context(context), plan_of(version), order_row=order_row)
 
 

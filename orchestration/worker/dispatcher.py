@@ -10,9 +10,10 @@ from django.conf import settings
 from orchestration.db import sql
 from orchestration.engine.states import RunState
 from orchestration.models import Workstation
-from orchestration.operations.claims import Assignment, Claimer, Lane
+from orchestration.operations.claims import Assignment, Claimer
 from orchestration.operations.endings import Ending, take_back
 from orchestration.operations.isolation import OUTAGE, each_or_alone
+from orchestration.operations.lanes import Lane
 
 from . import outage
 from .jobs.execution import Execution
@@ -132,6 +133,8 @@ class Dispatcher:
             del self.executions[ending.run]
         self._endings = [each for each in self._endings if each.run in self.executions]
         self._start(assignments)
+        if endings and self._claimer.lanes and self._free(0) > 0:
+            self.wake()  # the lanes whose turn it was had too little
 
     def _start(self, assignments: Sequence[Assignment]) -> None:
         for assignment in assignments:

@@ -34,6 +34,18 @@ def test_on_postgresql_a_result_and_the_next_claim_are_one_statement(shop, runni
     assert (sorted(each.job for each in claimed), states(running)) == (["a", "b"], [("a", "succ"), ("b", "running")])
 
 
+def test_also_when_several_workflows_take_turns(shop, running, monkeypatch):
+    shop.apply(FLOW.replace("flow: flow", "flow: other"))
+    shop.submit("other")
+    shop.claimer.look(again=True)
+    asked, query = [], sql.query
+    monkeypatch.setattr(sql, "query", lambda *given: asked.append(given) or query(*given))
+    claimed = shop.claimer.exchange([shop.ending(running)], 3)
+    assert (len(asked) == 1) == sql.POSTGRES
+    served = sorted((each.plan.workflow.name, each.job) for each in claimed)
+    assert (served, Ticket.objects.count()) == ([("flow", "a"), ("flow", "b"), ("other", "a")], 0)
+
+
 def test_a_suspension_during_the_job_holds(shop, running):
     orders.suspend([running.order.id], "tester")
     (other,) = shop.claim(2, [shop.ending(running)])

@@ -1,11 +1,13 @@
 """When orders start: fair turns, serial lines, places, deadlines and disabled workflows."""
 
+from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
 
 from orchestration.engine.states import RunState
 from orchestration.operations import endings, orders, timers, workflows
+from orchestration.operations.claims import TURN
 from orchestration.refusals import WrongState
 
 LATEST = orders.ResumeOptions(latest=True)
@@ -15,20 +17,32 @@ def define(shop, name, more="", steps="[a, b]"):
     shop.apply(f"workflow: {name}\nvariables: {{key: x}}\njobs: {{a: 'true', b: 'true'}}\nsteps: {steps}\n{more}")
 
 
-def test_a_backlog_does_not_keep_another_workflow_from_its_turn(shop):
+def test_a_backlog_does_not_keep_another_workflow_from_its_turn(shop, clock):
     define(shop, "flood"), define(shop, "urgent")
     shop.submit("flood", 300)
     (running,) = shop.claim(1)
     (urgent,) = shop.submit("urgent")
+    clock.advance(TURN)
     assert [run.order.id for run in shop.claim(1, [shop.ending(running)])] == [urgent]
 
 
-def test_nor_does_a_job_that_retries_without_delay(shop):
+def test_nor_does_a_job_that_retries_without_delay(shop, clock):
     define(shop, "spinning", steps="[{retry: a, tries: 9999}]"), define(shop, "urgent")
     shop.submit("spinning")
     (running,) = shop.claim(1)
     (urgent,) = shop.submit("urgent")
-    assert [run.order.id for run in shop.claim(1, [shop.ending(running, "no")])] == [urgent]
+    served = []
+    for _ in range(3):
+        clock.advance(0.4 * TURN)
+        (running,) = shop.claim(1, [shop.ending(running, "no")])
+        served.append(running.order.id == urgent)
+    assert served == [False, False, True]
+
+
+def test_slots_that_one_lane_cannot_fill_go_to_the_others(shop):
+    for name, count in {"few": 1, "many": 20, "some": 3}.items():
+        define(shop, name), shop.submit(name, count)
+    assert Counter(run.plan.workflow.name for run in shop.claim(12)) == {"few": 1, "many": 8, "some": 3}
 
 
 def test_within_a_workflow_a_successor_goes_first(shop):
