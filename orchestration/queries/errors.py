@@ -5,23 +5,28 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from orchestration.causes import pattern_of
+from orchestration.causes import common_to
 from orchestration.db import sql
 from orchestration.engine.states import Phase
 from orchestration.language import RestartRule
 from orchestration.models import CauseTally, ErrorEntry, Rule, Workflow
 
 MOST_COLUMNS = 1000  # of one query; PostgreSQL allows 1,664
+SAMPLE = 8  # of a group's newest texts
 
 # With `=`, PostgreSQL may walk the primary key backwards, past every newer entry of other causes.
-_ENTRY = """(SELECT id FROM orchestration_errorentry WHERE signature BETWEEN wanted.value AND wanted.value
-    ORDER BY signature {0}, id {0} LIMIT 1)"""
-_FIRST_AND_LAST = f"SELECT {_ENTRY.format('ASC')}, {_ENTRY.format('DESC')} FROM {{texts}} AS wanted"
+_ENTRY = """(SELECT {0} FROM orchestration_errorentry WHERE signature BETWEEN wanted.value AND wanted.value
+    ORDER BY signature {1}, id {1} LIMIT 1 OFFSET {2})"""
+_ENDS = [_ENTRY.format("id", "ASC", 0), _ENTRY.format("id", "DESC", 0)]
+_TEXTS = [_ENTRY.format("text", "DESC", place) for place in range(1, SAMPLE)]
+_ENDS_AND_TEXTS = f"SELECT {', '.join(_ENDS + _TEXTS)} FROM {{texts}} AS wanted"
+_common_to = lru_cache(maxsize=200)(common_to)  # every poll asks again
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,12 @@ class Group:
     count: int
     first_at: datetime
     newest: ErrorEntry  # with its workflow
+    texts: tuple[str, ...]  # the newest few, and the first
 
     @property
     def text(self) -> str:
-        """What the entries' texts have in common."""
-        return self.newest.text if self.count == 1 else pattern_of(self.newest.text)
+        """What these texts have in common."""
+        return self.newest.text if self.count == 1 else _common_to(self.texts)
 
 
 def _filters(workflow: str = "", job: str = "", phase: str = "", signature: str = "") -> dict[str, Any]:
@@ -62,14 +68,13 @@ def groups(
     """The largest first."""
     totals = CauseTally.totals().filter(**_filters(workflow, job, phase, signature)).order_by("-count", "signature")
     counts = dict(totals.values_list("signature", "count")[offset : offset + limit])
-    ends = sql.query(_FIRST_AND_LAST, list(counts))
-    found = ErrorEntry.objects.select_related("workflow").in_bulk(
-        [number for pair in ends for number in pair if number]
-    )
+    rows = sql.query(_ENDS_AND_TEXTS, list(counts))
+    found = ErrorEntry.objects.select_related("workflow").in_bulk([end for row in rows for end in row[:2] if end])
+    ends = [(found.get(first), found.get(last), texts) for first, last, *texts in rows]
     return [
-        Group(found[last].signature, counts[found[last].signature], found[first].at, found[last])
-        for first, last in ends
-        if first in found and last in found
+        Group(last.signature, counts[last.signature], first.at, last, (last.text, *filter(None, texts), first.text))
+        for first, last, texts in ends
+        if first and last
     ]
 
 

@@ -127,6 +127,13 @@ def test_a_causes_chart_has_a_bar_for_each_wave(desk, shop, clock, gap):
     assert sorted(re.findall(r"M\d+ 30v-(\d+)", desk.html("/errors/"))) == ["20", "30"]
 
 
+@pytest.mark.parametrize(("other", "shown"), [("erp:443", "erp:443"), ("crm:443", "*")])
+def test_a_cause_names_what_its_failures_share(desk, shop, other, shown):
+    for number, host in enumerate(("erp:443", other, "erp:443")):
+        shop.submit("editor"), shop.work(f"Connection refused by {host} for order_{number}.xml")
+    assert f"3 Connection refused by {shown} for order_*.xml" in desk.text("/errors/")
+
+
 def test_the_number_of_queries_does_not_grow(desk, shop, monkeypatch):
     plain, query = [], sql.query
     monkeypatch.setattr(sql, "query", lambda *given: plain.append(given) or query(*given))
