@@ -5,6 +5,8 @@ database then copies that block, a minute apart, until there are enough.
 """
 
 import sys
+import time
+from collections import Counter
 from datetime import timedelta
 
 from console.cli.database import open_database
@@ -61,6 +63,21 @@ def make_block():
             pass
 
 
+def spread_hours(copies):
+    """Counts the block's outcomes again in the hour of each copy."""
+    from orchestration.models import Tally
+
+    hourly, counts, minute = Tally.objects.filter(hour__gt=0), Counter(), int(time.time() // 60)
+    for workflow, name, count in hourly.values_list("workflow", "name", "count"):
+        for back in range(copies + 1):
+            counts[(minute - back) // 60, workflow, name] += count
+    hourly.delete()
+    Tally.objects.bulk_create(
+        Tally(hour=hour, workflow_id=workflow, name=name, shard=0, count=count)
+        for (hour, workflow, name), count in counts.items()
+    )
+
+
 def copy_block(copies):
     from django.db import connection, models, transaction
     from django.db.models import F, Max
@@ -68,7 +85,9 @@ def copy_block(copies):
     from notifications.models import Notification, Series
     from orchestration import models as stored
 
-    orders, runs = (model.objects.aggregate(last=Max("id"))["last"] for model in (stored.Order, stored.Run))
+    orders, runs, notifications = (
+        model.objects.aggregate(last=Max("id"))["last"] for model in (stored.Order, stored.Run, Notification)
+    )
     postgres = connection.vendor == "postgresql"
     steps = {"order_id": orders, "order": orders, "root_id": orders, "run_id": runs, "run": runs, "minute": 1}
 
@@ -104,7 +123,13 @@ def copy_block(copies):
         stored.CauseTally.objects.bulk_create(totals)
         for tallies in (stored.CauseTally.totals(), stored.Tally.objects.filter(hour=0)):
             tallies.update(count=F("count") * (copies + 1))
-        Series.objects.update(count=F("count") * (copies + 1), unacknowledged=F("unacknowledged") * (copies + 1))
+        spread_hours(copies)
+        Series.objects.update(
+            count=F("count") * (copies + 1),
+            unacknowledged=F("unacknowledged") * (copies + 1),
+            first_at=F("first_at") - timedelta(minutes=copies),
+            latest=F("latest") + copies * notifications,
+        )
     if postgres:
         with connection.cursor() as cursor:
             cursor.execute("VACUUM ANALYZE")  # as autovacuum would have by now

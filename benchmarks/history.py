@@ -22,6 +22,7 @@ PAGES = [
     "/?q=order_13.xml",
     "/?q=no-such-text",
     "/?q=no-such-text&state=all",
+    "/?q=no-such-text&folder=folder-1",
     "/orders/{order}/",
     "/errors/",
     "/errors/{signature}/",

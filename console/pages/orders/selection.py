@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
-from django.db.models.lookups import In
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import In, IsNull
 from django.http import HttpRequest
 
 from orchestration.db import sql
 from orchestration.engine.states import OPEN, OrderState
-from orchestration.models import ErrorEntry, Order
+from orchestration.models import ErrorEntry, Order, Variables
 from orchestration.queries.errors import Group, containing
 from orchestration.queries.indexes import between, lane_of, unindexed
 
@@ -20,7 +20,7 @@ from ..paging import PAGE, Page
 
 URGENCY = [state.value for state in OrderState if state in OPEN]
 FLOOD = 10
-FEW = 5_000  # so few orders are sooner fetched and sorted than looked for among the others
+FEW = 5_000  # so few orders PostgreSQL sooner fetches and sorts than looks for among the others
 
 
 class Selection:
@@ -102,6 +102,11 @@ class Selection:
             )
         if workflows is not None:
             sizes = {id: n for id, n in self.catalogue.by_workflow(states).items() if id in workflows}
+            if len(sizes) == 1 and len(states) == len(OrderState):
+                return lane_of(orders, "workflow_id", *sizes)
+            if sizes and not sql.POSTGRES:
+                # Given two real lists, SQLite takes the index on both columns, and stops early in each part of it.
+                return orders.filter(workflow_id__in=[*sizes, 0], state__in=[*states, "#"])
             orders = orders.filter(workflow_id__in=sizes)
             if sum(sizes.values()) <= FEW:
                 return orders.filter(state__in=states).order_by((F("id") + 0).desc())
@@ -126,6 +131,11 @@ class Selection:
             return None
         name, equals, value = self.q.partition("=")
         as_stored = sql.to_json({name.strip(): value.strip()})[1:-2] if equals else sql.to_json(self.q)[1:-1]
-        errors = ErrorEntry.objects.filter(containing("text", self.q), order_id=OuterRef("id"))
-        found = containing("variables__text", as_stored) | Q(Exists(errors), state="failed")
+        found = _has(Variables, as_stored) | Q(state="failed") & _has(ErrorEntry, self.q)
         return found | containing("key", self.q) | Q(id=params.id_in(self.q) or 0)
+
+
+def _has(model: type[Variables | ErrorEntry], part: str) -> Q:
+    """Whether the order has such a row with this text. Given a join or EXISTS, PostgreSQL may read the whole table."""
+    rows = model._default_manager.filter(containing("text", part), order_id=OuterRef("id"))
+    return Q(IsNull(Subquery(rows.values("order_id")[:1]), False))
