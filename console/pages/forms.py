@@ -44,7 +44,9 @@ class VariablesForm(DialogForm):
                 strip=False,
                 required=name in required,
                 error_messages={"required": "This workflow needs a value here."},
-                widget=forms.Textarea({"rows": min(value.count("\n") + 1, 6), "spellcheck": "false"}),
+                widget=forms.Textarea(
+                    {"rows": min(value.count("\n") + len(value) // 60 + 1, 6), "spellcheck": "false"}
+                ),
             )
 
     @property

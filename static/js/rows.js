@@ -83,3 +83,8 @@ document.addEventListener("keydown", (event) => {
     KEYS[key](target);
   }
 }, { capture: true });
+
+// In a narrow window the filters are rows that scroll, and the chosen one must not be out of sight.
+for (const chosen of all(".side [aria-current]")) {
+  chosen.parentElement.scrollLeft = chosen.getBoundingClientRect().right + 40 - innerWidth;
+}

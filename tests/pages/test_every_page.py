@@ -21,7 +21,7 @@ def places(embedded, tmp_path_factory):
         "workflow": flow.name,
         "description": LONG,
         "variables": {"text": LONG * 5, "list": LONG},
-        "jobs": {LONG: script, "a": "true", "b": "true", "c": "true"},
+        "jobs": {LONG: script, "a": "true", "b": "true", "c": {"run": "true", "workstation": "w" * 60}},
         "steps": [
             {"for_each": "item", "in": "list", "steps": ["a"], "label": MARKUP},
             {"stream": {"b": {}, LONG: {"follows": "b"}, "c": {"follows": [{"job": LONG, "if": "succ"}]}}},
@@ -77,3 +77,10 @@ def test_a_viewer_is_shown_no_action(visit, embedded, places):
     for url, _ in places:
         if "edit" not in url:
             expect(viewer.open(url).locator("main").get_by_role("button")).to_have_count(0)
+
+
+def test_a_main_button_stays_readable_under_the_pointer(visit, embedded, places):
+    button = visit(embedded).open(places[2][0]).locator("button.primary").first
+    fill = button.evaluate("button => getComputedStyle(button).backgroundColor")
+    button.hover()
+    expect(button).to_have_css("background-color", fill)

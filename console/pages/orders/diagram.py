@@ -155,7 +155,10 @@ def _caption(node: Node) -> tuple[str, str]:
     title, notes = node.kind.capitalize(), []
     match step:
         case Retry():
-            notes = [f"{step.tries or 'unlimited'} tries", ", ".join(map(show_duration, step.delays[:6]))]
+            notes = [
+                "1 try" if step.tries == 1 else f"{step.tries or 'unlimited'} tries",
+                ", ".join(map(show_duration, step.delays[:6])),
+            ]
         case If():
             notes = [step.condition]
         case Finish():

@@ -28,7 +28,9 @@ def story(order: Order, runs: Sequence[Run], stuck: Run | None) -> tuple[str, st
 
 def _failure(order: Order, failure: Failure) -> str:
     if failure.phase is Phase.WORKFLOW:
-        return f"The step {place_of(order)} failed: {failure.text.rstrip('.')}."
+        place = place_of(order)
+        what = "It came to a fail step" if place == "fail" else f"The step {place} failed"
+        return f"{what}: {failure.text.rstrip('.')}."
     if failure.phase is Phase.LAUNCH:
         return f"{failure.job} could not start: {failure.text.rstrip('.')}."
     if failure.phase is Phase.MACHINE:
