@@ -6,9 +6,12 @@ from datetime import datetime, timedelta
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
+from django.db.models import Max
+
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.db.writes import Update
+from orchestration.engine.states import OPEN
 from orchestration.hooks import Notice
 from orchestration.language import Schedule
 from orchestration.models import Order, Trigger
@@ -25,23 +28,34 @@ MOVE_TRIGGERS = Update(Trigger)
 
 
 def replace_triggers(timetables: Mapping[int, tuple[Sequence[Schedule], Sequence[Schedule]]]) -> None:
-    """Takes the old and the new schedules of each of these locked workflows.
-
-    A schedule that has not changed keeps its next time, so an edit at that very moment loses no order.
-    """
-    stored, old = Trigger.objects.filter(workflow_id__in=timetables), defaultdict[int, dict[str, Trigger]](dict)
+    """Takes the old and the new schedules of each of these locked workflows."""
+    stored, old = Trigger.objects.filter(workflow_id__in=timetables), defaultdict[int, dict[int, Trigger]](dict)
     for trigger in stored:
-        old[trigger.workflow_id][timetables[trigger.workflow_id][0][trigger.index].model_dump_json()] = trigger
+        old[trigger.workflow_id][trigger.index] = trigger
     stored.delete()
+    scheduled = Order.objects.filter(workflow_id__in=timetables, state__in=OPEN, submitted_by=ACTOR)
+    last_open = dict(scheduled.values_list("workflow_id").annotate(Max("id")))
     new = []
-    for workflow, (_, schedules) in timetables.items():
-        latest_order = max((each.last_order or 0 for each in old[workflow].values()), default=0) or None
+    for workflow, (before, schedules) in timetables.items():
+        forerunners = _forerunners(schedules, before)
         for index, schedule in enumerate(schedules):
-            kept = old[workflow].get(schedule.model_dump_json())
+            kept = old[workflow].get(forerunners.get(index, -1))
             due = kept.due_at if kept else next(schedule.times_after(time.now()), NEVER)
-            last = kept.last_order if kept else latest_order
+            last = kept.last_order if kept else last_open.get(workflow)
             new.append(Trigger(workflow_id=workflow, index=index, due_at=due, last_order=last))
     Trigger.objects.bulk_create(new)
+
+
+def _forerunners(schedules: Sequence[Schedule], before: Sequence[Schedule]) -> dict[int, int]:
+    """Pairs schedules, by index, with old ones that had the same times, so that an edit loses no time that is due."""
+    pairs: dict[int, int] = {}
+    for alike in (Schedule.model_dump_json, lambda schedule: f"{schedule.cron} {schedule.timezone}"):
+        paired = set(pairs.values())
+        left = {alike(schedule): index for index, schedule in enumerate(before) if index not in paired}
+        for index, schedule in enumerate(schedules):
+            if index not in pairs and (key := alike(schedule)) in left:
+                pairs[index] = left.pop(key)
+    return pairs
 
 
 def fire_due() -> bool:

@@ -96,3 +96,22 @@ def test_an_edit_leaves_no_old_trigger(shop, clock):
     definitions.remove("nightly", "tester")
     clock.advance(86400)
     assert (len(tick()), Trigger.objects.count()) == (1, 0)
+
+
+def test_an_edit_of_anything_but_the_times_keeps_those_that_are_due(shop, clock):
+    hourly = "{cron: '0 * * * *', timezone: UTC, %s}"
+    define(shop, hourly % "missed: skip")
+    clock.advance(2.5 * 3600)
+    define(shop, f"[{hourly % 'missed: all'}, {hourly % 'variables: {who: newcomer}'}]")
+    assert tick() == ["2027-03-01 13:00 UTC", "2027-03-01 14:00 UTC"]
+
+
+def test_overlap_skip_knows_of_an_order_from_before_the_workflow_was_removed(shop, clock, notices):
+    schedule = "{cron: '0 * * * *', timezone: UTC, overlap: skip}"
+    define(shop, schedule)
+    clock.advance(3600)
+    tick()
+    definitions.remove("nightly", "tester")
+    define(shop, schedule)
+    clock.advance(3600)
+    assert (tick(), [each.type for each in notices]) == (["2027-03-01 13:00 UTC"], ["warning"])
