@@ -20,7 +20,7 @@ def resume(move: Move, event: Resume) -> None:
     variables = after_resume(order, plan, target, event.variables)
     stays = not event.skip and _is_same_step(move, here, target, variables)
     new_line = turns.changes_line(order, plan, variables)
-    undisturbed = stays and plan is order.plan and state.stand is not Stand.FAILED and not new_line
+    undisturbed = stays and plan is order.plan and not (new_line or _runs_step_anew(move, here, event))
     if state.fan and state.fan.open and not undisturbed:
         raise WrongState("It has open children. Resume it as it is and where it stands, or cancel them first.")
 
@@ -56,6 +56,12 @@ def _is_same_step(move: Move, here: Node | None, target: Node | None, variables:
     if not (here and target):
         return here is target
     return here.key == target.key and here.kind == target.kind and forks.same_list(move.order, here, target, variables)
+
+
+def _runs_step_anew(move: Move, here: Node | None, event: Resume) -> bool:
+    """After a failure; and where `at` names the very step, in place of the delay or recovery that was to come."""
+    stand = move.state.stand
+    return stand is Stand.FAILED or bool(event.at and here and (here.job or stand is Stand.RETRYING))
 
 
 def _set_tries_back(move: Move, here: Node | None) -> None:

@@ -92,6 +92,8 @@ def _in(seconds: float) -> datetime:
 
 def _watch(rule: Rule, wait: float | None = None) -> None:
     rule.stage, rule.due_at = Stage.WATCHING, _in(wait or rule.definition.every)
+    if rule.trial_at and (rate := rule.definition.rate):  # trials that come to nothing count against the rate too
+        rule.due_at = max(rule.due_at, rule.trial_at + timedelta(seconds=1 / rate))
 
 
 def _matches(rule: Rule) -> QuerySet[ErrorEntry]:

@@ -75,6 +75,18 @@ def test_a_suspension_between_tries_keeps_the_count_and_the_delay():
     assert scene.play(timers=True) == ("ABABAB", FAILED)
 
 
+@pytest.mark.parametrize(
+    ("steps", "recovery", "ran"),
+    [(SLOWLY, "stop", "ABBC"), (["B", "C"], "rerun repeatevery 0100", "BBC"), (["B", "C"], "stop after R", "BBC")],
+)
+def test_a_resume_at_the_step_where_it_stands_runs_that_step_now(steps, recovery, ran):
+    scene = Scene(steps, B=job(HANGS, 0, recovery=recovery))
+    scene.suspend(1)
+    scene.end(scene.last("B"), "abend", 1)
+    scene.resume(1, at="B")
+    assert scene.play() == (ran, OK)
+
+
 def test_a_delay_that_ends_in_a_suspension_starts_nothing():
     scene = Scene(SLOWLY, B=job(1, 0))
     scene.suspend(1)

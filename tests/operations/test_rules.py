@@ -173,6 +173,17 @@ def test_the_rate_caps_restarts_a_second(shop, clock, failed):
     assert each_second == [1, 2, 2]
 
 
+def test_the_rate_caps_trials_too(shop, clock, failed):
+    add_rule(shop, "rate: 0.01")
+    ran = []
+    for _ in range(20):
+        tick()
+        ran += shop.work(REFUSED)
+        tick()
+        clock.advance(10)
+    assert ran == failed[:2]
+
+
 def test_a_paused_rule_does_nothing(shop, failed):
     add_rule(shop)
     rules.pause("back", "tester")
