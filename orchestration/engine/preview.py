@@ -22,6 +22,7 @@ class Preview:
     restart: bool = False  # whether the first job would run as a restart
     checkpoint: str | None = None  # and from which checkpoint
     cut: bool = False  # more would run than is listed
+    failure: str = ""  # why the order would stop as failed even so, as at a `fail` step
 
 
 def preview(order: Order, action: Event) -> Preview:
@@ -34,6 +35,8 @@ def preview(order: Order, action: Event) -> Preview:
             break
         events.append(awaited)
     seen.cut = bool(events) or len(seen.steps) > LONGEST
+    if order.state.stand is Stand.FAILED and order.state.failure:
+        seen.failure = order.state.failure.text
     del seen.steps[LONGEST:]
     return seen
 

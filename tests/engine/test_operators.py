@@ -93,6 +93,11 @@ def test_a_delay_that_ends_in_a_suspension_starts_nothing():
     assert scene.play(timers=True) == ("AB", "suspended")
 
 
+def test_a_preview_says_why_the_order_would_fail_again():
+    scene = Scene(["A", {"fail": "not today"}, "B"])
+    assert [scene.preview(1, **each).failure for each in ({}, {"at": "A"}, {"skip": True})] == ["not today"] * 2 + [""]
+
+
 def test_a_preview_of_endless_tries_ends():
     scene = Scene(["A", {"retry": {"fail": "no"}, "tries": "unlimited"}], A=job(1))
     assert scene.preview(1).cut
