@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from orchestration.db import sql, time
 from orchestration.queries import indexes
 
-PAGE = 50
+PAGE, LEAP = 50, 40_000
 PERIODS = {"1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours", "168h": "Last 7 days"}
 
 
@@ -18,24 +18,34 @@ PERIODS = {"1h": "Last hour", "6h": "Last 6 hours", "24h": "Last 24 hours", "168
 class Page:
     ids: list[int]
     before: int | None = None  # where the next page begins
-    looked_through: int = 0  # so many rows, if they did not fill the page and more lie beyond
+    partial: bool = False  # the rows that were looked through did not fill it, and more lie beyond
 
 
-def page_of(lane: QuerySet[Any], rest: Q | None = None, size: int = PAGE) -> Page:
-    """`lane` is what an index gives, newest first. `rest` is checked row by row, so only on a stretch of it."""
-    depth = size if size > PAGE else indexes.DEPTH  # a bulk action looks through as many as it can take
+def page_of(lane: QuerySet[Any], rest: Q | None = None, size: int = PAGE, leap: bool = False) -> Page:
+    """`lane` is what an index gives, newest first. `rest` is checked row by row, so only on a stretch of it.
+
+    With `leap`, that stretch begins at the first row that passes, which is looked for much further down.
+    """
+    if rest and leap:
+        if not (first := _look(lane, rest, 1, LEAP)).ids:
+            return first
+        lane = lane.filter(id__lte=first.ids[0])
+    return _look(lane, rest, size, size if size > PAGE else indexes.DEPTH)  # a bulk action looks as far as it can take
+
+
+def _look(lane: QuerySet[Any], rest: Q | None, size: int, depth: int) -> Page:
     floor = indexes.floor_of(lane, depth) if rest else 0
     ids = list((lane.filter(rest, id__gte=floor) if rest else lane).values_list("id", flat=True)[: size + 1])
     if len(ids) > size:
         return Page(ids[:size], ids[size - 1])
-    return Page(ids, floor or None, depth if floor else 0)
+    return Page(ids, floor or None, bool(floor))
 
 
 def merged(one: Page, other: Page, size: int) -> Page:
     """The next page begins where the shorter look ended, so it may repeat a row but never misses one."""
     ids = sorted({*one.ids, *other.ids}, reverse=True)
     before = max(one.before or 0, other.before or 0, ids[size - 1] if len(ids) > size else 0)
-    return Page(ids[:size], before or None, one.looked_through if before == one.before else 0)
+    return Page(ids[:size], before or None, one.partial and before == one.before)
 
 
 def start_of(period: str) -> datetime | None:

@@ -35,6 +35,11 @@ def held_rows(request: HttpRequest) -> list[int]:
     return numbers(request.headers.get("X-Rows", "").split(",")[:MOST_HELD])
 
 
+def looking_back(request: HttpRequest) -> bool:
+    """Whether the viewer has pressed "Look further back", and waits for the next row that matches."""
+    return "X-Looking" in request.headers
+
+
 def link(path: str, **query: object) -> str:
     given = urlencode({name: value for name, value in query.items() if value})
     return f"{path}?{given}" if given else path

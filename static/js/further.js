@@ -7,9 +7,11 @@ function lookAt(url) {
   if (url) htmx.trigger("#poller", "refresh");
 }
 
-// Only the last stretch goes into the address, since browsers limit how often that may change.
-function settle() {
-  history.pushState(null, "", stretch);
+// Only the last stretch goes into the address, so that Back returns to where the looking began.
+function settle(before) {
+  const url = new URL(stretch);
+  if (before) url.searchParams.set("before", before);
+  history.pushState(null, "", url);
   document.dispatchEvent(new Event("filtered"));
 }
 
@@ -23,10 +25,14 @@ document.addEventListener("click", (event) => {
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (!stretch || detail.elt.id !== "poller") return;
   detail.path = stretch;
+  detail.headers["X-Looking"] = "back";
   delete detail.headers["X-Rows"];
 });
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.xhr.responseURL !== stretch) return;
+  if (!detail.successful) return settle();
   const link = document.querySelector("[data-further]");
-  link && detail.successful && !document.querySelector("[data-row]") ? lookAt(link.href) : settle();
+  const newest = Number(document.querySelector("[data-row]")?.dataset.row ?? 0);
+  // A row from beyond the stretch was found by its workflow's name, and has been in view all along.
+  link && newest < link.dataset.further ? lookAt(link.href) : settle(newest + 1);
 });

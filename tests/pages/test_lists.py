@@ -81,6 +81,14 @@ def test_search_says_how_far_back_it_looked_and_goes_on_from_there(desk, shop, m
     assert desk.rows(f"/?q=needle&before={newer[0]}") == wanted
 
 
+def test_looking_back_leaps_over_what_does_not_match_but_only_so_far(desk, shop, monkeypatch):
+    monkeypatch.setattr(indexes, "DEPTH", 2), monkeypatch.setattr(paging, "LEAP", 5)
+    wanted = shop.submit("editor", 3, variables={"file": "needle"})
+    newer, looking = shop.submit("editor", 8), {"X-Looking": "back"}
+    assert f'data-further="{newer[3]}"' in desk.html("/?q=needle", **looking)
+    assert desk.rows(f"/?q=needle&before={newer[3]}", **looking) == [wanted[2], wanted[1]]
+
+
 def test_a_bulk_action_looks_further_than_a_page(desk, shop, monkeypatch):
     monkeypatch.setattr(indexes, "DEPTH", 5)
     (wanted,) = shop.submit("editor", variables={"file": "needle"})

@@ -161,12 +161,15 @@ def test_one_click_looks_back_until_something_is_found(visit, new_system):
     system = new_system()
     system.apply({"workflow": "w", "variables": {"file": ""}, "jobs": {"a": "true"}, "steps": ["a"]})
     later = {"workflow": "w", "start_at": "2100-01-01T00:00:00Z"}
-    orders = [later | {"variables": {"file": "needle"}}, *[later] * (2 * DEPTH + 1)]
+    orders = [later | {"variables": {"file": "needle"}}, *[later] * (DEPTH + 2)]
     wanted = system.api("/orders/batch", {"orders": orders})["ids"][0]
     admin = visit(system)
     page = admin.open("/?q=needle")
     page.get_by_role("link", name="Look further back").click()
     expect(admin.row(wanted)).to_be_visible()
-    page.wait_for_url(f"/?q=needle&before={wanted + 2}")
+    page.wait_for_url(f"/?q=needle&before={wanted + 1}")
     page.go_back()
     expect(page.get_by_text("No recent order matches")).to_be_visible()
+    admin.open("/?q=thread").get_by_role("link", name="Look further back").click()
+    page.wait_for_url("/?q=thread&before=1")
+    expect(page.get_by_text("No older order matches")).to_be_visible()

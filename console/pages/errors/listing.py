@@ -47,9 +47,8 @@ def entries(request: HttpRequest, signature: str) -> HttpResponse:
     if before := params.number(request, "before"):
         lane = lane.filter(id__lt=before)
     wanted = params.text(request, "q")
-    page = paging.page_of(
-        lane, errors.containing("text", wanted) | Q(order_id=params.id_in(wanted) or 0) if wanted else None
-    )
+    rest = errors.containing("text", wanted) | Q(order_id=params.id_in(wanted) or 0) if wanted else None
+    page = paging.page_of(lane, rest, leap=params.looking_back(request))
     ids, waiting = paging.hold(page.ids, params.held_rows(request))
     context = {
         "signature": signature,

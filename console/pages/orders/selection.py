@@ -30,7 +30,7 @@ class Selection:
         self.folder, self.workflow = params.text(request, "folder"), params.text(request, "workflow")
         self.workstation, self.q = params.text(request, "workstation"), params.text(request, "q")
         self.parent, self.before = params.number(request, "parent"), params.number(request, "before")
-        self.catalogue = Catalogue()
+        self.catalogue, self.leap = Catalogue(), params.looking_back(request)
         self.workflows = self.catalogue.named(self.workflow, self.folder)
         self.states = {"": URGENCY, "all": [state.value for state in OrderState]}.get(self.state, [self.state])
 
@@ -62,7 +62,7 @@ class Selection:
     def page(self, size: int = PAGE, only: Collection[str] | None = None) -> Page:
         """`only` leaves out the states that an action has no use for."""
         states = [state for state in self.states if only is None or state in only]
-        found = paging.page_of(self._lane(states, self.workflows), self._text(), size)
+        found = paging.page_of(self._lane(states, self.workflows), self._text(), size, self.leap)
         if not self.q:
             return found
         # Names have an index, so their orders are found however far back they lie.

@@ -45,7 +45,7 @@ def listing(request: HttpRequest) -> HttpResponse:
         since=paging.start_of(params.choice(request, "since", paging.PERIODS)),
         before=params.number(request, "before"),
     )
-    page = paging.page_of(*search.plan())
+    page = paging.page_of(*search.plan(), leap=params.looking_back(request))
     ids, waiting = paging.hold(page.ids, params.held_rows(request))
     runs = Run.objects.filter(id__in=ids).select_related("workflow").defer("stack", "context", "active")
     usual = usual_durations(runs := runs.order_by("-id"))
