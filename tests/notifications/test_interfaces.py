@@ -141,10 +141,10 @@ def test_a_bad_address_gets_an_answer(sign_in, failed, path, status):
 
 def test_acknowledging_all_leaves_out_what_arose_after_the_dialog_opened(sign_in, bench, failed):
     client = sign_in("operator")
-    until = client.get("/notifications/acknowledge/?all=1&type=error").context["form"].cleaned_data["until"]
+    hidden = client.get("/notifications/acknowledge/?all=1&type=error").context["form"].data
     bench.run(4)
     bench.pass_on()
-    client.post("/notifications/acknowledge/", {"until": until, "type": "error"})
+    client.post("/notifications/acknowledge/", hidden.dict())
     assert [(each.type, each.count) for each in feed.series(open_only=True)] == [("error", 1), ("warning", 1)]
 
 
