@@ -77,6 +77,14 @@ def test_a_refused_resume_stays_in_its_dialog_and_a_preview_changes_nothing(desk
     assert ready() == []
 
 
+def test_a_preview_warns_that_the_order_would_only_fail_again(desk, shop):
+    shop.apply("workflow: stuck\njobs: {a: x}\nsteps: [{fail: out of paper}, a]")
+    (order,) = shop.submit("stuck")
+    url = f"/orders/resume-one/?id={order}"
+    assert desk.confirm(url, preview="on") == "No job starts because of this. The order fails: out of paper"
+    assert desk.confirm(url, at="#skip", preview="on") == "If each job succeeds, this will run a"
+
+
 def test_a_variable_that_the_dialog_did_not_show_is_left_alone(desk, entry):
     desk.confirm(f"/orders/resume-one/?id={entry.order_id}")
     assert entry.order.variables.values == {"file": "old", "list": "a\nb"}

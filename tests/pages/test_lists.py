@@ -164,6 +164,11 @@ def test_the_number_of_queries_does_not_grow(desk, shop, monkeypatch):
     assert queries(1) == queries(3)
 
 
+def test_a_workflows_jobs_stand_in_the_sequence_of_its_steps(desk, shop):
+    shop.apply("workflow: w\njobs: {mend: x, a: x, b: {run: x, recovery: stop after mend}}\nsteps: [b, a]")
+    assert re.findall(r"<summary><b>(\w+)", desk.html("/workflows/w/")) == ["b", "a", "mend"]
+
+
 def test_a_long_workflow_shows_the_steps_around_the_order(desk, shop):
     names = [f"j{number}" for number in range(600)]
     shop.apply(f"workflow: long\njobs: {{{', '.join(f'{name}: x' for name in names)}}}\nsteps: [{', '.join(names)}]")

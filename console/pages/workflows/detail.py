@@ -35,7 +35,9 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     definition, now = workflow.plan.workflow, timezone.now()
     diagram = Diagram(workflow.plan, params.text(request, "step"))
     drawn = {box.node.job for box in diagram.boxes.values()}
-    jobs = [job for job in definition.jobs if len(definition.jobs) <= MOST_JOBS or job in drawn][:MOST_JOBS]
+    # In the steps' sequence, since PostgreSQL does not keep that of a document's keys.
+    named = dict.fromkeys([*(node.job for node in workflow.plan.nodes.values() if node.job), *sorted(definition.jobs)])
+    jobs = [job for job in named if len(named) <= MOST_JOBS or job in drawn][:MOST_JOBS]
     tally = counts([workflow.id])
     context = {
         "workflow": workflow,
