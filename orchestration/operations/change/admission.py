@@ -41,9 +41,9 @@ def admit(change: "Change", todo: Todo) -> None:
         if order.state.turn is chosen[number]:
             if change.full and order.state.turn is Turn.BEHIND:
                 change.apply(order, Defer())
+            if order.state.fan and order.state.fan.moving:
+                _open_to_children(change, order)  # for the next round
             change.apply(order, TurnCame())
-            if order.state.fan and order.state.fan.open:
-                _open_to_children(change, order)
     # Orders that end without a job let the next one in at once, and a long line of them must not be one transaction.
     change.count_work(ROUND)
 
