@@ -1,3 +1,4 @@
+import atexit
 import socket
 import time
 
@@ -23,8 +24,16 @@ def alive(pid):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Closed until a server binds it with SO_REUSEADDR. Linux gives it to nobody else while this process lives."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if psutil.LINUX:
+        atexit.register(holder.close)
+    else:
+        holder.close()  # here it would keep the server out too
+    return port
 
 
 def answers(port):
