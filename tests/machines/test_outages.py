@@ -52,7 +52,7 @@ def test_jobs_run_on_while_postgresql_is_down(system, flow, hold, postgres, name
         failover.dies()  # nobody can tell from here whether the others are cut off too
         ticks = len(runs_on.flow.lines("seen"))
         until(lambda: len(runs_on.flow.lines("seen")) > ticks + 3 * LEASE, "every lease to lapse")
-        assert (flow.folder / "said").exists()
+        until((flow.folder / "said").exists, "the job to be rid of its output")
     finally:
         postgres.start()
 
@@ -80,7 +80,7 @@ def test_a_worker_is_cut_off(system, hold, postgres, name, cut):
         runs_on.release()
         for each in (ends, runs_on):
             assert (each.order.reaches("finished").log(0), each.flow.ran) == ("before\nafter\n", "AB")
-        assert (failover.order.states(), system.stop(worker)) == (AGAIN, 0)
+        assert (failover.order.states(), system.end(worker)) == (AGAIN, 0)
 
 
 class StopsInMidStatement(Proxy):
@@ -123,7 +123,7 @@ def test_a_claim_whose_commit_is_never_confirmed_runs_once(system, flow, postgre
         system.apply({"workflow": flow.name, "workstation": name, "jobs": jobs, "steps": list(jobs)})
         for _ in range(2):
             assert flow.submit().reaches("finished").states() == [("marked", "succ"), ("marked-too", "succ")]
-        assert (flow.ran, proxy.left, system.stop(worker)) == ("ABAB", 0, 0)
+        assert (flow.ran, proxy.left, system.end(worker)) == ("ABAB", 0, 0)
 
 
 def test_redis_may_go_at_any_moment(system, flow, hold, redis, name):

@@ -23,7 +23,7 @@ def test_a_pool_shares_its_work(system, flow, name):
     until(lambda: flow.count("finished") == 303, "all orders")
     assert sorted(flow.lines("seen")) == sorted(f"{number}-{job}" for number in ids for job in "ABC")
 
-    assert system.stop(workers[1]) == 0
+    assert system.end(workers[1]) == 0
     alone = flow.job("D", 1, 0, workstation=name, recovery={"on_failure": "failover"})
     assert where(flow.start(["D"], {"D": alone})) == [f"{name}-a"] * 2
 

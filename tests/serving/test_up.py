@@ -42,7 +42,7 @@ def test_the_first_start_makes_a_private_home_and_a_password_of_its_own(new_syst
     files = {path.name: path.stat() for path in system.home.iterdir() if path.is_file()}
     assert {name for name, file in files.items() if file.st_size and file.st_mode & 0o077} == {"output.txt"}
     assert {"orchmon.sqlite3", "secret-key"} <= files.keys()
-    assert (system.stop(system.up), len(system.password)) == (0, 20)
+    assert (system.end(system.up), len(system.password)) == (0, 20)
     system.start_up()
     assert system.output.count("with the password") == 1
 

@@ -12,7 +12,7 @@ import urllib.request
 from pathlib import Path
 
 from .flows import Flow
-from .waiting import free_port, until
+from .waiting import PATIENCE, free_port, until
 
 ORCHMON = str(Path(sys.executable).with_name("orchmon"))
 SECRET = "tr0ub4dor-and-3"  # the worker's secret SFTP
@@ -67,7 +67,7 @@ class System:
         return process
 
     def stop(self, process):
-        """Returns its exit code. Jobs that still run after a moment are stopped."""
+        """By whatever it takes. Jobs that still run after a moment are stopped."""
         for number, seconds in ((signal.SIGTERM, 1), (signal.SIGTERM, 15), (signal.SIGKILL, None)):
             process.send_signal(signal.SIGCONT)
             process.send_signal(number)
@@ -76,7 +76,11 @@ class System:
                 break
             except subprocess.TimeoutExpired:
                 continue
-        return process.returncode
+
+    def end(self, process):
+        """Returns its exit code after one TERM. A second one would kill a Python that is already on its way out."""
+        process.terminate()
+        return process.wait(PATIENCE)
 
     def worker(self, name, *pools, slots=8, **settings):
         before = self.output.count(online := f"Workstation {name} is online")
