@@ -4,11 +4,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.pages.visitors import press
 from tests.support.mail import Mailbox
 from tests.support.system import System
-from tests.support.waiting import PATIENCE, until
-
-expect.set_options(timeout=PATIENCE * 1000)
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")
@@ -37,10 +36,6 @@ def page(browser, system):
         page.wait_for_url("/notifications/")
         yield page
         assert complaints == []
-
-
-def press(place, name):
-    place.get_by_role("button", name=name, exact=True).click()
 
 
 def assert_accessible(page):

@@ -12,6 +12,7 @@ def test_a_refresh_keeps_ticks_and_holds_new_rows_back(admin, flow):
     first = flow.start(["A"], {"A": [1]}).reaches("failed")
     page = admin.open(f"/?workflow={flow.name}")
     admin.row(first).get_by_role("checkbox").check()
+    admin.await_refresh()  # a poll that left before the tick would hold nothing back
     second = flow.submit().reaches("failed")
     expect(page.locator("#waiting")).to_have_text("1 new")
     expect(admin.row(first).get_by_role("checkbox")).to_be_checked()

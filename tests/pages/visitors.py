@@ -10,6 +10,14 @@ PHONE = {"viewport": {"width": 375, "height": 720}, "has_touch": True, "is_mobil
 expect.set_options(timeout=PATIENCE * 1000)
 
 
+def press(place, name):
+    """A new page shows its buttons before its scripts have run, and a click would then do nothing."""
+    button = place.get_by_role("button", name=name, exact=True)
+    button.wait_for()
+    button.page.wait_for_load_state()
+    button.click()
+
+
 class Visitor:
     """`name` is admin, or a role, for which a user is made."""
 
@@ -57,7 +65,7 @@ class Visitor:
         return self.page.locator(f"#order-{getattr(order, 'id', order)}")
 
     def press(self, name, within=None):
-        (within or self.page).get_by_role("button", name=name, exact=True).click()
+        press(within or self.page, name)
 
     def await_refresh(self):
         """Asks for the page again, and returns once the answer is in place."""
