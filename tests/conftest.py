@@ -1,13 +1,15 @@
 """Fixtures that any test may use.
 
-`system` and `flow` run a test on both set-ups, against one shared `orchmon up` for each. `embedded` is the SQLite one
-alone. `new_system` gives a test installations of its own. Tests in this process use pytest-django's `db`.
+`system` and `flow` run a test on both set-ups, against one `orchmon up` for each. `embedded` is the SQLite one
+alone. Only a module's tests share them, since the modules that a process gets differ from run to run.
+`new_system` gives a test installations of its own. Tests in this process use pytest-django's `db`.
 """
 
 import os
 from contextlib import ExitStack
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from orchestration.models.workflows import plan_of
 from tests.support.servers import Missing, Postgres, Redis, program
@@ -35,6 +37,12 @@ def _forget_plans():
     plan_of.cache_clear()  # ids come round again when a test's transaction is rolled back
 
 
+@pytest.fixture(autouse=True)
+def _same_examples(monkeypatch):
+    """Even with `derandomize`, Hypothesis draws on the constants of whichever modules earlier tests have imported."""
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with needing(Postgres) as server:
@@ -47,13 +55,13 @@ def redis():
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def embedded(tmp_path_factory):
     with System(tmp_path_factory.mktemp("embedded")) as running:
         yield running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def production(tmp_path_factory, postgres, redis):
     urls = {"ORCHMON_DATABASE_URL": postgres.new_database(), "ORCHMON_BROKER_URL": redis.url}
     with System(tmp_path_factory.mktemp("production"), **urls) as running:
