@@ -109,7 +109,7 @@ def _letter(name: str, context: dict[str, Any], recipients: dict[str, list[str]]
     letter = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
     # Text that looks like an encoded word would be decoded, line breaks and all.
     letter["Subject"] = one_line(context["subject"]).replace("=?", "= ?")
-    letter["From"], letter["To"] = server.sender(), ", ".join(recipients["to"])
+    letter["To"] = ", ".join(recipients["to"])
     if recipients["cc"]:
         letter["Cc"] = ", ".join(recipients["cc"])
     letter["Date"], letter["Message-ID"], letter["Auto-Submitted"] = formatdate(), identity, "auto-generated"

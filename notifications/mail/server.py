@@ -5,14 +5,16 @@ import socket
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from email.headerregistry import Address
 from email.message import EmailMessage
-from email.utils import formataddr, parseaddr
+from email.utils import formataddr
 from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 
 from notifications.channels.credentials import hide, shown_url
 from notifications.failures import Undelivered, cause_of, one_line
+from orchestration.language import parse_addresses
 
 PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 TIMEOUT = 30  # seconds for each answer
@@ -25,6 +27,16 @@ def sender() -> str:
     return settings.MAIL_FROM or formataddr(("Orchestration Monitor", f"orchmon@{socket.gethostname()}"))
 
 
+def _from() -> Address:
+    """The standard parser would take a name with a comma or in brackets for the address, or drop both."""
+    name, _, address = sender().removesuffix(">").rpartition("<")
+    try:
+        (address,) = parse_addresses(address) if settings.MAIL_FROM else (address,)
+        return Address(name.strip().strip('"'), *address.split("@"))
+    except ValueError:
+        raise Undelivered("ORCHMON_MAIL_FROM must be like jobs@example.com, or Jobs <jobs@example.com>.") from None
+
+
 def shown() -> str:
     """The server's address without its credentials; empty if mail is not set up."""
     return settings.SMTP_URL and shown_url(settings.SMTP_URL)
@@ -32,14 +44,16 @@ def shown() -> str:
 
 def check_server() -> str:
     """Connects and signs in, sending nothing. Returns the server's answer, or raises `Undelivered`."""
+    _from()
     with _session() as smtp:
         return _said(_good(smtp.noop()))
 
 
 def send(message: EmailMessage, addresses: Sequence[str]) -> str:
     """Returns the server's answer. Addresses that it refuses raise `Undelivered`, after the others have got it."""
+    message["From"] = author = _from()
     with _session() as smtp:
-        _good(smtp.mail(parseaddr(sender())[1]))
+        _good(smtp.mail(author.addr_spec))
         refused = {address: reply for address in addresses if (reply := smtp.rcpt(address))[0] >= 300}
         if len(refused) < len(addresses) and (taken := smtp.data(message.as_bytes()))[0] >= 300:
             raise Undelivered(f"The mail server refused the message: {_said(taken)}", for_good=taken[0] >= 500)
@@ -71,8 +85,8 @@ def _session() -> Iterator[smtplib.SMTP]:
     except smtplib.SMTPResponseException as error:
         refusal = "refused the sign-in" if isinstance(error, smtplib.SMTPAuthenticationError) else "answered"
         raise Undelivered(f"The mail server {refusal}: {_said((error.smtp_code, error.smtp_error))}") from None
-    except UnicodeEncodeError:
-        raise Undelivered("ORCHMON_SMTP_URL and the address in ORCHMON_MAIL_FROM must be ASCII.") from None
+    except UnicodeError:
+        raise Undelivered("ORCHMON_SMTP_URL must name a valid host, and its sign-in must be ASCII.") from None
     except OSError as error:
         raise Undelivered(f"The mail server at {host}:{port} cannot be used: {cause_of(error)}") from None
 

@@ -46,8 +46,13 @@ class Courier(threading.Thread):
             self._at_work = delivery, time.monotonic()
             failure = _try(errand)
             self.outcomes.append((delivery, failure))
-            if failure and not failure.for_good:
+            if holds_up_the_rest(failure):
                 return
+
+
+def holds_up_the_rest(failure: Undelivered | None) -> bool:
+    """Whether the next message would fare no better. One full mailbox must not delay everybody's mail."""
+    return bool(failure and not failure.for_good and not failure.unreached)
 
 
 def _try(errand: Errand) -> Undelivered | None:

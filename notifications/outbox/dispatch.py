@@ -63,7 +63,7 @@ def _send_off(key: str) -> Courier | None:
         about = {each.id: Record.of(each.notification) for each in batch if each.notification}
         courier.errands = {number: partial(channels.send, channel, message) for number, message in about.items()}
     else:
-        leases.drop(batch)
+        leases.drop(key, batch)
     courier.start()
     _couriers[key] = courier
     return courier

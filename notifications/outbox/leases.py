@@ -12,6 +12,8 @@ from notifications.lock import exclusive
 from notifications.models import Delivery, Destination
 from orchestration.db import sql, time
 
+from .courier import holds_up_the_rest
+
 log = logging.getLogger(__name__)
 State = Delivery.State
 LONGEST_WAIT = 300  # seconds between attempts at one message
@@ -45,7 +47,9 @@ def take(key: str, token: str, most: int) -> list[Delivery]:
 
 
 @exclusive
-def drop(batch: list[Delivery]) -> None:
+def drop(key: str, batch: list[Delivery]) -> None:
+    """For a channel that was removed, and so no longer counts as failing."""
+    Destination.objects.filter(key=key).update(failures=0, error="")
     Delivery.objects.filter(id__in=[each.id for each in batch]).update(state=State.DROPPED, due_at=None)
 
 
@@ -63,7 +67,8 @@ def report(key: str, token: str, outcomes: Mapping[int, Undelivered | None], lea
         return False
     destination.free_at = _lease_from(now)
     if leaving:
-        pause = _backoff(destination.failures - 1, LONGEST_PAUSE) if destination.failures else timedelta()
+        down = any(map(holds_up_the_rest, outcomes.values()))
+        pause = _backoff(destination.failures - 1, LONGEST_PAUSE) if down else timedelta()
         destination.holder, destination.free_at = "", now + pause
     destination.save()
     return True

@@ -87,6 +87,13 @@ def test_a_file_that_cannot_be_written_is_named(tmp_path):
         send("log_file", f"{tmp_path}/unread")
 
 
+def test_half_a_line_from_a_full_disk_does_not_spoil_the_next(tmp_path):
+    (file := tmp_path / "alerts").write_text('{"id":')
+    for _ in range(2):
+        send("log_file", str(file))
+    assert [json.loads(line)["type"] for line in file.read_text().splitlines()[1:]] == ["test", "test"]
+
+
 def test_a_webhook_in_a_secret_is_tried_until_it_takes_the_message(bench, webhook, monkeypatch, caplog):
     monkeypatch.setenv("ORCHMON_SECRET_HOOK", f"json://bo:hunter2@127.0.0.1:{webhook.server_port}/t0ken")
     bench.general(channels={"url": {"secret": "HOOK"}})

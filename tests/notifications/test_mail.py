@@ -131,3 +131,34 @@ def test_a_refused_mail_does_not_hold_up_the_next(bench, mailbox):
         bench.run(3, workflow=workflow)
     bench.pass_on()
     assert (len(mailbox.to(TO)), feed.outages()) == (1, [])
+
+
+def test_a_full_mailbox_does_not_slow_down_everybody_elses_mail(bench, mailbox):
+    mailbox.answers[OTHER] = "452 mailbox full"
+    for number in range(3):
+        bench.define(f"w{number}", mail={"to": TO, "cc": OTHER})
+        bench.run(3, workflow=f"w{number}")
+    bench.pass_on()
+    assert (len(mailbox.to(TO)), feed.outages()[0].waiting) == (3, 3)
+
+
+@pytest.mark.parametrize("name", ["Acme, Inc.", "[PROD] Jobs", '"Jobs: night"'])
+def test_a_senders_name_may_hold_punctuation(mailbox, settings, name):
+    settings.MAIL_FROM = f"{name} <jobs@example.com>"
+    send_test()
+    [author] = mailbox.to(TO)[0]["From"].addresses
+    assert (author.display_name, author.addr_spec) == (name.strip('"'), "jobs@example.com")
+
+
+@pytest.mark.parametrize("sender", ["Night shift", "jobs@"])
+def test_mail_waits_while_the_sender_is_no_address(bench, mailbox, settings, sender):
+    settings.MAIL_FROM = sender
+    bench.define(mail={"to": TO})
+    bench.run(3)
+    bench.pass_on()
+    assert "ORCHMON_MAIL_FROM" in feed.outages()[0].destination.error
+    with pytest.raises(Undelivered, match="ORCHMON_MAIL_FROM"):
+        check_server()
+    settings.MAIL_FROM = "jobs@example.com"
+    bench.pass_on(after=10)
+    assert len(mailbox.to(TO)) == 1

@@ -131,6 +131,7 @@ def test_messages_for_a_removed_channel_are_dropped(bench, tmp_path):
     bench.general()
     bench.pass_on(after=10)
     assert (Delivery.objects.get().state, feed.outages()) == ("dropped", [])
+    assert Destination.objects.get().failures == 0  # which `doctor` and /metrics go by
 
 
 def test_an_idle_round_writes_nothing(bench, mailbox, failed, django_assert_num_queries):
