@@ -6,6 +6,7 @@ from notifications.models import JobSettings
 from orchestration import language
 from orchestration.db.transactions import transactional
 from orchestration.language import Document, Mail
+from orchestration.models import Version
 from orchestration.operations import audit
 from orchestration.queries.definitions import workflow_named
 from orchestration.refusals import NotFound, hint
@@ -65,9 +66,7 @@ def take_over(document: Document, previous: language.Definition | None, actor: s
     if isinstance(document.definition, language.NotificationSettings):
         policy.changed()
     elif isinstance(document.definition, language.Workflow):
-        before = (
-            {name: job.mail for name, job in previous.jobs.items()} if isinstance(previous, language.Workflow) else {}
-        )
+        before = _last_in_a_file(document.definition, previous) if isinstance(previous, language.Workflow) else {}
         changed = [
             JobSettings(workflow=document.name, job=name, data=job.mail and job.mail.written())
             for name, job in document.definition.jobs.items()
@@ -75,6 +74,20 @@ def take_over(document: Document, previous: language.Definition | None, actor: s
         ]
         if changed:
             _store("data", changed)
+
+
+def _last_in_a_file(workflow: language.Workflow, previous: language.Workflow) -> dict[str, Mail | None]:
+    """A job that is taken out keeps its settings, for open orders. When it returns, its own last version counts."""
+    found = {name: job.mail for name, job in previous.jobs.items()}
+    if added := workflow.jobs.keys() - found.keys():
+        returning = added.intersection(JobSettings.objects.filter(workflow=workflow.name).values_list("job", flat=True))
+        older = Version.objects.filter(kind="workflow", name=workflow.name).order_by("-number")[2:]
+        for version in older.iterator(10) if returning else ():
+            assert isinstance(version.definition, language.Workflow)
+            found = {name: job.mail for name, job in version.definition.jobs.items()} | found
+            if returning <= found.keys():
+                break
+    return found
 
 
 def _store(field: str, rows: list[JobSettings]) -> None:

@@ -70,6 +70,16 @@ def test_a_file_overwrites_an_edit_only_if_its_own_mail_changed(bench):
     assert Version.objects.count() == 3
 
 
+@pytest.mark.parametrize(("returns_with", "own"), [({}, None), ({"mail": {"to": DEV}}, Mail(to=LEAD))])
+def test_a_job_that_returns_is_compared_with_its_own_last_version(bench, returns_with, own):
+    bench.define(mail={"to": DEV})
+    jobs.set_mail(WORKFLOW, "load", Mail(to=LEAD), "bo")
+    for name in ("other", "another"):
+        bench.apply(workflow=WORKFLOW, jobs={name: "true"}, steps=[name])
+    bench.define(**returns_with)
+    assert jobs.mail_of(WORKFLOW, "load").own == own
+
+
 def test_an_edit_is_recorded_with_its_author(bench):
     bench.define()
     for _ in range(2):
