@@ -1,7 +1,9 @@
 """The error list, and the rules that restart from it."""
 
+import os
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import click
@@ -16,6 +18,14 @@ if TYPE_CHECKING:
 
 IGNORED_SHOWN = 10
 NOTHING = "No such failure waits for a person."
+
+
+class _CallersFile(click.File):
+    """For a job the command runs in the worker's folder, where relative paths in the settings hold."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> IO[Any]:
+        folder = os.environ.get("ORCHMON_CALLER_FOLDER")
+        return super().convert(Path(folder, value) if folder and value != "-" else value, param, ctx)
 
 
 def filter_options(work: Callable[..., None]) -> Callable[..., None]:
@@ -76,7 +86,7 @@ def groups(as_json: bool, **given: Any) -> None:
 
 
 @errors.command()
-@click.argument("file", type=click.File("rb"), default="-")
+@click.argument("file", type=_CallersFile("rb"), default="-")
 @reason_option
 @json_option
 @with_database

@@ -30,6 +30,17 @@ def test_after_term_a_worker_keeps_its_lease_until_its_jobs_end(system, flow, ho
     assert (system.online(name), losses(system, name), held.flow.ran) == (False, [], "AB")
 
 
+@ONE_SET_UP
+def test_ctrl_c_spares_a_command_that_a_job_waits_for(system, flow, hold, name):
+    worker, held = system.worker(name, name), hold("local")
+    again = f"orchmon submit {held.flow.name} --wait"
+    caller = flow.start(["A"], {"A": {"run": again}}, workstation=name)
+    until(lambda: caller.runs() and caller.log(), "the command to wait")
+    os.killpg(worker.pid, signal.SIGINT)  # to the whole group, as a terminal sends it
+    held.release()
+    assert (worker.wait(45), caller.rest()) == (0, "finished successful")
+
+
 def test_a_second_term_stops_the_jobs(system, hold, name):
     worker = system.worker(name, name)
     stop, failover = hold(name), hold(name, on_machine_failure="failover")

@@ -132,3 +132,8 @@ def test_a_job_can_submit_an_order(flow, tmp_path):
     until(lambda: flow.count("finished"), "the new order")
     first, *_ = flow.system.items(f"/orders/{int(caller.log())}/events")
     assert str(caller.id) in first["actor"]
+
+
+def test_a_command_in_a_job_reads_files_from_the_jobs_folder(flow):
+    order = flow.start(["A"], {"A": flow.job("A", then="echo 999999 > ids; orchmon errors restart ids")})
+    assert "not on the error list: 999999" in order.reaches("finished").log()

@@ -1,7 +1,8 @@
 """`orchmon` inside a job. Jobs call it in loops, so it imports next to nothing.
 
-A request is the run's id and the command's words, with NUL between them, and carries the three standard streams.
-The answer is the exit code as one byte, and a message for stderr.
+A request is the run's id and the command's words, with NUL between them. One that is forwarded ends with the
+caller's folder, and carries the three standard streams. The answer is the exit code as one byte, and a message for
+stderr.
 """
 
 import _socket
@@ -20,6 +21,8 @@ def call(words: list[str]) -> int:
     data = [os.fsencode(word) for word in (os.environ.get("ORCHMON_RUN", ""), *words)]
     if words[0] == "set" and words[2:] == ["-"]:
         data[-1] = sys.stdin.buffer.read(20_000_001).replace(b"\0", "\ufffd".encode()).rstrip(b"\n")
+    if words[0] in FORWARDED:
+        data.append(_folder())
     streams = b"".join(number.to_bytes(4, sys.byteorder) for number in (0, 1, 2))
     try:
         worker = _socket.socket(_socket.AF_UNIX)
@@ -34,6 +37,13 @@ def call(words: list[str]) -> int:
     if answer[1:]:
         os.write(2, b"orchmon " + data[1] + b": " + answer[1:] + b"\n")
     return answer[0]
+
+
+def _folder() -> bytes:
+    try:
+        return os.getcwdb()  # noqa: PTH109 - pathlib is slow to import
+    except OSError:  # the job has deleted it
+        return b"/"
 
 
 def main(words: list[str]) -> int:

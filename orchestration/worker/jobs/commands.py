@@ -58,15 +58,16 @@ COMMANDS: dict[str, Callable[[Execution, list[str]], None]] = {
 }
 
 
-def forward(execution: Execution, words: list[str], streams: list[int]) -> int:
+def forward(execution: Execution, words: list[str], folder: str, streams: list[int]) -> int:
     """Runs the ordinary command with the worker's settings, on the job's own streams."""
     helper = subprocess.Popen(
         [sys.executable, "-Pm", "console", *map(execution.mask, words)],
         env={name: value for name, value in os.environ.items() if name != "ORCHMON_SOCKET"}
-        | {"ORCHMON_CALLER": f"order {execution.assignment.order.id}"},
+        | {"ORCHMON_CALLER": f"order {execution.assignment.order.id}", "ORCHMON_CALLER_FOLDER": folder},
         stdin=streams[0],
         stdout=streams[1],
         stderr=streams[2],
+        start_new_session=True,  # Ctrl-C at the worker's terminal lets jobs end, and so what they wait for
     )
     execution.helpers.append(helper)
     return abs(helper.wait())
@@ -103,6 +104,6 @@ class _Request(socketserver.StreamRequestHandler):
         if execution is None or not words:
             raise WrongState("This run is over.")
         if words[0] in FORWARDED:
-            return forward(execution, words, streams)
+            return forward(execution, words[:-1], words[-1], streams)
         COMMANDS[words[0]](execution, words[1:])
         return 0
