@@ -9,7 +9,10 @@ from collections.abc import Callable, Collection
 
 from django.conf import settings
 
+from orchestration.briefly import Briefly
+
 log = logging.getLogger(__name__)
+log.addFilter(Briefly())
 PAUSE = 0.01  # rings that follow this closely go as one message
 
 nearby: list[Callable[[Collection[str]], None]] = []  # the worker in this process, if there is one
@@ -27,8 +30,9 @@ def ring(targets: Collection[str]) -> None:
         with _lock:
             _unsent.update(targets)
             if _sender is None:
-                _sender = threading.Thread(target=_send, name="bell", daemon=True)
-                _sender.start()
+                sender = threading.Thread(target=_send, name="bell", daemon=True)
+                sender.start()
+                _sender = sender  # only now can it be joined
 
 
 def _send() -> None:

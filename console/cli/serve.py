@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import sys
+import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
@@ -58,7 +59,7 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
     gc.disable()  # until the parts are forked: freed objects would leave holes in the pages that they share
     set_up()
     # In a process of its own, since migrating takes memory that Python would never give back.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as aside:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _die_with_the_parent) as aside:
         password = aside.submit(_prepare, own_home).result()
 
     import console.urls
@@ -86,6 +87,17 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
         click.echo("Sign in as before, or set a new password with: orchmon user password admin\n")
     gc.enable()
     sys.exit(Supervisor().run(parts))
+
+
+def _die_with_the_parent() -> None:
+    """A pool's process would wait for work for ever, and hold the port."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _prepare(own_home: bool) -> str | None:

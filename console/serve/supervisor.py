@@ -5,6 +5,7 @@ They are forked, so that they share the memory that Django takes.
 
 import gc
 import logging
+import math
 import os
 import signal
 import threading
@@ -19,22 +20,25 @@ from orchestration.worker.signals import receive, stop_signals
 
 log = logging.getLogger(__name__)
 REFUSED = 3  # a part's exit code when starting it again would not help
-SHORTEST_LIFE = 1.0
+# Seconds from one start of a part to its next. They double while it keeps dying young.
+SHORTEST_GAP, LONGEST_GAP, YOUNG = 1.0, 30.0, 5.0
 
 
-@dataclass
+@dataclass(eq=False)
 class Part:
     name: str
     run: Callable[[], None]
     outlasts_the_rest: bool = False  # so that operators can watch the last jobs end
-    started: float = 0
+    started: float = -math.inf
+    gap: float = 0
 
 
 class Supervisor:
     def __init__(self) -> None:
         self._running: dict[int, Part] = {}
-        self._stopping = self._refused = False
-        self._signals = [*stop_signals(), signal.SIGCHLD]
+        self._resting: list[Part] = []
+        self._stopping = self._failed = False
+        self._signals = [*stop_signals(), signal.SIGCHLD, signal.SIGALRM]
         self._lifeline, self._held_end = os.pipe()
 
     def run(self, parts: list[Part]) -> int:
@@ -42,14 +46,23 @@ class Supervisor:
         signals = receive(self._signals)
         connections.close_all()
         gc.freeze()
-        for part in parts:
-            self._start(part)
-        while self._running:
-            if next(signals) == signal.SIGCHLD:
+        self._resting += parts
+        while self._running or self._resting:
+            self._start_those_due()
+            if (number := next(signals)) == signal.SIGCHLD:
                 self._reap()
-            else:
+            elif number != signal.SIGALRM:
                 self._stop()
-        return int(self._refused)
+        return int(self._failed)
+
+    def _start_those_due(self) -> None:
+        now = time.monotonic()
+        waits = [part.started + part.gap - now for part in self._resting]
+        for part, wait in zip(self._resting[:], waits, strict=True):
+            if wait <= 0:
+                self._resting.remove(part)
+                self._start(part)
+        signal.setitimer(signal.ITIMER_REAL, min((wait for wait in waits if wait > 0), default=0))
 
     def _reap(self) -> None:
         while self._running and (ended := os.waitpid(-1, os.WNOHANG))[0]:
@@ -58,13 +71,14 @@ class Supervisor:
                 self._follow_up(part, os.waitstatus_to_exitcode(status))
 
     def _follow_up(self, part: Part, code: int) -> None:
+        self._failed |= code == REFUSED or (self._stopping and code > 0)
         if code == REFUSED:
-            self._refused = True
             self._stop()
         elif not self._stopping:
             log.warning("The %s died (status %s), and is started again.", part.name, code)
-            time.sleep(max(part.started + SHORTEST_LIFE - time.monotonic(), 0))
-            self._start(part)
+            young = time.monotonic() - part.started < YOUNG
+            part.gap = min(max(2 * part.gap, SHORTEST_GAP), LONGEST_GAP) if young else 0
+            self._resting.append(part)
         elif all(each.outlasts_the_rest for each in self._running.values()):
             self._stop()
 
@@ -78,7 +92,7 @@ class Supervisor:
         threading.Thread(target=watch, name="lifeline", daemon=True).start()
 
     def _stop(self) -> None:
-        self._stopping = True
+        self._stopping, self._resting = True, []
         first = [pid for pid, part in self._running.items() if not part.outlasts_the_rest]
         for pid in first or list(self._running):
             os.kill(pid, signal.SIGTERM)

@@ -1,6 +1,7 @@
 """The web server: gunicorn's threaded worker, on a socket that is already ours."""
 
 import errno
+import logging
 import os
 import socket
 from typing import Any
@@ -9,6 +10,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.sock import create_sockets
 from gunicorn.workers.gthread import ThreadWorker
 
+from orchestration.briefly import Briefly
 from orchestration.refusals import WrongState
 
 OPTIONS = {"threads": 8, "graceful_timeout": 3, "keepalive": 5, "loglevel": "warning"}
@@ -29,11 +31,18 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(listener: socket.socket) -> None:
     """Until TERM. Our supervisor stands in for gunicorn's own, which would be one more process to hold in memory."""
+    _hush_outages()
     application = _Application()
     config = application.cfg
     log = config.logger_class(config)
     sockets = create_sockets(config, log, [listener.detach()])
     ThreadWorker(0, os.getppid(), sockets, application, config.timeout, config, log).init_process()
+
+
+def _hush_outages() -> None:
+    """Each open page and each health check would add lines for as long as one lasts."""
+    logging.getLogger("console.problems").addFilter(Briefly())
+    logging.getLogger("django.request").addFilter(lambda record: getattr(record, "status_code", 0) != 503)
 
 
 class _Application(BaseApplication):  # type: ignore[misc]

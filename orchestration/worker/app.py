@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from time import monotonic
 from typing import Any
 
 from celery import Celery
@@ -13,8 +12,7 @@ from django.conf import settings
 from kombu import Exchange, Queue
 
 from orchestration import bell
-
-from .outage import QUIET
+from orchestration.briefly import Briefly
 
 PATIENCE = 2  # seconds; without a limit, a publish to a hanging Redis waits for ever
 BELL = Exchange("orchmon", type="fanout", durable=False, delivery_mode="transient")
@@ -69,7 +67,7 @@ def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
     """
     own = Queue(f"orchmon.{name}", BELL, durable=False, auto_delete=True)
     app.amqp.queues.add(own)  # not to the settings, which Celery no longer reads once a message has been sent
-    logging.getLogger("celery.worker.consumer.consumer").addFilter(_Briefly())
+    logging.getLogger("celery.worker.consumer.consumer").addFilter(Briefly())
     worker: Any = app.WorkController(
         hostname=f"orchmon@{name}",
         queues=[own.name],
@@ -82,17 +80,3 @@ def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
     threading.Thread(target=worker.start, name="celery", daemon=True).start()
     to_pool: Callable[..., Any] = worker.pool.apply_async
     return to_pool
-
-
-class _Briefly(logging.Filter):
-    """A broker that is down or full is no fault in the program, and Celery would report it several times a second."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._quiet_until: dict[object, float] = {}
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        if monotonic() < self._quiet_until.get(record.msg, 0):
-            return False
-        self._quiet_until[record.msg], record.exc_info = monotonic() + QUIET, None
-        return True

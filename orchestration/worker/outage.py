@@ -1,4 +1,4 @@
-"""What a worker's thread does while the database is away: say so once, and try again."""
+"""What a worker, or a command that waits, does while the database is away: say so, and try again."""
 
 import logging
 import time
@@ -8,20 +8,18 @@ from typing import TypeVar
 
 from django.db import Error, connection
 
+from orchestration.briefly import Briefly
 from orchestration.operations.isolation import OUTAGE
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-PAUSE, QUIET = 0.25, 30
-_said_at: float | None = None
+log.addFilter(Briefly())
+PAUSE = 0.25
 
 
 def endure(error: Exception) -> None:
-    global _said_at
-    if _said_at is None or time.monotonic() - _said_at > QUIET:
-        _said_at = time.monotonic()
-        cause = str(error).partition("\n")[0]
-        log.warning("The database cannot be used (%s). Jobs run on, and their results are kept.", cause)
+    cause = str(error).partition("\n")[0]
+    log.warning("The database cannot be used (%s). Jobs run on, and their results are kept.", cause)
     with suppress(Error):
         connection.close()
     time.sleep(PAUSE)

@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from tests.machines.scenes import guardians_of, losses
+from tests.support.system import System
 from tests.support.waiting import alive, until
 
 
@@ -47,6 +48,14 @@ def test_after_term_the_console_stays_until_the_last_job_has_ended(system, hold)
     assert system.up.wait(45) == 0
     start_again(system)
     assert (held.order.rest(), held.flow.ran, losses(system)) == ("finished successful", "AB", before)
+
+
+def test_term_during_the_first_migration_leaves_nothing_behind(tmp_path):
+    up = System(tmp_path).start("up", "--port", "0")
+    family = until(psutil.Process(up.pid).children, "the migration to begin", every=0.005)
+    up.terminate()
+    up.wait(45)
+    until(lambda: not any(alive(each.pid) for each in family), "every process to end")
 
 
 def start_again(system):
