@@ -13,7 +13,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from console import schema
-from orchestration.refusals import NotFound
+from orchestration.refusals import NotFound, WrongState
 
 from .layout import ROWS_AT_ONCE, End, Header, Table, kept_models, last_id
 
@@ -23,7 +23,10 @@ _lines = msgspec.json.Encoder().encode_lines
 def write(path: Path, advance: Callable[[int], None]) -> int:
     """Returns the number of rows."""
     with _whole_or_not_at_all(path) as file, gzip.GzipFile("", "wb", 1, file) as out, _snapshot():
-        return _write_tables(out, advance)
+        if rows := _write_tables(out, advance):
+            return rows
+        # As under cron, where the settings are easily missing. It must not pass for a backup, or replace one.
+        raise WrongState(f"The database ({schema.location()}) is empty. Check ORCHMON_HOME and ORCHMON_DATABASE_URL.")
 
 
 def _write_tables(out: BufferedIOBase, advance: Callable[[int], None]) -> int:

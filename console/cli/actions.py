@@ -62,7 +62,8 @@ def _preview(number: int, options: "ResumeOptions") -> None:
     seen = preview_resume(number, options)
     steps = ", ".join(seen.steps) + (", and more" if seen.cut else "")
     since = f", from the checkpoint {seen.checkpoint!r}" if seen.checkpoint is not None else ""
-    click.echo(harmless(f"Order {number} would run {steps or 'nothing'}{since}."))
+    ending = f", and then fail: {seen.failure}" if seen.failure else "."
+    click.echo(harmless(f"Order {number} would run {steps or 'nothing'}{since}{ending}"))
 
 
 @command()

@@ -63,9 +63,11 @@ class Commands(Examples, click.Group):
                 return super().invoke(ctx)
             finally:
                 sys.stdout.flush()  # here, where click still hushes a broken pipe
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, click.Abort) as stop:
+            if not isinstance(stop.__context__, KeyboardInterrupt) and isinstance(stop, click.Abort):
+                raise  # a prompt was answered with no, and not with Ctrl-C
             click.echo("\nInterrupted.", err=True)
             raise click.exceptions.Exit(INTERRUPTED) from None
         except Exception as error:

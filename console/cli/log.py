@@ -2,6 +2,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import click
 
@@ -36,12 +37,17 @@ def log(number: int, of_order: bool, follow: bool, tail: int | None) -> None:
 
 def _pieces(run_id: int, first_line: int, follow: bool) -> Iterator[str]:
     from orchestration.models import LogChunk, Run
+    from orchestration.worker.outage import insist
+
+    def fetch(first: int) -> list[LogChunk]:
+        return list(chunks.filter(number__gte=first)[:CHUNKS_AT_ONCE])
 
     chunks = LogChunk.objects.filter(run_id=run_id).order_by("number")
     place = chunks.filter(line__lt=first_line).values_list("number", flat=True).last() or 0
     while True:
-        goes_on = follow and Run.objects.filter(id=run_id, ended_at=None).exists()  # first, or the end could be missed
-        while some := list(chunks.filter(number__gte=place)[:CHUNKS_AT_ONCE]):
+        # Asked first, or the end could be missed.
+        goes_on = follow and insist(Run.objects.filter(id=run_id, ended_at=None).exists)
+        while some := insist(partial(fetch, place)) if follow else fetch(place):
             for chunk in some:
                 unwanted = max(0, first_line - chunk.line)
                 yield "".join(chunk.text.split("\n", unwanted)[unwanted:])

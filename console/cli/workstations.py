@@ -32,10 +32,11 @@ def drain(name: str, wait: bool) -> None:
     $ orchmon drain etl-2 --wait && ssh etl-2 reboot
     """
     from orchestration.operations import workstations
+    from orchestration.worker.outage import insist
 
     workstations.drain(name, actor())
     with working("Waiting for its jobs to end"):
-        while wait and workstations.running().filter(workstation=name).exists():
+        while wait and insist(workstations.running().filter(workstation=name).exists):
             time.sleep(0.5)
     say(f"{name} takes no new runs.")
 

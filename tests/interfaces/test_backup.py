@@ -69,6 +69,7 @@ def test_a_damaged_or_foreign_file_restores_nothing(backup, tmp_path):
     ]:
         (tmp_path / "bad.gz").write_bytes(data)
         assert cause in system.command("restore", tmp_path / "bad.gz", check=False).stderr
+    assert "is empty" in system.command("backup", backup["file"], "--force", check=False).stderr
     system.command("restore", backup["file"])
     assert "exists" in system.command("backup", backup["file"], check=False).stderr
 

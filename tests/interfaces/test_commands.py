@@ -102,6 +102,7 @@ def test_a_mistake_gets_its_cause(orchmon, words, code, cause):
 def test_an_action_does_what_it_can_and_exits_1_for_the_rest(orchmon, order_of):
     (idle,), broken = order_of("shop/idle"), order_of("shop/broken", 2)
     assert orchmon("resume", broken[0], "--skip", "--dry-run").stdout == f"Order {broken[0]} would run mend.\n"
+    assert "and then fail: out of paper" in orchmon("resume", broken[0], "--dry-run").stdout
     said = orchmon("resume", idle, *broken, "--skip", code=1).stderr
     assert (f"Order {idle}: It is running" in said, "Resumed 2 orders, and skipped 1." in said) == (True, True)
     orchmon("cancel", "-", stdin=orchmon("orders", "--workflow", "shop/b*", "--ids").stdout)
