@@ -16,9 +16,14 @@ from orchestration.briefly import Briefly
 
 PATIENCE = 2  # seconds; without a limit, a publish to a hanging Redis waits for ever
 BELL = Exchange("orchmon", type="fanout", durable=False, delivery_mode="transient")
+BROKER = settings.BROKER_URL or "memory://localhost/"
 
-app = Celery("orchmon", broker=settings.BROKER_URL or "memory://localhost/", set_as_current=False, fixups=[])
+# Jobs may use Celery too, so the worker's environment may hold CELERY_ variables. What is named here outranks them.
+app = Celery("orchmon", loader="app", backend="disabled", broker=BROKER, set_as_current=False, fixups=[])
+app.loader.config_from_object({})
 app.conf.update(
+    broker_read_url=BROKER,
+    broker_write_url=BROKER,
     broker_channel_error_retry=True,
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,

@@ -23,12 +23,15 @@ from orchestration.refusals import WrongState
 from .guardian_process import kill
 
 log = logging.getLogger(__name__)
+LONGEST_TMPDIR = 66  # bytes: with `new_socket`'s 37, all that macOS allows for a socket's path
 
 
 class Post:
     """A workstation's place on this machine: a folder, held by a lock for as long as the process lives."""
 
     def __init__(self, name: str) -> None:
+        if len(os.fsencode(tempfile.gettempdir())) > LONGEST_TMPDIR:
+            raise WrongState(f"TMPDIR is too long for a socket. Name a folder of at most {LONGEST_TMPDIR} bytes.")
         database = settings.DATABASES["default"]
         identity = sha256(repr((name, [database.get(key) for key in ("HOST", "PORT", "NAME")])).encode()).hexdigest()
         self.name, self._prefix = name, f"orchmon-{identity[:12]}-"

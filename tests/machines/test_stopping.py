@@ -1,7 +1,9 @@
 """Workers are stopped or killed, and start again under their names."""
 
 import os
+import select
 import signal
+import socket
 
 import psutil
 import pytest
@@ -65,6 +67,18 @@ def test_a_third_term_waits_for_nothing(system, flow, name):
     worker.terminate()
     assert worker.wait(45) == 1
     until(lambda: not alive(pid), "the job to be killed")
+
+
+@ONE_SET_UP
+def test_celery_variables_are_for_the_jobs_and_not_for_the_worker(system, flow, name):
+    with socket.create_server(("127.0.0.1", 0)) as theirs:
+        broker = f"redis://127.0.0.1:{theirs.getsockname()[1]}/0"
+        given = {"BROKER_URL": broker, "RESULT_BACKEND": "shop", "CONFIG_MODULE": "shop", "LOADER": "shop"}
+        worker = system.worker(name, name, **{f"CELERY_{key}": value for key, value in given.items()})
+        order = flow.start(["A"], {"A": {"run": "echo $CELERY_BROKER_URL"}}, workstation=name)
+        assert order.reaches("finished").log() == f"{broker}\n"
+        worker.terminate()
+        assert (worker.wait(45), select.select([theirs], [], [], 0)[0]) == (0, [])
 
 
 def test_a_name_in_use_is_refused(system, hold, tmp_path):
