@@ -126,6 +126,21 @@ def test_a_claim_whose_commit_is_never_confirmed_runs_once(system, flow, postgre
         assert (flow.ran, proxy.left, system.end(worker)) == ("ABAB", 0, 0)
 
 
+def test_a_command_that_waits_outlasts_an_outage(system, flow, postgres):
+    flow.define(["A"], {"A": flow.job("A", then="until [ -e go ]; do sleep 0.1; done")})
+    with Proxy(postgres.port) as proxy:
+        url = proxy.url_for(system.env["ORCHMON_DATABASE_URL"])
+        waiting = system.start("submit", flow.name, "--wait", ORCHMON_DATABASE_URL=url)
+        until(lambda: flow.ran, "the job to start")
+        (order,) = system.items(f"/orders?workflow={flow.name}")
+        until(lambda: str(order["id"]) in system.output.splitlines(), "the command to print the id")
+        said = len(system.output)
+        with proxy.reset():
+            until(lambda: "The database cannot be used" in system.output[said:], "the command to notice")
+        (flow.folder / "go").touch()
+        assert waiting.wait(45) == 0
+
+
 def test_redis_may_go_at_any_moment(system, flow, hold, redis, name):
     def work_goes_on():
         assert flow.submit().rest() == "finished successful"
