@@ -31,6 +31,7 @@ def storm(lab, kinds, orders, number, seed, longest_pause=3, say=lambda text: No
                 struck[part].result()
             submitted.append(submitter.submit(lab.submit, wave))
             wait(submitted[-1:], timeout=1)
+            until(lab.records.read_text, "the first job")  # or a short storm might cost no run at all
             time.sleep(aim)
             say(f"{len(submitted):4}  {name} ({part}, {seconds:.1f} s)")
             struck[part] = striker.submit(_strike, fault(lab, part), seconds)
