@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from .faults import Unknown
 from .model import Model
@@ -10,7 +10,7 @@ from .notifications import Mail, Secret
 from .recovery import Recovery
 from .scope import BUILT_IN
 from .templates import names_in
-from .values import Codes, Duration, EnvName, Filled, Flag, PathName, Period, not_empty, text
+from .values import Codes, Duration, EnvName, Filled, Flag, PathName, Period, in_order, not_empty, text
 
 
 class ActiveVariable(Model):
@@ -48,15 +48,19 @@ def _env_value(value: Any, info: ValidationInfo) -> str | ActiveVariable | Secre
     return text(value)
 
 
+_EnvValue = Annotated[str | ActiveVariable | Secret, PlainValidator(_env_value)]
+
+
 class Job(Model):
     """A script alone, or `run` with settings."""
 
     short_for = "run"
+    in_sequence = ("env",)  # an active variable sees those before it
 
     run: Filled = Field(description="The script. /bin/sh -e runs it, unless it begins with a #! line.")
     workstation: PathName | None = Field(default=None, description="A workstation or pool, if not the workflow's.")
     directory: Filled | None = Field(default=None, description="The folder that the script starts in.")
-    env: dict[EnvName, Annotated[str | ActiveVariable | Secret, PlainValidator(_env_value)]] = Field(
+    env: Annotated[dict[EnvName, _EnvValue], BeforeValidator(in_order)] = Field(
         default_factory=dict, description="Environment variables: text with $name, {from: COMMAND} or {secret: NAME}."
     )
     timeout: Period | None = Field(default=None, description="How long it may run before it gets TERM.")

@@ -14,6 +14,7 @@ class Model(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, validate_by_name=True)
 
     short_for: ClassVar[str | None] = None  # the key that a value written alone stands for
+    in_sequence: ClassVar[tuple[str, ...]] = ()  # mappings that are written back as lists; see `values.in_order`
 
     @model_validator(mode="before")
     @classmethod
@@ -43,7 +44,10 @@ class Model(BaseModel):
         given = (
             (key, value) for name, key in self.file_keys().items() if (value := getattr(self, name)) != defaults[name]
         )
-        return {key: written(value) for key, value in given}
+        return {
+            key: [{name: written(item)} for name, item in value.items()] if key in self.in_sequence else written(value)
+            for key, value in given
+        }
 
 
 def written(value: Any) -> Any:

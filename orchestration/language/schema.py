@@ -8,7 +8,7 @@ from .model import Model
 from .notifications import CHANNEL_KINDS, EVENTS, Channel, Mail, Secret
 from .recovery import Recovery, RecoveryJob
 from .rules import RestartRule
-from .steps import STEP_KINDS, Fork, Retry, Step, Stream
+from .steps import STEP_KINDS, Retry, Step, Stream
 from .streams import END_STATES, Dependency, StreamJob
 from .workflows import Variable
 
@@ -125,7 +125,7 @@ class _Builder:
         if (model, name) == (Stream, "jobs"):
             return _one_or_list(_any_of(self.shape(dict[str, StreamJob]), _TEXT))
         shape = self.shape(model.model_fields[name].annotation)
-        return _one_or_list(shape) if (model, name) == (Fork, "branches") else shape
+        return _one_or_list(shape) if model.file_keys()[name] in model.in_sequence else shape
 
     def _channel(self) -> Schema:
         schema = self._keys(Channel)

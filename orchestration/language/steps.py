@@ -15,12 +15,26 @@ from pydantic import (
 )
 
 from .expressions import names_in
-from .faults import Refusal, Unknown, either, quoted
+from .faults import Unknown, either
 from .limits import MAX_LEVELS, MAX_STEPS
 from .model import Model, lookup, written
 from .scope import BUILT_IN, Scope
 from .streams import Dependency, StreamJob, check_acyclic
-from .values import Count, Duration, Filled, Flag, Name, Text, VariableName, choice, listed, not_empty, text, whole
+from .values import (
+    Count,
+    Duration,
+    Filled,
+    Flag,
+    Name,
+    Text,
+    VariableName,
+    choice,
+    in_order,
+    listed,
+    not_empty,
+    text,
+    whole,
+)
 
 
 def _step(value: Any, info: ValidationInfo) -> Any:
@@ -64,19 +78,6 @@ def _block(value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationI
         return validate(steps)
     finally:
         scope.level -= 1
-
-
-def _in_order(value: Any) -> Any:
-    """A mapping may be given as a list of its entries, which keeps their order in a store that sorts keys."""
-    if not isinstance(value, list):
-        return value
-    entries: dict[str, Any] = {}
-    for index, entry in enumerate(value):
-        for key, item in entry.items() if isinstance(entry, dict) else [(text(entry), None)]:
-            if key in entries:
-                raise Refusal(f"{quoted(key)} is given twice", index)
-            entries[key] = item
-    return entries
 
 
 def _use(job: str, info: ValidationInfo) -> str:
@@ -188,14 +189,12 @@ class Fail(BaseStep):
 class Fork(BaseStep):
     """Run branches side by side, each as a child order."""
 
-    branches: Annotated[dict[Name, Block], BeforeValidator(_in_order), AfterValidator(not_empty)] = Field(
+    in_sequence = ("fork",)
+
+    branches: Annotated[dict[Name, Block], BeforeValidator(in_order), AfterValidator(not_empty)] = Field(
         validation_alias="fork", description="Each branch's name and steps."
     )
     join_if_failed: Flag = Field(default=False, description=_JOIN)
-
-    def written(self) -> dict[str, Any]:
-        keys = super().written()
-        return {**keys, "fork": [{name: steps} for name, steps in keys["fork"].items()]}
 
 
 class ForEach(BaseStep):
@@ -235,7 +234,7 @@ class Stream(BaseStep):
     @field_validator("jobs", mode="wrap")
     @classmethod
     def _can_run(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-        entries = _in_order(value)
+        entries = in_order(value)
         if not info.context or not isinstance(entries, dict):
             return validate(entries)
         _count_steps(info.context, len(not_empty(entries)) - 1)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
 from .durations import parse_duration
-from .faults import Unknown, quoted
+from .faults import Refusal, Unknown, quoted
 from .scope import BUILT_IN
 
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -24,6 +24,19 @@ def filled(value: Any) -> str:
     if not text(value).strip():
         raise ValueError("must not be empty")
     return text(value)
+
+
+def in_order(value: Any) -> Any:
+    """A mapping may be given as a list of its entries, which keeps their order in a store that sorts keys."""
+    if not isinstance(value, list):
+        return value
+    entries: dict[str, Any] = {}
+    for index, entry in enumerate(value):
+        for key, item in entry.items() if isinstance(entry, dict) else [(text(entry), None)]:
+            if key in entries:
+                raise Refusal(f"{quoted(key)} is given twice", index)
+            entries[key] = item
+    return entries
 
 
 def listed(value: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """A workflow: variables, jobs, the steps that run them, and when its orders start."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, field_validator, model_validator
@@ -23,6 +24,7 @@ from .values import (
     VariableName,
     WorkflowName,
     declared,
+    in_order,
     listed,
     text,
 )
@@ -59,16 +61,20 @@ def _loop_names(value: Any) -> Iterator[str]:
 
 
 def _names(mapping: Any) -> dict[str, Any]:
+    with suppress(ValueError):  # the field reports it, with its line
+        mapping = in_order(mapping)
     return mapping if isinstance(mapping, dict) else {}
 
 
 class Workflow(Model):
     """Jobs, and the steps that run them."""
 
+    in_sequence = ("variables",)
+
     name: WorkflowName = Field(validation_alias="workflow", description="Its name. Slashes make folders.")
     description: Text = Field(default="", description="What it is for.")
     workstation: PathName = Field(default="default", description="The workstation or pool that its jobs run on.")
-    variables: dict[VariableName, Variable] = Field(
+    variables: Annotated[dict[VariableName, Variable], BeforeValidator(in_order)] = Field(
         default_factory=dict, description="The variables that an order may set, with their defaults."
     )
     jobs: dict[Name, Job] = Field(default_factory=dict, description="Each job's name, and its script or settings.")

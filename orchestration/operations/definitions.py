@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Max
@@ -73,12 +74,12 @@ class _Edit:
 
     def __init__(self, document: Document, last: Version | None, actor: str) -> None:
         self.document, self.last, self.before = document, last, last.source if last else ""
-        data = document.data
-        self.changed = last is None or last.data != data
+        data, stored = document.data, last.data if last else {}
+        self.changed = stored != data
         if last and not self.changed and last.source == document.source:
             self.version = last
             return
-        is_new = self.changed and _versioned(self.previous) != _versioned(document.definition)
+        is_new = _versioned(stored) != _versioned(data)
         self.version = Version(kind=document.kind, name=document.name, source=document.source, data=data)
         self.version.number, self.version.created_by = (last.number if last else 0) + is_new, actor
 
@@ -87,12 +88,9 @@ class _Edit:
         return self.last.definition if self.last else None
 
 
-def _versioned(definition: object) -> object:
-    """A definition without its jobs' mail settings, which have no versions."""
-    if not isinstance(definition, language.Workflow):
-        return definition
-    jobs = {name: job.model_copy(update={"mail": None}) for name, job in definition.jobs.items()}
-    return definition.model_copy(update={"jobs": jobs})
+def _versioned(data: dict[str, Any]) -> dict[str, Any]:
+    """A document without its jobs' mail settings, which have no versions."""
+    return data | {"jobs": {name: job | {"mail": None} for name, job in data.get("jobs", {}).items()}}
 
 
 def _point_workflows_at(edits: list[_Edit]) -> None:

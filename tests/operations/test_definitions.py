@@ -55,3 +55,18 @@ def test_many_documents_share_their_statements(shop, django_assert_max_num_queri
     seen = [(each.due_at.hour, each.workflow.version.number, each.workflow.retired) for each in triggers]
     assert seen == [(14, 2, False), (13, 1, False)] * 300
     assert "# amended" in newest("w1").source
+
+
+@pytest.mark.parametrize(
+    ("rest", "entries"),
+    [
+        ("steps: [a]\njobs: {a: {run: x, env: {%s}}}", ["LONGER: {from: x}", "B: {from: x}"]),
+        ("jobs: {a: x, b: x}\nsteps: [{fork: {%s}}]", ["longer: a", "b: b"]),
+        ("jobs: {a: x, b: x}\nsteps: [{stream: {%s}}]", ["b: {}", "a: {}"]),
+        ("jobs: {a: x}\nsteps: [a]\nvariables: {%s}", ["longer: x", "b: x"]),
+    ],
+)
+def test_the_sequence_of_entries_is_kept_and_another_one_is_a_new_version(shop, rest, entries):
+    for version, written in enumerate([entries, entries[::-1]], 1):
+        (applied,) = shop.apply("workflow: one\n" + rest % ", ".join(written))
+        assert (applied.version, repr(newest("one").definition)) == (version, repr(applied.document.definition))
