@@ -1,6 +1,8 @@
 """A workstation dies or freezes, and stays silent for longer than its lease."""
 
-from tests.machines.scenes import change_rows, frozen, losses
+from datetime import UTC, datetime, timedelta
+
+from tests.machines.scenes import LEASE, change_rows, frozen, losses
 from tests.support.waiting import until
 
 LOST, AGAIN = ("A", "lost"), [("A", "lost"), ("A", "succ"), ("B", "succ")]
@@ -78,14 +80,15 @@ def test_a_name_is_waited_out_and_its_old_worker_stops(system, hold, name, tmp_p
     with frozen(system, old):
         database = system.env.get("ORCHMON_DATABASE_URL") or f"sqlite:///{system.home}/orchmon.sqlite3"
         elsewhere = {"ORCHMON_HOME": str(tmp_path), "ORCHMON_DATABASE_URL": database}  # as on another machine
-        # The lease runs until the new worker has met it, however slowly that starts.
-        lease = f"UPDATE orchestration_workstation SET state = 'online', lease_until = %s WHERE name = '{name}'"
-        change_rows(system, lease % "'2100-01-01 00:00:00'")
+        # The lease runs until the new worker has met it, however slowly that starts, and never less long than it would.
+        lapse = datetime.now(UTC) + timedelta(seconds=LEASE)
+        lease = f"UPDATE orchestration_workstation SET state = 'online', lease_until = '%s' WHERE name = '{name}'"
+        change_rows(system, lease % (lapse + timedelta(days=1)))
         system.start("worker", f"--name={name}", f"--pool={name}", **elsewhere)
         until(lambda: f"The name {name} is in use" in system.output, "the new worker to wait")
         online = f"Workstation {name} is online"
         assert system.output.count(online) == 1
-        change_rows(system, lease % "seen_at")
+        change_rows(system, lease % lapse)
         until(lambda: system.output.count(online) == 2, "the new worker to take the name")
         assert held.order.rest() == "failed"
     assert (old.wait(45), f"Another worker has taken over the name {name}" in system.output) == (1, True)
