@@ -33,13 +33,15 @@ def test_after_term_a_worker_keeps_its_lease_until_its_jobs_end(system, flow, ho
 
 
 @ONE_SET_UP
-def test_ctrl_c_spares_a_command_that_a_job_waits_for(system, flow, hold, name):
-    worker, held = system.worker(name, name), hold("local")
-    again = f"orchmon submit {held.flow.name} --wait"
-    caller = flow.start(["A"], {"A": {"run": again}}, workstation=name)
+def test_ctrl_c_spares_a_command_that_a_job_waits_for(system, flow, name):
+    worker = system.worker(name, name)
+    flow.define(["A"], {"A": flow.job("A", then="until [ -e go ]; do sleep 0.1; done")})
+    caller = system.flow(flow.folder).start(
+        ["B"], {"B": {"run": f"orchmon submit {flow.name} --wait"}}, workstation=name
+    )
     until(lambda: caller.runs() and caller.log(), "the command to wait")
     os.killpg(worker.pid, signal.SIGINT)  # to the whole group, as a terminal sends it
-    held.release()
+    (flow.folder / "go").touch()
     assert (worker.wait(45), caller.rest()) == (0, "finished successful")
 
 

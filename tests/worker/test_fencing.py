@@ -38,6 +38,13 @@ def test_a_job_that_starts_after_its_lease_never_runs_a_line(guardian, tmp_path,
     assert (process.wait(output.append, output.append), process.fenced_off, output) == expected
 
 
+def test_a_job_that_has_just_ended_by_itself_does_not_count_as_stopped(guardian, tmp_path):
+    process = Process("exit 3", "job", {}, guardian, lambda: tmp_path)
+    until(lambda: not alive(process._child.pid), "the job to end")
+    process.stop(at_once=True)
+    assert (process.wait(len, len), process.stopped) == (3, False)
+
+
 @pytest.mark.django_db
 def test_after_a_silence_of_its_own_a_worker_judges_nobody_for_a_lease(guardian, clock):
     lease = Lease(workstations.join("judge", [], 1, "token", None), guardian)

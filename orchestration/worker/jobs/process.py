@@ -70,6 +70,8 @@ class Process:
 
     def stop(self, at_once: bool = False) -> None:
         """TERM now and KILL after the grace. Any thread may call it."""
+        if not self.stopped and self._child.poll() is not None:
+            return  # it has ended by itself, and its result stands
         self.stopped = True
         if at_once:
             self._kill_at = monotonic()
