@@ -115,7 +115,7 @@ def _workers() -> Iterator[Finding]:
 
 def _deliveries() -> Iterator[Finding]:
     for each in Destination.objects.filter(failures__gt=0):
-        advice = "Mend it, then press 'Send a test' on the Notifications page."
+        advice = "Mend it, then press 'Try again' on the Notifications page."
         yield Finding("FAULT", "deliveries", f"{each.label}: {each.error}", advice)
 
 
