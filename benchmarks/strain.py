@@ -1,4 +1,4 @@
-"""The burst under strain: failures, output and polling operators. And how soon an idle system starts a job."""
+"""The burst under strain: many workflows, failures, output and polling operators. And the idle system's latency."""
 
 import threading
 import time
@@ -8,10 +8,10 @@ from statistics import median
 
 from tests.support.waiting import until
 
-from .bench import SET_UPS, Visitor, p95, report, run_orders
+from .bench import SET_UPS, Visitor, count, p95, report, run_orders
 from .speed import BURST_JOBS, ORDERS, burst, define
 
-OPERATORS, POLL_EVERY = 20, 1.5
+OPERATORS, POLL_EVERY, WORKFLOWS = 20, 1.5, 50
 TEN_KB = "printf '%099d\\n' " + " ".join(map(str, range(100)))  # a shell's own printf: no second process
 
 
@@ -39,6 +39,16 @@ def failing(system):
     return ORDERS * BURST_JOBS / run_orders(system, "failing", ORDERS * BURST_JOBS, "failed")
 
 
+def spread(system):
+    for number in range(WORKFLOWS):
+        define(system, f"spread/{number}", BURST_JOBS)
+    batch = [{"workflow": f"spread/{number % WORKFLOWS}"} for number in range(ORDERS)]
+    began = time.perf_counter()
+    system.api("/orders/batch", {"orders": batch})
+    until(lambda: count(system, "spread/*", "finished") == ORDERS, "the orders", 600, every=0.1)
+    return ORDERS * BURST_JOBS / (time.perf_counter() - began)
+
+
 def watched(system):
     with operators_polling(system):
         return burst(system)
@@ -47,6 +57,7 @@ def watched(system):
 def main(bench):
     strains = {
         "plain": burst,
+        "the orders are of 50 workflows": spread,
         "every job prints 10 KB": lambda system: burst(system, TEN_KB, "printing"),
         "20 operators poll the monitor": watched,
         "every job fails": failing,
