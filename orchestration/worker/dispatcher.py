@@ -2,6 +2,7 @@
 
 import queue
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from time import monotonic
 from typing import Any
 
@@ -22,6 +23,8 @@ from .jobs.site import Site
 # How often an idle worker looks for work that no message announced.
 LOOK_EVERY = 0.5 if settings.BROKER_URL else 0.015
 AUDIT_EVERY, RETRY_BAD_AFTER = 5, 30
+# While results come thick and fast, one waits a moment for others, since most of a commit's cost is fixed.
+LINGER, WORTH_A_COMMIT = 0.001, 3
 
 
 class Dispatcher:
@@ -44,7 +47,7 @@ class Dispatcher:
         self._bad: list[tuple[float, Ending]] = []  # that could not be stored, and when to try again
         self._bad_lanes: dict[Lane, float] = {}  # the same for lanes that could not be claimed from
         self._inherited = inherited  # runs that the last worker with this name may have begun
-        self._rung = self._stopping_jobs = False
+        self._rung = self._stopping_jobs = self._busy = False
         self._audit_at = 0.0
 
     def ring(self, targets: Collection[str]) -> None:
@@ -82,14 +85,15 @@ class Dispatcher:
             self._claimed.put(None)
 
     def _collect(self) -> None:
-        try:
+        with suppress(queue.Empty):
             item = self._inbox.get(timeout=LOOK_EVERY)
+            until = monotonic() + LINGER
             while True:
                 if item:
                     self._endings.append(item)
-                item = self._inbox.get_nowait()
-        except queue.Empty:
-            pass
+                lingers = self._busy and 0 < len(self._endings) < min(WORTH_A_COMMIT, len(self.executions) // 2)
+                item = self._inbox.get(lingers, max(until - monotonic(), 0))
+        self._busy = len(self._endings) > 1
         while self._bad and self._bad[0][0] < monotonic():
             self._endings.append(self._bad.pop(0)[1])
 
