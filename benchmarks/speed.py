@@ -9,7 +9,7 @@ from statistics import median
 
 from .bench import ROOT, report, run_orders
 
-ORDERS, BURST_JOBS, CHAIN_JOBS, ROUNDS = 3000, 3, 40, 3
+ORDERS, BURST_JOBS, CHAIN_JOBS, ROUNDS = 3000, 3, 40, 5
 PEERS = {
     "dbos": ["dbos"],
     "temporal": ["temporalio"],  # and the `temporal` program

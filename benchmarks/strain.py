@@ -9,7 +9,7 @@ from statistics import median
 from tests.support.waiting import until
 
 from .bench import SET_UPS, Visitor, count, p95, report, run_orders
-from .speed import BURST_JOBS, ORDERS, burst, define
+from .speed import BURST_JOBS, ORDERS, ROUNDS, burst, define
 
 OPERATORS, POLL_EVERY, WORKFLOWS = 20, 1.5, 50
 TEN_KB = "printf '%099d\\n' " + " ".join(map(str, range(100)))  # a shell's own printf: no second process
@@ -64,7 +64,7 @@ def main(bench):
     }
     for set_up in SET_UPS:
         rates = {name: [] for name in strains}
-        for _ in range(3):
+        for _ in range(ROUNDS):
             with bench.system(set_up) as system:
                 for name, strain in strains.items():
                     rates[name].append(strain(system))
