@@ -133,12 +133,12 @@ def test_resubmit_at_a_step(desk, entry):
 
 def test_submit_reads_the_start_time_in_the_viewers_zone(desk, entry):
     desk.client.cookies["zone"] = "Asia/Tokyo"
-    fields = {"start_at": "2031-05-01T09:00", "order_date": "2030-01-31", "key": "k", "variable-file": "new"}
+    fields = {"start_at": "2131-05-01T09:00", "order_date": "2030-01-31", "key": "k", "variable-file": "new"}
     assert desk.press("/orders/submit/?workflow=w", fields) == desk.press("/orders/submit/?workflow=w", fields)
     order = Order.objects.get(key="k")
-    assert order.start_at == datetime(2031, 5, 1, tzinfo=UTC)
+    assert order.start_at == datetime(2131, 5, 1, tzinfo=UTC)
     assert (str(order.order_date), order.variables.values["file"]) == ("2030-01-31", "new")
-    assert "1 May 2031 09:00:00" in desk.text(f"/orders/{order.id}/")
+    assert "1 May 2131 09:00:00" in desk.text(f"/orders/{order.id}/")
 
 
 def test_disable_drain_and_pause(desk, entry):
