@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 
 from orchestration.db import time
+from orchestration.db.sql import LARGEST_ID
 from orchestration.engine.variables import check_text
 from orchestration.refusals import NotFound, TooLarge
 
@@ -15,7 +16,6 @@ from .models import Notification, Series
 from .models.feed import OPEN
 
 LONGEST_COMMENT, MOST_AT_ONCE, CHUNK = 1000, 10_000, 2000
-ANY = 2**63 - 1
 
 
 @exclusive
@@ -24,7 +24,7 @@ def acknowledge(ids: Collection[int], actor: str, comment: str = "") -> list[int
     mark = _mark(actor, comment)
     if len(ids) > MOST_AT_ONCE:
         raise TooLarge(f"At most {MOST_AT_ONCE:,} notifications can be acknowledged at once.")
-    storable = [number for number in ids if 0 < number < 2**63]
+    storable = [number for number in ids if 0 < number <= LARGEST_ID]
     columns = "id", "series", "acknowledged_at", "series__acknowledged_at"
     found = list(Notification.objects.filter(id__in=storable).order_by("id").values_list(*columns))
     if missing := set(ids) - {number for number, *_ in found}:
@@ -38,7 +38,7 @@ def acknowledge(ids: Collection[int], actor: str, comment: str = "") -> list[int
     return list(fresh)
 
 
-def acknowledge_series(chosen: QuerySet[Series], actor: str, comment: str = "", until: int = ANY) -> int:
+def acknowledge_series(chosen: QuerySet[Series], actor: str, comment: str = "", until: int = LARGEST_ID) -> int:
     """Whole rows of the feed, however many repeats they fold. Returns how many notifications that settled.
 
     Repeats after the notification `until` stay open, in a row of their own.

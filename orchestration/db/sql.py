@@ -14,6 +14,7 @@ from django.conf import settings
 from django.db import connections
 
 POSTGRES = "postgresql" in settings.DATABASES["default"]["ENGINE"]
+LARGEST_ID = 2**63 - 1
 _WORDS = (
     {
         "IN {ids}": "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)::bigint))",

@@ -2,7 +2,7 @@
 
 from .across import faults_among
 from .addresses import parse_addresses
-from .documents import Definition, Document, read, restore
+from .documents import KINDS, Definition, Document, read, restore
 from .durations import parse_duration, show_duration
 from .expressions import ExpressionError, evaluate
 from .faults import Fault, Faults
@@ -19,6 +19,7 @@ from .templates import fill
 from .workflows import Variable, Workflow
 
 __all__ = [
+    "KINDS",
     "MAX_BYTES",
     "ActiveVariable",
     "Channel",

@@ -10,9 +10,9 @@ from django.db.models import Max
 from orchestration import hooks, language
 from orchestration.db import sql, time
 from orchestration.db.transactions import transactional
-from orchestration.language import Document, Faults
+from orchestration.language import KINDS, Document, Faults
 from orchestration.models import Rule, Version, Workflow
-from orchestration.queries.definitions import KINDS, newest, stored_workflow
+from orchestration.queries.definitions import newest, stored_workflow
 from orchestration.refusals import WrongState
 
 from . import audit, schedules

@@ -13,7 +13,7 @@ from .orders import Action, Receipt, act_in_chunks
 from .submit import with_reason
 
 MOST_LINES = 1_000_000
-ANY_ENTRY = 2**63 - 1
+ANY_ENTRY = sql.LARGEST_ID
 
 
 @dataclass(frozen=True)

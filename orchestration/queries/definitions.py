@@ -8,7 +8,6 @@ from orchestration.models import Rule, Version, Workflow
 from orchestration.refusals import Invalid, NotFound, hint
 
 LONGEST_NAME = 1000
-KINDS = ("workflow", "restart_rule", "notifications")
 
 
 def workflow_named(name: str, retired_too: bool = False) -> Workflow:
@@ -44,7 +43,7 @@ def rule_named(name: str) -> Rule:
 def newest(name: str, kind: str | None = None) -> Version:
     """The newest version of whatever has this name."""
     check_text("The name", name, LONGEST_NAME)
-    versions = Version.objects.filter(kind__in=[kind] if kind else KINDS)
+    versions = Version.objects.filter(kind__in=[kind] if kind else language.KINDS)
     kinds = sorted(set(versions.filter(name=name).values_list("kind", flat=True)))
     if not kinds:
         near = hint(name, versions.values_list("name", flat=True).distinct())

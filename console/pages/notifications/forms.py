@@ -7,6 +7,7 @@ from notifications import feed
 from notifications.acknowledging import LONGEST_COMMENT
 from notifications.channels import KINDS
 from notifications.models import Series
+from orchestration.db.sql import LARGEST_ID
 from orchestration.language import Mail, parse_addresses
 from orchestration.language.notifications import EVENTS
 
@@ -15,7 +16,7 @@ EVENT_CHOICES = [(event, event.capitalize()) for event in EVENTS]
 
 class Id(forms.IntegerField):
     def __init__(self) -> None:
-        super().__init__(required=False, min_value=0, max_value=2**63 - 1, widget=forms.HiddenInput)
+        super().__init__(required=False, min_value=0, max_value=LARGEST_ID, widget=forms.HiddenInput)
 
 
 class Ids(forms.Field):

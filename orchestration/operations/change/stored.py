@@ -38,7 +38,7 @@ def refs_of(ids: Collection[int]) -> list[Ref]:
     rows = sql.query(
         "SELECT id, coalesce(root_id, id), workflow_id, version_id FROM orchestration_order"
         " WHERE id IN {ids} ORDER BY id",
-        [number for number in ids if 0 < number < 2**63],
+        [number for number in ids if 0 < number <= sql.LARGEST_ID],
     )
     return [Ref(*row) for row in rows]
 
