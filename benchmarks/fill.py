@@ -31,8 +31,8 @@ def make_block():
     from orchestration.models import Run
     from orchestration.operations import definitions, orders, workstations
     from orchestration.operations.claims import Claimer
-    from orchestration.operations.endings import Ending
     from orchestration.operations.logs import Chunk
+    from orchestration.operations.results import RunResult
     from orchestration.operations.submit import Submission, submit
 
     body = (
@@ -48,32 +48,32 @@ def make_block():
     def ending(run):
         if run.job == "publish" and (cause := failing.get(run.order.id)):
             log = [Chunk(0, 1, f"{cause}\n", [(0, 1)])]
-            return Ending(run.run, run.order, RunState.ABEND, "exit 7", 7, text=cause, stack=cause, log=log)
-        return Ending(run.run, run.order, RunState.SUCC, "exit 0", 0)
+            return RunResult(run.run, run.order, RunState.ABEND, "exit 7", 7, text=cause, stack=cause, log=log)
+        return RunResult(run.run, run.order, RunState.SUCC, "exit 0", 0)
 
     workstation = workstations.join("retired", ["default"], 100, "fill", None)
     claimer, claimed = Claimer(workstation), []
     while claimer.look(again=True) or claimed:
-        claimed = claimer.exchange([ending(run) for run in claimed], 100)
+        claimed = claimer.finish_and_claim([ending(run) for run in claimed], 100)
     workstations.leave(workstation.token)
     Run.objects.filter(job="publish").update(workstation="gateway")  # so that some filters never meet
     orders.suspend(list(failing)[::8], "fill", "vendor maintenance")
-    for duty in hooks.duties:
-        while duty.work():
+    for task in hooks.periodic_tasks:
+        while task.work():
             pass
 
 
 def spread_hours(copies):
     """Counts the block's outcomes again in the hour of each copy."""
-    from orchestration.models import Tally
+    from orchestration.models import OrderCount
 
-    hourly, counts, minute = Tally.objects.filter(hour__gt=0), Counter(), int(time.time() // 60)
+    hourly, counts, minute = OrderCount.objects.filter(hour__gt=0), Counter(), int(time.time() // 60)
     for workflow, name, count in hourly.values_list("workflow", "name", "count"):
         for back in range(copies + 1):
             counts[(minute - back) // 60, workflow, name] += count
     hourly.delete()
-    Tally.objects.bulk_create(
-        Tally(hour=hour, workflow_id=workflow, name=name, shard=0, count=count)
+    OrderCount.objects.bulk_create(
+        OrderCount(hour=hour, workflow_id=workflow, name=name, shard=0, count=count)
         for (hour, workflow, name), count in counts.items()
     )
 
@@ -103,9 +103,9 @@ def copy_block(copies):
 
     tables = (stored.Order, stored.Variables, stored.Timer, stored.HistoryLine, stored.Run, stored.LogChunk)
     with transaction.atomic(), connection.cursor() as cursor:
-        totals = list(stored.CauseTally.totals())
-        stored.CauseTally.objects.filter(minute=0).delete()
-        for model in (*tables, stored.ErrorEntry, stored.CauseTally, Notification):
+        totals = list(stored.CauseCount.totals())
+        stored.CauseCount.objects.filter(minute=0).delete()
+        for model in (*tables, stored.ErrorEntry, stored.CauseCount, Notification):
             table, fields = model._meta.db_table, model._meta.concrete_fields
             numbered = any(field.column == "id" for field in fields)
             rows = numbered and model.objects.aggregate(last=Max("id"))["last"]
@@ -120,9 +120,9 @@ def copy_block(copies):
             cursor.execute("DROP TABLE block")
             if postgres and numbered:
                 cursor.execute(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}")
-        stored.CauseTally.objects.bulk_create(totals)
-        for tallies in (stored.CauseTally.totals(), stored.Tally.objects.filter(hour=0)):
-            tallies.update(count=F("count") * (copies + 1))
+        stored.CauseCount.objects.bulk_create(totals)
+        for counts in (stored.CauseCount.totals(), stored.OrderCount.objects.filter(hour=0)):
+            counts.update(count=F("count") * (copies + 1))
         spread_hours(copies)
         Series.objects.update(
             count=F("count") * (copies + 1),

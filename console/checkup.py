@@ -15,7 +15,7 @@ from django.utils import timezone
 from notifications.mail import check_server
 from notifications.models import Destination
 from orchestration.db import sql, time
-from orchestration.models import Ticket, Workstation
+from orchestration.models import QueuedRun, Workstation
 from orchestration.refusals import Refusal
 
 from . import schema
@@ -107,7 +107,7 @@ def _workers() -> Iterator[Finding]:
         if not each.online and each.state != Workstation.State.STOPPED:
             advice = f"On {each.host}, look at its log and run: orchmon worker --name {each.name}"
             yield Finding("note", "workers", f"{each.name} is silent since {each.seen_at:%F %T} UTC.", advice)
-    for target in sql.distinct(Ticket._meta.db_table, "target"):
+    for target in sql.distinct(QueuedRun._meta.db_table, "target"):
         if online and not any(each.takes_work and each.serves(target) for each in stations):
             advice = f"Undrain one, or run: orchmon worker --name NAME --pool {target}"
             yield Finding("FAULT", "workers", f"Runs wait for '{target}', and no workstation takes them.", advice)

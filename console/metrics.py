@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 from notifications.models import Destination
 from orchestration.db import time
 from orchestration.engine.states import RunState
-from orchestration.models import CauseTally, Run, Tally, Trigger, Workflow
+from orchestration.models import CauseCount, NextStart, OrderCount, Run, Workflow
 
 from .api.access import VIEWER
 from .api.formats import ask_for_token
@@ -25,16 +25,16 @@ def _age(moment: datetime | None) -> list[list[float]]:
 
 
 def _gauges() -> Iterator[Gauge]:
-    orders = Tally.objects.filter(hour=0).values_list("workflow__name", "name").annotate(Sum("count"))
+    orders = OrderCount.objects.filter(hour=0).values_list("workflow__name", "name").annotate(Sum("count"))
     yield "orders", "Orders in each state.", ["workflow", "state"], orders
-    errors = CauseTally.totals().values_list("workflow__name", "phase").annotate(Sum("count"))
+    errors = CauseCount.totals().values_list("workflow__name", "phase").annotate(Sum("count"))
     yield "errors", "Failures that wait for a person.", ["workflow", "phase"], errors
     enabled = Workflow.objects.filter(retired=False).values_list("name", "enabled")
     yield "workflow_enabled", "1 unless the workflow is disabled.", ["workflow"], enabled
 
     ready = Run.objects.filter(state=RunState.READY.value).order_by("id").values_list("created_at", flat=True)
     yield "oldest_ready_run_seconds", "How long the oldest ready run has waited.", [], _age(ready.first())
-    due = Trigger.objects.order_by("due_at").values_list("due_at", flat=True)
+    due = NextStart.objects.order_by("due_at").values_list("due_at", flat=True)
     yield "schedule_lag_seconds", "How far the most overdue schedule is behind.", [], _age(due.first())
     failures = Destination.objects.values_list("label").annotate(Max("failures"))
     yield "delivery_failures", "Failures in a row of the mail server or a channel.", ["destination"], failures

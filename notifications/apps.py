@@ -16,8 +16,8 @@ class NotificationsConfig(AppConfig):
         hooks.on_applied.append(jobs.take_over)
         hooks.on_purge.append(purging.forget_orders)
         hooks.on_stop.append(wind_down)
-        hooks.duties.append(hooks.Duty(pass_on, ROUND, self.name))
-        hooks.duties.append(hooks.Duty(purging.forget_the_orderless, 3600, self.name))
+        hooks.periodic_tasks.append(hooks.PeriodicTask(pass_on, ROUND, self.name))
+        hooks.periodic_tasks.append(hooks.PeriodicTask(purging.forget_the_orderless, 3600, self.name))
 
 
 def pass_on() -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from orchestration.db import sql, time
-from orchestration.db.questions import Question, ask
+from orchestration.db.statements import Statement, execute
 from orchestration.db.writes import Delete, Insert, Row, Upsert, Writes
 from orchestration.hooks import Notice
 
@@ -30,9 +30,9 @@ def record(notices: Sequence[Notice], writes: Writes) -> None:
     results = [each for each in notices if each.run and each.type in ("error", "success")]
     jobs = sorted(set(map(_job, results)))  # so that workers lock the streaks in one sequence
     revision, lengths = list[tuple[str]](), dict[str, int]()
-    ask(
-        Question(REVISION, [], revision.extend, guess=[(policy.last_revision(),)]),
-        Question(STREAKS, [jobs], lengths.update, guess=[(job, _last_seen.get(job, 0)) for job in jobs]),
+    execute(
+        Statement(REVISION, [], revision.extend, guess=[(policy.last_revision(),)]),
+        Statement(STREAKS, [jobs], lengths.update, guess=[(job, _last_seen.get(job, 0)) for job in jobs]),
     )
     streaks = _count_failures(results, lengths, writes)
     raised = _raised(notices, streaks, policy.as_of(revision[0][0]))

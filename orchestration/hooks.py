@@ -27,7 +27,7 @@ class Notice(Struct):
 
 
 @dataclass(frozen=True)
-class Duty:
+class PeriodicTask:
     """Work that every worker's clock does over and over, safely beside the others."""
 
     work: Callable[[], object]  # a true result means that there is more, and it is called again at once
@@ -44,4 +44,4 @@ on_applied: list[Callable[[Document, Workflow | RestartRule | NotificationSettin
 on_purge: list[Callable[[Sequence[int]], None]] = []
 # Called when a worker stops cleanly, after its last job.
 on_stop: list[Callable[[], None]] = []
-duties: list[Duty] = []
+periodic_tasks: list[PeriodicTask] = []

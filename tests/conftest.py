@@ -11,7 +11,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis.internal.conjecture import providers
 
-from orchestration.models.workflows import plan_of
+from orchestration.models.workflows import graph_of
 from tests.support.servers import Missing, Postgres, Redis, program
 from tests.support.system import System
 
@@ -33,8 +33,8 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(autouse=True)
-def _forget_plans():
-    plan_of.cache_clear()  # ids come round again when a test's transaction is rolled back
+def _forget_graphs():
+    graph_of.cache_clear()  # ids come round again when a test's transaction is rolled back
 
 
 @pytest.fixture(autouse=True)

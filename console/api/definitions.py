@@ -6,7 +6,7 @@ from ninja import Router
 
 from console.accounts.access import actor, check_role, signed_in
 from console.models import Role
-from console.records.definitions import AppliedRecord, Forecast, forecast
+from console.records.definitions import AppliedRecord, DryRunResult, dry_run_result
 from orchestration import language
 from orchestration.language.documents import Kind
 from orchestration.operations import definitions
@@ -27,7 +27,7 @@ class NamedDefinition(Body):
 
 @dataclass
 class Applied:
-    applied: list[AppliedRecord] | list[Forecast]
+    applied: list[AppliedRecord] | list[DryRunResult]
 
 
 @router.post("/definitions", auth=ADMIN, response=Applied, openapi_extra=text_body("application/yaml", "text/plain"))
@@ -37,7 +37,7 @@ def apply_definitions(request: HttpRequest, dry_run: bool = False) -> Applied:
         raise TooLarge(f"A file of definitions has at most {language.MAX_BYTES // 2**20} MB. Split it into several.")
     applied = definitions.apply(language.read(request.body), actor(request), dry_run)
     if dry_run:
-        return Applied([forecast(each) for each in applied])
+        return Applied([dry_run_result(each) for each in applied])
     return Applied([AppliedRecord(each.document.kind, each.document.name, each.version) for each in applied])
 
 

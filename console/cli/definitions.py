@@ -8,7 +8,7 @@ from .database import open_database
 from .output import counted, harmless, say, show_json, working
 
 if TYPE_CHECKING:
-    from console.records.definitions import Forecast
+    from console.records.definitions import DryRunResult
 
 files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
@@ -49,7 +49,7 @@ def apply(paths: list[Path], dry_run: bool) -> None:
 
     files = Files(paths)
     open_database()
-    from console.records.definitions import forecast
+    from console.records.definitions import dry_run_result
     from orchestration.operations import definitions
     from orchestration.queries.definitions import stored_workflow
 
@@ -60,15 +60,15 @@ def apply(paths: list[Path], dry_run: bool) -> None:
         verdict = "unchanged" if not each.changed else "changed" if each.before else "new"
         click.echo(f"{each.document.kind} {each.document.name}: version {each.version}, {verdict}")
         if dry_run:
-            _show_forecast(forecast(each))
+            _show_dry_run(dry_run_result(each))
     if dry_run:
         say("This was a dry run: nothing is stored.")
 
 
-def _show_forecast(forecast: "Forecast") -> None:
-    for line in forecast.difference:
+def _show_dry_run(dry_run_result: "DryRunResult") -> None:
+    for line in dry_run_result.difference:
         click.secho(f"  {harmless(line)}", fg={"+": "green", "-": "red"}.get(line[:1]))
-    for start in forecast.next_starts:
+    for start in dry_run_result.next_starts:
         click.echo(f"  starts {start.at:%a %F %H:%M} {start.timezone}")
 
 

@@ -37,7 +37,7 @@ def log(number: int, of_order: bool, follow: bool, tail: int | None) -> None:
 
 def _pieces(run_id: int, first_line: int, follow: bool) -> Iterator[str]:
     from orchestration.models import LogChunk, Run
-    from orchestration.worker.outage import insist
+    from orchestration.worker.outage import retry_on_outage
 
     def fetch(first: int) -> list[LogChunk]:
         return list(chunks.filter(number__gte=first)[:CHUNKS_AT_ONCE])
@@ -46,8 +46,8 @@ def _pieces(run_id: int, first_line: int, follow: bool) -> Iterator[str]:
     place = chunks.filter(line__lt=first_line).values_list("number", flat=True).last() or 0
     while True:
         # Asked first, or the end could be missed.
-        goes_on = follow and insist(Run.objects.filter(id=run_id, ended_at=None).exists)
-        while some := insist(partial(fetch, place)) if follow else fetch(place):
+        goes_on = follow and retry_on_outage(Run.objects.filter(id=run_id, ended_at=None).exists)
+        while some := retry_on_outage(partial(fetch, place)) if follow else fetch(place):
             for chunk in some:
                 unwanted = max(0, first_line - chunk.line)
                 yield "".join(chunk.text.split("\n", unwanted)[unwanted:])

@@ -50,13 +50,15 @@ def _await(number: int) -> None:
     from console.health import workers_online
     from orchestration.engine.states import OrderState, Outcome
     from orchestration.queries.orders import order_numbered
-    from orchestration.worker.outage import insist
+    from orchestration.worker.outage import retry_on_outage
 
-    if not insist(workers_online):
+    if not retry_on_outage(workers_online):
         say("No worker is online, so the order waits. Start one with 'orchmon up' or 'orchmon worker'.")
     pause = 0.02
     with working(f"Waiting for order {number}"):
-        while not (order := insist(lambda: order_numbered(number))).ended_at and order.state != OrderState.FAILED:
+        while (
+            not (order := retry_on_outage(lambda: order_numbered(number))).ended_at and order.state != OrderState.FAILED
+        ):
             time.sleep(pause)
             pause = min(pause * 1.3, LONGEST_PAUSE)
     if order.outcome == Outcome.SUCCESSFUL:

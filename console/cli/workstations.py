@@ -32,11 +32,11 @@ def drain(name: str, wait: bool) -> None:
     $ orchmon drain etl-2 --wait && ssh etl-2 reboot
     """
     from orchestration.operations import workstations
-    from orchestration.worker.outage import insist
+    from orchestration.worker.outage import retry_on_outage
 
     workstations.drain(name, actor())
     with working("Waiting for its jobs to end"):
-        while wait and insist(workstations.running().filter(workstation=name).exists):
+        while wait and retry_on_outage(workstations.running().filter(workstation=name).exists):
             time.sleep(0.5)
     say(f"{name} takes no new runs.")
 

@@ -31,10 +31,10 @@ class Catalogue:
         return {row[0]: Entry(*row) for row in rows}
 
     @cached_property
-    def tallies(self) -> list[tuple[int, str, int]]:
+    def counts(self) -> list[tuple[int, str, int]]:
         """Workflow, state and the number of orders in it."""
         return sql.query(
-            """SELECT workflow_id, name, CAST(sum(count) AS bigint) FROM orchestration_tally WHERE hour = 0
+            """SELECT workflow_id, name, CAST(sum(count) AS bigint) FROM orchestration_ordercount WHERE hour = 0
                GROUP BY workflow_id, name HAVING sum(count) > 0"""
         )
 
@@ -50,14 +50,14 @@ class Catalogue:
 
     def by_state(self, workflows: Collection[int] | None) -> Counter[str]:
         counts: Counter[str] = Counter()
-        for workflow, state, count in self.tallies:
+        for workflow, state, count in self.counts:
             if workflows is None or workflow in workflows:
                 counts[state] += count
         return counts
 
     def by_workflow(self, states: Collection[str]) -> Counter[int]:
         counts: Counter[int] = Counter()
-        for workflow, state, count in self.tallies:
+        for workflow, state, count in self.counts:
             if state in states:
                 counts[workflow] += count
         return counts

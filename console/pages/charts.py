@@ -10,7 +10,7 @@ from django.db.models import Sum
 from django.utils.safestring import SafeString
 
 from orchestration.db import sql, time
-from orchestration.models import ErrorEntry, Tally
+from orchestration.models import ErrorEntry, OrderCount
 from orchestration.queries.errors import Group
 
 from .times import rough
@@ -48,7 +48,7 @@ def _bars_of_tallies(groups: Sequence[Group], width: int) -> Bars:
     known = cache.get_many(keys.values())
     fresh: Bars = {signature: Counter() for signature, key in keys.items() if key not in known}
     for signature, bar, count in sql.query(
-        f"""SELECT signature, minute / {width // 60}, CAST(sum(count) AS bigint) FROM orchestration_causetally
+        f"""SELECT signature, minute / {width // 60}, CAST(sum(count) AS bigint) FROM orchestration_causecount
             WHERE signature IN {{texts}} AND minute > {int(time.seconds() - width * BARS) // 60} GROUP BY 1, 2""",
         list(fresh),
     ):
@@ -94,11 +94,11 @@ class Day:
 def last_day(workflows: Collection[int] | None) -> Day:
     """Orders that succeeded, and failures, by the hour."""
     now = int(time.seconds() // 3600)
-    tallies = Tally.objects.filter(hour__in=range(now - 23, now + 1))
+    counts = OrderCount.objects.filter(hour__in=range(now - 23, now + 1))
     if workflows is not None:
-        tallies = tallies.filter(workflow_id__in=workflows)
+        counts = counts.filter(workflow_id__in=workflows)
     good, bad = Counter[int](), Counter[int]()
-    for hour, name, count in tallies.exclude(name="cancelled").values_list("hour", "name").annotate(Sum("count")):
+    for hour, name, count in counts.exclude(name="cancelled").values_list("hour", "name").annotate(Sum("count")):
         (good if name == "successful" else bad)[hour] += int(count)
     most = max([1, *(good + bad).values()])
 

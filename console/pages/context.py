@@ -29,7 +29,7 @@ class Frame:
     def errors(self) -> int:
         """Failed orders, which are those on the error list."""
         return int(
-            sql.query("SELECT sum(count) FROM orchestration_tally WHERE hour = 0 AND name = 'failed'")[0][0] or 0
+            sql.query("SELECT sum(count) FROM orchestration_ordercount WHERE hour = 0 AND name = 'failed'")[0][0] or 0
         )
 
     @cached_property

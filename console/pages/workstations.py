@@ -57,11 +57,11 @@ def _pools(stations: list[Workstation]) -> list[Pool]:
     ready = dict(
         sql.query(
             f"""WITH RECURSIVE targets(name) AS (
-                    SELECT min(target) FROM orchestration_ticket UNION ALL
-                    SELECT (SELECT min(target) FROM orchestration_ticket WHERE target > targets.name)
+                    SELECT min(target) FROM orchestration_queuedrun UNION ALL
+                    SELECT (SELECT min(target) FROM orchestration_queuedrun WHERE target > targets.name)
                     FROM targets WHERE name IS NOT NULL)
                 SELECT name, (SELECT count(*) FROM (
-                    SELECT 1 FROM orchestration_ticket WHERE target = targets.name LIMIT {MOST_QUEUED}) AS queued)
+                    SELECT 1 FROM orchestration_queuedrun WHERE target = targets.name LIMIT {MOST_QUEUED}) AS queued)
                 FROM targets WHERE name IS NOT NULL"""
         )
     )

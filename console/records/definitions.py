@@ -6,7 +6,7 @@ from orchestration import language
 from orchestration.db import time
 from orchestration.operations.definitions import Applied
 
-from .workflows import NextStart, next_start
+from .workflows import StartTime, next_start
 
 STARTS_SHOWN = 3
 
@@ -19,7 +19,7 @@ class AppliedRecord:
 
 
 @dataclass
-class Forecast:
+class DryRunResult:
     """What applying a document would do."""
 
     kind: str
@@ -27,14 +27,16 @@ class Forecast:
     version: int
     changed: bool
     difference: list[str]
-    next_starts: list[NextStart]
+    next_starts: list[StartTime]
 
 
-def forecast(applied: Applied) -> Forecast:
+def dry_run_result(applied: Applied) -> DryRunResult:
     document = applied.document
     sources = applied.before.splitlines(), document.source.splitlines()
     difference = list(unified_diff(*sources, lineterm=""))[2:] if applied.changed and applied.before else []
     schedules = document.definition.schedule if isinstance(document.definition, language.Workflow) else ()
     starts = [next_start(each, at) for each in schedules for at in islice(each.times_after(time.now()), STARTS_SHOWN)]
     starts.sort(key=lambda start: start.at)
-    return Forecast(document.kind, document.name, applied.version, applied.changed, difference, starts[:STARTS_SHOWN])
+    return DryRunResult(
+        document.kind, document.name, applied.version, applied.changed, difference, starts[:STARTS_SHOWN]
+    )

@@ -8,7 +8,7 @@ from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast
 
 from orchestration.language import Schedule
-from orchestration.models import Rule, Trigger, Workflow
+from orchestration.models import NextStart, Rule, Workflow
 from orchestration.queries.definitions import workflow_named
 from orchestration.queries.errors import workflows_like
 
@@ -18,7 +18,7 @@ _DESCRIPTION = Cast(KeyTextTransform("description", "version__data"), TextField(
 
 
 @dataclass
-class NextStart:
+class StartTime:
     at: datetime  # in its zone
     timezone: str
     cron: str
@@ -32,7 +32,7 @@ class WorkflowRecord:
     version: Annotated[int, Column("version__number")]
     enabled: bool
     disabled_because: str
-    next_starts: Annotated[list[NextStart], Column("id", lambda _: [])]
+    next_starts: Annotated[list[StartTime], Column("id", lambda _: [])]
 
 
 @dataclass
@@ -56,17 +56,17 @@ def ids_named(pattern: str) -> list[int]:
     return found if found or set(pattern) & set("*?[") else [workflow_named(pattern, retired_too=True).id]
 
 
-def next_start(schedule: Schedule, at: datetime) -> NextStart:
-    return NextStart(at.astimezone(ZoneInfo(schedule.timezone)), schedule.timezone, schedule.cron)
+def next_start(schedule: Schedule, at: datetime) -> StartTime:
+    return StartTime(at.astimezone(ZoneInfo(schedule.timezone)), schedule.timezone, schedule.cron)
 
 
 def listing(pattern: str, limit: int, cursor: int | None) -> Page[WorkflowRecord]:
     rows = Workflow.objects.filter(id__in=ids_named(pattern)) if pattern else Workflow.objects.all()
     found = page(WorkflowRecord, rows.filter(retired=False), limit, cursor, newest_first=False)
     by_id = {each.id: each for each in found.items}
-    triggers = Trigger.objects.filter(workflow_id__in=by_id).order_by("due_at")
+    next_starts = NextStart.objects.filter(workflow_id__in=by_id).order_by("due_at")
     columns = "workflow_id", "workflow__version__data__schedule", "index", "due_at"
-    for workflow, schedules, index, due_at in triggers.values_list(*columns):
+    for workflow, schedules, index, due_at in next_starts.values_list(*columns):
         by_id[workflow].next_starts.append(next_start(Schedule.model_validate(schedules[index]), due_at))
     return found
 

@@ -71,7 +71,7 @@ def play() -> None:
 
 def _submit(*submissions: Submission) -> None:
     with suppress(Refusal):  # a visitor has disabled or changed the workflow
-        outage.insist(lambda: submit(submissions, ACTOR))
+        outage.retry_on_outage(lambda: submit(submissions, ACTOR))
 
 
 class _Erp(BaseHTTPRequestHandler):

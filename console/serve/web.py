@@ -10,7 +10,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.sock import create_sockets
 from gunicorn.workers.gthread import ThreadWorker
 
-from orchestration.briefly import Briefly
+from orchestration.rate_limit import RateLimitFilter
 from orchestration.refusals import WrongState
 
 OPTIONS = {"threads": 8, "graceful_timeout": 3, "keepalive": 5, "loglevel": "warning"}
@@ -41,7 +41,7 @@ def serve(listener: socket.socket) -> None:
 
 def _hush_outages() -> None:
     """Each open page and each health check would add lines for as long as one lasts."""
-    logging.getLogger("console.problems").addFilter(Briefly())
+    logging.getLogger("console.problems").addFilter(RateLimitFilter())
     logging.getLogger("django.request").addFilter(lambda record: getattr(record, "status_code", 0) != 503)
 
 

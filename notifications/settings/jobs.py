@@ -36,7 +36,7 @@ class JobMail:
 
 
 def mail_of(workflow: str, job: str) -> JobMail:
-    jobs = workflow_named(workflow, retired_too=True).plan.workflow.jobs
+    jobs = workflow_named(workflow, retired_too=True).graph.workflow.jobs
     if job not in jobs:
         raise NotFound(f"The workflow {workflow} has no job '{job[:200]}'.{hint(job, jobs)}")
     own = JobSettings.objects.filter(workflow=workflow, job=job).first() or JobSettings()

@@ -38,7 +38,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class NeedsTransaction(Exception):
-    """See `questions.in_one_statement`."""
+    """See `statements.in_one_statement`."""
 
 
 class _Session(threading.local):

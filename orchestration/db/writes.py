@@ -11,7 +11,7 @@ from typing import Any
 from django.db import connection, models
 
 from . import sql
-from .questions import Question, ask
+from .statements import Statement, execute
 
 Row = dict[str, Any]
 
@@ -83,16 +83,16 @@ class Delete(Write):
 Writes = dict[Write, list[Row]]
 
 
-def flush(writes: Mapping[Write, list[Row]], *questions: Question, last: bool = False) -> None:
+def flush(writes: Mapping[Write, list[Row]], *statements: Statement, last: bool = False) -> None:
     """No row may be touched by two of the writes: PostgreSQL runs them as one statement, with the questions."""
-    together = list(questions)
+    together = list(statements)
     for write, rows in writes.items():
         if not rows:
             continue
         wants_ids = isinstance(write, Insert) and write.want_ids
         if sql.POSTGRES:
             then = partial(_set_ids, rows) if wants_ids else None
-            together.append(Question(_for_postgres(write, tuple(rows[0])), [rows], then))
+            together.append(Statement(_for_postgres(write, tuple(rows[0])), [rows], then))
             continue
         sql.execute_many(_for_sqlite(write, tuple(rows[0])), rows)
         if wants_ids:
@@ -100,7 +100,7 @@ def flush(writes: Mapping[Write, list[Row]], *questions: Question, last: bool = 
             last = sql.query("SELECT last_insert_rowid()")[0][0]
             _set_ids(rows, [(last - back,) for back in range(len(rows))])
     if together:
-        ask(*together, last=last)
+        execute(*together, last=last)
 
 
 def _set_ids(rows: list[Row], ids: list[tuple[int]]) -> None:

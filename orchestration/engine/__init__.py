@@ -4,7 +4,7 @@
 """
 
 from .apply import apply
-from .plan import Node, Plan
+from .graph import Node, StepGraph
 from .state import Order, State
 
-__all__ = ["Node", "Order", "Plan", "State", "apply"]
+__all__ = ["Node", "Order", "State", "StepGraph", "apply"]

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from .events import Event
-from .state import Failure, Memory, State
+from .state import Failure, RestartData, State
 
 # Keys of an order's own timers. A job's delay has its step's key, which never starts with `#`.
 START, DEADLINE, RETRY, SPAWN, DEFER = "#start", "#deadline", "#retry", "#spawn", "#defer"
@@ -19,7 +19,7 @@ class RunContext(Struct, omit_defaults=True, frozen=True):
     date: str
     tries: tuple[int, int | None] | None = None  # this try and the most, inside a retry block
     return_code: int = 0
-    restart: Memory | None = None
+    restart: RestartData | None = None
     failed_job: str = ""
     failed_code: int | None = None
     source: str | None = None  # the workflow that defines a recovery job, if it is another

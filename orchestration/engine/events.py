@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from .plan import Plan
-from .state import Memory
+from .graph import StepGraph
+from .state import RestartData
 from .states import OrderState, Outcome, RunState
 
 
@@ -25,7 +25,7 @@ class RunEnded(Event, frozen=True):
     warning: bool = False
     what: str = ""
     text: str = ""
-    memory: Memory = Memory()
+    restart_data: RestartData = RestartData()
     variables: dict[str, str] = {}
 
 
@@ -50,7 +50,7 @@ class Defer(Event, frozen=True):
     """The caller's transaction is full, so the order is to start nothing until the next one."""
 
 
-class TurnCame(Event, frozen=True):
+class Admitted(Event, frozen=True):
     pass
 
 
@@ -82,8 +82,8 @@ class Resume(Event, frozen=True):
     skip: bool = False
     variables: dict[str, str] = {}
     fresh: bool = False
-    plan: Plan | None = None  # the version to go on with
-    age: float = 0  # with `plan`: seconds since the order's start time
+    graph: StepGraph | None = None  # the version to go on with
+    age: float = 0  # with `graph`: seconds since the order's start time
 
 
 class ParentResumed(Event, frozen=True):

@@ -5,88 +5,96 @@ from orchestration.refusals import WrongState
 from . import forks, jobs
 from .effects import DropTimer, StopRuns, TellChildren
 from .events import Cancel, Confirm, Rerun, RunReturned, Suspend
-from .move import Move
-from .state import Order, Stage, Stand, Track
+from .state import Order, Stage, StepState, StepStatus
 from .states import FAILED_RUN
 from .steps import job_step
+from .transition import Transition
 
 
-def suspend(move: Move, event: Suspend) -> None:
-    state = move.state
+def suspend(transition: Transition, event: Suspend) -> None:
+    state = transition.state
     if state.cancelled:
         raise WrongState("It is being cancelled.")
     state.suspended, state.kill = True, event.kill
-    move.unlist()
-    _stop_work(move, event)
-    forks.pause(move)
+    transition.unlist()
+    _stop_work(transition, event)
+    forks.pause(transition)
 
 
-def cancel(move: Move, event: Cancel) -> None:
-    state = move.state
+def cancel(transition: Transition, event: Cancel) -> None:
+    state = transition.state
     state.cancelled, state.kill, state.pending = True, event.kill, False
-    move.unlist()
-    move.emit(DropTimer(None))
-    _stop_work(move, event)
+    transition.unlist()
+    transition.emit(DropTimer(None))
+    _stop_work(transition, event)
 
 
-def _stop_work(move: Move, event: Suspend | Cancel) -> None:
-    if move.state.runs:
-        move.emit(StopRuns(event.kill))
-    if move.state.fan and move.state.fan.open:
-        move.emit(TellChildren(event))
+def _stop_work(transition: Transition, event: Suspend | Cancel) -> None:
+    if transition.state.runs:
+        transition.emit(StopRuns(event.kill))
+    if transition.state.children and transition.state.children.open:
+        transition.emit(TellChildren(event))
 
 
-def _current_track(order: Order, step: str) -> Track | None:
+def _current_step_state(order: Order, step: str) -> StepState | None:
     """The step's track, if the order stands in that step."""
-    state, node = order.state, order.plan.nodes.get(step)
-    if state.outcome or state.cancelled or state.stand is Stand.BEFORE:
+    state, node = order.state, order.graph.nodes.get(step)
+    if state.outcome or state.cancelled or state.step_status is StepStatus.BEFORE:
         return None
-    return order.track(node) if node and node.job and (node.stream or node).key == state.at else None
+    return order.step_state(node) if node and node.job and (node.stream or node).key == state.at else None
 
 
 def holds_order(order: Order, step: str, run: int) -> bool:
     """Whether this run's failure holds its order or stream, so that it can be confirmed or rerun."""
-    track = _current_track(order, step)
+    step_state = _current_step_state(order, step)
     held = (Stage.FAILED, Stage.DELAY, Stage.PARKED)
-    return bool(track and track.run == run and track.result in FAILED_RUN and track.stage in held)
+    return bool(step_state and step_state.run == run and step_state.result in FAILED_RUN and step_state.stage in held)
 
 
-def awaiting_return(order: Order, step: str, run: int) -> Track | None:
+def awaiting_return(order: Order, step: str, run: int) -> StepState | None:
     """The track of a lost run, if the order has not gone past it. A replacement may be on the queue."""
-    track = _current_track(order, step)
-    return track if track and track.loss and track.loss.run == run and track.stage is not Stage.DONE else None
+    step_state = _current_step_state(order, step)
+    return (
+        step_state
+        if step_state and step_state.loss and step_state.loss.run == run and step_state.stage is not Stage.DONE
+        else None
+    )
 
 
-def _check_held(move: Move, event: Confirm | Rerun) -> None:
-    if not holds_order(move.order, event.step, event.run):
+def _check_held(transition: Transition, event: Confirm | Rerun) -> None:
+    if not holds_order(transition.order, event.step, event.run):
         raise WrongState("Only a failed run that still holds up its order can be confirmed or rerun.")
 
 
-def confirm(move: Move, event: Confirm) -> None:
-    _check_held(move, event)
-    move.reopen()
-    with job_step(move, event.step) as (node, track):
-        jobs.pass_over(move, node, track)
+def confirm(transition: Transition, event: Confirm) -> None:
+    _check_held(transition, event)
+    transition.reopen()
+    with job_step(transition, event.step) as (node, step_state):
+        jobs.pass_over(transition, node, step_state)
 
 
-def rerun(move: Move, event: Rerun) -> None:
-    _check_held(move, event)
-    if move.state.stand is Stand.FAILED:
-        move.state.tries.clear()
-    move.reopen()
-    with job_step(move, event.step) as (node, track):
-        jobs.begin(move, node, track)
+def rerun(transition: Transition, event: Rerun) -> None:
+    _check_held(transition, event)
+    if transition.state.step_status is StepStatus.FAILED:
+        transition.state.tries.clear()
+    transition.reopen()
+    with job_step(transition, event.step) as (node, step_state):
+        jobs.begin(transition, node, step_state)
 
 
-def take_back(move: Move, event: RunReturned) -> None:
-    if not awaiting_return(move.order, event.step, event.run):
+def take_back(transition: Transition, event: RunReturned) -> None:
+    if not awaiting_return(transition.order, event.step, event.run):
         raise WrongState("The order has gone on without this run.")
-    move.reopen()
-    with job_step(move, event.step) as (node, track):
-        assert track.loss
-        jobs.call_off(move, node, track)
-        move.state.runs += track.stage is not Stage.RUN
-        track.stage, track.launch, track.reruns = Stage.RUN, track.loss.launch, track.loss.reruns
-        track.failure = track.loss = None
-    if move.state.suspended and move.state.kill:
-        move.emit(StopRuns(kill=True))
+    transition.reopen()
+    with job_step(transition, event.step) as (node, step_state):
+        assert step_state.loss
+        jobs.call_off(transition, node, step_state)
+        transition.state.runs += step_state.stage is not Stage.RUN
+        step_state.stage, step_state.launch, step_state.reruns = (
+            Stage.RUN,
+            step_state.loss.launch,
+            step_state.loss.reruns,
+        )
+        step_state.failure = step_state.loss = None
+    if transition.state.suspended and transition.state.kill:
+        transition.emit(StopRuns(kill=True))

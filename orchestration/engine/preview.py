@@ -7,8 +7,8 @@ from orchestration.language import Stream
 
 from .apply import apply
 from .effects import RETRY, SPAWN, START, Effect, Spawn, StartRun
-from .events import ChildChanged, Event, Hold, RunEnded, TimerDue, TurnCame
-from .state import Fan, Order, Stage, Stand, Start, Turn
+from .events import Admitted, ChildChanged, Event, Hold, RunEnded, TimerDue
+from .state import Admission, ChildCounts, Order, Stage, Start, StepStatus
 from .states import OrderState, Outcome, RunState
 
 LONGEST = 200
@@ -35,7 +35,7 @@ def preview(order: Order, action: Event) -> Preview:
             break
         events.append(awaited)
     seen.cut = bool(events) or len(seen.steps) > LONGEST
-    if order.state.stand is Stand.FAILED and order.state.failure:
+    if order.state.step_status is StepStatus.FAILED and order.state.failure:
         seen.failure = order.state.failure.text
     del seen.steps[LONGEST:]
     return seen
@@ -57,28 +57,28 @@ def _answer(effect: Effect, seen: Preview) -> Event | None:
 def _awaited(order: Order, seen: Preview) -> Event | None:
     """What would get the order going again without an operator."""
     state = order.state
-    if state.outcome or state.stand is Stand.FAILED:
+    if state.outcome or state.step_status is StepStatus.FAILED:
         return None
     if state.pending:
         return TimerDue(START)
-    if state.turn in (Turn.BEHIND, Turn.QUEUED):
-        return TurnCame()
+    if state.admission in (Admission.BEHIND, Admission.QUEUED):
+        return Admitted()
     if state.start is Start.HELD:
         return Hold(held=False)
-    if state.stand is Stand.RETRYING:
+    if state.step_status is StepStatus.RETRYING:
         return TimerDue(RETRY)
-    if state.fan:
+    if state.children:
         _branches_of(state.at, seen)
-        return _for_children(state.fan)
-    node = order.plan.nodes[state.at]
-    tracks = order.members(node) if isinstance(node.step, Stream) else [(node, order.track(node))]
-    return next((TimerDue(each.key) for each, track in tracks if track.stage is Stage.DELAY), None)
+        return _for_children(state.children)
+    node = order.graph.nodes[state.at]
+    step_states = order.members(node) if isinstance(node.step, Stream) else [(node, order.step_state(node))]
+    return next((TimerDue(each.key) for each, step_state in step_states if step_state.stage is Stage.DELAY), None)
 
 
-def _for_children(fan: Fan) -> Event:
-    if not fan.open:
+def _for_children(children: ChildCounts) -> Event:
+    if not children.open:
         return TimerDue(SPAWN)
-    fan.moving, fan.failed, fan.suspended = 1, 0, 0  # the children that it has already succeed as one
+    children.moving, children.failed, children.suspended = 1, 0, 0  # the children that it has already succeed as one
     return _child_succeeded("")
 
 

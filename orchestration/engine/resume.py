@@ -3,96 +3,104 @@
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import forks, jobs, restarts, streams, turns
+from . import admission, forks, jobs, restarts, streams
 from .effects import SaveVariables
 from .events import Resume
-from .move import Move
-from .plan import END, Node, Plan
-from .state import Stand
+from .graph import END, Node, StepGraph
+from .state import StepStatus
 from .targets import resume_target
+from .transition import Transition
 from .variables import after_resume
 
 
-def resume(move: Move, event: Resume) -> None:
-    order, state = move.order, move.state
-    plan = event.plan or order.plan
-    here, target = order.plan.nodes.get(state.at), resume_target(order, plan, event)
-    variables = after_resume(order, plan, target, event.variables)
-    stays = not event.skip and _is_same_step(move, here, target, variables)
-    new_line = turns.changes_line(order, plan, variables)
-    undisturbed = stays and plan is order.plan and not (new_line or _runs_step_anew(move, here, event))
-    if state.fan and state.fan.open and not undisturbed:
+def resume(transition: Transition, event: Resume) -> None:
+    order, state = transition.order, transition.state
+    graph = event.graph or order.graph
+    here, target = order.graph.nodes.get(state.at), resume_target(order, graph, event)
+    variables = after_resume(order, graph, target, event.variables)
+    stays = not event.skip and _is_same_step(transition, here, target, variables)
+    new_line = admission.changes_line(order, graph, variables)
+    undisturbed = stays and graph is order.graph and not (new_line or _runs_step_anew(transition, here, event))
+    if state.children and state.children.open and not undisturbed:
         raise WrongState("It has open children. Resume it as it is and where it stands, or cancel them first.")
 
     # Nothing is refused past this line.
     if variables is not None:
         order.known_variables = variables
-        move.emit(SaveVariables())
-    begun = here if state.stand is not Stand.BEFORE else None
-    _set_tries_back(move, here)
+        transition.emit(SaveVariables())
+    begun = here if state.step_status is not StepStatus.BEFORE else None
+    _set_tries_back(transition, here)
     if begun and not undisturbed:
-        _call_off(move, begun)
-    if plan is not order.plan:
-        _switch_to(move, plan, begun, target, event.age)
+        _call_off(transition, begun)
+    if graph is not order.graph:
+        _switch_to(transition, graph, begun, target, event.age)
     if new_line:
-        turns.join_new_line(move)
+        admission.join_new_line(transition)
     if event.fresh:
         restarts.forget_all(order)
     state.suspended = False
 
     if undisturbed:
-        forks.resume_children(move, event.fresh)
-        if here and isinstance(here.step, Stream) and state.stand is Stand.INSIDE:
-            streams.resume(move, here)
+        forks.resume_children(transition, event.fresh)
+        if here and isinstance(here.step, Stream) and state.step_status is StepStatus.INSIDE:
+            streams.resume(transition, here)
     elif target and event.skip:
-        move.go_to((target.stream or target).after)
+        transition.go_to((target.stream or target).after)
     elif target:
-        _go_on_at(move, target, stays and bool(begun), begun)
+        _go_on_at(transition, target, stays and bool(begun), begun)
     else:
-        move.go_to(END)
+        transition.go_to(END)
 
 
-def _is_same_step(move: Move, here: Node | None, target: Node | None, variables: dict[str, str] | None) -> bool:
+def _is_same_step(
+    transition: Transition, here: Node | None, target: Node | None, variables: dict[str, str] | None
+) -> bool:
     if not (here and target):
         return here is target
-    return here.key == target.key and here.kind == target.kind and forks.same_list(move.order, here, target, variables)
+    return (
+        here.key == target.key
+        and here.kind == target.kind
+        and forks.same_list(transition.order, here, target, variables)
+    )
 
 
-def _runs_step_anew(move: Move, here: Node | None, event: Resume) -> bool:
+def _runs_step_anew(transition: Transition, here: Node | None, event: Resume) -> bool:
     """After a failure; and where `at` names the very step, in place of the delay or recovery that was to come."""
-    stand = move.state.stand
-    return stand is Stand.FAILED or bool(event.at and here and (here.job or stand is Stand.RETRYING))
+    step_status = transition.state.step_status
+    return step_status is StepStatus.FAILED or bool(
+        event.at and here and (here.job or step_status is StepStatus.RETRYING)
+    )
 
 
-def _set_tries_back(move: Move, here: Node | None) -> None:
+def _set_tries_back(transition: Transition, here: Node | None) -> None:
     """After a failure all counts begin anew. A mere suspension keeps those of the blocks that the order is in."""
-    state = move.state
-    around = {block.key for block, _ in here.blocks()} if here and state.stand is not Stand.FAILED else set()
+    state = transition.state
+    around = {block.key for block, _ in here.blocks()} if here and state.step_status is not StepStatus.FAILED else set()
     state.tries = {key: count for key, count in state.tries.items() if key in around}
 
 
-def _call_off(move: Move, begun: Node) -> None:
+def _call_off(transition: Transition, begun: Node) -> None:
     """Drops all that the step is waiting to do."""
-    move.reopen()
-    move.state.parked = []
+    transition.reopen()
+    transition.state.parked = []
     if begun.job:
-        jobs.clear(move, begun, move.order.track(begun))
+        jobs.clear(transition, begun, transition.order.step_state(begun))
     elif isinstance(begun.step, Stream):
-        streams.call_off(move, begun)
+        streams.call_off(transition, begun)
 
 
-def _switch_to(move: Move, plan: Plan, begun: Node | None, target: Node | None, age: float) -> None:
-    order, state = move.order, move.state
+def _switch_to(transition: Transition, graph: StepGraph, begun: Node | None, target: Node | None, age: float) -> None:
+    order, state = transition.order, transition.state
     if not state.home:
-        turns.adopt_limits(move, plan.workflow, age)
-    state.tracks = {
-        key: track
-        for key, track in state.tracks.items()
-        if key in plan.nodes and plan.nodes[key].job == order.plan.nodes[key].job and not plan.nodes[key].stream
+        admission.adopt_limits(transition, graph.workflow, age)
+    state.step_states = {
+        key: step_state
+        for key, step_state in state.step_states.items()
+        if key in graph.nodes and graph.nodes[key].job == order.graph.nodes[key].job and not graph.nodes[key].stream
     }
     if begun and target and _is_same_stream(begun, target):
         streams.carry_over(order, begun, target.stream or target)
-    order.plan = plan
+    order.graph = graph
 
 
 def _is_same_stream(begun: Node, target: Node) -> bool:
@@ -100,15 +108,15 @@ def _is_same_stream(begun: Node, target: Node) -> bool:
     return isinstance(begun.step, Stream) and isinstance(stream.step, Stream) and begun.key == stream.key
 
 
-def _go_on_at(move: Move, target: Node, again: bool, begun: Node | None) -> None:
+def _go_on_at(transition: Transition, target: Node, again: bool, begun: Node | None) -> None:
     """With `again`, the parts of a fork or stream that have succeeded stand."""
-    fan = move.state.fan
+    children = transition.state.children
     if target.stream:
-        move.go_to(target.stream.key)
-        streams.resume_at(move, target, inside=bool(begun and _is_same_stream(begun, target)))
+        transition.go_to(target.stream.key)
+        streams.resume_at(transition, target, inside=bool(begun and _is_same_stream(begun, target)))
     elif again and isinstance(target.step, Stream):
-        streams.resume(move, target)
-    elif again and fan:
-        forks.enter(move, target, kept=fan.judged)
+        streams.resume(transition, target)
+    elif again and children:
+        forks.enter(transition, target, kept=children.judged)
     else:
-        move.go_to(target.key)
+        transition.go_to(target.key)

@@ -6,7 +6,7 @@ from sys import maxsize
 
 from msgspec import Struct, field
 
-from .plan import END, Node, Plan
+from .graph import END, Node, StepGraph
 from .states import OrderState, Outcome, Phase, RunState
 
 UNLIMITED = -1  # the places for children that have no limit of their own, and need only their parent to have a place
@@ -22,7 +22,7 @@ class Failure(Struct, omit_defaults=True, frozen=True):
     what: str = ""  # how the run ended, such as "exit 3"
 
 
-class Memory(Struct, omit_defaults=True, frozen=True):
+class RestartData(Struct, omit_defaults=True, frozen=True):
     """What an unsuccessful run leaves for its restart."""
 
     checkpoint: str | None = None
@@ -30,7 +30,7 @@ class Memory(Struct, omit_defaults=True, frozen=True):
     active: dict[str, str] = {}
 
 
-class Launch(Struct, omit_defaults=True, frozen=True):
+class NextRun(Struct, omit_defaults=True, frozen=True):
     """Which run a step starts next, and where."""
 
     recovery: bool = False
@@ -48,36 +48,36 @@ class Stage(StrEnum):
     SUPPR = "suppr"
 
 
-class Loss(Struct, frozen=True):
+class LostRun(Struct, frozen=True):
     """What taking a lost run back has to restore."""
 
     run: int
-    launch: Launch
+    launch: NextRun
     reruns: int
 
 
-class Track(Struct, omit_defaults=True):
+class StepState(Struct, omit_defaults=True, rename={"restart_data": "memory"}):
     """How far one job step, or one branch of a fork, has come."""
 
     stage: Stage = Stage.IDLE
-    launch: Launch = Launch()
+    launch: NextRun = NextRun()
     reruns: int = 0
     # The job's own last run; recovery jobs leave these alone.
     run: int | None = None
     result: RunState | None = None
     code: int | None = None
     workstation: str = ""
-    memory: Memory | None = None
+    restart_data: RestartData | None = None
     troubled: bool = False  # in a stream: it has failed since it last succeeded
     failure: Failure | None = None
-    loss: Loss | None = None
+    loss: LostRun | None = None
     # In a stream: how many of its dependencies are met, and how many are false.
     met: int = 0
     false: int = 0
     tentative: bool = False  # started by them, and judged again for as long as it has not run
 
 
-class Fan(Struct, omit_defaults=True):
+class ChildCounts(Struct, omit_defaults=True):
     """The children of the fork or for_each that the order stands at."""
 
     total: int
@@ -101,7 +101,7 @@ class Fan(Struct, omit_defaults=True):
         return maxsize if self.spawned == self.total else max(self.spawned, self.kept)
 
 
-class Stand(StrEnum):
+class StepStatus(StrEnum):
     """How the order stands towards the step at its position."""
 
     BEFORE = "before"
@@ -110,7 +110,7 @@ class Stand(StrEnum):
     FAILED = "failed"
 
 
-class Turn(IntEnum):
+class Admission(IntEnum):
     FREE = 0
     BEHIND = 1  # waits in its serial line
     QUEUED = 2  # waits for a place under max_parallel
@@ -123,9 +123,18 @@ class Start(IntEnum):
     DONE = 2
 
 
-class State(Struct, omit_defaults=True):
+# The stored JSON has older names for some fields.
+_STORED_NAMES = {
+    "step_status": "stand",
+    "admission": "turn",
+    "step_states": "tracks",
+    "children": "fan",
+}
+
+
+class State(Struct, omit_defaults=True, rename=_STORED_NAMES):
     at: str = END
-    stand: Stand = Stand.BEFORE
+    step_status: StepStatus = StepStatus.BEFORE
     outcome: Outcome | None = None
     message: str = ""  # of a finish step
     failure: Failure | None = None
@@ -135,12 +144,12 @@ class State(Struct, omit_defaults=True):
     suspended: bool = False
     cancelled: bool = False
     kill: bool = False  # whether the suspension or cancellation stops running jobs
-    turn: Turn = Turn.FREE
+    admission: Admission = Admission.FREE
     places: int = 0  # the max_parallel that it is under, or UNLIMITED; 0 for none
 
     runs: int = 0  # ready or running
     parked: list[str] = field(default_factory=list)
-    tracks: dict[str, Track] = field(default_factory=dict)  # the current job's, and those with a memory
+    step_states: dict[str, StepState] = field(default_factory=dict)  # the current job's, and those with a memory
     troubled: set[str] = field(default_factory=set)  # jobs that have failed since they last succeeded
     tries: dict[str, int] = field(default_factory=dict)  # by retry block, once past the first
     retrying: str = ""  # the block whose delay is running
@@ -149,7 +158,7 @@ class State(Struct, omit_defaults=True):
     busy: int = 0  # members of the current stream that are under way
     broken: int = 0  # and those that have failed
     last_stream: str = ""  # the step that ran last, if it is a stream
-    fan: Fan | None = None
+    children: ChildCounts | None = None
 
     # Only children have these.
     home: str = ""
@@ -164,11 +173,11 @@ class State(Struct, omit_defaults=True):
             return OrderState.CANCELLED if self.cancelled else OrderState.FINISHED
         if self.runs:
             return OrderState.RUNNING
-        if self.cancelled or (self.fan and self.fan.moving):
+        if self.cancelled or (self.children and self.children.moving):
             return OrderState.WAITING
         if self.suspended:
             return OrderState.SUSPENDED
-        if self.stand is Stand.FAILED:
+        if self.step_status is StepStatus.FAILED:
             return OrderState.FAILED
         return OrderState.PENDING if self.pending else OrderState.WAITING
 
@@ -180,10 +189,10 @@ class Order:
     fetch them on demand, which keeps an event's cost in proportion to what it touches.
     """
 
-    def __init__(self, plan: Plan, state: State, date: str, variables: dict[str, str] | None = None) -> None:
-        self.plan, self.state, self.date = plan, state, date
+    def __init__(self, graph: StepGraph, state: State, date: str, variables: dict[str, str] | None = None) -> None:
+        self.graph, self.state, self.date = graph, state, date
         self.known_variables = variables
-        self.known_parts: dict[str, Track] = {}
+        self.known_parts: dict[str, StepState] = {}
 
     @property
     def variables(self) -> dict[str, str]:
@@ -191,25 +200,25 @@ class Order:
             self.known_variables = self.fetch_variables()
         return self.known_variables
 
-    def parts(self, keys: Sequence[str]) -> list[Track]:
+    def parts(self, keys: Sequence[str]) -> list[StepState]:
         if missing := [key for key in keys if key not in self.known_parts]:
             found = self.fetch_parts(missing)
-            self.known_parts |= {key: found.get(key) or Track() for key in missing}
+            self.known_parts |= {key: found.get(key) or StepState() for key in missing}
         return [self.known_parts[key] for key in keys]
 
-    def track(self, node: Node) -> Track:
+    def step_state(self, node: Node) -> StepState:
         if node.stream:
             return self.parts([node.key])[0]
-        if node.key not in self.state.tracks:
-            self.state.tracks[node.key] = Track()
-        return self.state.tracks[node.key]
+        if node.key not in self.state.step_states:
+            self.state.step_states[node.key] = StepState()
+        return self.state.step_states[node.key]
 
-    def members(self, stream: Node) -> list[tuple[Node, Track]]:
+    def members(self, stream: Node) -> list[tuple[Node, StepState]]:
         nodes = stream.arms["jobs"]
         return list(zip(nodes, self.parts([node.key for node in nodes]), strict=True))
 
     def fetch_variables(self) -> dict[str, str]:
         return {}
 
-    def fetch_parts(self, keys: list[str]) -> dict[str, Track]:
+    def fetch_parts(self, keys: list[str]) -> dict[str, StepState]:
         return {}

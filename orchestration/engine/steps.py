@@ -19,89 +19,89 @@ from orchestration.language import (
 
 from . import forks, jobs, streams
 from .effects import Raise, RunContext
-from .move import Move, values_for
-from .plan import END, Node
-from .state import Failure, Stage, Stand, Track
+from .graph import END, Node
+from .state import Failure, Stage, StepState, StepStatus
 from .states import Outcome, Phase
+from .transition import Transition, values_for
 
 
-def advance(move: Move) -> None:
-    state = move.state
-    if state.parked and move.ask_to_start():
-        _unpark(move)
-    while state.stand is Stand.BEFORE and not state.outcome and not move.halted:
+def advance(transition: Transition) -> None:
+    state = transition.state
+    if state.parked and transition.ask_to_start():
+        _unpark(transition)
+    while state.step_status is StepStatus.BEFORE and not state.outcome and not transition.halted:
         if state.at == END:
-            move.leave(Outcome.SUCCESSFUL)
-        elif move.ask_to_start():
-            state.stand = Stand.INSIDE
-            _enter(move, move.node)
+            transition.leave(Outcome.SUCCESSFUL)
+        elif transition.ask_to_start():
+            state.step_status = StepStatus.INSIDE
+            _enter(transition, transition.node)
         else:
             break
 
 
 @contextmanager
-def job_step(move: Move, key: str) -> Iterator[tuple[Node, Track]]:
+def job_step(transition: Transition, key: str) -> Iterator[tuple[Node, StepState]]:
     """Lends out a job step, and draws the consequences if it is settled afterwards."""
-    node = move.order.plan.nodes[key]
-    track = move.order.track(node)
+    node = transition.order.graph.nodes[key]
+    step_state = transition.order.step_state(node)
     if node.stream:
-        with streams.changing(move, node, track):
-            yield node, track
+        with streams.changing(transition, node, step_state):
+            yield node, step_state
         return
-    yield node, track
-    if move.state.cancelled:
+    yield node, step_state
+    if transition.state.cancelled:
         return
-    if track.stage is Stage.DONE:
-        move.go_to(node.after)
-    elif track.stage is Stage.FAILED and track.failure:
-        move.fail(track.failure)
+    if step_state.stage is Stage.DONE:
+        transition.go_to(node.after)
+    elif step_state.stage is Stage.FAILED and step_state.failure:
+        transition.fail(step_state.failure)
 
 
-def _unpark(move: Move) -> None:
-    nodes = [move.order.plan.nodes[key] for key in move.state.parked]
-    move.state.parked = []
-    move.order.parts([node.key for node in nodes if node.stream])
+def _unpark(transition: Transition) -> None:
+    nodes = [transition.order.graph.nodes[key] for key in transition.state.parked]
+    transition.state.parked = []
+    transition.order.parts([node.key for node in nodes if node.stream])
     for node in nodes:
         if node.job:
-            jobs.launch(move, node, move.order.track(node))
+            jobs.launch(transition, node, transition.order.step_state(node))
         else:
-            forks.spawn(move, node)
+            forks.spawn(transition, node)
 
 
-def _enter(move: Move, node: Node) -> None:
+def _enter(transition: Transition, node: Node) -> None:
     match step := node.step:
         case JobStep():
-            jobs.begin(move, node, move.order.track(node))
+            jobs.begin(transition, node, transition.order.step_state(node))
         case Retry() | Try():
-            move.state.tries.pop(node.key, None)
-            move.go_into(node, "steps")
+            transition.state.tries.pop(node.key, None)
+            transition.go_into(node, "steps")
         case If():
-            _choose(move, node, step)
+            _choose(transition, node, step)
         case Finish():
-            _finish(move, node, step)
+            _finish(transition, node, step)
         case Fail():
-            move.fail_with(step.message)
+            transition.fail_with(step.message)
         case Fork() | ForEach():
-            forks.enter(move, node)
+            forks.enter(transition, node)
         case Stream():
-            streams.enter(move, node)
+            streams.enter(transition, node)
 
 
-def _choose(move: Move, node: Node, step: If) -> None:
-    context = RunContext(move.order.date, move.tries_at(node), move.state.return_code)
+def _choose(transition: Transition, node: Node, step: If) -> None:
+    context = RunContext(transition.order.date, transition.tries_at(node), transition.state.return_code)
     try:
-        holds = evaluate(step.condition, values_for(context, move.order.variables))
+        holds = evaluate(step.condition, values_for(context, transition.order.variables))
     except ExpressionError as error:
-        move.fail_with(f"'{step.condition}' cannot be worked out: {error}")
+        transition.fail_with(f"'{step.condition}' cannot be worked out: {error}")
     else:
-        move.go_into(node, "then" if holds else "else")
+        transition.go_into(node, "then" if holds else "else")
 
 
-def _finish(move: Move, node: Node, step: Finish) -> None:
+def _finish(transition: Transition, node: Node, step: Finish) -> None:
     outcome = Outcome(step.outcome)
     if outcome is Outcome.FAILED and not any(arm == "catch" for _, arm in node.blocks()):
         failure = Failure(node.key, Phase.WORKFLOW, step.message or "Finished as failed")
         # In a branch, the parent's fork fails next and says whether that is final.
-        move.emit(Raise("error", failure.text, final=not move.state.home, failure=failure))
-    move.state.message = step.message
-    move.leave(outcome)
+        transition.emit(Raise("error", failure.text, final=not transition.state.home, failure=failure))
+    transition.state.message = step.message
+    transition.leave(outcome)

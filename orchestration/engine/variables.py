@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from orchestration.language import ForEach, Workflow
 from orchestration.refusals import Invalid, TooLarge, hint
 
-from .plan import Node, Plan
+from .graph import Node, StepGraph
 from .state import Order
 
 LONGEST_VALUE = 5_000_000
@@ -37,21 +37,23 @@ def with_defaults(workflow: Workflow, given: Mapping[str, str]) -> dict[str, str
     return {name: variable.default for name, variable in workflow.variables.items()} | dict(given)
 
 
-def after_resume(order: Order, plan: Plan, target: Node | None, given: Mapping[str, str]) -> dict[str, str] | None:
-    """The variables of an order that goes on at a step of `plan`; None if they stay as they are."""
-    if not given and plan is order.plan:
+def after_resume(
+    order: Order, graph: StepGraph, target: Node | None, given: Mapping[str, str]
+) -> dict[str, str] | None:
+    """The variables of an order that goes on at a step of `graph`; None if they stay as they are."""
+    if not given and graph is order.graph:
         return None
-    check_variables(plan.workflow.name, given, settable(plan, target))
+    check_variables(graph.workflow.name, given, settable(graph, target))
     variables = {**order.variables, **given}
     if order.state.home:  # a child lacks the lists that it came from, and must not get their defaults
-        added = plan.workflow.variables.keys() - order.plan.workflow.variables.keys()
-        return {name: plan.workflow.variables[name].default for name in added} | variables
-    return with_defaults(plan.workflow, variables)
+        added = graph.workflow.variables.keys() - order.graph.workflow.variables.keys()
+        return {name: graph.workflow.variables[name].default for name in added} | variables
+    return with_defaults(graph.workflow, variables)
 
 
-def settable(plan: Plan, node: Node | None) -> set[str]:
+def settable(graph: StepGraph, node: Node | None) -> set[str]:
     """The declared variables, and those of each for_each around `node`."""
-    names = set(plan.workflow.variables)
+    names = set(graph.workflow.variables)
     while node and (node := node.parent):
         if isinstance(node.step, ForEach):
             names.add(node.step.name)

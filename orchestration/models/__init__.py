@@ -1,27 +1,27 @@
 """The stored state. Only `orchestration.operations` writes it."""
 
 from .audit import AuditLine
-from .errors import CauseTally, ErrorEntry, Rule, RuleRestart
-from .orders import HistoryLine, Order, Part, Tally, Timer, Variables
-from .runs import LogChunk, Run, Ticket
-from .workflows import Trigger, Version, Workflow
+from .errors import CauseCount, ErrorEntry, Rule, RuleRestart
+from .orders import HistoryLine, Order, OrderCount, Part, Timer, Variables
+from .runs import LogChunk, QueuedRun, Run
+from .workflows import NextStart, Version, Workflow
 from .workstations import Workstation
 
 __all__ = [
     "AuditLine",
-    "CauseTally",
+    "CauseCount",
     "ErrorEntry",
     "HistoryLine",
     "LogChunk",
+    "NextStart",
     "Order",
+    "OrderCount",
     "Part",
+    "QueuedRun",
     "Rule",
     "RuleRestart",
     "Run",
-    "Tally",
-    "Ticket",
     "Timer",
-    "Trigger",
     "Variables",
     "Version",
     "Workflow",

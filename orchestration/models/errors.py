@@ -20,7 +20,7 @@ class ErrorEntry(models.Model):
     text = models.TextField()
     signature = models.TextField()
     at = models.DateTimeField()
-    minute = models.IntegerField()  # of its CauseTally
+    minute = models.IntegerField()  # of its CauseCount
 
     class Meta:
         indexes = [
@@ -31,7 +31,7 @@ class ErrorEntry(models.Model):
         ]
 
 
-class CauseTally(models.Model):
+class CauseCount(models.Model):
     """How many entries of the error list have one signature and arose in one minute since 1970; or, at 0, ever."""
 
     pk = models.CompositePrimaryKey("signature", "minute")
@@ -46,7 +46,7 @@ class CauseTally(models.Model):
         indexes = [models.Index(fields=["signature"], condition=models.Q(minute=0), name="cause_totals")]
 
     @classmethod
-    def totals(cls) -> "models.QuerySet[CauseTally]":
+    def totals(cls) -> "models.QuerySet[CauseCount]":
         return cls.objects.filter(minute=0, count__gt=0)
 
 

@@ -4,11 +4,11 @@ import msgspec
 from django.db import models
 from django.db.models import Q
 
-from orchestration.engine import Plan, State
-from orchestration.engine.state import Start, Turn
+from orchestration.engine import State, StepGraph
+from orchestration.engine.state import Admission, Start
 from orchestration.engine.states import FINAL, OPEN, actions_in
 
-from .workflows import Version, Workflow, plan_of
+from .workflows import Version, Workflow, graph_of
 
 read_state = msgspec.json.Decoder(State).decode
 
@@ -33,7 +33,7 @@ class Order(models.Model):
     changed_at = models.DateTimeField()  # when it came into its state
     ended_at = models.DateTimeField(null=True)
     start = models.SmallIntegerField(default=Start.DONE.value)
-    turn = models.SmallIntegerField(default=Turn.FREE.value)
+    turn = models.SmallIntegerField(default=Admission.FREE.value)
     line = models.TextField(null=True)  # noqa: DJ001 - the serial line that it is in
     gate = models.TextField(null=True)  # noqa: DJ001 - the max_parallel that it has a place under, or waits for
 
@@ -54,7 +54,9 @@ class Order(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["workflow", "key"], condition=Q(key__isnull=False), name="order_key_once"),
             models.UniqueConstraint(
-                fields=["line"], condition=Q(line__isnull=False) & ~Q(turn=Turn.BEHIND.value), name="line_has_one_head"
+                fields=["line"],
+                condition=Q(line__isnull=False) & ~Q(turn=Admission.BEHIND.value),
+                name="line_has_one_head",
             ),
             models.CheckConstraint(
                 condition=Q(state__in=sorted(map(str, FINAL)), outcome__isnull=False, ended_at__isnull=False)
@@ -64,8 +66,8 @@ class Order(models.Model):
         ]
 
     @property
-    def plan(self) -> Plan:
-        return plan_of(self.version_id)
+    def graph(self) -> StepGraph:
+        return graph_of(self.version_id)
 
     @cached_property
     def position(self) -> State:
@@ -115,7 +117,7 @@ class HistoryLine(models.Model):
         indexes = [models.Index(fields=["order", "id"], name="history_by_order")]
 
 
-class Tally(models.Model):
+class OrderCount(models.Model):
     """Counts kept in step with the orders, so that no page has to count rows.
 
     With `hour` 0, how many of a workflow's orders are in the state `name`. Otherwise, how many ended `successful`,

@@ -70,7 +70,7 @@ class Run(models.Model):
         return (self.ended_at or timezone.now()) - self.started_at if self.started_at else None
 
 
-class Ticket(models.Model):
+class QueuedRun(models.Model):
     """A ready run's place in the queue. The table stays small however long the history grows."""
 
     pk = models.CompositePrimaryKey("target", "workflow", "run")

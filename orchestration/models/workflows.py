@@ -5,7 +5,7 @@ from django.db import models
 
 from orchestration import language
 from orchestration.db import sql
-from orchestration.engine import Plan
+from orchestration.engine import StepGraph
 
 
 class Version(models.Model):
@@ -28,12 +28,12 @@ class Version(models.Model):
 
 
 @lru_cache(maxsize=2048)
-def plan_of(version_id: int) -> Plan:
+def graph_of(version_id: int) -> StepGraph:
     """A version's steps never change, so each process reads them once."""
     ((data,),) = sql.query("SELECT CAST(data AS text) FROM orchestration_version WHERE id = %s", version_id)
     definition = language.restore(json.loads(data))
     assert isinstance(definition, language.Workflow)
-    return Plan(definition)
+    return StepGraph(definition)
 
 
 class Workflow(models.Model):
@@ -44,22 +44,22 @@ class Workflow(models.Model):
     retired = models.BooleanField(default=False)
 
     @property
-    def plan(self) -> Plan:
-        return plan_of(self.version_id)
+    def graph(self) -> StepGraph:
+        return graph_of(self.version_id)
 
     @property
     def folder(self) -> str:
         return self.name.rpartition("/")[0]
 
 
-class Trigger(models.Model):
+class NextStart(models.Model):
     """The next time of one of a workflow's schedules."""
 
-    workflow = models.ForeignKey(Workflow, models.CASCADE, related_name="triggers")
+    workflow = models.ForeignKey(Workflow, models.CASCADE, related_name="next_starts")
     index = models.PositiveIntegerField()  # into the newest version's schedules
     due_at = models.DateTimeField(db_index=True)
     last_order = models.BigIntegerField(null=True)
 
     @property
     def schedule(self) -> language.Schedule:
-        return self.workflow.plan.workflow.schedule[self.index]
+        return self.workflow.graph.workflow.schedule[self.index]

@@ -107,7 +107,7 @@ def _point_workflows_at(edits: list[_Edit]) -> None:
     for edit, workflow in zip(moved, workflows, strict=True):
         edit.changed = True
         timetables[workflow.id] = _schedules(edit.previous), _schedules(edit.document.definition)
-    schedules.replace_triggers(timetables)
+    schedules.replace_next_starts(timetables)
 
 
 def _schedules(definition: language.Definition | None) -> Sequence[language.Schedule]:
@@ -130,7 +130,7 @@ def remove(name: str, actor: str, kind: str | None = None) -> None:
         workflow = Workflow.objects.select_for_update(no_key=True).get(name=name)
         workflow.retired = True
         workflow.save(update_fields=["retired"])
-        workflow.triggers.all().delete()
+        workflow.next_starts.all().delete()
     elif version.kind == "restart_rule":
         Rule.objects.filter(name=name).update(retired=True)
     else:

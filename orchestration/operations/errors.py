@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from orchestration.db import sql
 from orchestration.engine.events import Resume
 from orchestration.refusals import TooLarge, WrongState
+from orchestration.store import StoredOrder, UnitOfWork
 
-from .change import Change, StoredOrder
 from .orders import Action, Receipt, act_in_chunks
 from .submit import with_reason
 
@@ -30,13 +30,13 @@ def restart(ids: Collection[int], actor: str, reason: str = "", until_entry: int
     """
     says = with_reason("Restarted from the error list", reason)
 
-    def prepare(change: Change) -> Action:
-        listed = listed_among(change.orders, until_entry)
+    def prepare(unit: UnitOfWork) -> Action:
+        listed = listed_among(unit.orders, until_entry)
 
-        def action(change: Change, order: StoredOrder) -> None:
+        def action(unit: UnitOfWork, order: StoredOrder) -> None:
             if order.id not in listed:
                 raise WrongState("It is not on the error list, or has been restarted since you looked.")
-            change.apply(order, Resume(), actor, says)
+            unit.apply(order, Resume(), actor, says)
 
         return action
 

@@ -9,16 +9,16 @@ from orchestration.db.transactions import transactional
 from orchestration.engine.events import Cancel, Event, Resume, Suspend
 from orchestration.engine.preview import Preview, preview
 from orchestration.models import Order
-from orchestration.models.workflows import plan_of
+from orchestration.models.workflows import graph_of
 from orchestration.queries.orders import no_such_order, order_numbered
 from orchestration.refusals import Refusal, WrongState
+from orchestration.store import CHUNK, OrderRef, StoredOrder, UnitOfWork, refs_of
+from orchestration.store.followups import forget_rules_restarts
+from orchestration.store.orders import copy_of
 
-from .change import CHUNK, Change, Ref, StoredOrder, refs_of
-from .change.followups import forget_rules_restarts
-from .change.stored import copy_of
 from .submit import with_reason
 
-Action = Callable[[Change, StoredOrder], None]
+Action = Callable[[UnitOfWork, StoredOrder], None]
 
 
 @dataclass
@@ -60,14 +60,14 @@ def resume(
     """With `seen_at`, an order that has changed its state since then is skipped: the operator has not seen that."""
     says = with_reason(f"Resumed{options}", reason)
 
-    def prepare(change: Change) -> Action:
-        newest = _newest_versions(change.orders) if options.latest else {}
+    def prepare(unit: UnitOfWork) -> Action:
+        newest = _newest_versions(unit.orders) if options.latest else {}
 
-        def action(change: Change, order: StoredOrder) -> None:
+        def action(unit: UnitOfWork, order: StoredOrder) -> None:
             if seen_at and order.changed_at > time.stamp(seen_at.timestamp()):
                 raise WrongState(f"It has moved since you looked, and is {order.state.shown} now.")
             version, age = newest.get(order.id, (order.version_id, 0))
-            change.apply(order, _resume(options, version, age), actor, says)
+            unit.apply(order, _resume(options, version, age), actor, says)
             order.version_id = version
 
         return action
@@ -90,7 +90,7 @@ def cancel(ids: Collection[int], actor: str, reason: str = "", kill: bool = True
 
 
 def tell(ids: Collection[int], event: Event, actor: str, says: str, by_person: bool = False) -> Receipt:
-    return act(ids, lambda change, order: change.apply(order, event, actor, says), by_person)
+    return act(ids, lambda unit, order: unit.apply(order, event, actor, says), by_person)
 
 
 def _newest_versions(ids: Collection[int]) -> dict[int, tuple[int, float]]:
@@ -100,8 +100,8 @@ def _newest_versions(ids: Collection[int]) -> dict[int, tuple[int, float]]:
 
 
 def _resume(options: ResumeOptions, version: int, age: float) -> Resume:
-    plan = plan_of(version) if options.latest else None
-    return Resume(options.at, options.skip, dict(options.variables), options.fresh, plan, age)
+    graph = graph_of(version) if options.latest else None
+    return Resume(options.at, options.skip, dict(options.variables), options.fresh, graph, age)
 
 
 def act(ids: Collection[int], action: Action, by_person: bool = False) -> Receipt:
@@ -109,7 +109,7 @@ def act(ids: Collection[int], action: Action, by_person: bool = False) -> Receip
     return act_in_chunks(ids, lambda _: action, by_person)
 
 
-def act_in_chunks(ids: Collection[int], prepare: Callable[[Change], Action], by_person: bool = False) -> Receipt:
+def act_in_chunks(ids: Collection[int], prepare: Callable[[UnitOfWork], Action], by_person: bool = False) -> Receipt:
     """As `act`, for an action that needs rows: `prepare` reads them once for each chunk, under its orders' locks."""
     refs = refs_of(ids)
     receipt = Receipt(skipped={number: no_such_order(number) for number in set(ids) - {ref.id for ref in refs}})
@@ -122,21 +122,21 @@ def act_in_chunks(ids: Collection[int], prepare: Callable[[Change], Action], by_
 
 
 @transactional
-def _act_on_chunk(refs: list[Ref], prepare: Callable[[Change], Action], by_person: bool) -> Receipt:
-    change, receipt = Change(), Receipt()
-    change.lock(refs)
-    action = prepare(change)
+def _act_on_chunk(refs: list[OrderRef], prepare: Callable[[UnitOfWork], Action], by_person: bool) -> Receipt:
+    unit, receipt = UnitOfWork(), Receipt()
+    unit.lock(refs)
+    action = prepare(unit)
     for ref in refs:
         try:
-            if ref.id not in change.orders:
+            if ref.id not in unit.orders:
                 raise WrongState("It has just been purged.")
-            action(change, change.orders[ref.id])
+            action(unit, unit.orders[ref.id])
             receipt.changed.append(ref.id)
         except Refusal as refusal:
             receipt.skipped[ref.id] = type(refusal)(f"Order {ref.id}: {refusal}")
-        if change.full:
+        if unit.full:
             break
     if by_person:
         forget_rules_restarts(receipt.changed)
-    change.commit()
+    unit.commit()
     return receipt

@@ -6,9 +6,8 @@ from datetime import datetime, timedelta
 from orchestration import hooks
 from orchestration.db import sql, time
 from orchestration.db.transactions import transactional
-from orchestration.models import Order, Tally
-
-from .change import CHUNK, Change
+from orchestration.models import Order, OrderCount
+from orchestration.store import CHUNK, UnitOfWork
 
 RUNS_AT_ONCE, CHUNKS_AT_ONCE = 5000, 2000
 HOURS_KEPT = 8 * 24
@@ -58,16 +57,16 @@ def _delete(ids: list[int]) -> int:
     for table in _OF_AN_ORDER:
         sql.query(f"DELETE FROM orchestration_{table} WHERE order_id IN {{ids}} RETURNING 1", ids)
     gone = sql.query("DELETE FROM orchestration_order WHERE id IN {ids} RETURNING workflow_id, state", ids)
-    change = Change()
-    change.ledger.tallies.orders.subtract((0, workflow, state) for workflow, state in gone)
-    change.commit()
+    unit = UnitOfWork()
+    unit.pending.counts.orders.subtract((0, workflow, state) for workflow, state in gone)
+    unit.commit()
     return len(gone)
 
 
 @transactional
-def tidy_tallies() -> None:
+def tidy_counts() -> None:
     sql.query(
-        """DELETE FROM orchestration_causetally WHERE (signature, minute) IN
-           (SELECT signature, minute FROM orchestration_causetally WHERE count = 0 LIMIT 10000 {skip}) RETURNING 1"""
+        """DELETE FROM orchestration_causecount WHERE (signature, minute) IN
+           (SELECT signature, minute FROM orchestration_causecount WHERE count = 0 LIMIT 10000 {skip}) RETURNING 1"""
     )
-    Tally.objects.filter(hour__gt=0, hour__lt=time.seconds() // 3600 - HOURS_KEPT).delete()
+    OrderCount.objects.filter(hour__gt=0, hour__lt=time.seconds() // 3600 - HOURS_KEPT).delete()

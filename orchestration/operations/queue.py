@@ -7,30 +7,29 @@ from orchestration.db import sql, time
 from orchestration.db.transactions import transactional
 from orchestration.engine.states import Phase
 from orchestration.hooks import Notice
-from orchestration.models import Run, Ticket, Workstation
-from orchestration.models.workflows import plan_of
-
-from .change import CHUNK, Change
+from orchestration.models import QueuedRun, Run, Workstation
+from orchestration.models.workflows import graph_of
+from orchestration.store import CHUNK, UnitOfWork
 
 PATIENCE = timedelta(minutes=5)
 
 
 def settle_for_the_same_workstation() -> None:
     """A failover that has nowhere else to go runs where it failed."""
-    avoiding = sql.query("SELECT DISTINCT target, avoid FROM orchestration_ticket WHERE NOT (avoid = '')")
+    avoiding = sql.query("SELECT DISTINCT target, avoid FROM orchestration_queuedrun WHERE NOT (avoid = '')")
     live = [each for each in Workstation.objects.all() if each.takes_work] if avoiding else []
     for target, avoid in avoiding:
         if not any(each.name != avoid and each.serves(target) for each in live):
-            transactional(Ticket.objects.filter(target=target, avoid=avoid).update)(avoid="")
+            transactional(QueuedRun.objects.filter(target=target, avoid=avoid).update)(avoid="")
 
 
 def announce_stranded(patience: timedelta = PATIENCE) -> bool:
     """Raises an error, once, for each run that has had no live workstation for so long. Returns whether it did."""
     since, workstations, found = time.now() - patience, list(Workstation.objects.all()), False
-    for target in sql.distinct("orchestration_ticket", "target"):
+    for target in sql.distinct("orchestration_queuedrun", "target"):
         serving = [each for each in workstations if each.serves(target)]
         if not any(each.takes_work or (not each.online and each.seen_at > since) for each in serving):
-            waiting = Ticket.objects.filter(target=target, stranded=False, run__created_at__lte=since)
+            waiting = QueuedRun.objects.filter(target=target, stranded=False, run__created_at__lte=since)
             if runs := list(waiting.values_list("run_id", flat=True)[:CHUNK]):
                 _announce(target, runs)
                 found = True
@@ -39,19 +38,17 @@ def announce_stranded(patience: timedelta = PATIENCE) -> bool:
 
 @transactional
 def _announce(target: str, runs: list[int]) -> None:
-    change, text = Change(), f"No workstation in '{target}' takes work"
+    unit, text = UnitOfWork(), f"No workstation in '{target}' takes work"
     marked = sql.query(
-        """UPDATE orchestration_ticket SET stranded = true WHERE NOT stranded AND (target, workflow_id, run_id) IN
+        """UPDATE orchestration_queuedrun SET stranded = true WHERE NOT stranded AND (target, workflow_id, run_id) IN
            (SELECT target, workflow_id, id FROM orchestration_run WHERE id IN {ids}) RETURNING run_id""",
         runs,
     )
     for run in Run.objects.filter(id__in=[number for (number,) in marked]).select_related("workflow"):
-        job = plan_of(run.version_id).workflow.jobs.get(run.job)
+        job = graph_of(run.version_id).workflow.jobs.get(run.job)
         if job is None or job.notify:
             name, phase = run.workflow.name, Phase.MACHINE.value
-            notice = Notice(
-                "error", text, change.now, True, run.workflow_id, name, run.order_id, run.job, run.id, phase
-            )
+            notice = Notice("error", text, unit.now, True, run.workflow_id, name, run.order_id, run.job, run.id, phase)
             notice.signature = signature_of(name, run.job, phase, None, text)
-            change.ledger.notices.append(notice)
-    change.commit()
+            unit.pending.notices.append(notice)
+    unit.commit()

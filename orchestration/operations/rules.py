@@ -15,9 +15,9 @@ from orchestration.engine.states import OrderState, Outcome, Phase, RunState
 from orchestration.models import ErrorEntry, Order, Rule, RuleRestart, Run
 from orchestration.queries.definitions import rule_named
 from orchestration.queries.errors import matching
+from orchestration.store import CHUNK, UnitOfWork, refs_of
 
 from . import audit
-from .change import CHUNK, Change, refs_of
 from .errors import listed_among
 from .isolation import each_or_alone
 
@@ -134,18 +134,18 @@ def _begin_round(rule: Rule, any_match: bool, exhausted: list[int]) -> None:
 
 
 def _give_up(rule: Rule, ids: list[int]) -> None:
-    change = Change()
-    change.lock(refs_of(ids))
+    unit = UnitOfWork()
+    unit.lock(refs_of(ids))
     text = f"The rule {rule.name} has restarted it {rule.definition.limit} times, which is its limit"
     for number in sorted(listed_among(ids)):
-        order = change.orders[number]
+        order = unit.orders[number]
         failure = order.state.failure
-        change.note(order, f"{text}.")
-        job = order.plan.workflow.jobs.get(failure.job) if failure else None
+        unit.note(order, f"{text}.")
+        job = order.graph.workflow.jobs.get(failure.job) if failure else None
         if failure and (job is None or job.notify):
-            change.add(order, Raise("error", f"{text}: {failure.text}", failure.job, failure.run, True, failure))
+            unit.add(order, Raise("error", f"{text}: {failure.text}", failure.job, failure.run, True, failure))
     RuleRestart.objects.filter(rule=rule, order_id__in=ids).update(gave_up=True)
-    change.commit()
+    unit.commit()
 
 
 def _start_trial(rule: Rule) -> None:
@@ -206,15 +206,15 @@ def _release(rule: Rule) -> None:
 
 
 def _restart(rule: Rule, ids: list[int], until_entry: int, how: str = "") -> bool:
-    change, actor = Change(), f"rule {rule.name}"
-    change.lock(refs_of(ids))
+    unit, actor = UnitOfWork(), f"rule {rule.name}"
+    unit.lock(refs_of(ids))
     listed = sorted(listed_among(ids, until_entry))
     for number in listed:
-        change.apply(change.orders[number], Resume(), actor, f"Restarted{how} by the rule {rule.name}.")
-        counted = {"order_id": number, "rule_id": rule.id, "count": 1, "at": change.ledger.stamp, "gave_up": False}
-        change.ledger.writes[COUNT_RESTARTS].append(counted)
+        unit.apply(unit.orders[number], Resume(), actor, f"Restarted{how} by the rule {rule.name}.")
+        counted = {"order_id": number, "rule_id": rule.id, "count": 1, "at": unit.pending.stamp, "gave_up": False}
+        unit.pending.writes[COUNT_RESTARTS].append(counted)
         rule.restarted += 1
-        if change.full:
+        if unit.full:
             break
-    change.commit()
+    unit.commit()
     return bool(listed)

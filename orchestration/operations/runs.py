@@ -7,9 +7,9 @@ from orchestration.engine.interventions import holds_order
 from orchestration.engine.states import FAILED_RUN, RunState
 from orchestration.models import Run
 from orchestration.queries.orders import run_numbered
+from orchestration.store import StoredOrder, UnitOfWork
+from orchestration.store.orders import copy_of
 
-from .change import Change, StoredOrder
-from .change.stored import copy_of
 from .orders import act, tell
 from .submit import with_reason
 
@@ -19,8 +19,8 @@ def confirm(run_id: int, actor: str, reason: str = "") -> None:
     run = run_numbered(run_id)
     says = with_reason(f"Confirmed {run.job} as SUCC", reason)
 
-    def action(change: Change, order: StoredOrder) -> None:
-        change.apply(order, Confirm(run.step, run.id), actor, says)
+    def action(unit: UnitOfWork, order: StoredOrder) -> None:
+        unit.apply(order, Confirm(run.step, run.id), actor, says)
         Run.objects.filter(id=run.id).update(state=RunState.SUCC.value, confirmed_from=F("state"), confirmed_by=actor)
 
     act([run.order_id], action, by_person=True).check()

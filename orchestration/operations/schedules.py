@@ -14,24 +14,24 @@ from orchestration.db.writes import Update
 from orchestration.engine.states import OPEN
 from orchestration.hooks import Notice
 from orchestration.language import Schedule
-from orchestration.models import Order, Trigger
+from orchestration.models import NextStart, Order
+from orchestration.store import StoredOrder, UnitOfWork
 
-from .change import Change, StoredOrder
 from .isolation import each_or_alone
 from .submit import Submission, add_orders
 
 LATE = timedelta(minutes=1)  # a time noticed later than this was missed
-TRIGGERS_AT_ONCE, TIMES_AT_ONCE = 100, 20
+SCHEDULES_AT_ONCE, TIMES_AT_ONCE = 100, 20
 NEVER = datetime.fromisoformat("8999-01-01T00:00Z")
 ACTOR = "schedule"
-MOVE_TRIGGERS = Update(Trigger)
+UPDATE_NEXT_STARTS = Update(NextStart)
 
 
-def replace_triggers(timetables: Mapping[int, tuple[Sequence[Schedule], Sequence[Schedule]]]) -> None:
+def replace_next_starts(timetables: Mapping[int, tuple[Sequence[Schedule], Sequence[Schedule]]]) -> None:
     """Takes the old and the new schedules of each of these locked workflows."""
-    stored, old = Trigger.objects.filter(workflow_id__in=timetables), defaultdict[int, dict[int, Trigger]](dict)
-    for trigger in stored:
-        old[trigger.workflow_id][trigger.index] = trigger
+    stored, old = NextStart.objects.filter(workflow_id__in=timetables), defaultdict[int, dict[int, NextStart]](dict)
+    for next_start in stored:
+        old[next_start.workflow_id][next_start.index] = next_start
     stored.delete()
     scheduled = Order.objects.filter(workflow_id__in=timetables, state__in=OPEN, submitted_by=ACTOR)
     last_open = dict(scheduled.values_list("workflow_id").annotate(Max("id")))
@@ -42,8 +42,8 @@ def replace_triggers(timetables: Mapping[int, tuple[Sequence[Schedule], Sequence
             kept = old[workflow].get(forerunners.get(index, -1))
             due = kept.due_at if kept else next(schedule.times_after(time.now()), NEVER)
             last = kept.last_order if kept else last_open.get(workflow)
-            new.append(Trigger(workflow_id=workflow, index=index, due_at=due, last_order=last))
-    Trigger.objects.bulk_create(new)
+            new.append(NextStart(workflow_id=workflow, index=index, due_at=due, last_order=last))
+    NextStart.objects.bulk_create(new)
 
 
 def _forerunners(schedules: Sequence[Schedule], before: Sequence[Schedule]) -> dict[int, int]:
@@ -60,47 +60,47 @@ def _forerunners(schedules: Sequence[Schedule], before: Sequence[Schedule]) -> d
 
 def fire_due() -> bool:
     """Returns whether any fired, in which case there may be more."""
-    due = list(Trigger.objects.filter(due_at__lte=time.now()).order_by("due_at")[:TRIGGERS_AT_ONCE])
+    due = list(NextStart.objects.filter(due_at__lte=time.now()).order_by("due_at")[:SCHEDULES_AT_ONCE])
     return len(each_or_alone(due, _fire)) < len(due)
 
 
 @transactional
-def _fire(seen: Sequence[Trigger]) -> None:
-    change, now = Change(), time.now()
-    change.lock_workflows({trigger.workflow_id for trigger in seen})
-    triggers = list(
-        Trigger.objects.filter(id__in=[each.id for each in seen], due_at__lte=now).select_related("workflow")
+def _fire(seen: Sequence[NextStart]) -> None:
+    unit, now = UnitOfWork(), time.now()
+    unit.lock_workflows({next_start.workflow_id for next_start in seen})
+    next_starts = list(
+        NextStart.objects.filter(id__in=[each.id for each in seen], due_at__lte=now).select_related("workflow")
     )
-    last = [trigger.last_order for trigger in triggers if trigger.last_order]
+    last = [next_start.last_order for next_start in next_starts if next_start.last_order]
     still_open = set(Order.objects.filter(id__in=last, ended_at=None).values_list("id", flat=True))
     wanted = [
-        (trigger, moment)
-        for trigger in triggers
-        for moment in _times_to_run(change, trigger, now, trigger.last_order in still_open)
+        (next_start, moment)
+        for next_start in next_starts
+        for moment in _times_to_run(unit, next_start, now, next_start.last_order in still_open)
     ]
-    orders = add_orders(change, [_submission(trigger, moment) for trigger, moment in wanted], ACTOR)
-    change.settle()
-    for (trigger, _), order in zip(wanted, orders, strict=True):
-        trigger.last_order = order.id if isinstance(order, StoredOrder) else order
-    change.ledger.writes[MOVE_TRIGGERS] += [
+    orders = add_orders(unit, [_submission(next_start, moment) for next_start, moment in wanted], ACTOR)
+    unit.settle()
+    for (next_start, _), order in zip(wanted, orders, strict=True):
+        next_start.last_order = order.id if isinstance(order, StoredOrder) else order
+    unit.pending.writes[UPDATE_NEXT_STARTS] += [
         {"id": each.id, "due_at": time.stamp(each.due_at.timestamp()), "last_order": each.last_order}
-        for each in triggers
+        for each in next_starts
     ]
-    change.commit()
+    unit.commit()
 
 
-def _times_to_run(change: Change, trigger: Trigger, now: datetime, overlaps: bool) -> list[datetime]:
+def _times_to_run(unit: UnitOfWork, next_start: NextStart, now: datetime, overlaps: bool) -> list[datetime]:
     """Moves the trigger on, and warns of each time that is passed over."""
-    schedule, first = trigger.schedule, trigger.due_at
+    schedule, first = next_start.schedule, next_start.due_at
     latest = max(schedule.latest_until(now) or first, first)
     times = [latest]
 
     def passed_over(since: datetime, why: str) -> None:
         text = f"The schedule's time {_local(schedule, since)} was passed over: {why}"
-        workflow = trigger.workflow
-        change.ledger.notices.append(Notice("warning", text, change.now, False, workflow.id, workflow.name))
+        workflow = next_start.workflow
+        unit.pending.notices.append(Notice("warning", text, unit.now, False, workflow.id, workflow.name))
 
-    if not trigger.workflow.enabled:
+    if not next_start.workflow.enabled:
         passed_over(first, "the workflow is disabled")
         times = []
     elif schedule.missed == "all":
@@ -115,15 +115,15 @@ def _times_to_run(change: Change, trigger: Trigger, now: datetime, overlaps: boo
     if times and schedule.overlap == "skip" and (overlaps or len(times) > 1):
         passed_over(times[0 if overlaps else 1], "the last order is still open")
         times = [] if overlaps else times[:1]
-    trigger.due_at = next(schedule.times_after(latest), NEVER)
+    next_start.due_at = next(schedule.times_after(latest), NEVER)
     return times
 
 
-def _submission(trigger: Trigger, moment: datetime) -> Submission:
-    schedule = trigger.schedule
+def _submission(next_start: NextStart, moment: datetime) -> Submission:
+    schedule = next_start.schedule
     day = moment.astimezone(ZoneInfo(schedule.timezone)).date()
     return Submission(
-        trigger.workflow.name, schedule.variables, order_date=day, reason=f"for {_local(schedule, moment)}"
+        next_start.workflow.name, schedule.variables, order_date=day, reason=f"for {_local(schedule, moment)}"
     )
 
 

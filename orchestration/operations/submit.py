@@ -16,8 +16,7 @@ from orchestration.models import Order, Workflow
 from orchestration.queries.definitions import workflow_named, workflows_named
 from orchestration.queries.orders import order_numbered
 from orchestration.refusals import Invalid, Refusal, TooLarge, WrongState
-
-from .change import Change, StoredOrder
+from orchestration.store import StoredOrder, UnitOfWork
 
 LARGEST_BATCH, LONGEST_KEY, LONGEST_REASON = 10_000, 200, 2000
 A_MOMENT = 1e-6
@@ -39,13 +38,13 @@ def submit(submissions: Sequence[Submission], actor: str) -> list[int]:
     """All or none. Returns the orders' ids, in the sequence given."""
     if len(submissions) > LARGEST_BATCH:
         raise TooLarge(f"A batch has at most {LARGEST_BATCH:,} orders, and this one has {len(submissions):,}.")
-    change = Change()
-    orders = add_orders(change, submissions, actor)
-    change.commit()
+    unit = UnitOfWork()
+    orders = add_orders(unit, submissions, actor)
+    unit.commit()
     return [order if isinstance(order, int) else order.id for order in orders]
 
 
-def add_orders(change: Change, submissions: Sequence[Submission], actor: str) -> list[StoredOrder | int]:
+def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], actor: str) -> list[StoredOrder | int]:
     """New orders get their ids when the change settles. A repeated key gives the id of its order."""
     workflows = workflows_named(dict.fromkeys(each.workflow for each in submissions))
     keys: dict[str, set[str]] = {}
@@ -53,7 +52,7 @@ def add_orders(change: Change, submissions: Sequence[Submission], actor: str) ->
         if each.key:
             check_text("The key", each.key, LONGEST_KEY)
             keys.setdefault(each.workflow, set()).add(each.key)
-    change.lock_workflows({each.id for name, each in workflows.items() if name in keys or each.plan.gated})
+    unit.lock_workflows({each.id for name, each in workflows.items() if name in keys or each.graph.gated})
     seen: dict[tuple[str, str | None], StoredOrder | int] = {}
     for name, given in keys.items():
         known = "SELECT key, id FROM orchestration_order WHERE workflow_id = %s AND key IN {texts}"
@@ -63,7 +62,7 @@ def add_orders(change: Change, submissions: Sequence[Submission], actor: str) ->
     for number, each in enumerate(submissions, 1):
         try:
             order = seen.get((each.workflow, each.key)) or _new_order(
-                change, workflows[each.workflow], each, actor, today
+                unit, workflows[each.workflow], each, actor, today
             )
         except Refusal as refusal:
             raise (
@@ -75,24 +74,24 @@ def add_orders(change: Change, submissions: Sequence[Submission], actor: str) ->
     return orders
 
 
-def _new_order(change: Change, workflow: Workflow, given: Submission, actor: str, today: date) -> StoredOrder:
+def _new_order(unit: UnitOfWork, workflow: Workflow, given: Submission, actor: str, today: date) -> StoredOrder:
     if not workflow.enabled:
         raise WrongState(f"The workflow {workflow.name} is disabled ({workflow.disabled_because}).")
-    definition = workflow.plan.workflow
+    definition = workflow.graph.workflow
     check_variables(workflow.name, given.variables, definition.variables)
     _check_reason(given.reason)
-    start, day = change.now, today
+    start, day = unit.now, today
     if given.start_at:
         start = max(_seconds(given.start_at), start)
         day = timezone.localdate(datetime.fromtimestamp(start, UTC))
     variables = with_defaults(definition, given.variables)
     order = StoredOrder(workflow.id, workflow.version_id, State(), (given.order_date or day).isoformat(), variables)
     order.origin = {"key": given.key or None, "submitted_by": actor, "reason": given.reason}
-    if start > change.now:
+    if start > unit.now:
         order.origin["start_at"] = time.stamp(start)
     # Orders that fan out at once could make this transaction huge; past a point, the clock starts them.
-    wait = max(start - change.now, A_MOMENT if change.full and not definition.serial else 0)
-    change.apply(order, Created(wait, given.at))
+    wait = max(start - unit.now, A_MOMENT if unit.full and not definition.serial else 0)
+    unit.apply(order, Created(wait, given.at))
     return order
 
 
@@ -112,18 +111,18 @@ def resubmit(order_id: int, actor: str, reason: str = "", at: str = "") -> int:
         raise WrongState(f"Order {old.id}: {cause}")
     if old.parent_id:
         raise WrongState(f"Order {old.id} is a child. Resume or resubmit its parent, order {old.parent_id}.")
-    declared = workflow_named(old.workflow.name).plan.workflow.variables
+    declared = workflow_named(old.workflow.name).graph.workflow.variables
     variables = {name: value for name, value in old.variables.values.items() if name in declared}
-    change = Change()
-    change.lock_workflows({old.workflow_id} if old.workflow.plan.gated else set())
+    unit = UnitOfWork()
+    unit.lock_workflows({old.workflow_id} if old.workflow.graph.gated else set())
     again = Submission(old.workflow.name, variables, order_date=old.order_date, at=at, reason=reason)
-    (new,) = add_orders(change, [again], actor)
+    (new,) = add_orders(unit, [again], actor)
     assert isinstance(new, StoredOrder)
-    change.note(new, f"A resubmission of order {old.id}{f', from {at}' if at else ''}.", actor)
-    change.settle()
-    change.load([old.id])
-    change.note(change.orders[old.id], with_reason(f"Resubmitted as order {new.id}", reason), actor)
-    change.commit()
+    unit.note(new, f"A resubmission of order {old.id}{f', from {at}' if at else ''}.", actor)
+    unit.settle()
+    unit.load([old.id])
+    unit.note(unit.orders[old.id], with_reason(f"Resubmitted as order {new.id}", reason), actor)
+    unit.commit()
     return new.id
 
 

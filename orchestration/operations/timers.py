@@ -2,9 +2,9 @@
 
 from orchestration.db import sql, time
 from orchestration.engine.events import TimerDue
+from orchestration.store import CHUNK, StoredOrder, UnitOfWork
+from orchestration.store.followups import TELL, wish_for_children
 
-from .change import CHUNK, Change, StoredOrder
-from .change.followups import TELL, wish_for_children
 from .isolation import each_or_alone
 from .orders import Action, act_in_chunks
 
@@ -23,18 +23,18 @@ def fire_due() -> bool:
     return bool(due)
 
 
-def _firing(change: Change) -> Action:
+def _firing(unit: UnitOfWork) -> Action:
     """Reads the timers again, since another worker may have fired them first."""
     due: dict[int, list[tuple[str, int]]] = {}
-    for number, key, cursor in sql.query(_DUE_OF, list(change.orders), change.ledger.stamp):
+    for number, key, cursor in sql.query(_DUE_OF, list(unit.orders), unit.pending.stamp):
         due.setdefault(number, []).append((key, cursor))
 
-    def fire(change: Change, order: StoredOrder) -> None:
+    def fire(unit: UnitOfWork, order: StoredOrder) -> None:
         for key, cursor in due.get(order.id, ()):
-            change.ledger.drop_timer(order.id, key)
+            unit.pending.drop_timer(order.id, key)
             if key == TELL:
-                change.ledger.todo.tell[order] = wish_for_children(order), cursor
+                unit.pending.followups.tell[order] = wish_for_children(order), cursor
             else:
-                change.apply(order, TimerDue(key))
+                unit.apply(order, TimerDue(key))
 
     return fire

@@ -3,12 +3,12 @@
 from orchestration.db import sql
 from orchestration.db.transactions import transactional
 from orchestration.engine.events import Hold
-from orchestration.engine.state import Start, Turn
+from orchestration.engine.state import Admission, Start
 from orchestration.models import Workflow
 from orchestration.queries.definitions import workflow_named
+from orchestration.store import CHUNK
 
 from . import audit
-from .change import CHUNK
 from .orders import act, tell
 from .submit import with_reason
 
@@ -19,8 +19,8 @@ _OUT_OF_STEP = f"""
     AND NOT EXISTS (SELECT 1 FROM orchestration_run WHERE order_id = o.id AND started_at IS NOT NULL) LIMIT {CHUNK}"""
 _ONE_AT_EACH_GATE = f"""
     SELECT o.id FROM {{texts}} AS gates JOIN orchestration_order AS o
-    ON o.id = (SELECT min(id) FROM orchestration_order WHERE gate = gates.value AND turn = {Turn.QUEUED:d})
-    WHERE coalesce((SELECT turn FROM orchestration_order WHERE id = o.parent_id), 0) <> {Turn.QUEUED:d}"""
+    ON o.id = (SELECT min(id) FROM orchestration_order WHERE gate = gates.value AND turn = {Admission.QUEUED:d})
+    WHERE coalesce((SELECT turn FROM orchestration_order WHERE id = o.parent_id), 0) <> {Admission.QUEUED:d}"""
 
 
 def enable(name: str, actor: str, reason: str = "") -> None:
@@ -62,4 +62,4 @@ def _orders_of(workflows: str, start: Start) -> list[int]:
 def fill_places() -> None:
     """Lets in what a raised `max_parallel`, or one too large for a single transaction, has room for."""
     for (number,) in sql.query(_ONE_AT_EACH_GATE, sql.distinct("orchestration_order", "gate")):
-        act([number], lambda change, order: change.ledger.open_gate(order))
+        act([number], lambda unit, order: unit.pending.open_gate(order))

@@ -16,11 +16,11 @@ from orchestration.engine.variables import check_text
 from orchestration.hooks import Notice
 from orchestration.models import Run, Workstation
 from orchestration.refusals import NotFound, hint
+from orchestration.store import CHUNK, UnitOfWork, sessions
 
-from . import audit, sessions
-from .change import CHUNK, Change
-from .endings import Ending, end_runs, refs_of_runs
+from . import audit
 from .isolation import each_or_alone
+from .results import RunResult, end_runs, refs_of_runs
 
 State = Workstation.State
 ALIVE = (State.ONLINE, State.STOPPING)
@@ -105,22 +105,20 @@ def lose_runs(name: str, why: str) -> bool:
 
     @transactional
     def lose(runs: Sequence[int]) -> None:
-        change = Change()
-        endings = [Ending(run, ref, RunState.LOST, "lost", text=why) for run, ref in refs_of_runs(runs).items()]
-        end_runs(change, name, endings)
-        change.commit()
+        unit = UnitOfWork()
+        results = [RunResult(run, ref, RunState.LOST, "lost", text=why) for run, ref in refs_of_runs(runs).items()]
+        end_runs(unit, name, results)
+        unit.commit()
 
     runs = running_on(name)[:CHUNK]
     return len(each_or_alone(runs, lose)) < len(runs) == CHUNK
 
 
 def _announce_loss(name: str, text: str) -> None:
-    change = Change()
+    unit = UnitOfWork()
     signature = signature_of("", name, Phase.MACHINE, None, "lost")
-    change.ledger.notices.append(
-        Notice("error", text, change.now, True, phase=Phase.MACHINE.value, signature=signature)
-    )
-    change.commit()
+    unit.pending.notices.append(Notice("error", text, unit.now, True, phase=Phase.MACHINE.value, signature=signature))
+    unit.commit()
 
 
 def drain(name: str, actor: str) -> None:

@@ -29,7 +29,7 @@ def workflows_named(names: Collection[str], retired_too: bool = False) -> dict[s
 
 def stored_workflow(name: str) -> language.Workflow | None:
     workflow = Workflow.objects.filter(name=name, retired=False).first()
-    return workflow.plan.workflow if workflow else None
+    return workflow.graph.workflow if workflow else None
 
 
 def rule_named(name: str) -> Rule:

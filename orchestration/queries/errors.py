@@ -15,7 +15,7 @@ from orchestration.causes import common_to
 from orchestration.db import sql
 from orchestration.engine.states import Phase
 from orchestration.language import RestartRule
-from orchestration.models import CauseTally, ErrorEntry, Rule, Workflow
+from orchestration.models import CauseCount, ErrorEntry, Rule, Workflow
 
 MOST_COLUMNS = 1000  # of one query; PostgreSQL allows 1,664
 SAMPLE = 8  # of a group's newest texts
@@ -66,7 +66,7 @@ def groups(
     workflow: str = "", job: str = "", phase: str = "", signature: str = "", limit: int = 100, offset: int = 0
 ) -> list[Group]:
     """The largest first."""
-    totals = CauseTally.totals().filter(**_filters(workflow, job, phase, signature)).order_by("-count", "signature")
+    totals = CauseCount.totals().filter(**_filters(workflow, job, phase, signature)).order_by("-count", "signature")
     counts = dict(totals.values_list("signature", "count")[offset : offset + limit])
     rows = sql.query(_ENDS_AND_TEXTS, list(counts))
     found = ErrorEntry.objects.select_related("workflow").in_bulk([end for row in rows for end in row[:2] if end])
@@ -79,7 +79,7 @@ def groups(
 
 
 def matching(rule: RestartRule) -> QuerySet[ErrorEntry]:
-    jobs = CauseTally.totals().values_list("job", flat=True).distinct()
+    jobs = CauseCount.totals().values_list("job", flat=True).distinct()
     condition = _condition(rule, Workflow.objects.values_list("id", "name"), jobs)
     return ErrorEntry.objects.filter(condition) if condition else ErrorEntry.objects.none()
 

@@ -30,7 +30,7 @@ def counts(workflow_ids: Collection[int] | None = None) -> dict[str, int]:
     """How many orders are in each state, children included."""
     only, which = ("", []) if workflow_ids is None else ("AND workflow_id IN {ids}", [list(workflow_ids)])
     found = dict(
-        sql.query(f"SELECT name, sum(count) FROM orchestration_tally WHERE hour = 0 {only} GROUP BY name", *which)
+        sql.query(f"SELECT name, sum(count) FROM orchestration_ordercount WHERE hour = 0 {only} GROUP BY name", *which)
     )
     return {state.value: int(found.get(state, 0)) for state in OrderState}
 
@@ -43,7 +43,7 @@ def last_runs(orders: Collection[Order]) -> dict[int, list[Run]]:
     for run in Run.objects.filter(id__in=newest).defer("stack", "context", "active").order_by("id"):
         found[run.order_id].append(run)
     for order in orders:
-        nodes = order.plan.nodes
+        nodes = order.graph.nodes
         # Runs of steps that the order's present version lacks come first.
         found[order.id].sort(key=lambda run: nodes[run.step].number if run.step in nodes else -1)
     return found

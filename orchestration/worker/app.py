@@ -11,8 +11,8 @@ from celery.concurrency.thread import TaskPool
 from django.conf import settings
 from kombu import Exchange, Queue
 
-from orchestration import bell
-from orchestration.briefly import Briefly
+from orchestration import wakeup
+from orchestration.rate_limit import RateLimitFilter
 
 PATIENCE = 2  # seconds; without a limit, a publish to a hanging Redis waits for ever
 BELL = Exchange("orchmon", type="fanout", durable=False, delivery_mode="transient")
@@ -47,7 +47,7 @@ app.conf.update(
 
 @app.task(name="orchmon.work")
 def work(targets: list[str]) -> None:
-    for listener in bell.nearby:
+    for listener in wakeup.listeners:
         listener(targets)
 
 
@@ -72,7 +72,7 @@ def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
     """
     own = Queue(f"orchmon.{name}", BELL, durable=False, auto_delete=True)
     app.amqp.queues.add(own)  # not to the settings, which Celery no longer reads once a message has been sent
-    logging.getLogger("celery.worker.consumer.consumer").addFilter(Briefly())
+    logging.getLogger("celery.worker.consumer.consumer").addFilter(RateLimitFilter())
     worker: Any = app.WorkController(
         hostname=f"orchmon@{name}",
         queues=[own.name],

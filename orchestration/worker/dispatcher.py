@@ -12,13 +12,13 @@ from orchestration.db import sql
 from orchestration.engine.states import RunState
 from orchestration.models import Workstation
 from orchestration.operations.claims import Assignment, Claimer
-from orchestration.operations.endings import Ending, take_back
 from orchestration.operations.isolation import OUTAGE, each_or_alone
-from orchestration.operations.lanes import Lane
+from orchestration.operations.results import RunResult, take_back
+from orchestration.store.queues import Queue
 
 from . import outage
+from .jobs.context import WorkerContext
 from .jobs.execution import Execution
-from .jobs.site import Site
 
 # How often an idle worker looks for work that no message announced.
 LOOK_EVERY = 0.5 if settings.BROKER_URL else 0.015
@@ -31,26 +31,26 @@ class Dispatcher:
     def __init__(
         self,
         workstation: Workstation,
-        site: Site,
+        worker: WorkerContext,
         executions: dict[int, Execution],
         to_pool: Callable[..., Any],
         inherited: Collection[int],
     ) -> None:
         self.executions = executions  # from their claim until their result is stored
         self.claiming = True
-        self._slots, self._site, self._to_pool = workstation.slots, site, to_pool
+        self._slots, self._worker, self._to_pool = workstation.slots, worker, to_pool
         self._claimer = Claimer(workstation)
-        self._inbox: queue.SimpleQueue[Ending | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[RunResult | None] = queue.SimpleQueue()
         self._claimed: queue.SimpleQueue[Execution | None] = queue.SimpleQueue()
         self._threads = 0  # of the pool that have become slots
-        self._endings: list[Ending] = []
-        self._bad: list[tuple[float, Ending]] = []  # that could not be stored, and when to try again
-        self._bad_lanes: dict[Lane, float] = {}  # the same for lanes that could not be claimed from
+        self._results: list[RunResult] = []
+        self._bad: list[tuple[float, RunResult]] = []  # that could not be stored, and when to try again
+        self._bad_queues: dict[Queue, float] = {}  # the same for lanes that could not be claimed from
         self._inherited = inherited  # runs that the last worker with this name may have begun
         self._rung = self._stopping_jobs = self._busy = False
         self._audit_at = 0.0
 
-    def ring(self, targets: Collection[str]) -> None:
+    def notify(self, targets: Collection[str]) -> None:
         if not self._claimer.targets.isdisjoint(targets):
             self._rung = True
             self.wake()
@@ -62,11 +62,11 @@ class Dispatcher:
         """Also those whose claim is under way."""
         self._stopping_jobs = True
         for execution in self.executions.copy().values():
-            execution.stop(RunState.LOST, f"Workstation {self._site.name} was shut down while the job ran")
+            execution.stop(RunState.LOST, f"Workstation {self._worker.name} was shut down while the job ran")
 
     def run(self) -> None:
         """Returns once it has stopped claiming and every result is stored."""
-        lease = self._site.lease
+        lease = self._worker.lease
         while self.claiming or self.executions or (lease.in_doubt and lease.running):
             self._collect()
             try:
@@ -75,12 +75,12 @@ class Dispatcher:
                     continue  # the name may be another worker's by now, and so may the word on its runs
                 if lease.in_doubt:
                     self._reconcile()
-                self._exchange()
+                self._finish_and_claim()
                 if monotonic() >= self._audit_at:
                     self._audit()
             except OUTAGE as error:
                 lease.doubt()  # the commit may have gone through
-                outage.endure(error)
+                outage.wait_out(error)
         for _ in range(self._threads):
             self._claimed.put(None)
 
@@ -90,28 +90,28 @@ class Dispatcher:
             until = monotonic() + LINGER
             while True:
                 if item:
-                    self._endings.append(item)
-                lingers = self._busy and 0 < len(self._endings) < min(WORTH_A_COMMIT, len(self.executions) // 2)
+                    self._results.append(item)
+                lingers = self._busy and 0 < len(self._results) < min(WORTH_A_COMMIT, len(self.executions) // 2)
                 item = self._inbox.get(lingers, max(until - monotonic(), 0))
-        self._busy = len(self._endings) > 1
+        self._busy = len(self._results) > 1
         while self._bad and self._bad[0][0] < monotonic():
-            self._endings.append(self._bad.pop(0)[1])
+            self._results.append(self._bad.pop(0)[1])
 
-    def _free(self, ending: int) -> int:
-        lease = self._site.lease
+    def _free(self, result: int) -> int:
+        lease = self._worker.lease
         sound = self.claiming and lease.running and not lease.in_doubt
-        return self._slots - len(self.executions) + len(self._bad) + ending if sound else 0
+        return self._slots - len(self.executions) + len(self._bad) + result if sound else 0
 
-    def _exchange(self) -> None:
+    def _finish_and_claim(self) -> None:
         rung, self._rung = self._rung, False
-        queued = (self._free(len(self._endings)) > 0 or rung) and self._claimer.look(again=rung)
-        if self._bad_lanes:
-            self._bad_lanes = {lane: until for lane, until in self._bad_lanes.items() if until > monotonic()}
-            self._claimer.lanes -= self._bad_lanes.keys()
-        if not (self._endings or (queued and self._claimer.lanes and self._free(0) > 0)):
+        queued = (self._free(len(self._results)) > 0 or rung) and self._claimer.look(again=rung)
+        if self._bad_queues:
+            self._bad_queues = {each: until for each, until in self._bad_queues.items() if until > monotonic()}
+            self._claimer.queues -= self._bad_queues.keys()
+        if not (self._results or (queued and self._claimer.queues and self._free(0) > 0)):
             return
         try:
-            self._hand_in(self._endings, self._free(len(self._endings)))
+            self._hand_in(self._results, self._free(len(self._results)))
         except OUTAGE:
             raise
         except Exception:
@@ -119,30 +119,30 @@ class Dispatcher:
 
     def _find_the_fault(self) -> None:
         """Takes the exchange apart, so that a bad row holds up only its own result or lane."""
-        for ending in each_or_alone(self._endings, lambda part: self._hand_in(part, free=0)):
-            self._endings.remove(ending)
-            self._bad.append((monotonic() + RETRY_BAD_AFTER, ending))
+        for result in each_or_alone(self._results, lambda part: self._hand_in(part, free=0)):
+            self._results.remove(result)
+            self._bad.append((monotonic() + RETRY_BAD_AFTER, result))
         self._claimer.look(again=True)
-        for lane in self._claimer.lanes - self._bad_lanes.keys():
-            if each_or_alone([lane], self._claim_from):
-                self._bad_lanes[lane] = monotonic() + RETRY_BAD_AFTER
+        for each in self._claimer.queues - self._bad_queues.keys():
+            if each_or_alone([each], self._claim_from):
+                self._bad_queues[each] = monotonic() + RETRY_BAD_AFTER
 
-    def _claim_from(self, lanes: Sequence[Lane]) -> None:
-        self._claimer.lanes = set(lanes)
+    def _claim_from(self, queues: Sequence[Queue]) -> None:
+        self._claimer.queues = set(queues)
         self._hand_in([], self._free(0))
 
-    def _hand_in(self, endings: Sequence[Ending], free: int) -> None:
-        assignments = self._claimer.exchange(endings, free)
-        for ending in endings:
-            del self.executions[ending.run]
-        self._endings = [each for each in self._endings if each.run in self.executions]
+    def _hand_in(self, results: Sequence[RunResult], free: int) -> None:
+        assignments = self._claimer.finish_and_claim(results, free)
+        for result in results:
+            del self.executions[result.run]
+        self._results = [each for each in self._results if each.run in self.executions]
         self._start(assignments)
-        if endings and self._claimer.lanes and self._free(0) > 0:
+        if results and self._claimer.queues and self._free(0) > 0:
             self.wake()  # the lanes whose turn it was had too little
 
     def _start(self, assignments: Sequence[Assignment]) -> None:
         for assignment in assignments:
-            execution = self.executions[assignment.run] = Execution(assignment, self._site)
+            execution = self.executions[assignment.run] = Execution(assignment, self._worker)
             if self._stopping_jobs:
                 self.stop_jobs()
             self._claimed.put(execution)
@@ -156,13 +156,13 @@ class Dispatcher:
 
     def _reconcile(self) -> None:
         """After a lapse or an outage: kills what has gone on without this worker, before anything else starts."""
-        lease, site = self._site.lease, self._site
+        lease, worker = self._worker.lease, self._worker
         doubts = lease.doubts
         alive = {run: each for run, each in self.executions.items() if each.may_be_taken_back}
         kept: set[int] = set()
         each_or_alone(list(alive), lambda runs: kept.update(take_back(lease.token, runs)))
         for run in alive.keys() - kept:
-            alive[run].stop(RunState.LOST, f"Killed when {site.name} came back: the order had gone on", at_once=True)
+            alive[run].stop(RunState.LOST, f"Killed when {worker.name} came back: the order had gone on", at_once=True)
         self._audit()
         lease.settle(doubts)
 
@@ -183,4 +183,4 @@ class Dispatcher:
                 if state == RunState.RUNNING:
                     watched[run].stop(RunState.CANCELLED, "Stopped by an operator")
                 elif state == RunState.LOST and watched[run].may_be_taken_back:
-                    self._site.lease.doubt()
+                    self._worker.lease.doubt()

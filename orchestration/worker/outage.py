@@ -8,16 +8,16 @@ from typing import TypeVar
 
 from django.db import Error, connection
 
-from orchestration.briefly import Briefly
 from orchestration.operations.isolation import OUTAGE
+from orchestration.rate_limit import RateLimitFilter
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-log.addFilter(Briefly())
+log.addFilter(RateLimitFilter())
 PAUSE = 0.25
 
 
-def endure(error: Exception) -> None:
+def wait_out(error: Exception) -> None:
     cause = str(error).partition("\n")[0]
     log.warning("The database cannot be used (%s). Jobs run on, and their results are kept.", cause)
     with suppress(Error):
@@ -25,9 +25,9 @@ def endure(error: Exception) -> None:
     time.sleep(PAUSE)
 
 
-def insist(work: Callable[[], T]) -> T:
+def retry_on_outage(work: Callable[[], T]) -> T:
     while True:
         try:
             return work()
         except OUTAGE as error:
-            endure(error)
+            wait_out(error)

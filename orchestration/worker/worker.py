@@ -14,25 +14,25 @@ from datetime import timedelta
 from django.conf import settings
 from django.db import connection
 
-from orchestration import bell, hooks
+from orchestration import hooks, wakeup
 from orchestration.db import time
-from orchestration.hooks import Duty
+from orchestration.hooks import PeriodicTask
 from orchestration.models import Workstation
 from orchestration.operations import purge, schedules, timers, workflows, workstations
-from orchestration.operations import queue as tickets
+from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
-from . import clock, outage
+from . import outage, periodic
 from .app import start_celery_worker
 from .dispatcher import Dispatcher
 from .guardian import Guardian
 from .jobs.commands import CommandServer
+from .jobs.context import WorkerContext
 from .jobs.execution import Execution
-from .jobs.site import Site
-from .joining import Post
 from .lease import RENEWALS, Lease
+from .log_writer import LogWriter
 from .probes import Prober
-from .scribe import Scribe
+from .registration import Registration
 from .signals import receive, stop_signals
 
 log = logging.getLogger(__name__)
@@ -43,17 +43,19 @@ class Worker:
     def __init__(self, name: str, pools: Sequence[str], slots: int) -> None:
         """Raises a refusal if a live worker has the name."""
         _allow_files(1024 + FILES_A_SLOT * slots)
-        post, guardian = Post(name), Guardian()
-        self.workstation = outage.insist(lambda: post.join(pools, slots))
+        registration, guardian = Registration(name), Guardian()
+        self.workstation = outage.retry_on_outage(lambda: registration.join(pools, slots))
         self._news: queue.SimpleQueue[str] = queue.SimpleQueue()
         threading.Thread(target=self._pass_on, args=(receive(stop_signals()),), name="signals", daemon=True).start()
         self.lease = Lease(self.workstation, guardian)
-        clock.start([Duty(self._renew, settings.LEASE_SECONDS / RENEWALS, "lease")])
-        inherited = outage.insist(post.clear_up)
+        periodic.start([PeriodicTask(self._renew, settings.LEASE_SECONDS / RENEWALS, "lease")])
+        inherited = outage.retry_on_outage(registration.clear_up)
         self.executions: dict[int, Execution] = {}
-        self.site = Site(name, post.folder, post.new_socket(), guardian, self.lease, Scribe(self.executions))
+        self.context = WorkerContext(
+            name, registration.folder, registration.new_socket(), guardian, self.lease, LogWriter(self.executions)
+        )
         to_pool = start_celery_worker(name, slots)
-        self.dispatcher = Dispatcher(self.workstation, self.site, self.executions, to_pool, inherited)
+        self.dispatcher = Dispatcher(self.workstation, self.context, self.executions, to_pool, inherited)
         self.lease.on_doubt = self.dispatcher.wake
         connection.close()
 
@@ -62,9 +64,9 @@ class Worker:
 
         Unless `patient`, the first one stops them already.
         """
-        CommandServer(self.site.socket, self.executions)
-        bell.nearby.append(self.dispatcher.ring)
-        clock.start([*self._duties(), *hooks.duties])
+        CommandServer(self.context.socket, self.executions)
+        wakeup.listeners.append(self.dispatcher.notify)
+        periodic.start([*self._periodic_tasks(), *hooks.periodic_tasks])
         threading.Thread(target=self._dispatch, name="dispatcher", daemon=True).start()
         gc.freeze()
         workstation = self.workstation
@@ -75,7 +77,7 @@ class Worker:
             workstation.slots,
         )
         why_at_once = self._serve(patient)
-        shutil.rmtree(self.site.socket.parent, ignore_errors=True)
+        shutil.rmtree(self.context.socket.parent, ignore_errors=True)
         if why_at_once:
             log.error("%s", why_at_once)
             os._exit(1)  # Python would wait for the slots' threads. The guardian kills the jobs, and they are lost.
@@ -128,23 +130,25 @@ class Worker:
         now = time.now()
         return self.lease.may_judge(now) and workstations.find_lost(now)
 
-    def _duties(self) -> list[Duty]:
-        prober = Prober(self.site, {self.workstation.name, *self.workstation.pools})
-        duties = [
-            Duty(self.dispatcher.pass_on_stop_requests, 0.2),
-            Duty(timers.fire_due, 0.1),
-            Duty(schedules.fire_due, 0.5),
-            Duty(self._find_lost, 0.5, "judge"),  # the clock may be waiting for a lost workstation's locks
-            Duty(tickets.settle_for_the_same_workstation, 1),
-            Duty(workflows.hold_and_release, 1),
-            Duty(workflows.fill_places, 2),
-            Duty(prober.run_rules, 0.3, "chores"),
-            Duty(tickets.announce_stranded, 15, "chores"),
-            Duty(purge.tidy_tallies, 60, "chores"),
+    def _periodic_tasks(self) -> list[PeriodicTask]:
+        prober = Prober(self.context, {self.workstation.name, *self.workstation.pools})
+        periodic_tasks = [
+            PeriodicTask(self.dispatcher.pass_on_stop_requests, 0.2),
+            PeriodicTask(timers.fire_due, 0.1),
+            PeriodicTask(schedules.fire_due, 0.5),
+            PeriodicTask(self._find_lost, 0.5, "judge"),  # the clock may be waiting for a lost workstation's locks
+            PeriodicTask(ready_runs.settle_for_the_same_workstation, 1),
+            PeriodicTask(workflows.hold_and_release, 1),
+            PeriodicTask(workflows.fill_places, 2),
+            PeriodicTask(prober.run_rules, 0.3, "chores"),
+            PeriodicTask(ready_runs.announce_stranded, 15, "chores"),
+            PeriodicTask(purge.tidy_counts, 60, "chores"),
         ]
         if days := settings.KEEP_DAYS:
-            duties.append(Duty(lambda: purge.purge_some(time.now() - timedelta(days=days)) is not None, 60, "chores"))
-        return duties
+            periodic_tasks.append(
+                PeriodicTask(lambda: purge.purge_some(time.now() - timedelta(days=days)) is not None, 60, "chores")
+            )
+        return periodic_tasks
 
 
 def _allow_files(count: int) -> None:

@@ -43,7 +43,7 @@ class Lab(ExitStack):
             self.records.touch()
             self.alerts.touch()
             for definition in workload.workflows(self.records, long_seconds=0.75 * LEASE):
-                self.insist("/definitions", definition)
+                self.retry_on_outage("/definitions", definition)
             until(self.all_online, "the workstations")
             undo.pop_all()
         return self
@@ -82,19 +82,19 @@ class Lab(ExitStack):
             assert status in (200, 503), f"{path}: {status} {reply}"
             return reply if status == 200 else None
 
-    def insist(self, path, body=None):
+    def retry_on_outage(self, path, body=None):
         return until(lambda: self.ask(path, body), f"an answer to {path}", seconds=120, every=0.2)
 
     def all_online(self):
-        return sum(each["online"] for each in self.insist("/workstations")["items"]) == len(self.workers)
+        return sum(each["online"] for each in self.retry_on_outage("/workstations")["items"]) == len(self.workers)
 
     def submit(self, items):
         """With keys, since an answer that never came leaves open whether they were accepted."""
         orders = [
             {"workflow": f"chaos/{workload.kind_of(item)}", "variables": {"item": item}, "key": item} for item in items
         ]
-        self.insist("/definitions", workload.notifications(self.alerts, shift=len(self.orders)))
-        self.orders |= zip(items, self.insist("/orders/batch", {"orders": orders})["ids"], strict=True)
+        self.retry_on_outage("/definitions", workload.notifications(self.alerts, shift=len(self.orders)))
+        self.orders |= zip(items, self.retry_on_outage("/orders/batch", {"orders": orders})["ids"], strict=True)
 
     def evidence(self):
         mails = self.mailbox.to(workload.OPERATORS)

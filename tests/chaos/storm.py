@@ -53,11 +53,11 @@ def verdict(lab, seconds):
     """
 
     def all_is_well():
-        if lab.insist("/orders/counts").get("running"):
+        if lab.retry_on_outage("/orders/counts").get("running"):
             return False
-        waiting = lab.insist("/errors?workflow=chaos/long-stop&phase=machine&limit=1000")["items"]
+        waiting = lab.retry_on_outage("/errors?workflow=chaos/long-stop&phase=machine&limit=1000")["items"]
         if waiting:
-            lab.insist("/errors/restart", "\n".join(str(each["order"]) for each in waiting))
+            lab.retry_on_outage("/errors/restart", "\n".join(str(each["order"]) for each in waiting))
         return not waiting and not any(each.startswith(MAY_PASS) for each in lab.evidence().findings())
 
     until(lab.all_online, "the workstations to come back")

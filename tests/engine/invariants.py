@@ -4,7 +4,7 @@ from collections import Counter
 
 from orchestration.engine.effects import DEADLINE, DEFER, RETRY, SPAWN, START
 from orchestration.engine.forks import counted_as
-from orchestration.engine.state import UNLIMITED, Stage, Stand, Start, Turn
+from orchestration.engine.state import UNLIMITED, Admission, Stage, Start, StepStatus
 from orchestration.engine.states import OrderState
 from orchestration.language import Stream
 
@@ -18,7 +18,7 @@ def check(world):
         runs = [run for run in live if run.order == order.id]
         children = [each for each in everyone if each.parent == order.id and not each.state.outcome]
         if order.state.outcome:
-            assert not any((runs, children, order.errors, order.timers.keys() - {TELL}, order.state.turn))
+            assert not any((runs, children, order.errors, order.timers.keys() - {TELL}, order.state.admission))
         else:
             check_runs(order, runs)
             check_children(order, children)
@@ -30,11 +30,11 @@ def check(world):
                 check_stream(order)
     check_limit([order for order in everyone if not order.parent])
     heads = [order for order in everyone if order.in_line and not order.state.outcome]
-    assert not heads or sum(order.state.turn is not Turn.BEHIND for order in heads) == 1
+    assert not heads or sum(order.state.admission is not Admission.BEHIND for order in heads) == 1
 
 
 def _current(order):
-    return order.plan.nodes[order.state.at] if order.state.stand is not Stand.BEFORE else None
+    return order.graph.nodes[order.state.at] if order.state.step_status is not StepStatus.BEFORE else None
 
 
 def _tracks(order):
@@ -42,30 +42,32 @@ def _tracks(order):
         return []
     if isinstance(node.step, Stream):
         return order.members(node)
-    return [(node, order.state.tracks[node.key])] if node.job else []
+    return [(node, order.state.step_states[node.key])] if node.job else []
 
 
 def _steps_in(order, stage):
-    return sorted(node.key for node, track in _tracks(order) if track.stage is stage)
+    return sorted(node.key for node, step_state in _tracks(order) if step_state.stage is stage)
 
 
 def check_runs(order, runs):
     state = order.state
     assert state.runs == len(runs)
     assert sorted(run.step for run in runs) == _steps_in(order, Stage.RUN), "a step has one run at a time"
-    assert sorted(state.parked) in (_steps_in(order, Stage.PARKED), [state.at] * bool(state.fan))
+    assert sorted(state.parked) in (_steps_in(order, Stage.PARKED), [state.at] * bool(state.children))
     if state.suspended or state.cancelled or state.pending or state.start is Start.HELD:
         assert all(run.state == "running" for run in runs), "a halted order has nothing on the queue"
         assert not state.kill or state.start is Start.HELD or all(run.stop for run in runs)
-    if state.places and state.turn is not Turn.PLACED:
+    if state.places and state.admission is not Admission.PLACED:
         assert all(run.state == "running" for run in runs), "without a place, it has only runs that came back"
     if state.shown in (OrderState.FAILED, OrderState.SUSPENDED):
-        assert state.turn < Turn.QUEUED
+        assert state.admission < Admission.QUEUED
 
 
 def check_children(order, children):
-    fan, real = order.state.fan, Counter(counted_as(child.state.shown) for child in children)
-    assert real == (Counter(moving=fan.moving, failed=fan.failed, suspended=fan.suspended) if fan else Counter())
+    counts, real = order.state.children, Counter(counted_as(child.state.shown) for child in children)
+    assert real == (
+        Counter(moving=counts.moving, failed=counts.failed, suspended=counts.suspended) if counts else Counter()
+    )
     assert len({child.state.part for child in children}) == len(children), "a branch has one child at a time"
     if order.state.cancelled and TELL not in order.timers:
         assert all(child.state.cancelled for child in children)
@@ -75,11 +77,13 @@ def check_places(order, children):
     check_limit(children)
     if order.state.places:
         assert all(child.state.places for child in children)
-        assert order.state.turn is Turn.PLACED or all(child.state.turn is not Turn.PLACED for child in children)
+        assert order.state.admission is Admission.PLACED or all(
+            child.state.admission is not Admission.PLACED for child in children
+        )
 
 
 def check_limit(siblings):
-    placed = [order.state for order in siblings if order.state.turn is Turn.PLACED]
+    placed = [order.state for order in siblings if order.state.admission is Admission.PLACED]
     assert all(state.places == UNLIMITED or len(placed) <= state.places for state in placed)
 
 
@@ -87,9 +91,9 @@ def check_timers(order):
     state, expected = order.state, set(_steps_in(order, Stage.DELAY))
     if state.pending:
         expected.add(START if START in order.timers else DEFER)
-    if state.stand is Stand.RETRYING:
+    if state.step_status is StepStatus.RETRYING:
         expected.add(RETRY)
-    if state.fan and state.fan.spawned < state.fan.total and not state.parked:
+    if state.children and state.children.spawned < state.children.total and not state.parked:
         expected.add(SPAWN)
     assert order.timers.keys() - {DEADLINE, TELL} == (set() if state.cancelled else expected)
 
@@ -103,29 +107,29 @@ def check_errors(order):
 def check_awaits_something(order, runs, children):
     state = order.state
     for_operator = state.shown in (OrderState.FAILED, OrderState.SUSPENDED) or state.start is Start.HELD
-    for_turn = state.turn in (Turn.BEHIND, Turn.QUEUED)
+    for_turn = state.admission in (Admission.BEHIND, Admission.QUEUED)
     assert for_operator or for_turn or runs or children or order.timers.keys() - {DEADLINE}
 
 
 def check_stream(order):
     """The counts that a stream keeps as it goes equal a judgement from scratch."""
-    tracks = dict(_tracks(order))
-    assert order.state.busy == sum(track.stage in BUSY for track in tracks.values())
-    assert order.state.broken == sum(track.stage is Stage.FAILED for track in tracks.values())
-    for node, track in tracks.items():
-        verdicts = [_verdict(order, leader, tracks[leader], need.states) for leader, need in node.follows]
-        assert (track.met, track.false) == (verdicts.count(True), verdicts.count(False))
-        if track.stage is Stage.IDLE:
+    step_states = dict(_tracks(order))
+    assert order.state.busy == sum(step_state.stage in BUSY for step_state in step_states.values())
+    assert order.state.broken == sum(step_state.stage is Stage.FAILED for step_state in step_states.values())
+    for node, step_state in step_states.items():
+        verdicts = [_verdict(order, leader, step_states[leader], need.states) for leader, need in node.follows]
+        assert (step_state.met, step_state.false) == (verdicts.count(True), verdicts.count(False))
+        if step_state.stage is Stage.IDLE:
             assert None in verdicts
             assert False not in verdicts
-        assert track.stage is not Stage.SUPPR or False in verdicts
+        assert step_state.stage is not Stage.SUPPR or False in verdicts
 
 
-def _verdict(order, node, track, wanted):
-    if track.stage is Stage.IDLE or track.stage in BUSY:
+def _verdict(order, node, step_state, wanted):
+    if step_state.stage is Stage.IDLE or step_state.stage in BUSY:
         return None
-    if track.stage is Stage.FAILED and (wanted is None or track.failure.phase == "machine"):
+    if step_state.stage is Stage.FAILED and (wanted is None or step_state.failure.phase == "machine"):
         return None
     if wanted:
-        return track.result in wanted
-    return track.stage is Stage.DONE or order.plan.workflow.jobs[node.job].recovery.on_failure == "continue"
+        return step_state.result in wanted
+    return step_state.stage is Stage.DONE or order.graph.workflow.jobs[node.job].recovery.on_failure == "continue"

@@ -11,10 +11,11 @@ from django.db.models import Count, Sum
 from orchestration import language, models
 from orchestration.db import time
 from orchestration.engine.states import RunState
-from orchestration.operations import definitions, endings, orders, runs, submit, timers, workflows
-from orchestration.operations.change.stored import copy_of
+from orchestration.operations import definitions, orders, runs, submit, timers, workflows
 from orchestration.operations.claims import Claimer
+from orchestration.operations.results import RunResult, refs_of_runs, take_back
 from orchestration.queries.orders import counts
+from orchestration.store.orders import copy_of
 
 ACTOR = "tester"
 
@@ -48,8 +49,8 @@ class StoredWorld:
         return models.Workflow.objects.get(name=self.name)
 
     @property
-    def plan(self):
-        return self.workflow.plan
+    def graph(self):
+        return self.workflow.graph
 
     @property
     def enabled(self):
@@ -116,7 +117,7 @@ class StoredWorld:
     @operation
     def claim(self, choose=min):
         self.claimer.look(again=True)
-        return bool(self.claimer.exchange([], choose([1, 2])))
+        return bool(self.claimer.finish_and_claim([], choose([1, 2])))
 
     def end(self, run, state, code=None, **more):
         """Some results come with a free slot, and some with another run's success, as a busy worker's do."""
@@ -126,16 +127,16 @@ class StoredWorld:
 
     @operation
     def hand_in(self, results, free=0, **more):
-        refs = endings.refs_of_runs(results)
-        ended = [endings.Ending(run, refs[run], RunState(s), s, code, **more) for run, (s, code) in results.items()]
-        self.claimer.exchange(ended, free)
+        refs = refs_of_runs(results)
+        ended = [RunResult(run, refs[run], RunState(s), s, code, **more) for run, (s, code) in results.items()]
+        self.claimer.finish_and_claim(ended, free)
 
     @operation
     def take_back(self, run):
         """Every other one comes back with its result."""
         if run % 2:
             return self.hand_in({run: ("succ", 0)})
-        return endings.take_back(self.claimer.name, [run])
+        return take_back(self.claimer.name, [run])
 
     @operation
     def fire(self, choose=min):
@@ -154,8 +155,8 @@ class StoredWorld:
         real = Counter(states.values())
         assert {state: count for state, count in counts([self.workflow.id]).items() if count} == real
         listed = dict(self._mine(models.ErrorEntry).values_list("signature").annotate(Count("id")))
-        for rows in (self._mine(models.CauseTally).filter(minute=0), self._mine(models.CauseTally).exclude(minute=0)):
+        for rows in (self._mine(models.CauseCount).filter(minute=0), self._mine(models.CauseCount).exclude(minute=0)):
             tallied = rows.values_list("signature").annotate(Sum("count"))
             assert {signature: count for signature, count in tallied if count} == listed
-        tickets = dict(self._mine(models.Ticket).values_list("run_id", "first"))
+        tickets = dict(self._mine(models.QueuedRun).values_list("run_id", "first"))
         assert tickets == {run.id: not self.orders[run.order].state.start for run in self.runs_in("ready")}

@@ -7,7 +7,7 @@ from orchestration.engine.apply import HANDLERS
 from orchestration.engine.states import LEGAL, OrderState, RunState, actions_in
 from orchestration.refusals import WrongState
 
-from .scene import HANGS, Scene, job
+from .scenario import HANGS, Scenario, job
 
 NO = "refused"
 ACTIONS = ("suspend", "resume", "cancel", "confirm", "rerun", "resubmit")
@@ -25,15 +25,15 @@ RUNS = {"abend": True, "fail": True, "lost": True} | dict.fromkeys(("ready", "ru
 
 def order_that_is(state):
     results = {"running": [HANGS], "finished": [0]}.get(state, [1, 0])
-    scene = Scene(
+    scenario = Scenario(
         ["A"], submit=False, A=job(*results, recovery="rerun repeatevery 0005" if state == "waiting" else "stop")
     )
-    scene.submit(wait=60 * (state == "pending"))
-    scene.play()
-    if action := {"suspended": scene.suspend, "cancelled": scene.cancel}.get(state):
+    scenario.submit(wait=60 * (state == "pending"))
+    scenario.play()
+    if action := {"suspended": scenario.suspend, "cancelled": scenario.cancel}.get(state):
         action(1)
-    assert scene.orders[1].state.shown == state
-    return scene
+    assert scenario.orders[1].state.shown == state
+    return scenario
 
 
 def test_nothing_is_left_out():
@@ -45,7 +45,7 @@ def test_nothing_is_left_out():
 @pytest.mark.parametrize("state", ORDERS)
 @pytest.mark.parametrize("action", ACTIONS)
 def test_an_action_on_an_order(action, state):
-    expected, scene = ORDERS[state][ACTIONS.index(action)], order_that_is(state)
+    expected, scenario = ORDERS[state][ACTIONS.index(action)], order_that_is(state)
     if action in LEGAL:
         assert (action in actions_in(state)) == (expected != NO)
     event = {
@@ -57,39 +57,39 @@ def test_an_action_on_an_order(action, state):
     }.get(action)
     if event and expected == NO:
         with pytest.raises(WrongState):
-            scene.apply(scene.orders[1], event)
+            scenario.apply(scenario.orders[1], event)
     elif event:
-        scene.apply(scene.orders[1], event)
-        scene.play()
-        assert scene.orders[1].state.shown == expected
+        scenario.apply(scenario.orders[1], event)
+        scenario.play()
+        assert scenario.orders[1].state.shown == expected
 
 
 @pytest.mark.parametrize("state", RUNS)
 @pytest.mark.parametrize("action", ["confirm", "rerun"])
 def test_an_action_on_a_run(action, state):
     stream = {"A": {}, "B": [{"job": "A", "if": "abend" if state == "suppr" else "succ"}], "C": {}}
-    scene = Scene([{"stream": stream}], A=job(HANGS), C=job(HANGS))
-    scene.end(1, "succ", 0)
-    run = scene.last("B")
+    scenario = Scenario([{"stream": stream}], A=job(HANGS), C=job(HANGS))
+    scenario.end(1, "succ", 0)
+    run = scenario.last("B")
     if state not in ("ready", "suppr"):
-        scene.claim()
+        scenario.claim()
     if state == "cancelled":
-        scene.suspend(1, kill=True)
+        scenario.suspend(1, kill=True)
     if state not in ("ready", "suppr", "running"):
-        scene.end(run, state)
-    assert scene.runs[run].state == state
+        scenario.end(run, state)
+    assert scenario.runs[run].state == state
     if RUNS[state]:
-        getattr(scene, action)(run)
-        assert scene.runs[scene.last("B")].state == ("succ" if action == "confirm" else "ready")
+        getattr(scenario, action)(run)
+        assert scenario.runs[scenario.last("B")].state == ("succ" if action == "confirm" else "ready")
     else:
         with pytest.raises(WrongState):
-            getattr(scene, action)(run)
+            getattr(scenario, action)(run)
 
 
 @pytest.mark.parametrize("state", ["finished", "cancelled"])
-@pytest.mark.parametrize("event", [events.TimerDue("#retry"), events.TurnCame(), events.Hold(True), events.Defer()])
+@pytest.mark.parametrize("event", [events.TimerDue("#retry"), events.Admitted(), events.Hold(True), events.Defer()])
 def test_a_late_event_leaves_a_final_order_alone(state, event):
-    scene = order_that_is(state)
-    before = scene.orders[1].picture(), len(scene.effects)
-    scene.apply(scene.orders[1], event)
-    assert (scene.orders[1].picture(), len(scene.effects)) == before
+    scenario = order_that_is(state)
+    before = scenario.orders[1].picture(), len(scenario.effects)
+    scenario.apply(scenario.orders[1], event)
+    assert (scenario.orders[1].picture(), len(scenario.effects)) == before

@@ -2,9 +2,9 @@
 
 import pytest
 
-from orchestration.engine.move import values_for
+from orchestration.engine.transition import values_for
 
-from .scene import FAILED, OK, Scene, job
+from .scenario import FAILED, OK, Scenario, job
 
 LEFT_FAILED = "finished failed"
 
@@ -41,44 +41,44 @@ LEFT_FAILED = "finished failed"
     ],
 )
 def test_the_way_through(steps, results, ran, end):
-    assert Scene(steps, **{name: job(*each) for name, each in results.items()}).outcome == (ran, end)
+    assert Scenario(steps, **{name: job(*each) for name, each in results.items()}).outcome == (ran, end)
 
 
 def test_a_jobs_own_recovery_comes_first_and_anew_in_each_try():
-    assert Scene([{"retry": ["A", "B"], "tries": 2}], B=job(1, recovery="rerun")).outcome == ("ABBABB", FAILED)
+    assert Scenario([{"retry": ["A", "B"], "tries": 2}], B=job(1, recovery="rerun")).outcome == ("ABBABB", FAILED)
 
 
 def test_return_code_is_the_steps_own_and_not_its_recovery_jobs():
-    assert Scene(["A", {"if": "return_code == 7", "then": "B"}], A=job(7, recovery="stop after R")).ran == "ARB"
+    assert Scenario(["A", {"if": "return_code == 7", "then": "B"}], A=job(7, recovery="stop after R")).ran == "ARB"
 
 
 def test_an_order_that_fails_in_a_catch_stays_there():
-    scene = Scene([{"try": "A", "catch": "R"}, "B"], A=job(1), R=job(1, 0))
-    scene.resume(1)
-    assert scene.play() == ("ARRB", OK)
+    scenario = Scenario([{"try": "A", "catch": "R"}, "B"], A=job(1), R=job(1, 0))
+    scenario.resume(1)
+    assert scenario.play() == ("ARRB", OK)
 
 
 def test_the_last_delay_repeats():
-    scene = Scene([{"retry": "A", "tries": 5, "delays": ["10s", "20s"]}], A=job(1))
-    assert scene.outcome == ("A", "waiting")
-    assert (scene.play(timers=True), scene.waits) == (("AAAAA", FAILED), [10, 20, 20, 20])
+    scenario = Scenario([{"retry": "A", "tries": 5, "delays": ["10s", "20s"]}], A=job(1))
+    assert scenario.outcome == ("A", "waiting")
+    assert (scenario.play(timers=True), scenario.waits) == (("AAAAA", FAILED), [10, 20, 20, 20])
 
 
 def test_unlimited_tries_are_a_second_apart_from_the_eleventh_on():
-    scene = Scene([{"retry": "A", "tries": "unlimited"}], A=job(1))
-    assert (scene.outcome, scene.waits) == (("A" * 10, "waiting"), [1])
+    scenario = Scenario([{"retry": "A", "tries": "unlimited"}], A=job(1))
+    assert (scenario.outcome, scenario.waits) == (("A" * 10, "waiting"), [1])
 
 
 def test_tries_without_a_job_go_by_the_clock():
-    scene = Scene([{"retry": {"fail": "no"}, "tries": 3}])
-    assert (scene.stands(), scene.waits) == (FAILED, [0, 0])
+    scenario = Scenario([{"retry": {"fail": "no"}, "tries": 3}])
+    assert (scenario.stands(), scenario.waits) == (FAILED, [0, 0])
 
 
 def test_the_try_variables():
     inner = {"retry": "C", "tries": "unlimited"}
-    scene = Scene(["A", {"retry": [{"fork": {"left": "B"}}, inner, "D"], "tries": 3}, "E"], D=job(1, 0))
-    values = [values_for(run.start.context, {}) for run in scene.runs.values()]
-    assert scene.ran == "ABCDBCDE"
+    scenario = Scenario(["A", {"retry": [{"fork": {"left": "B"}}, inner, "D"], "tries": 3}, "E"], D=job(1, 0))
+    values = [values_for(run.start.context, {}) for run in scenario.runs.values()]
+    assert scenario.ran == "ABCDBCDE"
     assert [each["js7TryCount"] for each in values] == [0, 1, 1, 1, 2, 1, 2, 0]
     assert [each.get("js7MaxTries") for each in values] == [None, 3, "", 3, 3, "", 3, None]
 
@@ -105,11 +105,11 @@ def test_the_try_variables():
     ],
 )
 def test_what_is_raised(steps, a, raised):
-    assert Scene(steps, A=a).raised == raised
+    assert Scenario(steps, A=a).raised == raised
 
 
 def test_a_recovery_job_raises_its_own_errors_and_recoveries():
-    scene = Scene(["A"], A=job(1, recovery="stop after R"), R=job(1, 0))
-    scene.resume(1)
-    scene.play()
-    assert scene.raised == ["error A", "final error R", "error A", "recovered R"]
+    scenario = Scenario(["A"], A=job(1, recovery="stop after R"), R=job(1, 0))
+    scenario.resume(1)
+    scenario.play()
+    assert scenario.raised == ["error A", "final error R", "error A", "recovered R"]

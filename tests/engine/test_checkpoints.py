@@ -2,20 +2,22 @@
 
 import pytest
 
-from .scene import Scene, job
+from .scenario import Scenario, job
 
 HALF = {"state": "abend", "code": 1, "checkpoint": "half"}
 STREAM = {"stream": ["A", "C"]}
 
 
-def checkpoints(scene):
+def checkpoints(scenario):
     """For each run of A: False if it is no restart, else its checkpoint."""
-    return [bool(start.context.restart) and start.context.restart.checkpoint for start in scene.starts("A")]
+    return [bool(start.context.restart) and start.context.restart.checkpoint for start in scenario.starts("A")]
 
 
 def test_a_checkpoint_lasts_through_restarts_and_recovery_jobs_until_it_is_replaced():
-    scene = Scene(["A"], A=job(1, HALF, 1, HALF | {"checkpoint": "most"}, 0, recovery="rerun for 9 attempts after R"))
-    assert checkpoints(scene) == [False, None, "half", "half", "most"]
+    scenario = Scenario(
+        ["A"], A=job(1, HALF, 1, HALF | {"checkpoint": "most"}, 0, recovery="rerun for 9 attempts after R")
+    )
+    assert checkpoints(scenario) == [False, None, "half", "half", "most"]
 
 
 @pytest.mark.parametrize(
@@ -33,39 +35,39 @@ def test_a_checkpoint_lasts_through_restarts_and_recovery_jobs_until_it_is_repla
     ],
 )
 def test_another_step_in_between_ends_a_restart(block, keeps, expected):
-    scene = Scene([{"retry": block, "tries": 2}], A=job(HALF, 0, keep_checkpoint=keeps))
-    assert checkpoints(scene) == [False, expected]
+    scenario = Scenario([{"retry": block, "tries": 2}], A=job(HALF, 0, keep_checkpoint=keeps))
+    assert checkpoints(scenario) == [False, expected]
 
 
 def test_a_success_ends_a_restart():
-    scene = Scene([{"retry": ["A", "B"], "tries": 3}], A=job(HALF, 0, keep_checkpoint=True), B=job(1, 0))
-    assert checkpoints(scene) == [False, "half", False]
+    scenario = Scenario([{"retry": ["A", "B"], "tries": 3}], A=job(HALF, 0, keep_checkpoint=True), B=job(1, 0))
+    assert checkpoints(scenario) == [False, "half", False]
 
 
 def test_the_same_job_in_another_step_is_no_restart():
-    assert checkpoints(Scene(["A", "A"], A=job(HALF, 0, recovery="continue"))) == [False, False]
+    assert checkpoints(Scenario(["A", "A"], A=job(HALF, 0, recovery="continue"))) == [False, False]
 
 
 @pytest.mark.parametrize("step", ["A", STREAM])
 @pytest.mark.parametrize(("fresh", "expected"), [(False, "half"), (True, False)])
 def test_a_resume_is_a_restart_unless_it_is_fresh(step, fresh, expected):
-    scene = Scene([step], A=job(HALF, 0))
-    foreseen = scene.preview(1, fresh=fresh)
-    scene.resume(1, fresh=fresh)
-    assert checkpoints(scene) == [False, expected]
+    scenario = Scenario([step], A=job(HALF, 0))
+    foreseen = scenario.preview(1, fresh=fresh)
+    scenario.resume(1, fresh=fresh)
+    assert checkpoints(scenario) == [False, expected]
     assert (foreseen.restart and foreseen.checkpoint) == expected
 
 
 @pytest.mark.parametrize("step", ["A", STREAM])
 def test_a_fresh_resume_reaches_a_try_that_is_still_to_come(step):
-    scene = Scene([{"retry": [step], "tries": 2, "delays": "1m"}], A=job(HALF, 0))
-    scene.suspend(1)
-    scene.resume(1, fresh=True)
-    scene.play(timers=True)
-    assert checkpoints(scene) == [False, False]
+    scenario = Scenario([{"retry": [step], "tries": 2, "delays": "1m"}], A=job(HALF, 0))
+    scenario.suspend(1)
+    scenario.resume(1, fresh=True)
+    scenario.play(timers=True)
+    assert checkpoints(scenario) == [False, False]
 
 
 @pytest.mark.parametrize(("reset", "active"), [(False, {"taken": "by run 1"}), (True, {})])
 def test_a_restart_keeps_its_active_variables_unless_they_are_reset(reset, active):
-    scene = Scene(["A"], A=job(1, 0, recovery={"on_failure": "restart", "reset_variables": reset}))
-    assert scene.starts("A")[1].context.restart.active == active
+    scenario = Scenario(["A"], A=job(1, 0, recovery={"on_failure": "restart", "reset_variables": reset}))
+    assert scenario.starts("A")[1].context.restart.active == active

@@ -8,9 +8,9 @@ import pytest
 from orchestration.engine import effects, forks
 from orchestration.refusals import Refusal
 
-from . import chance
+from . import random_driver
 from .invariants import check
-from .scene import Scene, job
+from .scenario import Scenario, job
 from .world import World
 
 
@@ -21,12 +21,12 @@ def small_chunks(monkeypatch):
 
 def driver_for(seed, reloads=True):
     rng = Random(seed)
-    definition = chance.workflow(rng)
-    return chance.Driver(World(definition, reloads), rng, definition)
+    definition = random_driver.workflow(rng)
+    return random_driver.Driver(World(definition, reloads), rng, definition)
 
 
 def test_the_invariants_hold_and_every_order_can_be_brought_to_its_end():
-    for seed in chance.seeds(250):
+    for seed in random_driver.seeds(250):
         driver, final = driver_for(seed), {}
         for _ in range(120):
             driver.move()
@@ -43,7 +43,7 @@ def test_the_invariants_hold_and_every_order_can_be_brought_to_its_end():
 
 
 def test_a_state_that_is_saved_and_loaded_goes_on_the_same_way():
-    for seed in chance.seeds(60):
+    for seed in random_driver.seeds(60):
         kept, reloaded = driver_for(seed, reloads=False), driver_for(seed, reloads=True)
         for _ in range(120):
             kept.move()
@@ -53,7 +53,7 @@ def test_a_state_that_is_saved_and_loaded_goes_on_the_same_way():
 
 def test_the_preview_is_what_then_runs():
     compared = 0
-    for seed in chance.seeds(250):
+    for seed in random_driver.seeds(250):
         driver = driver_for(seed)
         for _ in range(driver.rng.randint(10, 60)):
             driver.move()
@@ -107,16 +107,16 @@ def expected_states(stream, results, continues):
 
 
 def test_a_stream_comes_out_the_same_whatever_the_order_of_writing_and_of_ending():
-    for seed in chance.seeds(200):
+    for seed in random_driver.seeds(200):
         rng = Random(seed)
-        stream, continues = chance.stream(rng), rng.sample(chance.JOBS, 2)
-        results = {name: rng.choice(["succ", "succ", "abend", "fail"]) for name in chance.JOBS}
-        jobs = {name: job(recovery="continue" if name in continues else "stop") for name in chance.JOBS}
-        scene = Scene([{"stream": stream}], submit=False, **jobs)
-        scene.submit()
-        while scene.claim(rng.choice):
-            (run,) = scene.runs_in("running")
-            scene.end(run.id, results[run.job])
-        assert sorted((run.job, run.state) for run in scene.runs.values()) == sorted(
+        stream, continues = random_driver.stream(rng), rng.sample(random_driver.JOBS, 2)
+        results = {name: rng.choice(["succ", "succ", "abend", "fail"]) for name in random_driver.JOBS}
+        jobs = {name: job(recovery="continue" if name in continues else "stop") for name in random_driver.JOBS}
+        scenario = Scenario([{"stream": stream}], submit=False, **jobs)
+        scenario.submit()
+        while scenario.claim(rng.choice):
+            (run,) = scenario.runs_in("running")
+            scenario.end(run.id, results[run.job])
+        assert sorted((run.job, run.state) for run in scenario.runs.values()) == sorted(
             expected_states(stream, results, continues).items()
         )

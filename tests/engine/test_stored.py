@@ -8,11 +8,11 @@ import pytest
 from django.db import connection
 
 from orchestration.engine import forks
-from orchestration.engine.state import Turn
+from orchestration.engine.state import Admission
 from orchestration.operations import orders, workstations
-from orchestration.operations.change import admission, change, followups
+from orchestration.store import admission, followups, unit_of_work
 
-from . import chance
+from . import random_driver
 from .invariants import TELL, check
 from .stored_world import StoredWorld
 
@@ -23,7 +23,7 @@ def workstation(db, monkeypatch):
     monkeypatch.setattr(forks, "CHUNK", 2)
     monkeypatch.setattr(followups, "CHILDREN_AT_ONCE", 2)
     monkeypatch.setattr(orders, "CHUNK", 2)
-    monkeypatch.setattr(change, "FULL", 3)
+    monkeypatch.setattr(unit_of_work, "FULL", 3)
     monkeypatch.setattr(admission, "ROUND", 1)
     return workstations.join("here", ["default"], 8, "token", None)
 
@@ -36,23 +36,23 @@ def world_of(workstation, steps, **keys):
 
 def check_turns(world):
     waiting = [order for order in world.orders.values() if not order.state.outcome]
-    placed = Counter(order.parent for order in waiting if order.state.turn is Turn.PLACED)
+    placed = Counter(order.parent for order in waiting if order.state.admission is Admission.PLACED)
     for order in waiting:
         parent = world.orders.get(order.parent)
-        held_back = parent and (TELL in parent.timers or parent.state.turn is Turn.QUEUED)
-        if order.state.turn is Turn.QUEUED and not held_back:
+        held_back = parent and (TELL in parent.timers or parent.state.admission is Admission.QUEUED)
+        if order.state.admission is Admission.QUEUED and not held_back:
             assert placed[order.parent], "it waits though nobody has a place"
     # Only an order with a start time ahead of it, or with a new version, joins the line later than it was submitted.
     in_line = [order for order in waiting if order.in_line and order.id not in world.latecomers]
-    assert all(order.state.turn is Turn.BEHIND for order in in_line[1:])
+    assert all(order.state.admission is Admission.BEHIND for order in in_line[1:])
 
 
 def test_rows_agree_with_orders_whatever_happens(workstation):
-    for seed in chance.seeds(12):
+    for seed in random_driver.seeds(12):
         rng = Random(seed)
-        definition = chance.workflow(rng, f"test-{seed}")
+        definition = random_driver.workflow(rng, f"test-{seed}")
         world = StoredWorld(definition, workstation)
-        driver, world.latecomers, born = chance.Driver(world, rng, definition), set(), {}
+        driver, world.latecomers, born = random_driver.Driver(world, rng, definition), set(), {}
         for _ in range(80):
             driver.move()
             world.latecomers |= {order.id for order in driver.open_orders() if "#start" in order.timers}
@@ -73,10 +73,12 @@ def test_rows_agree_with_orders_after_workers_and_operators_have_raced(transacti
         finally:
             connection.close()
 
-    for seed in chance.seeds(3):
+    for seed in random_driver.seeds(3):
         # No driver may add a limit, since another's next version would lift it again.
-        definition = {"max_parallel": None} | chance.workflow(Random(seed), f"test-{seed}")
-        drivers = [chance.Driver(StoredWorld(definition, workstation), Random(seed + n), definition) for n in range(4)]
+        definition = {"max_parallel": None} | random_driver.workflow(Random(seed), f"test-{seed}")
+        drivers = [
+            random_driver.Driver(StoredWorld(definition, workstation), Random(seed + n), definition) for n in range(4)
+        ]
         with ThreadPoolExecutor(len(drivers)) as threads:
             list(threads.map(race, drivers))
         world = drivers[0].world

@@ -12,7 +12,7 @@ from orchestration.engine import effects, events
 from orchestration.engine.forks import counted_as
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.preview import preview
-from orchestration.engine.state import UNLIMITED, Memory, Stage, Start, State, Track, Turn
+from orchestration.engine.state import UNLIMITED, Admission, RestartData, Stage, Start, State, StepState
 from orchestration.engine.states import OrderState, RunState, objection
 from orchestration.engine.variables import with_defaults
 from orchestration.refusals import Refusal
@@ -22,7 +22,7 @@ DATE = "2027-01-31"
 
 def plan_for(definition):
     (document,) = language.read(json.dumps(definition))
-    return engine.Plan(document.definition)
+    return engine.StepGraph(document.definition)
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Run:
 @dataclass
 class Order(engine.Order):
     id: int
-    plan: engine.Plan
+    graph: engine.StepGraph
     state: State
     known_variables: dict
     parent: int | None = None
@@ -53,35 +53,35 @@ class Order(engine.Order):
 
     def fetch_parts(self, keys):
         return {
-            key: msgspec.json.decode(self.stored_parts[key], type=Track) for key in keys if key in self.stored_parts
+            key: msgspec.json.decode(self.stored_parts[key], type=StepState) for key in keys if key in self.stored_parts
         }
 
     def save_and_load(self):
         self.state = msgspec.json.decode(msgspec.json.encode(self.state), type=State)
-        self.stored_parts |= {key: msgspec.json.encode(track) for key, track in self.known_parts.items()}
+        self.stored_parts |= {key: msgspec.json.encode(step_state) for key, step_state in self.known_parts.items()}
         self.known_parts = {}
 
     def copy(self):
-        return deepcopy(self, {id(self.plan): self.plan})
+        return deepcopy(self, {id(self.graph): self.graph})
 
     def picture(self):
         """All that the engine knows of it, to compare."""
         parts = self.fetch_parts(list(self.stored_parts)) | self.known_parts
-        touched = {key: track for key, track in parts.items() if track != Track()}
-        return self.plan, msgspec.json.encode([self.state, touched, self.variables], order="deterministic")
+        touched = {key: step_state for key, step_state in parts.items() if step_state != StepState()}
+        return self.graph, msgspec.json.encode([self.state, touched, self.variables], order="deterministic")
 
 
 class World:
     def __init__(self, definition, reloads=True):
-        self.plan, self.reloads, self.enabled = plan_for(definition), reloads, True
+        self.graph, self.reloads, self.enabled = plan_for(definition), reloads, True
         self.orders, self.runs, self.effects = {}, {}, []
         self._caused = deque()
 
     def define(self, definition):
-        self.plan = plan_for(definition)
+        self.graph = plan_for(definition)
 
     def submit(self, at="", wait=0, **variables):
-        order = Order(len(self.orders) + 1, self.plan, State(), with_defaults(self.plan.workflow, variables))
+        order = Order(len(self.orders) + 1, self.graph, State(), with_defaults(self.graph.workflow, variables))
         self.apply(order, events.Created(wait, at))
         return order.id
 
@@ -92,7 +92,7 @@ class World:
         return preview(self.orders[order].copy(), self._resume(**options))
 
     def _resume(self, latest=False, **options):
-        return events.Resume(**options, plan=self.plan if latest else None)
+        return events.Resume(**options, graph=self.graph if latest else None)
 
     def suspend(self, order, kill=False):
         self.apply(self.orders[order], events.Suspend(kill))
@@ -121,24 +121,28 @@ class World:
 
     def end(self, number, state, code=None, checkpoint=None, **more):
         run = self.runs[number]
-        run.state, before = state, run.start.context.restart or Memory()
-        memory = Memory(checkpoint or before.checkpoint, active=before.active or {"taken": f"by run {number}"})
+        run.state, before = state, run.start.context.restart or RestartData()
+        restart_data = RestartData(
+            checkpoint or before.checkpoint, active=before.active or {"taken": f"by run {number}"}
+        )
         what = state if code is None else f"exit {code}"
-        ended = events.RunEnded(run.step, number, RunState(state), "here", code, what=what, memory=memory, **more)
+        ended = events.RunEnded(
+            run.step, number, RunState(state), "here", code, what=what, restart_data=restart_data, **more
+        )
         self.apply(self.orders[run.order], ended)
 
     def take_back(self, number):
         run = self.runs[number]
-        track = awaiting_return(self.orders[run.order], run.step, number)
-        if track and track.stage is Stage.RUN:
+        step_state = awaiting_return(self.orders[run.order], run.step, number)
+        if step_state and step_state.stage is Stage.RUN:
             (replacement,) = (each for each in self._live(run.order) if each.step == run.step)
             if replacement.state == "running":
                 return False
             replacement.state = "withdrawn"
-        if track:
+        if step_state:
             run.state = "running"
             self.apply(self.orders[run.order], events.RunReturned(run.step, number))
-        return bool(track)
+        return bool(step_state)
 
     def fire(self, choose=min):
         due = [(seconds, order.id, key) for order in self.orders.values() for key, seconds in order.timers.items()]
@@ -169,7 +173,7 @@ class World:
         todo = engine.apply(order, event)
         self.orders[order.id], state = order, order.state
         order.in_line &= effects.LeaveLine() not in todo
-        order.in_line |= state.turn is Turn.BEHIND
+        order.in_line |= state.admission is Admission.BEHIND
         if order.parent and counted_as(before) != counted_as(state.shown):
             cancelled = state.cancelled or state.child_cancelled
             changed = events.ChildChanged(state.part, order.branch, before, state.shown, state.outcome, cancelled)
@@ -194,7 +198,9 @@ class World:
             case effects.DropTimer():
                 order.timers = {key: due for key, due in order.timers.items() if effect.key not in (key, None)}
             case effects.Spawn():
-                child = Order(len(self.orders) + 1, order.plan, effect.state, effect.variables, order.id, effect.branch)
+                child = Order(
+                    len(self.orders) + 1, order.graph, effect.state, effect.variables, order.id, effect.branch
+                )
                 self.orders[child.id] = child
                 self._caused.append((child, events.Created()))
             case effects.TellChildren():
@@ -229,21 +235,25 @@ class World:
     def _admit(self):
         orders = [order for order in self.orders.values() if not order.state.outcome]
         for order in orders:
-            if order.state.turn is Turn.BEHIND:
-                free = all(each.state.turn is Turn.BEHIND for each in orders if each.in_line)
-            elif order.state.turn is Turn.QUEUED:
+            if order.state.admission is Admission.BEHIND:
+                free = all(each.state.admission is Admission.BEHIND for each in orders if each.in_line)
+            elif order.state.admission is Admission.QUEUED:
                 free = self._has_place_for(order)
             else:
                 continue
             if free:
-                self._caused.append((order, events.TurnCame()))
+                self._caused.append((order, events.Admitted()))
                 return True
         return False
 
     def _has_place_for(self, order):
-        if order.parent and (parent := self.orders[order.parent].state).places and parent.turn is not Turn.PLACED:
+        if (
+            order.parent
+            and (parent := self.orders[order.parent].state).places
+            and parent.admission is not Admission.PLACED
+        ):
             return False
-        placed = sum(each.state.turn is Turn.PLACED for each in self.children(order.parent))
+        placed = sum(each.state.admission is Admission.PLACED for each in self.children(order.parent))
         return order.state.places == UNLIMITED or placed < order.state.places
 
 

@@ -80,4 +80,4 @@ def test_a_backup_is_of_one_moment_while_orders_move(flow, tmp_path):
     flow.system.command("backup", tmp_path / "busy.gz")
     tables = {name: [json.loads(row) for row in rows] for (name, _), rows in contents(tmp_path / "busy.gz").items()}
     ready = {row[0] for row in tables["orchestration_run"] if "ready" in row}
-    assert ready == {row[2] for row in tables["orchestration_ticket"]}
+    assert ready == {row[2] for row in tables["orchestration_queuedrun"]}

@@ -20,7 +20,7 @@ def test_a_bad_row_holds_up_nothing_else(system, flow, hold, name):
     ids = bad_result.order.id, bad_loss.order.id
     change_rows(system, f"UPDATE orchestration_order SET engine = '?' || engine WHERE id IN {ids}")
     change_rows(system, f"UPDATE orchestration_run SET context = '?' WHERE order_id = {bad_run.id}")
-    change_rows(system, "UPDATE orchestration_ticket SET target = 'local' WHERE target = 'nowhere'")
+    change_rows(system, "UPDATE orchestration_queuedrun SET target = 'local' WHERE target = 'nowhere'")
     bad_result.release()
     until(lambda: system.output.count("Passing over") == 2, "the bad result and the bad run")
     good = hold("local", on_machine_failure="continue")
@@ -36,7 +36,7 @@ def test_a_bad_row_holds_up_nothing_else(system, flow, hold, name):
 @pytest.mark.parametrize("set_up", ["embedded"])
 def test_a_claim_that_lands_late_is_found(system, flow):
     order = flow.start(["A"], workstation="nowhere")
-    change_rows(system, "DELETE FROM orchestration_ticket")
+    change_rows(system, "DELETE FROM orchestration_queuedrun")
     change_rows(
         system, "UPDATE orchestration_run SET state = 'running', workstation = 'local', started_at = created_at"
     )

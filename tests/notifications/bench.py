@@ -11,8 +11,8 @@ from orchestration.engine.states import RunState
 from orchestration.models import Workstation
 from orchestration.operations import definitions
 from orchestration.operations.claims import Claimer
-from orchestration.operations.endings import Ending
 from orchestration.operations.logs import Chunk
+from orchestration.operations.results import RunResult
 from orchestration.operations.submit import Submission, submit
 
 WORKFLOW = "finance/close"
@@ -40,7 +40,9 @@ class Bench:
         orders = submit([Submission(workflow)] * times, "ada")
         for code in codes:
             self.claimer.look(again=True)
-            self.claimer.exchange([_ending(run, code, text) for run in self.claimer.exchange([], times)], 0)
+            self.claimer.finish_and_claim(
+                [_ending(run, code, text) for run in self.claimer.finish_and_claim([], times)], 0
+            )
         return orders[-1]
 
     def pass_on(self, after=0):
@@ -55,7 +57,9 @@ class Bench:
 
 
 def _ending(run, code, text):
-    ending = Ending(run.run, run.order, RunState.ABEND if code > 1 else RunState.SUCC, f"exit {code}", code, code == 1)
+    ending = RunResult(
+        run.run, run.order, RunState.ABEND if code > 1 else RunState.SUCC, f"exit {code}", code, code == 1
+    )
     if code:
         ending.text, ending.log = text, [Chunk(0, 1, f"starting\n{text}\n", [(0, 1)])]
     return ending

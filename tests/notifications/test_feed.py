@@ -7,8 +7,8 @@ from notifications.acknowledging import acknowledge, acknowledge_series
 from notifications.models import Delivery, Notification, Series
 from orchestration.hooks import Notice
 from orchestration.operations import purge
-from orchestration.operations.change import Change
 from orchestration.refusals import Invalid, NotFound
+from orchestration.store import UnitOfWork
 
 
 def rows():
@@ -115,8 +115,8 @@ def test_a_purge_takes_along_what_belongs_to_its_orders(bench, mailbox, tmp_path
 
 @pytest.mark.parametrize(("keep_days", "left"), [(None, 1), (5, 1), (1, 0)])
 def test_notifications_without_an_order_are_kept_as_long_as_orders(bench, settings, keep_days, left):
-    settings.KEEP_DAYS, change = keep_days, Change()
-    change.ledger.notices.append(Notice("error", "etl-2 is lost", change.now, True))
+    settings.KEEP_DAYS, change = keep_days, UnitOfWork()
+    change.pending.notices.append(Notice("error", "etl-2 is lost", change.now, True))
     change.commit()
     bench.pass_on(after=3 * 86400)
     purging.forget_the_orderless()

@@ -11,7 +11,7 @@ from notifications.models import Delivery
 from notifications.outbox.retrying import try_again
 from orchestration.hooks import Notice
 from orchestration.language import Mail
-from orchestration.operations.change import Change
+from orchestration.store import UnitOfWork
 from tests.support.mail import Mailbox, make_certificate, text_of
 
 TO, OTHER = "dba@example.com", "dev@example.com"
@@ -61,8 +61,8 @@ def test_a_jobs_output_changes_neither_headers_nor_markup(bench, mailbox, times)
 
 def test_an_event_without_an_order_is_mailed(bench, mailbox):
     bench.general(mail={"to": TO})
-    change = Change()
-    change.ledger.notices.append(Notice("error", "Lost =?utf-8?q?=0AX-Evil:_1?=\netl-2", change.now, True))
+    change = UnitOfWork()
+    change.pending.notices.append(Notice("error", "Lost =?utf-8?q?=0AX-Evil:_1?=\netl-2", change.now, True))
     change.commit()
     bench.pass_on()
     [message] = mailbox.to(TO)

@@ -10,7 +10,7 @@ from orchestration.engine.states import RunState
 from orchestration.models import Order
 from orchestration.operations import definitions, workstations
 from orchestration.operations.claims import Claimer
-from orchestration.operations.endings import Ending
+from orchestration.operations.results import RunResult
 from orchestration.operations.submit import Submission, submit
 
 
@@ -22,7 +22,7 @@ class Clock:
         self.seconds += seconds
 
 
-class Shop:
+class Orchestrator:
     def __init__(self):
         self.claimer = Claimer(workstations.join("here", ["default"], 8, "token", None))
 
@@ -32,23 +32,25 @@ class Shop:
     def submit(self, workflow, count=1, **keys):
         return submit([Submission(workflow, **keys)] * count, "tester")
 
-    def claim(self, slots=1000, endings=()):
+    def claim(self, slots=1000, results=()):
         self.claimer.look(again=True)
-        return self.claimer.exchange(list(endings), slots)
+        return self.claimer.finish_and_claim(list(results), slots)
 
     @staticmethod
-    def ending(run, text="", code=7):
+    def result(run, text="", code=7):
         """A success, or with a text, a failure."""
         if text:
-            return Ending(run.run, run.order, RunState.ABEND, f"exit {code}", code, text=text, stack=f"trying\n{text}")
-        return Ending(run.run, run.order, RunState.SUCC, "exit 0", 0)
+            return RunResult(
+                run.run, run.order, RunState.ABEND, f"exit {code}", code, text=text, stack=f"trying\n{text}"
+            )
+        return RunResult(run.run, run.order, RunState.SUCC, "exit 0", 0)
 
     def work(self, text="", code=7):
         """Runs all that is ready, and all that follows, with one result. Returns the orders that had a run."""
         ran, claimed = [], self.claim()
         while claimed:
             ran += [run.order.id for run in claimed]
-            claimed = self.claim(endings=[self.ending(run, text, code) for run in claimed])
+            claimed = self.claim(results=[self.result(run, text, code) for run in claimed])
         return ran
 
     @staticmethod
@@ -65,8 +67,8 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-def shop(db, clock):
-    return Shop()
+def orchestrator(db, clock):
+    return Orchestrator()
 
 
 @pytest.fixture

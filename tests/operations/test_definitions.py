@@ -2,7 +2,7 @@ import pytest
 
 from orchestration import language
 from orchestration.language import Faults
-from orchestration.models import Trigger, Version
+from orchestration.models import NextStart, Version
 from orchestration.operations import definitions
 from orchestration.queries.definitions import newest
 from orchestration.refusals import NotFound
@@ -11,48 +11,52 @@ ONE = "workflow: one\njobs: {a: {run: 'true'%s}}\nsteps: [a]\n"
 BORROWER = "workflow: two\njobs:\n  b:\n    run: 'true'\n    recovery: stop after %s\nsteps: [b]\n"
 
 
-def test_only_a_change_of_meaning_makes_a_version(shop):
+def test_only_a_change_of_meaning_makes_a_version(orchestrator):
     texts = [ONE % "", "# a comment\n" + ONE % "", ONE % ", mail: {to: ops@example.com}", ONE % ", timeout: 5s"]
-    seen = [(each.version, each.changed, newest("one").source == text) for text in texts for each in shop.apply(text)]
+    seen = [
+        (each.version, each.changed, newest("one").source == text)
+        for text in texts
+        for each in orchestrator.apply(text)
+    ]
     assert seen == [(1, True, True), (1, False, True), (1, True, True), (2, True, True)]
 
 
-def test_a_dry_run_stores_nothing(shop):
+def test_a_dry_run_stores_nothing(orchestrator):
     (applied,) = definitions.apply(language.read(ONE % ""), "tester", dry_run=True)
     assert (applied.version, applied.changed, Version.objects.count()) == (1, True, 0)
 
 
 @pytest.mark.parametrize(("after", "cause"), [("one/aa", "unknown job 'aa'"), ("three/a", "'three' is not stored")])
-def test_a_recovery_job_of_another_workflow_must_exist(shop, after, cause):
+def test_a_recovery_job_of_another_workflow_must_exist(orchestrator, after, cause):
     with pytest.raises(Faults) as refused:
-        shop.apply(BORROWER % after + "---\n" + ONE % "")
+        orchestrator.apply(BORROWER % after + "---\n" + ONE % "")
     assert [(fault.line, cause in fault.message) for fault in refused.value.faults] == [(5, True)]
     assert not Version.objects.exists()
 
 
-def test_a_removed_workflow_keeps_its_orders_and_comes_back_when_applied(shop):
-    shop.apply(ONE % "")
-    ids = shop.submit("one")
+def test_a_removed_workflow_keeps_its_orders_and_comes_back_when_applied(orchestrator):
+    orchestrator.apply(ONE % "")
+    ids = orchestrator.submit("one")
     definitions.remove("one", "tester")
     with pytest.raises(NotFound, match="was removed"):
-        shop.submit("one")
-    assert shop.work() == ids
-    assert [(each.version, each.changed) for each in shop.apply(ONE % "")] == [(1, True)]
-    assert shop.submit("one") == shop.work()
+        orchestrator.submit("one")
+    assert orchestrator.work() == ids
+    assert [(each.version, each.changed) for each in orchestrator.apply(ONE % "")] == [(1, True)]
+    assert orchestrator.submit("one") == orchestrator.work()
 
 
-def test_many_documents_share_their_statements(shop, django_assert_max_num_queries):
+def test_many_documents_share_their_statements(orchestrator, django_assert_max_num_queries):
     def many(hour_of, remark=""):
         one = "workflow: w%s\njobs: {a: 'true'}\nsteps: [a]\nschedule: {cron: 0 %s * * *, timezone: UTC}%s\n"
         return "---\n".join(one % (number, hour_of(number), remark) for number in range(600))
 
-    shop.apply(many(lambda _: 13))
+    orchestrator.apply(many(lambda _: 13))
     definitions.remove("w599", "tester")
     with django_assert_max_num_queries(40):
-        applied = shop.apply(many(lambda number: 13 if number % 2 else 14, " # amended"))
+        applied = orchestrator.apply(many(lambda number: 13 if number % 2 else 14, " # amended"))
     assert [(each.version, each.changed) for each in applied] == [*[(2, True), (1, False)] * 299, (2, True), (1, True)]
-    triggers = Trigger.objects.select_related("workflow__version").order_by("workflow_id")
-    seen = [(each.due_at.hour, each.workflow.version.number, each.workflow.retired) for each in triggers]
+    next_starts = NextStart.objects.select_related("workflow__version").order_by("workflow_id")
+    seen = [(each.due_at.hour, each.workflow.version.number, each.workflow.retired) for each in next_starts]
     assert seen == [(14, 2, False), (13, 1, False)] * 300
     assert "# amended" in newest("w1").source
 
@@ -66,7 +70,7 @@ def test_many_documents_share_their_statements(shop, django_assert_max_num_queri
         ("jobs: {a: x}\nsteps: [a]\nvariables: {%s}", ["longer: x", "b: x"]),
     ],
 )
-def test_the_sequence_of_entries_is_kept_and_another_one_is_a_new_version(shop, rest, entries):
+def test_the_sequence_of_entries_is_kept_and_another_one_is_a_new_version(orchestrator, rest, entries):
     for version, written in enumerate([entries, entries[::-1]], 1):
-        (applied,) = shop.apply("workflow: one\n" + rest % ", ".join(written))
+        (applied,) = orchestrator.apply("workflow: one\n" + rest % ", ".join(written))
         assert (applied.version, repr(newest("one").definition)) == (version, repr(applied.document.definition))

@@ -10,32 +10,34 @@ DAY = 86400
 FORK = "workflow: fork\njobs: {a: 'true', b: 'true'}\nsteps: [{fork: {x: [{fork: {y: a}}], z: b}}]"
 
 
-def test_old_final_orders_go_with_all_that_is_theirs(shop, clock, monkeypatch):
+def test_old_final_orders_go_with_all_that_is_theirs(orchestrator, clock, monkeypatch):
     monkeypatch.setattr(purge, "CHUNK", 2), monkeypatch.setattr(purge, "RUNS_AT_ONCE", 3)
-    shop.apply(FORK)
-    shop.submit("fork", 3)
-    orders.resume(shop.work("no"), "tester")
-    shop.work()
+    orchestrator.apply(FORK)
+    orchestrator.submit("fork", 3)
+    orders.resume(orchestrator.work("no"), "tester")
+    orchestrator.work()
     LogChunk.objects.bulk_create(LogChunk(run=run, number=0, line=1, text="x", marks="[]") for run in Run.objects.all())
     clock.advance(2 * DAY)
     assert (purge.purge(3), purge.purge(1)) == (0, 12)
     connection.check_constraints()
     left = {model.__name__ for model in apps.get_app_config("orchestration").get_models() if model.objects.exists()}
-    assert left == {"AuditLine", "CauseTally", "Tally", "Version", "Workflow", "Workstation"}
+    assert left == {"AuditLine", "CauseCount", "OrderCount", "Version", "Workflow", "Workstation"}
     assert (set(counts().values()), Notification.objects.count()) == ({0}, 0)
 
 
-def test_an_open_order_and_its_finished_children_stay(shop, clock):
-    shop.apply(FORK)
-    shop.submit("fork")
-    shop.claim(endings=[shop.ending(run, "no" if run.job == "a" else "") for run in shop.claim()])
+def test_an_open_order_and_its_finished_children_stay(orchestrator, clock):
+    orchestrator.apply(FORK)
+    orchestrator.submit("fork")
+    orchestrator.claim(
+        results=[orchestrator.result(run, "no" if run.job == "a" else "") for run in orchestrator.claim()]
+    )
     clock.advance(100 * DAY)
     assert (purge.purge(1), counts()["finished"], Order.objects.count()) == (0, 1, 4)
 
 
-def test_age_counts_from_an_orders_end(shop, clock):
-    shop.apply(FORK)
-    shop.submit("fork")
+def test_age_counts_from_an_orders_end(orchestrator, clock):
+    orchestrator.apply(FORK)
+    orchestrator.submit("fork")
     clock.advance(100 * DAY)
-    shop.work()
+    orchestrator.work()
     assert purge.purge(1) == 0

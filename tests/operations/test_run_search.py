@@ -6,13 +6,13 @@ from orchestration.queries import indexes
 from orchestration.queries.runs import RunSearch
 
 
-def test_whichever_index_leads_every_mix_of_filters_finds_the_same_runs(shop, clock, monkeypatch):
+def test_whichever_index_leads_every_mix_of_filters_finds_the_same_runs(orchestrator, clock, monkeypatch):
     monkeypatch.setattr(indexes, "DEPTH", 3)
     for name in "xyz":
-        shop.apply(f"workflow: {name}\njobs: {{a: 'true', b: 'true'}}\nsteps: [a, b]")
+        orchestrator.apply(f"workflow: {name}\njobs: {{a: 'true', b: 'true'}}\nsteps: [a, b]")
     for name, text in product("xyzx", ("", "no")):
         clock.advance(60)
-        shop.submit(name, 2), shop.work(text)
+        orchestrator.submit(name, 2), orchestrator.work(text)
     runs, (x, y, _) = list(Run.objects.order_by("-id")), Workflow.objects.order_by("name").values_list("id", flat=True)
     middle = datetime.fromtimestamp(clock.seconds - 200, UTC)
     choices = [None, 3], [None, [], [x], [x, y]], ["", "a"], ["", "succ", "abend"], ["", "here", "far"]

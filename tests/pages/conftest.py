@@ -1,17 +1,17 @@
-"""`desk` asks the views in this process. `visit` opens a running installation in Chromium."""
+"""`page_client` asks the views in this process. `visit` opens a running installation in Chromium."""
 
 from contextlib import ExitStack
 
 import pytest
 
-from tests.operations.conftest import clock, shop  # noqa: F401
-from tests.pages.desk import Desk
+from tests.operations.conftest import clock, orchestrator  # noqa: F401
+from tests.pages.page_client import PageClient
 from tests.pages.visitors import Visitor
 
 
 @pytest.fixture
-def desk(shop):  # noqa: F811
-    return Desk("admin")
+def page_client(orchestrator):  # noqa: F811
+    return PageClient("admin")
 
 
 @pytest.fixture

@@ -10,15 +10,15 @@ from orchestration.queries.errors import matching
 
 
 @pytest.fixture
-def order(shop):
-    shop.apply("workflow: edi/out\njobs: {send: x}\nsteps: [send]")
-    (order,) = shop.submit("edi/out")
+def order(orchestrator):
+    orchestrator.apply("workflow: edi/out\njobs: {send: x}\nsteps: [send]")
+    (order,) = orchestrator.submit("edi/out")
     return order
 
 
-def says(desk, order, words):
+def says(page_client, order, words):
     pages = ["/", "/errors/", f"/errors/{ErrorEntry.objects.get().signature}/", f"/orders/{order}/"]
-    (answer,) = {words in desk.text(url) for url in pages}
+    (answer,) = {words in page_client.text(url) for url in pages}
     return answer
 
 
@@ -37,36 +37,38 @@ def says(desk, order, words):
         ("phase: machine", True, True),
     ],
 )
-def test_the_pages_name_a_rule_exactly_when_it_matches(desk, shop, order, match, lost, expected):
-    shop.apply(f"restart_rule: r\nmatch: {{{match}}}")
+def test_the_pages_name_a_rule_exactly_when_it_matches(page_client, orchestrator, order, match, lost, expected):
+    orchestrator.apply(f"restart_rule: r\nmatch: {{{match}}}")
     if lost:
-        shop.claim()
+        orchestrator.claim()
         workstations.lose_runs("here", "Workstation here was lost")
     else:
-        shop.work("über quota")
-    assert says(desk, order, "Rule r is watching") == matching(Rule.objects.get().definition).exists() == expected
-    assert ("Make a rule…" in desk.text("/")) != expected
+        orchestrator.work("über quota")
+    assert (
+        says(page_client, order, "Rule r is watching") == matching(Rule.objects.get().definition).exists() == expected
+    )
+    assert ("Make a rule…" in page_client.text("/")) != expected
 
 
-def test_the_last_probe_a_spent_limit_and_a_pause(desk, shop, order):
-    shop.apply("restart_rule: r\nmatch: {job: send}\nprobe: x\nlimit: 2")
-    shop.work("refused")
+def test_the_last_probe_a_spent_limit_and_a_pause(page_client, orchestrator, order):
+    orchestrator.apply("restart_rule: r\nmatch: {job: send}\nprobe: x\nlimit: 2")
+    orchestrator.work("refused")
     Rule.objects.update(probe_at=time.now(), probe_passed=False)
-    assert says(desk, order, "Rule r is watching · its probe failed 0 s ago")
+    assert says(page_client, order, "Rule r is watching · its probe failed 0 s ago")
     RuleRestart.objects.create(order_id=order, rule=Rule.objects.get(), count=2, at=time.now())
-    assert says(desk, order, "Rule r has reached its limit of 2 restarts")
+    assert says(page_client, order, "Rule r has reached its limit of 2 restarts")
     rules.pause("r", "ann")
-    assert says(desk, order, "Rule r matches, but is paused")
-    shop.apply("restart_rule: s\nmatch: {job: send}")
-    assert says(desk, order, "Rule s is watching")
+    assert says(page_client, order, "Rule r matches, but is paused")
+    orchestrator.apply("restart_rule: s\nmatch: {job: send}")
+    assert says(page_client, order, "Rule s is watching")
 
 
-def test_each_entry_is_paired_with_its_own_rules_also_where_two_ask_the_same(shop, order, monkeypatch):
+def test_each_entry_is_paired_with_its_own_rules_also_where_two_ask_the_same(orchestrator, order, monkeypatch):
     monkeypatch.setattr(errors, "MOST_COLUMNS", 3)
-    shop.work("refused")
-    shop.submit("edi/out"), shop.work("timed out")
+    orchestrator.work("refused")
+    orchestrator.submit("edi/out"), orchestrator.work("timed out")
     for name, text in zip("abcd", ("refused", "refused", "timed", "e"), strict=True):
-        shop.apply(f"restart_rule: {name}\nmatch: {{text: {text}}}")
+        orchestrator.apply(f"restart_rule: {name}\nmatch: {{text: {text}}}")
     entries = ErrorEntry.objects.in_bulk()
     pairs = errors.rules_matching(list(entries.values()), list(Rule.objects.all()))
     assert sorted(f"{entries[entry].text[0]}{rule.name}" for entry, rule in pairs) == ["ra", "rb", "rd", "tc", "td"]

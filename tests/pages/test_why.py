@@ -9,12 +9,12 @@ from orchestration.db import time
 from orchestration.operations import logs, orders, workflows, workstations
 
 
-def flow(shop, text="", job="x", steps="[a]"):
-    shop.apply(f"workflow: w\njobs: {{a: {job}, r: x}}\nsteps: {steps}\n{text}")
+def flow(orchestrator, text="", job="x", steps="[a]"):
+    orchestrator.apply(f"workflow: w\njobs: {{a: {job}, r: x}}\nsteps: {steps}\n{text}")
 
 
-def fail_once(shop, text="disk is full"):
-    shop.claim(0, [shop.ending(run, text) for run in shop.claim()])
+def fail_once(orchestrator, text="disk is full"):
+    orchestrator.claim(0, [orchestrator.result(run, text) for run in orchestrator.claim()])
 
 
 @pytest.mark.parametrize(
@@ -38,123 +38,123 @@ def fail_once(shop, text="disk is full"):
         ("x", "[{fork: {left: [a], right: [{finish: successful}]}}]", "1 of 2 done · 1 child failed"),
     ],
 )
-def test_after_a_failure(desk, shop, job, steps, expected):
-    flow(shop, job=job, steps=steps)
-    (order,) = shop.submit("w")
-    fail_once(shop)
-    assert desk.why(order) == expected
-    assert expected.rpartition(": ")[2] in desk.text(f"/orders/{order}/")
+def test_after_a_failure(page_client, orchestrator, job, steps, expected):
+    flow(orchestrator, job=job, steps=steps)
+    (order,) = orchestrator.submit("w")
+    fail_once(orchestrator)
+    assert page_client.why(order) == expected
+    assert expected.rpartition(": ")[2] in page_client.text(f"/orders/{order}/")
 
 
-def test_a_failed_recovery_job(desk, shop):
-    flow(shop, job="{run: x, recovery: stop after r}")
-    (order,) = shop.submit("w")
-    fail_once(shop)
-    shop.work("no broom", 2)
-    assert desk.why(order) == "Recovery job r, exit 2: no broom"
-    assert "a failed, and its recovery job r ended with exit 2." in desk.text(f"/orders/{order}/")
+def test_a_failed_recovery_job(page_client, orchestrator):
+    flow(orchestrator, job="{run: x, recovery: stop after r}")
+    (order,) = orchestrator.submit("w")
+    fail_once(orchestrator)
+    orchestrator.work("no broom", 2)
+    assert page_client.why(order) == "Recovery job r, exit 2: no broom"
+    assert "a failed, and its recovery job r ended with exit 2." in page_client.text(f"/orders/{order}/")
 
 
-def test_a_failure_that_disables_its_workflow_says_so(desk, shop):
-    flow(shop, job="{run: x, recovery: {on_failure: disable}}")
-    (order,) = shop.submit("w")
-    fail_once(shop)
-    assert f"The workflow is disabled (a failed in order {order})." in desk.text(f"/orders/{order}/")
+def test_a_failure_that_disables_its_workflow_says_so(page_client, orchestrator):
+    flow(orchestrator, job="{run: x, recovery: {on_failure: disable}}")
+    (order,) = orchestrator.submit("w")
+    fail_once(orchestrator)
+    assert f"The workflow is disabled (a failed in order {order})." in page_client.text(f"/orders/{order}/")
 
 
-def test_a_serial_line(desk, shop):
-    flow(shop, "serial: true")
-    first, _, third = shop.submit("w", 3)
-    assert desk.why(third) == f"Serial: behind {first}"
-    fail_once(shop)
-    assert desk.why(third) == f"Serial: behind {first}, which is failed"
+def test_a_serial_line(page_client, orchestrator):
+    flow(orchestrator, "serial: true")
+    first, _, third = orchestrator.submit("w", 3)
+    assert page_client.why(third) == f"Serial: behind {first}"
+    fail_once(orchestrator)
+    assert page_client.why(third) == f"Serial: behind {first}, which is failed"
 
 
-def test_max_parallel_and_slots(desk, shop):
-    flow(shop, "max_parallel: 1")
-    first, second = shop.submit("w", 2)
-    assert desk.why(first) == "Waits for a free slot in default"
-    assert desk.why(second) == "Waits for a place: at most 1 at once (max_parallel)"
-    shop.claim()
-    assert desk.why(first) == "On here"
+def test_max_parallel_and_slots(page_client, orchestrator):
+    flow(orchestrator, "max_parallel: 1")
+    first, second = orchestrator.submit("w", 2)
+    assert page_client.why(first) == "Waits for a free slot in default"
+    assert page_client.why(second) == "Waits for a place: at most 1 at once (max_parallel)"
+    orchestrator.claim()
+    assert page_client.why(first) == "On here"
 
 
-def test_no_workstation(desk, shop):
-    flow(shop, "workstation: gpu")
-    assert desk.why(*shop.submit("w")) == "Cannot start: no workstation in gpu is online"
-    flow(shop)
+def test_no_workstation(page_client, orchestrator):
+    flow(orchestrator, "workstation: gpu")
+    assert page_client.why(*orchestrator.submit("w")) == "Cannot start: no workstation in gpu is online"
+    flow(orchestrator)
     workstations.drain("here", "ann")
-    assert desk.why(*shop.submit("w")) == "Cannot start: no workstation in default takes new runs"
-    flow(shop, "workstation: here")
-    assert desk.why(*shop.submit("w")) == "Cannot start: here takes no new runs"
+    assert page_client.why(*orchestrator.submit("w")) == "Cannot start: no workstation in default takes new runs"
+    flow(orchestrator, "workstation: here")
+    assert page_client.why(*orchestrator.submit("w")) == "Cannot start: here takes no new runs"
 
 
-def test_a_start_time_and_a_disabled_workflow(desk, shop):
-    flow(shop)
-    assert desk.why(*shop.submit("w", start_at=time.now() + timedelta(hours=3))) == "Starts in 3 h"
-    (order,) = shop.submit("w")
+def test_a_start_time_and_a_disabled_workflow(page_client, orchestrator):
+    flow(orchestrator)
+    assert page_client.why(*orchestrator.submit("w", start_at=time.now() + timedelta(hours=3))) == "Starts in 3 h"
+    (order,) = orchestrator.submit("w")
     workflows.disable("w", "ann", "audit")
-    assert desk.why(order) == "Its workflow is disabled (by ann: audit)"
+    assert page_client.why(order) == "Its workflow is disabled (by ann: audit)"
 
 
-def test_an_operators_hand(desk, shop):
-    flow(shop)
-    suspended, cancelled = shop.submit("w", 2)
-    running = shop.claim()
+def test_an_operators_hand(page_client, orchestrator):
+    flow(orchestrator)
+    suspended, cancelled = orchestrator.submit("w", 2)
+    running = orchestrator.claim()
     orders.suspend([suspended], "ann", "until 06:00")
     orders.cancel([cancelled], "bob")
-    assert desk.why(suspended) == "Waits for its job to end; being suspended by ann: “until 06:00”"
-    assert desk.why(cancelled) == "Waits for its job to stop; being cancelled by bob"
-    shop.claim(0, map(shop.ending, running))
-    assert desk.why(suspended) == "By ann: “until 06:00”"
-    assert desk.why(cancelled) == "By bob"
+    assert page_client.why(suspended) == "Waits for its job to end; being suspended by ann: “until 06:00”"
+    assert page_client.why(cancelled) == "Waits for its job to stop; being cancelled by bob"
+    orchestrator.claim(0, map(orchestrator.ending, running))
+    assert page_client.why(suspended) == "By ann: “until 06:00”"
+    assert page_client.why(cancelled) == "By bob"
 
 
-def test_a_lost_workstation(desk, shop):
-    flow(shop)
-    (order,) = shop.submit("w")
-    shop.claim()
+def test_a_lost_workstation(page_client, orchestrator):
+    flow(orchestrator)
+    (order,) = orchestrator.submit("w")
+    orchestrator.claim()
     workstations.lose_runs("here", "Workstation here was lost")
-    assert "here was lost" in desk.why(order)
-    assert "may still be alive" in desk.text(f"/orders/{order}/")
-    assert desk.rows("/?workstation=here") == [order]
+    assert "here was lost" in page_client.why(order)
+    assert "may still be alive" in page_client.text(f"/orders/{order}/")
+    assert page_client.rows("/?workstation=here") == [order]
 
 
-def test_a_jobs_progress(desk, shop):
-    flow(shop)
-    (order,) = shop.submit("w")
-    (run,) = shop.claim()
-    assert "<progress" not in desk.html("/")
+def test_a_jobs_progress(page_client, orchestrator):
+    flow(orchestrator)
+    (order,) = orchestrator.submit("w")
+    (run,) = orchestrator.claim()
+    assert "<progress" not in page_client.html("/")
     for percent in (0, 64):
         logs.save_reports([logs.Report(run.run, [], progress=(percent, "3.2M of 5M rows"))])
-        assert desk.why(order) == f"{percent}% · 3.2M of 5M rows"
-        assert f'max="100" value="{percent}"' in desk.html("/")
+        assert page_client.why(order) == f"{percent}% · 3.2M of 5M rows"
+        assert f'max="100" value="{percent}"' in page_client.html("/")
 
 
-def test_a_failure_in_a_stream_that_still_runs(desk, shop):
-    flow(shop, steps="[{stream: {a: {}, r: {}}}]")
-    (order,) = shop.submit("w")
-    first, _ = shop.claim()
-    shop.claim(0, [shop.ending(first, "disk is full")])
-    assert desk.why(order) == "r runs on here; 1 other job failed"
-    page = desk.text(f"/orders/{order}/")
+def test_a_failure_in_a_stream_that_still_runs(page_client, orchestrator):
+    flow(orchestrator, steps="[{stream: {a: {}, r: {}}}]")
+    (order,) = orchestrator.submit("w")
+    first, _ = orchestrator.claim()
+    orchestrator.claim(0, [orchestrator.result(first, "disk is full")])
+    assert page_client.why(order) == "r runs on here; 1 other job failed"
+    page = page_client.text(f"/orders/{order}/")
     assert "a failed (exit 7), and the rest of its stream runs on." in page
     assert "Confirm a as SUCC…" in page
 
 
-def test_a_for_eachs_steps_count_the_childrens_last_runs(desk, shop, monkeypatch):
-    flow(shop, "variables: {items: [x, y, z]}", steps="[{for_each: item, in: items, steps: [a]}]")
-    (order,) = shop.submit("w")
-    first, *others = shop.claim()
-    shop.claim(0, [shop.ending(first, "disk is full"), *map(shop.ending, others)])
-    assert "a 2 SUCC 1 ABEND" in desk.text(f"/orders/{order}/")
+def test_a_for_eachs_steps_count_the_childrens_last_runs(page_client, orchestrator, monkeypatch):
+    flow(orchestrator, "variables: {items: [x, y, z]}", steps="[{for_each: item, in: items, steps: [a]}]")
+    (order,) = orchestrator.submit("w")
+    first, *others = orchestrator.claim()
+    orchestrator.claim(0, [orchestrator.result(first, "disk is full"), *map(orchestrator.ending, others)])
+    assert "a 2 SUCC 1 ABEND" in page_client.text(f"/orders/{order}/")
     orders.resume([first.order.id], "ann")
-    assert "a 1 Ready 2 SUCC" in desk.text(f"/orders/{order}/")
+    assert "a 1 Ready 2 SUCC" in page_client.text(f"/orders/{order}/")
     monkeypatch.setattr(diagram, "MOST_COUNTED", 2)
-    assert "of the 2 most urgent children Waiting a 1 Ready 1 SUCC" in desk.text(f"/orders/{order}/")
+    assert "of the 2 most urgent children Waiting a 1 Ready 1 SUCC" in page_client.text(f"/orders/{order}/")
 
 
-def test_a_long_folder_gives_way_to_the_workflows_own_name(desk, shop):
-    shop.apply("workflow: finance/europe/quarterly/close-the-books\njobs: {a: x}\nsteps: [a]")
-    shop.submit("finance/europe/quarterly/close-the-books")
-    assert "…/close-the-books" in desk.text("/")
+def test_a_long_folder_gives_way_to_the_workflows_own_name(page_client, orchestrator):
+    orchestrator.apply("workflow: finance/europe/quarterly/close-the-books\njobs: {a: x}\nsteps: [a]")
+    orchestrator.submit("finance/europe/quarterly/close-the-books")
+    assert "…/close-the-books" in page_client.text("/")

@@ -40,7 +40,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
     held = holding(order.id, runs) if (can_operate or state.broken) and not order.ended_at else set()
     stuck = next((run for run in reversed(runs) if run.id in held), None)
     children = _children(order)
-    diagram = Diagram(order.plan, params.text(request, "step") or (state.failure.step if state.failure else state.at))
+    diagram = Diagram(order.graph, params.text(request, "step") or (state.failure.step if state.failure else state.at))
     diagram.paint(order, can_operate and "resume" in order.actions)
     diagram.count(children)
     headline, aside = story(order, runs, stuck)
@@ -104,5 +104,5 @@ def _telling_run(order: Order, runs: list[Run], stuck: Run | None) -> dict[str, 
         "run": run,
         "lines": shown(logs.lines_before(run.id, TAIL)),
         "mail": mail_sentence(order.id) if failed else "",
-        "mail_job": run.job if failed and run.job in order.workflow.plan.workflow.jobs else "",
+        "mail_job": run.job if failed and run.job in order.workflow.graph.workflow.jobs else "",
     }

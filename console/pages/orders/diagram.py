@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, Max
 
-from orchestration.engine.plan import Node, Plan
-from orchestration.engine.state import Stand
+from orchestration.engine.graph import Node, StepGraph
+from orchestration.engine.state import StepStatus
 from orchestration.language import Fail, Finish, ForEach, Fork, If, Retry, show_duration
 from orchestration.models import Order, Run
 
@@ -62,10 +62,10 @@ class Box:
 class Diagram:
     """Of a large workflow, the part around `focus`."""
 
-    def __init__(self, plan: Plan, focus: str = "") -> None:
-        self.plan, self.boxes = plan, dict[str, Box]()
-        self._way = set(_ancestry(plan.nodes.get(focus)))
-        self.top = self._arm("", plan.steps)
+    def __init__(self, graph: StepGraph, focus: str = "") -> None:
+        self.graph, self.boxes = graph, dict[str, Box]()
+        self._way = set(_ancestry(graph.nodes.get(focus)))
+        self.top = self._arm("", graph.steps)
 
     @property
     def wide(self) -> bool:
@@ -106,7 +106,7 @@ class Diagram:
             box.reachable = can_resume and box.node.home == state.home and box.node.kind not in ("fail", "finish")
         if (here := self.boxes.get(state.at)) and not order.ended_at:
             here.here = True
-            if not here.look and (state.stand is not Stand.BEFORE or here.node.job):
+            if not here.look and (state.step_status is not StepStatus.BEFORE or here.node.job):
                 here.look = order_look(order.state, order.outcome)
 
     def count(self, children: list[int]) -> None:

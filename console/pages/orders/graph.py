@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Generic, TypeVar
 
-from orchestration.engine.plan import Node
+from orchestration.engine.graph import Node
 from orchestration.language import Dependency
 
 T = TypeVar("T")

@@ -85,7 +85,7 @@ def _ended_today(chosen: Selection, frame: Frame) -> Counter[str]:
     midnight = time.now().astimezone(frame.zone).replace(hour=0, minute=0, second=0, microsecond=0)
     only = "" if chosen.workflows is None else "AND workflow_id IN {ids}"
     rows = sql.query(
-        f"""SELECT name, CAST(sum(count) AS bigint) FROM orchestration_tally
+        f"""SELECT name, CAST(sum(count) AS bigint) FROM orchestration_ordercount
             WHERE hour >= {int(midnight.timestamp() // 3600)} {only} GROUP BY name""",
         *([] if chosen.workflows is None else [chosen.workflows]),
     )

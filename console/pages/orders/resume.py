@@ -9,7 +9,7 @@ from django.shortcuts import render
 from console.accounts.access import actor, requires
 from console.models import Role
 from orchestration.db import time
-from orchestration.engine.plan import Plan
+from orchestration.engine.graph import StepGraph
 from orchestration.engine.states import objection
 from orchestration.engine.variables import settable
 from orchestration.models import Order
@@ -28,9 +28,9 @@ MOST_BUTTONS, MOST_CHOICES = 16, 300
 KINDS = ("job", "fork", "for_each", "stream")
 
 
-def _steps(plan: Plan, home: str, near: str) -> dict[str, str]:
+def _steps(graph: StepGraph, home: str, near: str) -> dict[str, str]:
     """The steps worth starting at: jobs, and whatever has a label or children. Of very many, the nearest."""
-    nodes = [node for node in plan.nodes.values() if node.home == home and (node.step.label or node.kind in KINDS)]
+    nodes = [node for node in graph.nodes.values() if node.home == home and (node.step.label or node.kind in KINDS)]
     middle = next((place for place, node in enumerate(nodes) if node.key == near), 0)
     start = max(0, middle - MOST_CHOICES // 2)
     return {node.key: node.key if node.job else name_of(node) for node in nodes[start : start + MOST_CHOICES]}
@@ -53,14 +53,14 @@ class ResumeForm(VariablesForm):
         state, at = order.position, params.text(request, "at")
         at = "" if at == state.at else at
         super().__init__(request, at=at, seen_at=time.now(exact=True).isoformat())
-        steps = _steps(order.plan, state.home, state.at) | _steps(order.workflow.plan, state.home, state.at)
+        steps = _steps(order.graph, state.home, state.at) | _steps(order.workflow.graph, state.home, state.at)
         steps |= {at: at} if at and at not in steps else {}
         here = {"": f"{place_of(order) or 'The end'}, where it stands"}
         steps = {"" if key == state.at else key: name for key, name in steps.items()} | here
         self.fields["at"] = _choice_of(
-            "Go on at", steps | ({SKIP: f"Skip {name_of(order.plan.nodes[state.at])}"} if state.at else {})
+            "Go on at", steps | ({SKIP: f"Skip {name_of(order.graph.nodes[state.at])}"} if state.at else {})
         )
-        names = settable(order.plan, order.plan.nodes.get(state.at))
+        names = settable(order.graph, order.graph.nodes.get(state.at))
         self.add_variables({name: value for name, value in order.variables.values.items() if name in names})
 
     def options(self) -> orders.ResumeOptions:
@@ -95,7 +95,7 @@ def _preview(order: Order, options: orders.ResumeOptions) -> dict[str, Any]:
         preview = orders.preview_resume(order.id, options)
     except Refusal as refusal:
         return {"refusal": refusal}
-    nodes = (order.workflow.plan if options.latest else order.plan).nodes
+    nodes = (order.workflow.graph if options.latest else order.graph).nodes
     steps = [(name_of(nodes[key]), preview.branches.get(key, [])) for key in preview.steps]
     return {"preview": preview, "steps": steps}
 
@@ -104,7 +104,7 @@ def _preview(order: Order, options: orders.ResumeOptions) -> dict[str, Any]:
 def resubmit(request: HttpRequest) -> HttpResponse:
     order = order_numbered(params.number(request, "id") or 0)
     form = DialogForm(request, at="")
-    form.fields["at"] = _choice_of("Begin at", {"": "The start"} | _steps(order.workflow.plan, "", order.position.at))
+    form.fields["at"] = _choice_of("Begin at", {"": "The start"} | _steps(order.workflow.graph, "", order.position.at))
     if form.is_valid():
         with form.showing_refusals():
             new = submit.resubmit(order.id, actor(request), form.cleaned_data["reason"], form.cleaned_data["at"])

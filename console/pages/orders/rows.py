@@ -8,8 +8,8 @@ from functools import lru_cache
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-from orchestration.engine.plan import Node, Plan, walk
-from orchestration.engine.state import Stand
+from orchestration.engine.graph import Node, StepGraph, walk
+from orchestration.engine.state import StepStatus
 from orchestration.engine.states import actions_in
 from orchestration.language import ForEach
 from orchestration.models import Order, Workstation
@@ -48,8 +48,8 @@ def rows_of(ids: Sequence[int], catalogue: Catalogue, workstations: list[Worksta
         Row(
             str(order.id),
             badge(order_look(order.state, order.outcome)),
-            order.plan.workflow.name,
-            without_long_folder(order.plan.workflow.name),
+            order.graph.workflow.name,
+            without_long_folder(order.graph.workflow.name),
             order.branch,
             _strip(order, around.runs[order.id]),
             place_of(order),
@@ -68,7 +68,7 @@ def name_of(node: Node) -> str:
 
 
 def place_of(order: Order) -> str:
-    state, nodes = order.position, order.plan.nodes
+    state, nodes = order.position, order.graph.nodes
     node = nodes.get(state.failure.step if state.failure else state.at)
     while node and node.kind in ("retry", "try") and node.arms["steps"]:  # an order that has not entered it yet
         node = node.arms["steps"][0]
@@ -76,18 +76,18 @@ def place_of(order: Order) -> str:
 
 
 @lru_cache(maxsize=512)
-def _stations(plan: Plan, home: str) -> list[Node]:
+def _stations(graph: StepGraph, home: str) -> list[Node]:
     """The steps that a strip has a segment for."""
     return [
-        node for node in walk(plan.steps_of(home)) if node.home == home and node.kind in ("job", "fork", "for_each")
+        node for node in walk(graph.steps_of(home)) if node.home == home and node.kind in ("job", "fork", "for_each")
     ]
 
 
 def _strip(order: Order, runs: list[Glance]) -> SafeString:
     """Each step's last run, as a colour. Of a long workflow, the steps around the order's place."""
-    state, plan = order.position, order.plan
-    nodes = _stations(plan, state.home)
-    here = plan.nodes[state.at].number if state.at else len(plan.nodes)
+    state, graph = order.position, order.graph
+    nodes = _stations(graph, state.home)
+    here = graph.nodes[state.at].number if state.at else len(graph.nodes)
     last = {run.step: run.tone for run in runs if not run.recovery}
     start = max(0, min(bisect(nodes, here, key=lambda node: node.number) - SEGMENTS // 2, len(nodes) - SEGMENTS))
     tones = []
@@ -95,7 +95,7 @@ def _strip(order: Order, runs: list[Glance]) -> SafeString:
         unseen = not node.job or len(runs) == RECENT  # its runs are its children's, or older than those read
         passed = unseen and node.number < here and all(block.kind == "retry" for block, _ in node.blocks())
         tone = last.get(node.key, "good" if passed else "idle")
-        if node.number == here and state.stand is not Stand.BEFORE and not order.ended_at:
+        if node.number == here and state.step_status is not StepStatus.BEFORE and not order.ended_at:
             tone = LOOKS[order.state].tone
         tones.append(f'<i class="{tone}"></i>')
     return SafeString("".join(tones))

@@ -42,15 +42,19 @@ def _failure(order: Order, failure: Failure) -> str:
 
 
 def _used_up(order: Order, failure: Failure) -> str:
-    state, node = order.position, order.plan.nodes[failure.step]
+    state, node = order.position, order.graph.nodes[failure.step]
     for block, _ in node.blocks():
         if isinstance(block.step, Retry) and (tries := state.tries.get(block.key)):
             return f", and all {tries:,} tries are used up"
-    recovery, track = order.plan.workflow.jobs[node.job].recovery, state.tracks.get(node.key)
+    recovery, step_state = order.graph.workflow.jobs[node.job].recovery, state.step_states.get(node.key)
     if recovery.only_codes is not None and failure.code not in recovery.only_codes:
         return ", which its recovery does not cover"
-    if track and track.reruns:
-        return ", and its rerun failed too" if track.reruns == 1 else f", and its {track.reruns:,} reruns are used up"
+    if step_state and step_state.reruns:
+        return (
+            ", and its rerun failed too"
+            if step_state.reruns == 1
+            else f", and its {step_state.reruns:,} reruns are used up"
+        )
     return ""
 
 

@@ -29,7 +29,7 @@ class SubmitForm(VariablesForm):
 
     def __init__(self, request: HttpRequest, workflow: Workflow) -> None:
         super().__init__(request)
-        declared = workflow.plan.workflow.variables
+        declared = workflow.graph.workflow.variables
         required = frozenset(name for name, variable in declared.items() if variable.required)
         self.add_variables({name: variable.default for name, variable in declared.items()}, required)
         self.fields["start_at"].help_text = f"In {zone_of(request)}. Empty means now."

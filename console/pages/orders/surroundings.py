@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from orchestration.db import sql
-from orchestration.engine.state import Turn
+from orchestration.engine.state import Admission
 from orchestration.models import Order, Timer, Workstation
 
 from ..catalogue import Catalogue
@@ -44,7 +44,7 @@ _STOPPED_BY = """
         FROM orchestration_order AS o WHERE id IN {ids})"""
 _HEADS = f"""
     SELECT line, id, state FROM orchestration_order
-    WHERE line IN {{texts}} AND turn IN ({Turn.FREE:d}, {Turn.QUEUED:d}, {Turn.PLACED:d})"""
+    WHERE line IN {{texts}} AND turn IN ({Admission.FREE:d}, {Admission.QUEUED:d}, {Admission.PLACED:d})"""
 
 
 class Surroundings:

@@ -7,7 +7,7 @@ from django.template.defaultfilters import pluralize
 from django.utils.safestring import SafeString
 
 from orchestration.engine.effects import RETRY, START
-from orchestration.engine.state import UNLIMITED, Failure, Fan, Stand, Start, Turn
+from orchestration.engine.state import UNLIMITED, Admission, ChildCounts, Failure, Start, StepStatus
 from orchestration.engine.states import FAILED_RUN, OrderState, Phase
 from orchestration.language import Retry
 from orchestration.models import Order
@@ -49,7 +49,7 @@ def why(order: Order, around: Surroundings) -> Why:
     return (
         _turn(order, around)
         or _delay(order, around)
-        or (_children(order, state.fan) if state.fan else Why("About to go on"))
+        or (_children(order, state.children) if state.children else Why("About to go on"))
     )
 
 
@@ -74,19 +74,19 @@ def _ended(order: Order) -> Why:
 
 
 def _failed(order: Order, failure: Failure) -> Why:
-    track = order.position.tracks.get(failure.step)
+    step_state = order.position.step_states.get(failure.step)
     if failure.phase is Phase.WORKFLOW:
         return Why(failure.text)
     if failure.phase is Phase.MACHINE:
-        checkpoint = track and track.memory and track.memory.checkpoint
+        checkpoint = step_state and step_state.restart_data and step_state.restart_data.checkpoint
         return Why(f"{failure.text.rstrip('.')}; checkpoint kept:", checkpoint) if checkpoint else Why(failure.text)
     if failure.phase is Phase.LAUNCH:
         return Why("Could not start:", failure.text)
     words = failure.what[:1].upper() + failure.what[1:]
     if failure.phase is Phase.RECOVERY:
         words = f"Recovery job {failure.job}, {failure.what}"
-    elif track and track.reruns:
-        words += f" after {track.reruns + 1:,} runs"
+    elif step_state and step_state.reruns:
+        words += f" after {step_state.reruns + 1:,} runs"
     return Why(words) if failure.text.lower() == failure.what.lower() else Why(f"{words}:", failure.text)
 
 
@@ -105,9 +105,13 @@ def _running(order: Order, around: Surroundings) -> Why:
         return Why(f"Waits for a free slot in {run.target}")
     if run.progress is not None:
         return Why(f"{run.progress}%" + (f" · {run.progress_text}" if run.progress_text else ""), progress=run.progress)
-    track = state.tracks.get(run.step)
+    step_state = state.step_states.get(run.step)
     what = (
-        f"Recovery job {run.job} on" if run.recovery else f"Rerun {track.reruns} on" if track and track.reruns else "On"
+        f"Recovery job {run.job} on"
+        if run.recovery
+        else f"Rerun {step_state.reruns} on"
+        if step_state and step_state.reruns
+        else "On"
     )
     broken = f"; {state.broken:,} other job{pluralize(state.broken)} failed" if state.broken else ""
     if broken and what == "On":
@@ -135,34 +139,38 @@ def _turn(order: Order, around: Surroundings) -> Why | None:
         return Why("Its workflow", link=workflow_link(workflow.name), link_text=text)
     if state.pending:
         return Why(f"Starts {until(around.timers[order.id].get(START, order.start_at))}")
-    if state.turn is Turn.BEHIND:
+    if state.admission is Admission.BEHIND:
         head, its_state = around.heads.get(order.line or "", (0, ""))
         stuck = f", which is {its_state}" if its_state in (OrderState.FAILED, OrderState.SUSPENDED) else ""
         return Why("Serial: behind", "", f"/orders/{head}/", f"{head}{stuck}") if head else Why("Serial: next in line")
-    if state.turn is Turn.QUEUED and state.places == UNLIMITED:
+    if state.admission is Admission.QUEUED and state.places == UNLIMITED:
         return Why("Waits for a place, with its parent (max_parallel)")
-    if state.turn is Turn.QUEUED:
+    if state.admission is Admission.QUEUED:
         return Why(f"Waits for a place: at most {state.places:,} at once (max_parallel)")
     return None
 
 
 def _delay(order: Order, around: Surroundings) -> Why | None:
-    state, nodes, timers = order.position, order.plan.nodes, around.timers[order.id]
-    if state.stand is Stand.RETRYING and state.failure and RETRY in timers:
+    state, nodes, timers = order.position, order.graph.nodes, around.timers[order.id]
+    if state.step_status is StepStatus.RETRYING and state.failure and RETRY in timers:
         block = nodes[state.retrying].step
         most = f" of {block.tries:,}" if isinstance(block, Retry) and block.tries else ""
         return Why(f"Try {state.tries.get(state.retrying, 1) + 1:,}{most} {until(timers[RETRY])}:", state.failure.text)
     for key in sorted(timers.keys() & nodes.keys(), key=timers.__getitem__):
-        job, track = nodes[key].job, state.tracks.get(key)
-        which = f"{track.reruns:,} of {order.plan.workflow.jobs[job].recovery.attempts:,}" if track else f"of {job}"
+        job, step_state = nodes[key].job, state.step_states.get(key)
+        which = (
+            f"{step_state.reruns:,} of {order.graph.workflow.jobs[job].recovery.attempts:,}"
+            if step_state
+            else f"of {job}"
+        )
         texts = [run.text for run in around.runs[order.id] if run.step == key and run.state in FAILED_RUN and run.text]
         return Why(f"Rerun {which} {until(timers[key])}" + (":" if texts else ""), texts[-1] if texts else "")
     return None
 
 
-def _children(order: Order, fan: Fan) -> Why:
-    words = f"{fan.spawned - fan.open:,} of {fan.total:,} done"
-    for count, state in ((fan.failed, "failed"), (fan.suspended, "suspended"), (fan.moving, "")):
+def _children(order: Order, children: ChildCounts) -> Why:
+    words = f"{children.spawned - children.open:,} of {children.total:,} done"
+    for count, state in ((children.failed, "failed"), (children.suspended, "suspended"), (children.moving, "")):
         if count:
             text = f"{count:,} {'child' if count == 1 else 'children'} {state or 'under way'}"
             return Why(f"{words} ·", link=link("/", parent=order.id, state=state), link_text=text)

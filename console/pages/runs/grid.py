@@ -37,7 +37,7 @@ def grid_of(workflow: Workflow) -> Grid | None:
     if not orders:
         return None
     ran = {step for _, step in last}
-    keys = [key for key, node in workflow.plan.nodes.items() if node.job]
+    keys = [key for key, node in workflow.graph.nodes.items() if node.job]
     chosen = keys if len(keys) <= MOST_STEPS else [key for key in keys if key in ran][-MOST_STEPS:]
     steps = [(key, SafeString("".join(_cell(order, last[order, key]) for order in orders))) for key in chosen]
     return Grid(orders, steps, len(keys) - len(chosen))

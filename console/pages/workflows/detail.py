@@ -32,11 +32,11 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     workflow = workflow_named(name, retired_too=True)
     if "version" in request.GET:
         return render(request, "workflows/versions.html", _versions(request, workflow))
-    definition, now = workflow.plan.workflow, timezone.now()
-    diagram = Diagram(workflow.plan, params.text(request, "step"))
+    definition, now = workflow.graph.workflow, timezone.now()
+    diagram = Diagram(workflow.graph, params.text(request, "step"))
     drawn = {box.node.job for box in diagram.boxes.values()}
     # In the steps' sequence, since PostgreSQL does not keep that of a document's keys.
-    named = dict.fromkeys([*(node.job for node in workflow.plan.nodes.values() if node.job), *sorted(definition.jobs)])
+    named = dict.fromkeys([*(node.job for node in workflow.graph.nodes.values() if node.job), *sorted(definition.jobs)])
     jobs = [job for job in named if len(named) <= MOST_JOBS or job in drawn][:MOST_JOBS]
     tally = counts([workflow.id])
     context = {

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 
 from orchestration.db import sql
 from orchestration.engine.states import OPEN
-from orchestration.models import Trigger, Workflow
+from orchestration.models import NextStart, Workflow
 
 from .. import charts, paging, params
 from ..catalogue import Catalogue
@@ -58,10 +58,10 @@ def _rows(ids: list[int], catalogue: Catalogue) -> list[Row]:
     rows = {
         each.id: Row(each, about[each.id][0], strips[each.id], opened[each.id], failed[each.id]) for each in workflows
     }
-    for trigger in Trigger.objects.filter(workflow_id__in=ids).order_by("-due_at"):
-        row, schedules = rows[trigger.workflow_id], about[trigger.workflow_id][1] or []
-        for schedule in schedules[trigger.index : trigger.index + 1]:
-            row.due_at, row.next_start = trigger.due_at, in_zone(trigger.due_at, schedule["timezone"])
+    for next_start in NextStart.objects.filter(workflow_id__in=ids).order_by("-due_at"):
+        row, schedules = rows[next_start.workflow_id], about[next_start.workflow_id][1] or []
+        for schedule in schedules[next_start.index : next_start.index + 1]:
+            row.due_at, row.next_start = next_start.due_at, in_zone(next_start.due_at, schedule["timezone"])
     return list(rows.values())
 
 

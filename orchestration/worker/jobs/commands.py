@@ -25,13 +25,13 @@ LONGEST_PROGRESS = 200
 def checkpoint(execution: Execution, words: list[str]) -> None:
     if len(words) != 1:
         raise Invalid("Give one VALUE, in quotes if it has spaces.")
-    value, site = execution.mask(words[0]), execution.site
+    value, worker = execution.mask(words[0]), execution.worker
     check_text("The checkpoint", value, LONGEST_CHECKPOINT)
     for _ in range(2):  # a run that was lost may be about to be taken back
-        if site.scribe.insist(lambda: save_checkpoint(execution.assignment.run, value)):
+        if worker.log_writer.retry_on_outage(lambda: save_checkpoint(execution.assignment.run, value)):
             return
-        site.lease.doubt()
-        site.lease.wait_until_sound()
+        worker.lease.doubt()
+        worker.lease.wait_until_sound()
     raise WrongState("This run has been given up, so the checkpoint is not kept.")
 
 
@@ -47,7 +47,7 @@ def set_variable(execution: Execution, words: list[str]) -> None:
     if len(words) != 2:
         raise Invalid("Give a NAME and one VALUE, in quotes if it has spaces, or - to read it from stdin.")
     assignment, given = execution.assignment, {words[0]: execution.mask(words[1])}
-    check_variables(assignment.plan.workflow.name, given, assignment.variables)
+    check_variables(assignment.graph.workflow.name, given, assignment.variables)
     execution.variables |= given
 
 

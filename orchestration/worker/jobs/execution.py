@@ -14,15 +14,15 @@ from orchestration.engine.states import RunState
 from orchestration.engine.variables import LONGEST_VALUE
 from orchestration.language import ActiveVariable, Job, Secret, show_duration
 from orchestration.operations.claims import Assignment
-from orchestration.operations.endings import Ending
 from orchestration.operations.logs import save_active_variables
+from orchestration.operations.results import RunResult
 from orchestration.queries.logs import Stream
 
 from . import variables
+from .context import WorkerContext
 from .log import Log
 from .masking import mask_for
 from .process import Process, Sink
-from .site import Site
 from .variables import CannotStart
 
 logger = logging.getLogger(__name__)
@@ -35,14 +35,14 @@ class Interrupted(Exception):
 
 
 class Execution:
-    def __init__(self, assignment: Assignment, site: Site) -> None:
-        self.assignment, self.site = assignment, site
-        self.job = assignment.plan.workflow.jobs.get(assignment.job)
-        if assignment.context.source not in (None, assignment.plan.workflow.name):
+    def __init__(self, assignment: Assignment, worker: WorkerContext) -> None:
+        self.assignment, self.worker = assignment, worker
+        self.job = assignment.graph.workflow.jobs.get(assignment.job)
+        if assignment.context.source not in (None, assignment.graph.workflow.name):
             self.job = None  # the workflow that lent it is gone
         sources = self.job.env.values() if self.job else ()
-        own = tuple(site.secrets.get(each.name, "") for each in sources if isinstance(each, Secret))
-        self.mask = mask_for(own, tuple(site.secrets.values()))
+        own = tuple(worker.secrets.get(each.name, "") for each in sources if isinstance(each, Secret))
+        self.mask = mask_for(own, tuple(worker.secrets.values()))
         self.log: Log | None = None  # made at the first output
         self.progress: tuple[int, str] | None = None  # until the scribe takes it
         self.variables: dict[str, str] = {}  # from `orchmon set`
@@ -63,61 +63,61 @@ class Execution:
             if process := self._process:
                 process.stop(at_once)
 
-    def run(self) -> Ending:
-        ending = Ending(self.assignment.run, self.assignment.order, RunState.FAIL, "could not start")
+    def run(self) -> RunResult:
+        result = RunResult(self.assignment.run, self.assignment.order, RunState.FAIL, "could not start")
         try:
-            self._run(ending)
+            self._run(result)
         except Interrupted:
             assert self.verdict
-            ending.state, ending.text = self.verdict
-            ending.what = "lost" if ending.state is RunState.LOST else "stopped"
-            self._log().note(ending.text)
+            result.state, result.text = self.verdict
+            result.what = "lost" if result.state is RunState.LOST else "stopped"
+            self._log().note(result.text)
         except CannotStart as error:
-            ending.text = self.mask(str(error))
-            self._log().note(ending.text)
+            result.text = self.mask(str(error))
+            self._log().note(result.text)
         except Exception as error:
             # The job may have done part of its work, so this must not count as a start that failed.
-            logger.exception("Run %s met a fault in the worker", ending.run)
-            ending.state, ending.what, ending.text = RunState.LOST, "lost", self.mask(f"The worker failed: {error!r}")
-        ending.at = time.estimate()
+            logger.exception("Run %s met a fault in the worker", result.run)
+            result.state, result.what, result.text = RunState.LOST, "lost", self.mask(f"The worker failed: {error!r}")
+        result.at = time.estimate()
         try:
             self._clean_up()
-            self._finish_log(ending)
+            self._finish_log(result)
         except Exception:
-            logger.exception("The end of run %s's log is lost", ending.run)
-        return ending
+            logger.exception("The end of run %s's log is lost", result.run)
+        return result
 
-    def _run(self, ending: Ending) -> None:
+    def _run(self, result: RunResult) -> None:
         job, assignment = self.job, self.assignment
         if job is None:
             raise CannotStart(f"The workflow {assignment.context.source} no longer has a job {assignment.job}")
-        values = variables.given_to(job, assignment, self.site) | variables.about(assignment)
+        values = variables.given_to(job, assignment, self.worker) | variables.about(assignment)
         if job.env:
             self._add_active_variables(job, values)
         process, status = self._execute(job, job.run, values, self._stdout, job.keep_processes)
-        ending.code = status if status >= 0 else 128 - status
-        ending.state, ending.what = RunState.ABEND, _how_it_ended(process, status)
+        result.code = status if status >= 0 else 128 - status
+        result.state, result.what = RunState.ABEND, _how_it_ended(process, status)
         if process.timed_out:
-            ending.text = f"Timed out after {show_duration(job.timeout or 0)}"
-            self._log().note(ending.text)
+            result.text = f"Timed out after {show_duration(job.timeout or 0)}"
+            self._log().note(result.text)
         elif status in job.return_codes.success or status in job.return_codes.warning:
-            ending.state, ending.variables = RunState.SUCC, self.variables
-            ending.warning = status in job.return_codes.warning
+            result.state, result.variables = RunState.SUCC, self.variables
+            result.warning = status in job.return_codes.warning
         if process.left_processes:
             self._log().note("The job left processes behind, which were killed. keep_processes: true would keep them.")
 
     def _execute(self, job: Job, script: str, values: dict[str, str], out: Sink, keep: bool) -> tuple[Process, int]:
-        self.site.lease.wait_until_sound()
+        self.worker.lease.wait_until_sound()
         if self.verdict:
             raise Interrupted
         fenced = job.recovery.on_machine_failure in GOES_ON_ELSEWHERE and not self.assignment.context.failed_job
         try:
-            environment = variables.as_environment(values, self.site, self._scratch_folder)
+            environment = variables.as_environment(values, self.worker, self._scratch_folder)
             process = self._process = Process(
                 script,
                 self.assignment.job,
                 environment,
-                self.site.guardian,
+                self.worker.guardian,
                 self._scratch_folder,
                 job.directory,
                 fenced,
@@ -127,13 +127,16 @@ class Execution:
             where = f": {error.filename}" if error.filename else ""
             raise CannotStart(f"{error.strerror}{where}") from None
         if fenced:
-            self.site.lease.wait_until_sound()
+            self.worker.lease.wait_until_sound()
         if self.verdict:
             process.stop(at_once=True)
         status = process.wait(out, self._stderr, job.timeout, keep)
         self._process = None
         if process.fenced_off:
-            self.verdict = RunState.LOST, f"Workstation {self.site.name} could not renew its lease, and killed the job"
+            self.verdict = (
+                RunState.LOST,
+                f"Workstation {self.worker.name} could not renew its lease, and killed the job",
+            )
         if self.verdict and (process.stopped or process.fenced_off):
             raise Interrupted
         return process, status
@@ -147,7 +150,7 @@ class Execution:
                 if self.mask(values[name]) == values[name]:  # one that holds a secret is taken anew each time
                     taken[name] = values[name]
         if taken != kept:
-            self.site.scribe.insist(lambda: save_active_variables(self.assignment.run, taken))
+            self.worker.log_writer.retry_on_outage(lambda: save_active_variables(self.assignment.run, taken))
 
     def _take(self, job: Job, name: str, command: str, values: dict[str, str]) -> str:
         output = bytearray()
@@ -180,7 +183,7 @@ class Execution:
         self._log().write(Stream.ERR, data)
 
     def _scratch_folder(self) -> Path:
-        self._scratch = self.site.folder / "runs" / str(self.assignment.run)
+        self._scratch = self.worker.folder / "runs" / str(self.assignment.run)
         self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self._scratch
 
@@ -190,17 +193,17 @@ class Execution:
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _finish_log(self, ending: Ending) -> None:
+    def _finish_log(self, result: RunResult) -> None:
         stderr = []
         if self.log:
             self.log.close()
             stderr = self.log.stderr
-        if stderr and ending.state is RunState.SUCC and self.job and self.job.fail_on_stderr:
-            ending.state, ending.warning, ending.what = RunState.ABEND, False, "output on stderr"
-        if ending.state is not RunState.SUCC or ending.warning:
-            ending.text = ending.text or cause_of(stderr) or ending.what[0].upper() + ending.what[1:]
-            ending.stack = "\n".join(stderr[-STACK_LINES:])
-        ending.log = self.site.scribe.finish(self)
+        if stderr and result.state is RunState.SUCC and self.job and self.job.fail_on_stderr:
+            result.state, result.warning, result.what = RunState.ABEND, False, "output on stderr"
+        if result.state is not RunState.SUCC or result.warning:
+            result.text = result.text or cause_of(stderr) or result.what[0].upper() + result.what[1:]
+            result.stack = "\n".join(stderr[-STACK_LINES:])
+        result.log = self.worker.log_writer.finish(self)
 
 
 def _how_it_ended(process: Process, status: int) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from orchestration.engine.move import values_for
+from orchestration.engine.transition import values_for
 from orchestration.language import Job, Secret, fill
 from orchestration.operations.claims import Assignment
 
-from .site import Site
+from .context import WorkerContext
 
 LARGEST_IN_ENVIRONMENT = 32 * 1024
 
@@ -16,11 +16,11 @@ class CannotStart(Exception):
     pass
 
 
-def given_to(job: Job, assignment: Assignment, site: Site) -> dict[str, str]:
+def given_to(job: Job, assignment: Assignment, worker: WorkerContext) -> dict[str, str]:
     """The order's variables and the job's `env`, but for its active variables."""
     variables = assignment.variables
     if assignment.context.source:
-        variables = {name: each.default for name, each in assignment.plan.workflow.variables.items()} | variables
+        variables = {name: each.default for name, each in assignment.graph.workflow.variables.items()} | variables
     if not job.env:
         return variables
     given, values = dict(variables), values_for(assignment.context, variables)
@@ -28,11 +28,11 @@ def given_to(job: Job, assignment: Assignment, site: Site) -> dict[str, str]:
         if isinstance(source, str):
             given[name] = fill(source, values)
         elif isinstance(source, Secret):
-            if source.name not in site.secrets:
+            if source.name not in worker.secrets:
                 raise CannotStart(
-                    f"The secret {source.name} is missing: {site.name} has no ORCHMON_SECRET_{source.name}"
+                    f"The secret {source.name} is missing: {worker.name} has no ORCHMON_SECRET_{source.name}"
                 )
-            given[name] = site.secrets[source.name]
+            given[name] = worker.secrets[source.name]
     return given
 
 
@@ -56,8 +56,8 @@ def about(assignment: Assignment) -> dict[str, str]:
     return facts
 
 
-def as_environment(values: Mapping[str, str], site: Site, scratch: Callable[[], Path]) -> dict[bytes, bytes]:
-    environment = site.environment.copy()
+def as_environment(values: Mapping[str, str], worker: WorkerContext, scratch: Callable[[], Path]) -> dict[bytes, bytes]:
+    environment = worker.environment.copy()
     for name, value in values.items():
         data = value.encode(errors="surrogateescape")
         if len(data) > LARGEST_IN_ENVIRONMENT:
@@ -65,5 +65,5 @@ def as_environment(values: Mapping[str, str], site: Site, scratch: Callable[[], 
             path.write_bytes(data)
             environment.pop(name.encode(), None)
             name, data = f"{name}_FILE", bytes(path)
-        environment[name.encode()] = bytes(site.commands) + b":" + data if name == "PATH" else data
+        environment[name.encode()] = bytes(worker.commands) + b":" + data if name == "PATH" else data
     return environment

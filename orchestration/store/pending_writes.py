@@ -6,19 +6,19 @@ from functools import lru_cache, partial
 
 from django.db import transaction
 
-from orchestration import bell, hooks
+from orchestration import hooks, wakeup
 from orchestration.causes import signature_of
 from orchestration.db import sql, time
-from orchestration.db.questions import Question
+from orchestration.db.statements import Statement
 from orchestration.db.writes import Delete, Insert, Row, Update, Upsert, Writes, flush
 from orchestration.engine import effects
 from orchestration.engine.events import Event
-from orchestration.engine.state import UNLIMITED, Failure, Turn
+from orchestration.engine.state import UNLIMITED, Admission, Failure
 from orchestration.models import ErrorEntry, HistoryLine, Order, Part, Timer, Variables
 
+from .counts import CountChanges
 from .new_runs import NewRuns
-from .stored import StoredOrder
-from .tallies import Tallies
+from .orders import StoredOrder
 
 INSERT_ORDERS, UPDATE_ORDERS = Insert(Order, want_ids=True), Update(Order)
 SAVE_VARIABLES, SAVE_PARTS = Upsert(Variables), Upsert(Part)
@@ -28,7 +28,7 @@ CAUSE = ("signature", "minute", "workflow_id", "job", "phase")
 
 
 @dataclass
-class Todo:
+class Followups:
     """What can only be done once the rows so far are written."""
 
     stop: dict[StoredOrder, bool] = field(default_factory=dict)  # and whether to kill
@@ -42,15 +42,15 @@ class Todo:
         return bool(self.stop or self.tell or self.disable or self.lines or self.gates or self.started)
 
 
-class Ledger:
+class PendingWrites:
     def __init__(self, now: float, shard: int) -> None:
         self.now, self.stamp = now, time.stamp(now)
         self.writes: Writes = defaultdict(list)
-        self.questions: list[Question] = []  # asked along with the writes
+        self.statements: list[Statement] = []  # asked along with the writes
         self.runs = NewRuns(self.stamp)
-        self.tallies = Tallies(now, shard)
+        self.counts = CountChanges(now, shard)
         self.notices: list[hooks.Notice] = []
-        self.todo = Todo()
+        self.followups = Followups()
         self._timers: dict[int, dict[str, Row | None]] = defaultdict(dict)
         self._timerless: list[int] = []
         self._unlisted: list[int] = []
@@ -63,9 +63,9 @@ class Ledger:
         for order in new:
             order.effects.append(effects.SaveVariables())
         for order in orders:
-            self._note_turn(order)
-            self.tallies.order_moved(order)
-            order.saved_as, order.saved_turn = order.state.shown, order.state.turn
+            self._note_admission(order)
+            self.counts.order_moved(order)
+            order.saved_as, order.saved_admission = order.state.shown, order.state.admission
             if order.known_parts:
                 self.writes[SAVE_PARTS] += order.changed_parts()
             self._enter_effects(order)
@@ -86,17 +86,17 @@ class Ledger:
             for order, row in zip(generation, rows, strict=True):
                 order.id = row["id"]
 
-    def _note_turn(self, order: StoredOrder) -> None:
+    def _note_admission(self, order: StoredOrder) -> None:
         """Marks the lines and gates where somebody may now be let in."""
-        state, before = order.state, order.saved_turn
-        if order.line and (state.outcome or (state.turn is Turn.BEHIND and before is not Turn.BEHIND)):
-            self.todo.lines[order.line] = order.workflow_id
-        made_room = state.turn is Turn.FREE and before >= Turn.QUEUED and state.places != UNLIMITED
-        if made_room or (state.turn is Turn.QUEUED and before is not Turn.QUEUED):
+        state, before = order.state, order.saved_admission
+        if order.line and (state.outcome or (state.admission is Admission.BEHIND and before is not Admission.BEHIND)):
+            self.followups.lines[order.line] = order.workflow_id
+        made_room = state.admission is Admission.FREE and before >= Admission.QUEUED and state.places != UNLIMITED
+        if made_room or (state.admission is Admission.QUEUED and before is not Admission.QUEUED):
             self.open_gate(order)
 
     def open_gate(self, order: StoredOrder) -> None:
-        self.todo.gates[order.gate] = order
+        self.followups.gates[order.gate] = order
 
     def _enter_effects(self, order: StoredOrder) -> None:
         todo, order.effects, saved = order.effects, [], False
@@ -124,13 +124,13 @@ class Ledger:
                 case effects.Suppress():
                     self.runs.add_suppressed(order, effect)
                 case effects.StopRuns():
-                    self.todo.stop[order] = effect.kill
+                    self.followups.stop[order] = effect.kill
                 case effects.Started():
-                    self.todo.started.append(order.id)
+                    self.followups.started.append(order.id)
                 case effects.TellChildren():
-                    self.todo.tell[order] = effect.event, 0
+                    self.followups.tell[order] = effect.event, 0
                 case effects.DisableWorkflow():
-                    self.todo.disable[order] = effect.job
+                    self.followups.disable[order] = effect.job
 
     def start_timer(self, order_id: int, key: str, seconds: float, cursor: int = 0) -> None:
         due = time.stamp(self.now + seconds)
@@ -144,7 +144,7 @@ class Ledger:
             self._timers[order_id][key] = None
 
     def _notice(self, order: StoredOrder, raised: effects.Raise) -> hooks.Notice:
-        name = order.plan.workflow.name
+        name = order.graph.workflow.name
         notice = hooks.Notice(
             raised.type, raised.text, self.now, raised.final, order.workflow_id, name, order.id, raised.job, raised.run
         )
@@ -168,8 +168,8 @@ class Ledger:
             "minute": int(self.now // 60),
         }
 
-    def take_todo(self) -> Todo:
-        todo, self.todo = self.todo, Todo()
+    def take_followups(self) -> Followups:
+        todo, self.followups = self.followups, Followups()
         return todo
 
     def flush(self, last: bool = False) -> None:
@@ -179,9 +179,9 @@ class Ledger:
         if last:
             for listener in hooks.on_notices if self.notices else ():
                 listener(self.notices, self.writes)
-            self.tallies.add_to(self.writes)
-        flush(self.writes, *self.questions, last=last and not self.runs.need_tickets)
-        self.writes, self.questions = defaultdict(list), []
+            self.counts.add_to(self.writes)
+        flush(self.writes, *self.statements, last=last and not self.runs.need_queueing)
+        self.writes, self.statements = defaultdict(list), []
         self.runs.queue()
 
     def _flush_timers(self) -> None:
@@ -197,21 +197,21 @@ class Ledger:
         if self._unlisted:
             gone = f"DELETE FROM orchestration_errorentry WHERE order_id IN {{ids}} RETURNING {', '.join(CAUSE)}"
             for cause in sql.query(gone, self._unlisted):
-                self.tallies.count_cause(-1, *cause)
+                self.counts.count_cause(-1, *cause)
         for rows in self._errors.values():
             self.writes[LIST_ERRORS] += rows
             for row in rows:
-                self.tallies.count_cause(1, *(row[column] for column in CAUSE))
+                self.counts.count_cause(1, *(row[column] for column in CAUSE))
         self._unlisted, self._errors = [], {}
 
     def close(self) -> None:
         self.flush(last=True)
-        if self.runs.lanes:
-            transaction.on_commit(partial(bell.ring, {target for target, _ in self.runs.lanes}))
+        if self.runs.queues:
+            transaction.on_commit(partial(wakeup.notify, {target for target, _ in self.runs.queues}))
 
 
 _signature_of = lru_cache(maxsize=64)(signature_of)  # a failure is asked for twice: as a notice and as an entry
 
 
 def _signature(order: StoredOrder, failure: Failure) -> str:
-    return _signature_of(order.plan.workflow.name, failure.job, failure.phase.value, failure.code, failure.text)
+    return _signature_of(order.graph.workflow.name, failure.job, failure.phase.value, failure.code, failure.text)

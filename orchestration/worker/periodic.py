@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 
-from orchestration.hooks import Duty
+from orchestration.hooks import PeriodicTask
 from orchestration.operations.isolation import OUTAGE
 
 from . import outage
@@ -15,30 +15,30 @@ log = logging.getLogger(__name__)
 REST_AFTER_FAULT = 5
 
 
-def start(duties: Iterable[Duty]) -> None:
-    threads: dict[str, list[Duty]] = defaultdict(list)
-    for duty in duties:
-        threads[duty.thread].append(duty)
+def start(periodic_tasks: Iterable[PeriodicTask]) -> None:
+    threads: dict[str, list[PeriodicTask]] = defaultdict(list)
+    for task in periodic_tasks:
+        threads[task.thread].append(task)
     for name, own in threads.items():
         threading.Thread(target=_tick, args=(own,), name=name, daemon=True).start()
 
 
-def _tick(duties: list[Duty]) -> None:
-    due = [0.0] * len(duties)
+def _tick(periodic_tasks: list[PeriodicTask]) -> None:
+    due = [0.0] * len(periodic_tasks)
     while True:
-        for number, duty in enumerate(duties):
+        for number, task in enumerate(periodic_tasks):
             if due[number] <= (now := time.monotonic()):
-                due[number] = now + _do(duty)
+                due[number] = now + _do(task)
         time.sleep(max(min(due) - time.monotonic(), 0))
 
 
-def _do(duty: Duty) -> float:
+def _do(task: PeriodicTask) -> float:
     """Returns how long until it is due again."""
     try:
-        return 0 if duty.work() else duty.every
+        return 0 if task.work() else task.every
     except OUTAGE as error:
-        outage.endure(error)
+        outage.wait_out(error)
         return 0
     except Exception:
         log.exception("A duty of the clock failed; the others go on")
-        return max(duty.every, REST_AFTER_FAULT)
+        return max(task.every, REST_AFTER_FAULT)

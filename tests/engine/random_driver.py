@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from copy import deepcopy
 
-from orchestration.engine.state import Stand
+from orchestration.engine.state import StepStatus
 from orchestration.refusals import Refusal
 
 JOBS, ACTIONS = "ABCDEF", ("stop", "stop", "continue", "restart", "failover", "disable")
@@ -101,7 +101,7 @@ class Driver:
         return self.rng.choice(fitting or list(self.world.orders.values()))
 
     def submit(self):
-        at = self.rng.choice([*self.world.plan.nodes]) if self.rng.random() < 0.2 else ""
+        at = self.rng.choice([*self.world.graph.nodes]) if self.rng.random() < 0.2 else ""
         if len(self.open_orders()) < 12 and (self.world.enabled or not self.open_orders()):
             self.world.enable(True)
             self.world.submit(at, **some(self.rng, wait=3600, items=self.rng.choice(LISTS)))
@@ -123,7 +123,7 @@ class Driver:
             self.world.take_back(self.rng.choice(lost[-2:]).id)
 
     def resume_options(self, order):
-        at, items = self.rng.choice([*order.plan.nodes]), self.rng.choice(LISTS)
+        at, items = self.rng.choice([*order.graph.nodes]), self.rng.choice(LISTS)
         options = some(self.rng, at=at, skip=True, fresh=True, latest=True, variables={"items": items})
         return options if self.rng.random() < 0.6 else {}
 
@@ -158,10 +158,10 @@ class Driver:
         """One step towards the end of all orders, by an operator who never cancels."""
         self.world.enable(True)
         for order in self.open_orders("waiting"):
-            if order.state.stand is Stand.RETRYING and not order.state.cancelled:
+            if order.state.step_status is StepStatus.RETRYING and not order.state.cancelled:
                 self.world.suspend(order.id)
                 return self.world.resume(order.id, skip=True)
         if not self.let_succeed() and self.open_orders():
             order, *_ = self.open_orders("failed", "suspended")
-            self.world.resume(order.id, skip=order.state.stand is Stand.FAILED)
+            self.world.resume(order.id, skip=order.state.step_status is StepStatus.FAILED)
         return None

@@ -7,14 +7,14 @@ from typing import cast
 from orchestration.language import Retry, Try, show_duration
 
 from .effects import RETRY, DropTimer, Effect, Note, Raise, RunContext, Started, StartTimer, UnlistFailures
-from .plan import Node
-from .state import Failure, Order, Stand, Start, Turn
+from .graph import Node
+from .state import Admission, Failure, Order, Start, StepStatus
 from .states import OrderState, Outcome, Phase
 
 FREE_TRIES = 10  # later tries of an unlimited retry are a second apart, so that it cannot spin
 
 
-class Move:
+class Transition:
     __slots__ = ("after_run", "effects", "listed", "order", "state")
 
     def __init__(self, order: Order) -> None:
@@ -25,7 +25,7 @@ class Move:
 
     @property
     def node(self) -> Node:
-        return self.order.plan.nodes[self.state.at]
+        return self.order.graph.nodes[self.state.at]
 
     def emit(self, effect: Effect) -> None:
         self.effects.append(effect)
@@ -41,20 +41,25 @@ class Move:
             or state.suspended
             or state.cancelled
             or state.start is Start.HELD
-            or state.turn is Turn.BEHIND
+            or state.admission is Admission.BEHIND
         )
 
     def ask_to_start(self) -> bool:
         """Whether the order may start something now. Where only a place is missing, it queues for one."""
         if self.halted:
             return False
-        if self.state.places and self.state.turn is not Turn.PLACED:
-            self.state.turn = Turn.QUEUED
+        if self.state.places and self.state.admission is not Admission.PLACED:
+            self.state.admission = Admission.QUEUED
             return False
         return True
 
     def go_to(self, key: str) -> None:
-        self.state.at, self.state.stand, self.state.failure, self.state.fan = key, Stand.BEFORE, None, None
+        self.state.at, self.state.step_status, self.state.failure, self.state.children = (
+            key,
+            StepStatus.BEFORE,
+            None,
+            None,
+        )
 
     def go_into(self, block: Node, arm: str) -> None:
         self.go_to(block.arms[arm][0].key if block.arms[arm] else block.after)
@@ -67,9 +72,9 @@ class Move:
 
     def leave(self, outcome: Outcome) -> None:
         state = self.state
-        state.outcome, state.turn, state.start, state.suspended = outcome, Turn.FREE, Start.DONE, False
-        state.tracks, state.parked, state.troubled, state.pending = {}, [], set(), False
-        if state.cancelled or self.order.plan.workflow.deadline:
+        state.outcome, state.admission, state.start, state.suspended = outcome, Admission.FREE, Start.DONE, False
+        state.step_states, state.parked, state.troubled, state.pending = {}, [], set(), False
+        if state.cancelled or self.order.graph.workflow.deadline:
             self.emit(DropTimer(None))
 
     def catcher(self, node: Node, failure: Failure) -> Node | None:
@@ -80,7 +85,7 @@ class Move:
             match block.step:
                 case Try() if arm == "steps":
                     return block
-                case Retry(tries=most) if not (self.state.fan and self.state.fan.cancelled):
+                case Retry(tries=most) if not (self.state.children and self.state.children.cancelled):
                     if most is None or self.try_of(block) < most:
                         return block
         return None
@@ -100,11 +105,11 @@ class Move:
             self.go_into(block, "catch")
         elif self._joins(failure):
             self.note(f"{describe(failure)}. The branch is left as failed.")
-            state.child_cancelled = bool(state.fan and state.fan.cancelled)
+            state.child_cancelled = bool(state.children and state.children.cancelled)
             self.leave(Outcome.FAILED)
         else:
             self.note(f"{describe(failure)}.")
-            state.stand = Stand.FAILED
+            state.step_status = StepStatus.FAILED
 
     def fail_with(self, text: str) -> None:
         """Fails the current step for a reason that is no run's."""
@@ -124,7 +129,7 @@ class Move:
         self.note(
             f"{describe(failure)}. Try {done + 1}{f' of {retry.tries}' if retry.tries else ''} {follows_in(delay)}."
         )
-        self.state.stand, self.state.retrying = Stand.RETRYING, block.key
+        self.state.step_status, self.state.retrying = StepStatus.RETRYING, block.key
         # A try in which no job ran waits for the clock even with no delay, or it could loop in one transaction.
         if delay or not self.after_run:
             self.emit(StartTimer(RETRY, delay))
@@ -133,7 +138,7 @@ class Move:
             self.try_again()
 
     def try_again(self) -> None:
-        block = self.order.plan.nodes[self.state.retrying]
+        block = self.order.graph.nodes[self.state.retrying]
         self.state.tries[block.key] = self.try_of(block) + 1
         self.state.retrying = ""
         self.go_into(block, "steps")
@@ -149,10 +154,10 @@ class Move:
 
     def reopen(self) -> None:
         """Puts the order back inside the step that failed."""
-        if self.state.stand is Stand.RETRYING:
+        if self.state.step_status is StepStatus.RETRYING:
             self.emit(DropTimer(RETRY))
-        if self.state.stand in (Stand.FAILED, Stand.RETRYING):
-            self.state.stand, self.state.failure, self.state.retrying = Stand.INSIDE, None, ""
+        if self.state.step_status in (StepStatus.FAILED, StepStatus.RETRYING):
+            self.state.step_status, self.state.failure, self.state.retrying = StepStatus.INSIDE, None, ""
         self.unlist()
 
     def unlist(self) -> None:

@@ -7,11 +7,11 @@ from msgspec import Struct
 from orchestration.db import sql
 from orchestration.db.writes import Insert, Row, Writes, flush
 from orchestration.engine.effects import RunContext, StartRun, Suppress
-from orchestration.models import Run, Ticket, Workflow, Workstation
+from orchestration.models import QueuedRun, Run, Workflow, Workstation
 
-from .stored import StoredOrder
+from .orders import StoredOrder
 
-INSERT_RUNS, INSERT_TICKETS = Insert(Run, want_ids=True), Insert(Ticket)
+INSERT_RUNS, INSERT_QUEUED_RUNS = Insert(Run, want_ids=True), Insert(QueuedRun)
 
 
 class NewRun(Struct):
@@ -25,13 +25,13 @@ class NewRuns:
     def __init__(self, now: str) -> None:
         self.now = now
         self.unwritten: list[NewRun] = []
-        self.lanes: set[tuple[str, int]] = set()  # the target and workflow of those that went on the queue
+        self.queues: set[tuple[str, int]] = set()  # the target and workflow of those that went on the queue
 
     def add(self, order: StoredOrder, start: StartRun) -> None:
         version, target = order.version_id, start.target
         if source := start.context.source:
             version, usual = _borrowed(source, start.job) or (version, "")
-            target = target or usual or order.plan.workflow.workstation
+            target = target or usual or order.graph.workflow.workstation
         elsewhere = start.avoid and any(each.name != start.avoid and each.serves(target) for each in self._live)
         row = self._row(order, start.step, start.job, start.context)
         row |= {"version_id": version, "target": target, "recovery": start.recovery}
@@ -43,7 +43,7 @@ class NewRuns:
         self.unwritten.append(NewRun(row, context))
 
     def _row(self, order: StoredOrder, step: str, job: str, context: RunContext) -> Row:
-        memory = context.restart
+        restart_data = context.restart
         return {
             "order_id": order.id,
             "root_id": order.root_id or order.id,
@@ -59,9 +59,9 @@ class NewRuns:
             "created_at": self.now,
             "started_at": None,
             "ended_at": None,
-            "checkpoint": memory and memory.checkpoint,
-            "checkpoint_at": memory and memory.checkpoint_at,
-            "active": sql.to_json(memory.active) if memory else "{}",
+            "checkpoint": restart_data and restart_data.checkpoint,
+            "checkpoint_at": restart_data and restart_data.checkpoint_at,
+            "active": sql.to_json(restart_data.active) if restart_data else "{}",
         }
 
     @cached_property
@@ -69,7 +69,7 @@ class NewRuns:
         return [each for each in Workstation.objects.filter(state=Workstation.State.ONLINE) if each.takes_work]
 
     @property
-    def need_tickets(self) -> bool:
+    def need_queueing(self) -> bool:
         return any(run.row["state"] == "ready" for run in self.unwritten)
 
     def add_to(self, writes: Writes) -> None:
@@ -77,7 +77,7 @@ class NewRuns:
 
     def queue(self) -> None:
         """Once the runs have their ids."""
-        tickets = [
+        queued_runs = [
             {
                 "target": run.row["target"],
                 "workflow_id": run.row["workflow_id"],
@@ -89,14 +89,14 @@ class NewRuns:
             if run.row["state"] == "ready"
         ]
         self.unwritten = []
-        self.lanes.update((ticket["target"], ticket["workflow_id"]) for ticket in tickets)
-        flush({INSERT_TICKETS: tickets})
+        self.queues.update((queued_run["target"], queued_run["workflow_id"]) for queued_run in queued_runs)
+        flush({INSERT_QUEUED_RUNS: queued_runs})
 
 
 def _borrowed(name: str, job: str) -> tuple[int, str] | None:
     """The version and workstation of another workflow's job. If that is gone, the run will fail at its launch."""
     workflow = Workflow.objects.filter(name=name, retired=False).first()
-    if workflow is None or job not in workflow.plan.workflow.jobs:
+    if workflow is None or job not in workflow.graph.workflow.jobs:
         return None
-    definition = workflow.plan.workflow
+    definition = workflow.graph.workflow
     return workflow.version_id, definition.jobs[job].workstation or definition.workstation

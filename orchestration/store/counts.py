@@ -5,14 +5,14 @@ from typing import Any
 
 from orchestration.db.writes import Upsert, Writes
 from orchestration.engine.states import OrderState, Outcome
-from orchestration.models import CauseTally, Tally
+from orchestration.models import CauseCount, OrderCount
 
-from .stored import StoredOrder
+from .orders import StoredOrder
 
-ADD_TALLIES, ADD_CAUSES = Upsert(Tally, add="count"), Upsert(CauseTally, add="count")
+ADD_ORDER_COUNTS, ADD_CAUSES = Upsert(OrderCount, add="count"), Upsert(CauseCount, add="count")
 
 
-class Tallies:
+class CountChanges:
     def __init__(self, now: float, shard: int) -> None:
         self.hour, self.shard = int(now // 3600), shard
         self.orders: Counter[tuple[int, int, str]] = Counter()  # by hour, workflow and name
@@ -41,7 +41,7 @@ class Tallies:
             for (signature, minute, workflow, job, phase), n in sorted(self.causes.items())
             if n
         ]
-        writes[ADD_TALLIES] = [
+        writes[ADD_ORDER_COUNTS] = [
             {"hour": hour, "workflow_id": workflow, "name": name, "shard": self.shard, "count": n}
             for (hour, workflow, name), n in sorted(self.orders.items())
             if n

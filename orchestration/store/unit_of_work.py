@@ -10,29 +10,29 @@ from typing import Any
 
 from orchestration import engine
 from orchestration.db import sql, time
-from orchestration.db.questions import Question, ask
+from orchestration.db.statements import Statement, execute
 from orchestration.engine.effects import Effect, LeaveLine, Note, Spawn, StartRun
 from orchestration.engine.events import ChildChanged, Created, Defer, Event
 from orchestration.engine.forks import counted_as
 from orchestration.engine.states import OrderState
-from orchestration.models.workflows import plan_of
+from orchestration.models.workflows import graph_of
 
 from . import admission, followups
-from .ledger import Ledger
-from .stored import SELECT_ORDERS, Ref, StoredOrder
+from .orders import SELECT_ORDERS, OrderRef, StoredOrder
+from .pending_writes import PendingWrites
 
 CHUNK = 500  # orders that one transaction takes on, so that none outlasts a fraction of a lease
 FULL = 2000  # children and runs after which it should take on no more
 
 
-class Change:
+class UnitOfWork:
     """Use it inside a transaction: `lock`, `apply` events, `commit`."""
 
     def __init__(self, shard: int = 0) -> None:
         self.now = time.seconds()
         self.orders: dict[int, StoredOrder] = {}
         self.last_seen: dict[int, Any] = {}  # orders' rows, as guesses
-        self.ledger = Ledger(self.now, shard)
+        self.pending = PendingWrites(self.now, shard)
         self._workflows: set[int] = set()
         self._moved: dict[StoredOrder, None] = {}  # since they were last saved, in the sequence they moved
         self._work = 0
@@ -45,9 +45,9 @@ class Change:
     def count_work(self, amount: int) -> None:
         self._work += amount
 
-    def lock(self, refs: Collection[Ref], *then: Question) -> None:
+    def lock(self, refs: Collection[OrderRef], *then: Statement) -> None:
         """Asks `then` in the same round trip. To see what others did to these orders, it must lock its own rows."""
-        self.lock_workflows({ref.workflow for ref in refs if plan_of(ref.version).gated})
+        self.lock_workflows({ref.workflow for ref in refs if graph_of(ref.version).gated})
         self.load({ref.root for ref in refs} | {ref.id for ref in refs}, *then)
 
     def lock_workflows(self, ids: set[int]) -> None:
@@ -55,16 +55,16 @@ class Change:
             sql.query("SELECT id FROM orchestration_workflow WHERE id IN {ids} ORDER BY id {lock}", missing)
             self._workflows |= missing
 
-    def load(self, ids: Iterable[int], *then: Question) -> None:
+    def load(self, ids: Iterable[int], *then: Statement) -> None:
         """For orders whose root is locked already, or is among them."""
         if missing := [number for number in ids if number not in self.orders]:
             guess = [self.last_seen.get(number) for number in sorted(missing)]
             then = (
-                Question(SELECT_ORDERS + " {lock}", [missing], self._keep, guess=guess if all(guess) else None),
+                Statement(SELECT_ORDERS + " {lock}", [missing], self._keep, guess=guess if all(guess) else None),
                 *then,
             )
         if then:
-            ask(*then)
+            execute(*then)
 
     def _keep(self, rows: list[Any]) -> None:
         self.orders |= {row[0]: StoredOrder.from_row(row) for row in rows}
@@ -117,7 +117,7 @@ class Change:
     def _child(self, parent: StoredOrder, spawn: Spawn) -> StoredOrder:
         self.count_work(1)
         child = StoredOrder(parent.workflow_id, parent.version_id, spawn.state, parent.date, spawn.variables)
-        child.parent, child.branch, child.plan = parent, spawn.branch, parent.plan
+        child.parent, child.branch, child.graph = parent, spawn.branch, parent.graph
         return child
 
     def parent_of(self, child: StoredOrder) -> StoredOrder:
@@ -130,20 +130,20 @@ class Change:
     def settle(self) -> None:
         """Goes on until nothing more follows. The last rows stay in the ledger, where a worker can claim new runs."""
         if self._unflushed:
-            self.ledger.flush()  # or an order that has moved again would be written twice by one statement
+            self.pending.flush()  # or an order that has moved again would be written twice by one statement
         self._unflushed = True
         while True:
             moved, self._moved = list(self._moved), {}
-            self.ledger.enter(moved)
+            self.pending.enter(moved)
             self.orders |= {order.id: order for order in moved}
-            if not self.ledger.todo:
+            if not self.pending.followups:
                 return
-            self.ledger.flush()
-            todo = self.ledger.take_todo()
+            self.pending.flush()
+            todo = self.pending.take_followups()
             followups.carry_out(self, todo)
             admission.admit(self, todo)
 
     def commit(self) -> None:
-        if self._moved or self.ledger.todo:
+        if self._moved or self.pending.followups:
             self.settle()
-        self.ledger.close()
+        self.pending.close()

@@ -12,7 +12,7 @@ from orchestration.operations.isolation import each_or_alone
 from orchestration.operations.logs import Chunk, Report, save_reports
 
 from . import outage
-from .clock import REST_AFTER_FAULT
+from .periodic import REST_AFTER_FAULT
 
 if TYPE_CHECKING:
     from .jobs.execution import Execution
@@ -23,13 +23,13 @@ EVERY = 0.4
 CHUNKS_AT_ONCE = 32
 
 
-class Scribe:
+class LogWriter:
     def __init__(self, executions: Mapping[int, "Execution"]) -> None:
         self._executions = executions
         self._requests: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
         threading.Thread(target=self._work, name="scribe", daemon=True).start()
 
-    def insist(self, work: Callable[[], T]) -> T:
+    def retry_on_outage(self, work: Callable[[], T]) -> T:
         """Has the scribe do `work`, and waits until the database has taken it."""
         future: Future[T] = Future()
         self._requests.put((work, future))
@@ -38,7 +38,7 @@ class Scribe:
     def finish(self, execution: "Execution") -> list[Chunk]:
         """Stores a long log now. Returns the rest, which goes in one transaction with the result."""
         while execution.progress or (execution.log and execution.log.spool.long):
-            self.insist(lambda: self._store([execution]))
+            self.retry_on_outage(lambda: self._store([execution]))
         return execution.log.spool.peek()[0] if execution.log else []
 
     def _work(self) -> None:
@@ -50,7 +50,7 @@ class Scribe:
                 pass
             else:
                 try:
-                    future.set_result(outage.insist(work))
+                    future.set_result(outage.retry_on_outage(work))
                 except Exception as error:
                     future.set_exception(error)
             if monotonic() >= due:
@@ -59,7 +59,7 @@ class Scribe:
     def _round(self) -> float:
         """Returns how long until the next."""
         try:
-            return 0 if outage.insist(self._catch_up) else EVERY
+            return 0 if outage.retry_on_outage(self._catch_up) else EVERY
         except Exception:
             log.exception("The running jobs' logs could not be stored")
             return REST_AFTER_FAULT

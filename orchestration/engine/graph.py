@@ -58,7 +58,7 @@ class Node:
             node = node.parent
 
 
-class Plan:
+class StepGraph:
     def __init__(self, workflow: Workflow) -> None:
         self.workflow = workflow
         self.steps = [_node(step, None, "") for step in workflow.steps]

@@ -1,6 +1,6 @@
 """Fewer round trips. On a busy machine a trip to PostgreSQL costs more than a small statement.
 
-`ask` sends several statements as one. `in_one_statement` goes further, and does without the transaction around them.
+`execute` sends several statements as one. `in_one_statement` also does without the transaction around them.
 """
 
 import threading
@@ -17,7 +17,7 @@ from . import sql
 T = TypeVar("T")
 
 
-class Question(Struct):
+class Statement(Struct):
     statement: str  # one that writes has `{right}` among its conditions: true unless a guess was wrong
     parameters: Sequence[object]
     then: Callable[[list[Any]], object] | None = None  # gets the rows, which hold only text and numbers
@@ -26,7 +26,7 @@ class Question(Struct):
 
 
 class _Guesses(threading.local):
-    made: list[Question] | None = None
+    made: list[Statement] | None = None
 
 
 _guesses = _Guesses()
@@ -57,37 +57,37 @@ def _only_after_the_last(execute: Callable[..., Any], *statement: Any) -> Any:
     return execute(*statement)
 
 
-def ask(*questions: Question, last: bool = False) -> None:
+def execute(*statements: Statement, last: bool = False) -> None:
     """Those that return rows run in the sequence given. None may count on seeing what another one writes.
 
     `last` promises that nothing is written after them, not even by the `then` of one that has no guess.
     """
     guessed = _guesses.made
     if guessed is not None:
-        for question in questions:
-            if question.guess and question.then:
-                guessed.append(question)
-                question.then(question.guess)
-        questions = tuple(each for each in questions if not each.guess)
+        for each in statements:
+            if each.guess and each.then:
+                guessed.append(each)
+                each.then(each.guess)
+        statements = tuple(each for each in statements if not each.guess)
         if last:
             _guesses.made = None
             sql.hold_back(False)
-        elif not questions:
+        elif not statements:
             return
     if sql.POSTGRES:
-        answers = _ask_postgres(guessed or [], questions)
+        answers = _execute_on_postgres(guessed or [], statements)
     else:
-        answers = [sql.query(each.statement, *each.parameters) for each in questions]
-    for question, rows in zip(questions, answers, strict=True):
-        if question.then:
-            question.then(rows)
+        answers = [sql.query(each.statement, *each.parameters) for each in statements]
+    for each, rows in zip(statements, answers, strict=True):
+        if each.then:
+            each.then(rows)
 
 
-def _ask_postgres(guessed: Sequence[Question], questions: Sequence[Question]) -> list[list[Any]]:
+def _execute_on_postgres(guessed: Sequence[Statement], statements: Sequence[Statement]) -> list[list[Any]]:
     checks = tuple((each.statement, len(each.guess[0])) for each in guessed if each.guess)
-    statement = _as_one(checks, tuple((each.using, each.statement, bool(each.then)) for each in questions))
+    statement = _as_one(checks, tuple((each.using, each.statement, bool(each.then)) for each in statements))
     values = [value for each in guessed for value in each.parameters] + [each.guess for each in guessed]
-    right, *found = sql.query(statement, *values, *(value for each in questions for value in each.parameters))[0]
+    right, *found = sql.query(statement, *values, *(value for each in statements for value in each.parameters))[0]
     if not right:
         raise sql.NeedsTransaction
     return [[tuple(row.values()) for row in msgspec.json.decode(text)] if text else [] for text in found]

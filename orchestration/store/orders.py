@@ -9,14 +9,14 @@ import msgspec
 from orchestration import engine
 from orchestration.db import sql
 from orchestration.db.writes import Row
+from orchestration.engine.admission import line_of
 from orchestration.engine.effects import Effect
-from orchestration.engine.state import Track, Turn
+from orchestration.engine.state import Admission, StepState
 from orchestration.engine.states import OrderState
-from orchestration.engine.turns import line_of
 from orchestration.models.orders import read_state
-from orchestration.models.workflows import plan_of
+from orchestration.models.workflows import graph_of
 
-read_track = msgspec.json.Decoder(Track).decode
+read_step_state = msgspec.json.Decoder(StepState).decode
 read_variables = msgspec.json.Decoder(dict[str, str]).decode
 _CHANGED_AT = "to_char(changed_at, 'YYYY-MM-DD HH24:MI:SS.US')" if sql.POSTGRES else "CAST(changed_at AS text)"
 COLUMNS = f"""id, workflow_id, version_id, parent_id, root_id, branch, CAST(order_date AS text), engine,
@@ -24,7 +24,7 @@ COLUMNS = f"""id, workflow_id, version_id, parent_id, root_id, branch, CAST(orde
 SELECT_ORDERS = f"SELECT {COLUMNS} FROM orchestration_order WHERE id IN {{ids}} ORDER BY id"
 
 
-class Ref(NamedTuple):
+class OrderRef(NamedTuple):
     """What must be known of an order to take its locks. None of it changes."""
 
     id: int
@@ -33,14 +33,14 @@ class Ref(NamedTuple):
     version: int
 
 
-def refs_of(ids: Collection[int]) -> list[Ref]:
+def refs_of(ids: Collection[int]) -> list[OrderRef]:
     """For those that exist, oldest first."""
     rows = sql.query(
         "SELECT id, coalesce(root_id, id), workflow_id, version_id FROM orchestration_order"
         " WHERE id IN {ids} ORDER BY id",
         [number for number in ids if 0 < number <= sql.LARGEST_ID],
     )
-    return [Ref(*row) for row in rows]
+    return [OrderRef(*row) for row in rows]
 
 
 def gate_of_children(parent: int) -> str:
@@ -60,9 +60,9 @@ class StoredOrder(engine.Order):
     def __init__(
         self, workflow_id: int, version_id: int, state: engine.State, date: str, variables: dict[str, str] | None = None
     ) -> None:
-        super().__init__(plan_of(version_id), state, date, variables)
+        super().__init__(graph_of(version_id), state, date, variables)
         self.workflow_id, self.version_id = workflow_id, version_id
-        self.saved_turn = state.turn
+        self.saved_admission = state.admission
         self.saved_parts: dict[str, str] = {}
         self.origin: Row = {}  # the columns that only an insert writes
         self.effects: list[Effect] = []  # not yet turned into rows
@@ -88,19 +88,19 @@ class StoredOrder(engine.Order):
         rows = sql.query("SELECT text FROM orchestration_variables WHERE order_id = %s", self.id)
         return read_variables(rows[0][0])
 
-    def fetch_parts(self, keys: list[str]) -> dict[str, Track]:
+    def fetch_parts(self, keys: list[str]) -> dict[str, StepState]:
         if not self.id:
             return {}
         found = dict(
             sql.query("SELECT key, track FROM orchestration_part WHERE order_id = %s AND key IN {texts}", self.id, keys)
         )
         self.saved_parts |= found
-        return {key: read_track(text) for key, text in found.items()}
+        return {key: read_step_state(text) for key, text in found.items()}
 
     def changed_parts(self) -> list[Row]:
         rows = []
-        for key, track in self.known_parts.items():
-            if (text := sql.to_json(track)) != self.saved_parts.get(key, "{}"):
+        for key, step_state in self.known_parts.items():
+            if (text := sql.to_json(step_state)) != self.saved_parts.get(key, "{}"):
                 self.saved_parts[key] = text
                 rows.append({"order_id": self.id, "key": key, "track": text})
         return rows
@@ -110,8 +110,8 @@ class StoredOrder(engine.Order):
         state, shown = self.state, self.state.shown
         if shown is not self.saved_as:
             self.changed_at = now
-        if state.turn is Turn.BEHIND and not self.line:
-            value = line_of(self.plan.workflow, self.variables) or ""
+        if state.admission is Admission.BEHIND and not self.line:
+            value = line_of(self.graph.workflow, self.variables) or ""
             self.line = f"{self.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
         return {
             "version_id": self.version_id,
@@ -121,9 +121,9 @@ class StoredOrder(engine.Order):
             "changed_at": self.changed_at,
             "ended_at": self.changed_at if state.outcome else None,
             "start": state.start.value,
-            "turn": state.turn.value,
+            "turn": state.admission.value,
             "line": None if state.outcome else self.line,
-            "gate": self.gate if state.turn >= Turn.QUEUED else None,
+            "gate": self.gate if state.admission >= Admission.QUEUED else None,
         }
 
 

@@ -9,22 +9,22 @@ from collections.abc import Callable, Collection
 
 from django.conf import settings
 
-from orchestration.briefly import Briefly
+from orchestration.rate_limit import RateLimitFilter
 
 log = logging.getLogger(__name__)
-log.addFilter(Briefly())
+log.addFilter(RateLimitFilter())
 PAUSE = 0.01  # rings that follow this closely go as one message
 
-nearby: list[Callable[[Collection[str]], None]] = []  # the worker in this process, if there is one
+listeners: list[Callable[[Collection[str]], None]] = []  # the worker in this process, if there is one
 _unsent: set[str] = set()
 _lock = threading.Lock()
 _sender: threading.Thread | None = None
 
 
-def ring(targets: Collection[str]) -> None:
+def notify(targets: Collection[str]) -> None:
     """Never waits for the broker."""
     global _sender
-    for listener in nearby:
+    for listener in listeners:
         listener(targets)
     if settings.BROKER_URL:
         with _lock:

@@ -9,7 +9,7 @@ from django.test import Client
 from console.models import User
 
 
-class Desk:
+class PageClient:
     def __init__(self, role):
         self.client = Client()
         self.client.force_login(User.objects.get_or_create(username=f"the-{role}", role=role)[0])

@@ -6,7 +6,7 @@ from time import monotonic
 QUIET = 30  # seconds
 
 
-class Briefly(logging.Filter):
+class RateLimitFilter(logging.Filter):
     """Lets each of a logger's messages through only now and then, and without its traceback."""
 
     def __init__(self) -> None:

@@ -17,8 +17,9 @@ from django.conf import settings
 
 from orchestration.db.time import now
 from orchestration.models import Run, Workstation
-from orchestration.operations import sessions, workstations
+from orchestration.operations import workstations
 from orchestration.refusals import WrongState
+from orchestration.store import sessions
 
 from .guardian_process import kill
 
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 LONGEST_TMPDIR = 66  # bytes: with `new_socket`'s 37, all that macOS allows for a socket's path
 
 
-class Post:
+class Registration:
     """A workstation's place on this machine: a folder, held by a lock for as long as the process lives."""
 
     def __init__(self, name: str) -> None:

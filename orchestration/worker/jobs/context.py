@@ -14,17 +14,17 @@ from . import client
 
 if TYPE_CHECKING:
     from orchestration.worker.lease import Lease
-    from orchestration.worker.scribe import Scribe
+    from orchestration.worker.log_writer import LogWriter
 
 
 @dataclass
-class Site:
+class WorkerContext:
     name: str
     folder: Path  # the worker's own, for the jobs' commands and scratch files
     socket: Path
     guardian: Guardian
     lease: "Lease"
-    scribe: "Scribe"
+    log_writer: "LogWriter"
     secrets: dict[str, str] = field(default_factory=environment.secrets)
 
     def __post_init__(self) -> None:

@@ -8,33 +8,33 @@ from orchestration.engine.events import Cancel, Event, ParentResumed, RunWithdra
 from orchestration.engine.states import objection
 from orchestration.models import AuditLine, Run, Workflow
 
-from .ledger import Todo
-from .stored import StoredOrder
+from .orders import StoredOrder
+from .pending_writes import Followups
 
 if TYPE_CHECKING:
-    from .change import Change
+    from .unit_of_work import UnitOfWork
 
 TELL = "#tell"  # the timer that takes up telling the children where a transaction left off
 CHILDREN_AT_ONCE = 500
 
 _TICKETS_OF = "(target, workflow_id, run_id) IN (SELECT target, workflow_id, id FROM orchestration_run WHERE %s)"
-_TAKE_OFF = f"DELETE FROM orchestration_ticket WHERE {_TICKETS_OF % 'id IN {ids}'} RETURNING run_id"
-_NOT_FIRST = f"UPDATE orchestration_ticket SET first = false WHERE {_TICKETS_OF % 'order_id IN {ids}'} RETURNING 1"
+_TAKE_OFF = f"DELETE FROM orchestration_queuedrun WHERE {_TICKETS_OF % 'id IN {ids}'} RETURNING run_id"
+_NOT_FIRST = f"UPDATE orchestration_queuedrun SET first = false WHERE {_TICKETS_OF % 'order_id IN {ids}'} RETURNING 1"
 
 
-def carry_out(change: "Change", todo: Todo) -> None:
+def carry_out(unit: "UnitOfWork", todo: Followups) -> None:
     if todo.started:
         sql.query(_NOT_FIRST, todo.started)
     if todo.stop:
-        _stop_runs(change, todo.stop)
+        _stop_runs(unit, todo.stop)
     left = CHILDREN_AT_ONCE
     for parent, (event, after) in todo.tell.items():
-        left -= _tell_children(change, parent, event, after, left)
+        left -= _tell_children(unit, parent, event, after, left)
     for order, job in todo.disable.items():
         because = f"{job} failed in order {order.id}"
         if Workflow.objects.filter(id=order.workflow_id, enabled=True).update(enabled=False, disabled_because=because):
-            change.note(order, "The workflow is disabled until an operator enables it.")
-            AuditLine.objects.create(actor=f"order {order.id}", subject=order.plan.workflow.name, message="Disabled")
+            unit.note(order, "The workflow is disabled until an operator enables it.")
+            AuditLine.objects.create(actor=f"order {order.id}", subject=order.graph.workflow.name, message="Disabled")
 
 
 def take_off_queue(runs: Sequence[int]) -> list[int]:
@@ -42,7 +42,7 @@ def take_off_queue(runs: Sequence[int]) -> list[int]:
     return [number for (number,) in sql.query(_TAKE_OFF, list(runs))]
 
 
-def _stop_runs(change: "Change", orders: dict[StoredOrder, bool]) -> None:
+def _stop_runs(unit: "UnitOfWork", orders: dict[StoredOrder, bool]) -> None:
     found = sql.query(
         "SELECT id, order_id, step FROM orchestration_run WHERE order_id IN {ids} AND ended_at IS NULL ORDER BY id",
         [order.id for order in orders],
@@ -50,17 +50,17 @@ def _stop_runs(change: "Change", orders: dict[StoredOrder, bool]) -> None:
     withdrawn = set(take_off_queue([run for run, _, _ in found]))
     cancelled, erased, killed = list[int](), list[int](), list[int]()
     for run, order_id, step in found:
-        order = change.orders[order_id]
+        order = unit.orders[order_id]
         if run in withdrawn:
             # A run that only has to wait longer was never an attempt, so it leaves no trace.
             (cancelled if order.state.cancelled else erased).append(run)
-            change.apply(order, RunWithdrawn(step))
+            unit.apply(order, RunWithdrawn(step))
         elif orders[order]:
             killed.append(run)
     sql.query("DELETE FROM orchestration_run WHERE id IN {ids} RETURNING 1", erased)
     sql.query(
         "UPDATE orchestration_run SET state = 'cancelled', ended_at = %s WHERE id IN {ids} RETURNING 1",
-        change.ledger.stamp,
+        unit.pending.stamp,
         cancelled,
     )
     Run.objects.filter(id__in=killed).update(stop=True)
@@ -70,7 +70,7 @@ def wish_for_children(parent: StoredOrder) -> Event:
     state = parent.state
     if state.cancelled or state.suspended:
         return Cancel(state.kill) if state.cancelled else Suspend(state.kill)
-    return ParentResumed(fresh=bool(state.fan and state.fan.fresh))
+    return ParentResumed(fresh=bool(state.children and state.children.fresh))
 
 
 def forget_rules_restarts(orders: Sequence[int]) -> None:
@@ -84,7 +84,7 @@ def is_stopping_children(parent: StoredOrder) -> bool:
     return parent.state.cancelled or (parent.state.suspended and bool(sql.query(told_in_turns, parent.id, TELL)))
 
 
-def _tell_children(change: "Change", parent: StoredOrder, event: Event, after: int, most: int) -> int:
+def _tell_children(unit: "UnitOfWork", parent: StoredOrder, event: Event, after: int, most: int) -> int:
     rows = sql.query(
         "SELECT id FROM orchestration_order WHERE parent_id = %s AND id > %s AND ended_at IS NULL ORDER BY id LIMIT %s",
         parent.id,
@@ -93,18 +93,18 @@ def _tell_children(change: "Change", parent: StoredOrder, event: Event, after: i
     )
     ids = [number for (number,) in rows]
     if len(ids) == most:
-        change.ledger.start_timer(parent.id, TELL, 0, cursor=ids[-1] if ids else after)
+        unit.pending.start_timer(parent.id, TELL, 0, cursor=ids[-1] if ids else after)
     else:
-        change.ledger.drop_timer(parent.id, TELL)
-    change.load(ids)
+        unit.pending.drop_timer(parent.id, TELL)
+    unit.load(ids)
     if isinstance(event, ParentResumed):
-        forget_rules_restarts([number for number in ids if change.orders[number].state.suspended])
-    for child in map(change.orders.__getitem__, ids):
+        forget_rules_restarts([number for number in ids if unit.orders[number].state.suspended])
+    for child in map(unit.orders.__getitem__, ids):
         state = child.state
         if isinstance(event, Cancel) and not objection("cancel", state.shown):
-            change.apply(child, event, says="Cancelled with its parent.")
+            unit.apply(child, event, says="Cancelled with its parent.")
         elif isinstance(event, Suspend) and not objection("suspend", state.shown) and not state.cancelled:
-            change.apply(child, event, says="Suspended with its parent.")
+            unit.apply(child, event, says="Suspended with its parent.")
         elif isinstance(event, ParentResumed) and state.suspended and not state.cancelled:
-            change.apply(child, event, says="Resumed with its parent.")
+            unit.apply(child, event, says="Resumed with its parent.")
     return len(ids)

@@ -16,7 +16,7 @@ def job(*results, **keys):
     return {"run": "true", "results": results or (0,), **keys}
 
 
-class Scene(World):
+class Scenario(World):
     """Its jobs are A to E and R, and succeed unless given. Order 1 is submitted at once, and played until it rests."""
 
     def __init__(self, steps, keys=None, submit=True, **jobs):

@@ -1,0 +1,28 @@
+"""Who is asking. Every operation and every query takes one, so that permissions have a single place to go."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    """Each role may do all that those before it may."""
+
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    ADMIN = "admin"
+
+
+@dataclass(frozen=True)
+class Principal:
+    """A user, a token's user, a command on this machine, a job, a schedule or a restart rule."""
+
+    name: str  # This is what histories and the audit trail show as the actor.
+    role: Role = Role.ADMIN
+
+    def has_role(self, least: Role) -> bool:
+        roles = list(Role)
+        return roles.index(self.role) >= roles.index(least)
+
+
+# The workers act as this principal when they do something that nobody asked for.
+SYSTEM = Principal("")
