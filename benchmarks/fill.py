@@ -10,6 +10,7 @@ from collections import Counter
 from datetime import timedelta
 
 from console.cli.database import open_database
+from orchestration.principal import Principal
 
 BLOCK, WORKFLOWS = 1000, 50
 JOBS = ("extract", "load", "publish")
@@ -39,10 +40,10 @@ def make_block():
         f"variables: {{file: ''}}\njobs: {{{', '.join(f'{job}: exit 0' for job in JOBS)}}}\nsteps: [{', '.join(JOBS)}]"
     )
     text = "\n---\n".join(f"workflow: {name_of(number)}\n{body}" for number in range(WORKFLOWS))
-    definitions.apply(language.read(text), "fill")
+    definitions.apply(language.read(text), Principal("fill"))
     later = timezone.now() + timedelta(days=3650)
     wanted = [Submission(name_of(n), {"file": f"order_{n}.xml"}, later if n % 47 == 0 else None) for n in range(BLOCK)]
-    ids = submit(wanted, "fill")
+    ids = submit(wanted, Principal("fill"))
     failing = {number: CAUSES[n % len(CAUSES)].format(n) for n, number in enumerate(ids) if n % 12 == 1}
 
     def ending(run):
@@ -57,7 +58,7 @@ def make_block():
         claimed = claimer.finish_and_claim([ending(run) for run in claimed], 100)
     workstations.leave(workstation.token)
     Run.objects.filter(job="publish").update(workstation="gateway")  # so that some filters never meet
-    orders.suspend(list(failing)[::8], "fill", "vendor maintenance")
+    orders.suspend(list(failing)[::8], Principal("fill"), "vendor maintenance")
     for task in hooks.periodic_tasks:
         while task.work():
             pass

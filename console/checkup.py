@@ -16,10 +16,11 @@ from notifications.mail import check_server
 from notifications.models import Destination
 from orchestration.db import sql, time
 from orchestration.models import QueuedRun, Workstation
+from orchestration.principal import Role
 from orchestration.refusals import Refusal
 
 from . import schema
-from .models import Role, User
+from .models import User
 
 LITTLE_SPACE = 500 * 2**20
 PATIENCE = 3

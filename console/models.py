@@ -6,16 +6,8 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.db.models.functions import Lower
 
-
-class Role(models.TextChoices):
-    """Each may do all that those before it may."""
-
-    VIEWER = "viewer"
-    OPERATOR = "operator"
-    ADMIN = "admin"
-
-
-_RANK = {role: rank for rank, role in enumerate(Role.values)}
+from orchestration.principal import Principal
+from orchestration.principal import Role as Role
 
 
 class UserManager(BaseUserManager["User"]):
@@ -25,7 +17,7 @@ class UserManager(BaseUserManager["User"]):
 
 class User(AbstractBaseUser):
     username = models.CharField(max_length=150, unique=True)
-    role = models.TextField(choices=Role, default=Role.VIEWER)
+    role = models.TextField(choices=[(role.value, role.title()) for role in Role], default=Role.VIEWER.value)
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -35,19 +27,23 @@ class User(AbstractBaseUser):
     class Meta:
         constraints = [
             models.UniqueConstraint(Lower("username"), name="user_named_once"),
-            models.CheckConstraint(condition=models.Q(role__in=Role.values), name="user_has_a_role"),
+            models.CheckConstraint(condition=models.Q(role__in=[role.value for role in Role]), name="user_has_a_role"),
         ]
 
+    @property
+    def principal(self) -> Principal:
+        return Principal(self.username, Role(self.role))
+
     def has_role(self, least: Role) -> bool:
-        return _RANK[self.role] >= _RANK[least]
+        return self.principal.has_role(least)
 
     @property
     def can_operate(self) -> bool:
-        return self.has_role(Role.OPERATOR)
+        return self.principal.has_role(Role.OPERATOR)
 
     @property
     def is_admin(self) -> bool:
-        return self.has_role(Role.ADMIN)
+        return self.principal.has_role(Role.ADMIN)
 
 
 class Token(models.Model):

@@ -9,11 +9,11 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
 from orchestration.operations.isolation import OUTAGE
-from orchestration.refusals import NotFound, Refusal, TooLarge, WrongState
+from orchestration.refusals import Forbidden, NotFound, Refusal, TooLarge, WrongState
 
 logger = logging.getLogger(__name__)
 
-STATUS = {NotFound: 404, WrongState: 409, TooLarge: 413, Refusal: 422, PermissionDenied: 403}
+STATUS = {Forbidden: 403, NotFound: 404, WrongState: 409, TooLarge: 413, Refusal: 422, PermissionDenied: 403}
 TITLES = {403: "Not allowed", 404: "Not found", 500: "Something went wrong", 503: "The database does not answer"}
 
 

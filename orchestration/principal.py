@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from .refusals import Forbidden
+
 
 class Role(StrEnum):
     """Each role may do all that those before it may."""
@@ -22,6 +24,11 @@ class Principal:
     def has_role(self, least: Role) -> bool:
         roles = list(Role)
         return roles.index(self.role) >= roles.index(least)
+
+    def require(self, least: Role) -> None:
+        """Raises `Forbidden` unless the principal has at least this role. Every role check ends here."""
+        if not self.has_role(least):
+            raise Forbidden(f"This needs the role {least}, and {self.name} has the role {self.role}.")
 
 
 # The workers act as this principal when they do something that nobody asked for.

@@ -13,6 +13,10 @@ class NotFound(Refusal):
     pass
 
 
+class Forbidden(Refusal):
+    pass
+
+
 class WrongState(Refusal):
     pass
 

@@ -6,14 +6,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
-from console.models import Role, User
+from console.models import User
 from console.problems import explain, is_for_programs
 from orchestration.operations.isolation import OUTAGE
+from orchestration.principal import Principal, Role
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,20 +25,16 @@ def signed_in(request: HttpRequest) -> User:
     return request.user
 
 
-def actor(request: HttpRequest) -> str:
-    return signed_in(request).username
-
-
-def check_role(user: User, least: Role) -> None:
-    if not user.has_role(least):
-        raise PermissionDenied(f"This needs the role {least}, and {user.username} has the role {user.role}.")
+def principal_of(request: HttpRequest) -> Principal:
+    """Returns who is asking: the signed-in user of a page, or the user whose token an API call carries."""
+    return signed_in(request).principal
 
 
 def requires(least: Role) -> Callable[[View[P, T]], View[P, T]]:
     def guard(view: View[P, T]) -> View[P, T]:
         @wraps(view)
         def guarded(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            check_role(signed_in(request), least)
+            principal_of(request).require(least)
             return view(request, *args, **kwargs)
 
         return guarded
@@ -60,3 +56,7 @@ class SignInRequired(LoginRequiredMiddleware):
             # The whole window goes to the sign-in page, and returns to the page that held the panel.
             return HttpResponseClientRedirect(redirect_to_login(htmx.current_url_abs_path or "/").url)
         return redirect_to_login(request.get_full_path() if request.method in ("GET", "HEAD") else "/")
+
+
+def actor(request: HttpRequest) -> str:
+    return principal_of(request).name

@@ -10,13 +10,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from console.models import Role, Token, User
+from console.models import Token, User
 from console.pages.replies import go_to
 from orchestration.models import AuditLine
+from orchestration.principal import Role
 from orchestration.refusals import Invalid, Refusal
 
 from . import throttle, tokens, users
-from .access import actor, requires, signed_in
+from .access import principal_of, requires, signed_in
 
 AUDIT_LINES = 50
 
@@ -52,7 +53,7 @@ def change_own_password(request: HttpRequest) -> HttpResponse:
         throttle.forgive(request, user.username)
         if request.POST.get("password") != request.POST.get("again"):
             raise Invalid("The two new passwords differ.")
-        users.set_password(user, request.POST.get("password", ""), user.username)
+        users.set_password(user, request.POST.get("password", ""), user.principal)
         update_session_auth_hash(request, user)
     return redirect("account")
 
@@ -60,7 +61,9 @@ def change_own_password(request: HttpRequest) -> HttpResponse:
 @require_POST
 def create_token(request: HttpRequest) -> HttpResponse:
     # Shown in this answer, not after a redirect, so that it is never in a cookie or a table.
-    return _account_page(request, tokens.create(signed_in(request), request.POST.get("name", ""), actor(request)))
+    return _account_page(
+        request, tokens.create(signed_in(request), request.POST.get("name", ""), principal_of(request))
+    )
 
 
 def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
@@ -69,7 +72,7 @@ def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
     if request.method != "POST":
         return render(request, "accounts/revoke.html", {"token": tokens.find(token_id, owner)})
     with _reported(request, "The token is revoked."):
-        tokens.revoke(token_id, user.username, owner)
+        tokens.revoke(token_id, user.principal, owner)
     return go_to(reverse("users" if "everyone" in request.GET else "account"))
 
 
@@ -82,7 +85,7 @@ def user_list(request: HttpRequest) -> HttpResponse:
     audit = list(lines[: AUDIT_LINES + 1])
     context = {
         "users": User.objects.order_by("-is_active", "username"),
-        "roles": Role.values,
+        "roles": list(Role),
         "tokens": Token.objects.select_related("user").order_by("user__username", "-id"),
         "audit": audit[:AUDIT_LINES],
         "older": audit[-2].id if len(audit) > AUDIT_LINES else None,
@@ -95,7 +98,7 @@ def user_list(request: HttpRequest) -> HttpResponse:
 def add_user(request: HttpRequest) -> HttpResponse:
     name, role, password = (request.POST.get(field, "") for field in ("name", "role", "password"))
     with _reported(request, f"Added {name}."):
-        users.create_user(name, role, password or None, actor(request))
+        users.create_user(name, role, password or None, principal_of(request))
     return redirect("users")
 
 
@@ -105,11 +108,11 @@ def change_user(request: HttpRequest, user_id: int) -> HttpResponse:
     user, form = get_object_or_404(User, id=user_id), request.POST
     with _reported(request, f"Changed {user.username}."):
         if "role" in form:
-            users.set_role(user, form.get("role", ""), actor(request))
+            users.set_role(user, form.get("role", ""), principal_of(request))
         elif "active" in form:
-            users.set_active(user, form.get("active") == "yes", actor(request))
+            users.set_active(user, form.get("active") == "yes", principal_of(request))
         else:
-            users.set_password(user, form.get("password", ""), actor(request))
+            users.set_password(user, form.get("password", ""), principal_of(request))
             update_session_auth_hash(request, user)
     # An admin who has just given up the role can no longer see the list.
     return redirect("account" if user == request.user and not user.is_admin else "users")

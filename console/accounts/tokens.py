@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from console.models import Token, User
 from orchestration.db import sql, time
+from orchestration.principal import Principal
 from orchestration.refusals import Invalid, NotFound, WrongState
 
 from . import users
@@ -18,15 +19,16 @@ USE_NOTED_EVERY = timedelta(hours=1)
 
 
 @transaction.atomic
-def create(user: User, name: str, actor: str) -> str:
+def create(user: User, name: str, principal: Principal) -> str:
     """Returns the token, which cannot be shown again."""
+    users.require_self_or_admin(principal, user)
     if not user.is_active:
         raise WrongState(f"{user.username} is deactivated.")
     if len(name) > MAX_NAME or not name.isprintable():
         raise Invalid(f"A token's name is one line of at most {MAX_NAME} characters.")
     secret = f"orchmon_{secrets.token_hex(24)}"
     token = Token.objects.create(user=user, name=name.strip() or "unnamed", digest=_digest(secret), ending=secret[-4:])
-    users.record(actor, user, f"Token {token.id} ({token.name}) made.")
+    users.record(principal, user, f"Token {token.id} ({token.name}) made.")
     return secret
 
 
@@ -37,9 +39,10 @@ def find(token_id: int, owner: User | None = None) -> Token:
 
 
 @transaction.atomic
-def revoke(token_id: int, actor: str, owner: User | None = None) -> None:
+def revoke(token_id: int, principal: Principal, owner: User | None = None) -> None:
     token = find(token_id, owner)
-    users.record(actor, token.user, f"Token {token.id} ({token.name}) revoked.")
+    users.require_self_or_admin(principal, token.user)
+    users.record(principal, token.user, f"Token {token.id} ({token.name}) revoked.")
     token.delete()
 
 

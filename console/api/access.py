@@ -4,8 +4,8 @@ from django.http import HttpRequest
 from ninja.security import HttpBearer
 
 from console.accounts import tokens
-from console.accounts.access import check_role
-from console.models import Role, User
+from console.models import User
+from orchestration.principal import Role
 
 
 class Token(HttpBearer):
@@ -15,7 +15,7 @@ class Token(HttpBearer):
 
     def authenticate(self, request: HttpRequest, token: str) -> User | None:
         if user := tokens.user_of(token.strip()):
-            check_role(user, self.least)
+            user.principal.require(self.least)
             request.user = user
         return user
 

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import Field
 
-from console.accounts.access import actor
+from console.accounts.access import principal_of
 from console.records.orders import OrderDetail, detail
 from orchestration.engine.preview import Preview
 from orchestration.operations import orders, submit
@@ -90,7 +90,7 @@ def _only(order_id: int) -> list[int]:
 
 @router.post("/orders/{int:order_id}/resume", response=OrderDetail)
 def resume_order(request: HttpRequest, order_id: int, body: Resume = RESUME) -> OrderDetail:
-    return _the_order(order_id, orders.resume(_only(order_id), actor(request), body.reason, body.options()))
+    return _the_order(order_id, orders.resume(_only(order_id), principal_of(request), body.reason, body.options()))
 
 
 @router.post("/orders/{int:order_id}/resume/preview", response=Preview)
@@ -101,30 +101,30 @@ def preview_resume(request: HttpRequest, order_id: int, body: Resume = RESUME) -
 
 @router.post("/orders/{int:order_id}/suspend", response=OrderDetail)
 def suspend_order(request: HttpRequest, order_id: int, body: Suspend = SUSPEND) -> OrderDetail:
-    return _the_order(order_id, orders.suspend(_only(order_id), actor(request), body.reason, body.kill))
+    return _the_order(order_id, orders.suspend(_only(order_id), principal_of(request), body.reason, body.kill))
 
 
 @router.post("/orders/{int:order_id}/cancel", response=OrderDetail)
 def cancel_order(request: HttpRequest, order_id: int, body: Cancel = CANCEL) -> OrderDetail:
-    return _the_order(order_id, orders.cancel(_only(order_id), actor(request), body.reason, body.kill))
+    return _the_order(order_id, orders.cancel(_only(order_id), principal_of(request), body.reason, body.kill))
 
 
 @router.post("/orders/{int:order_id}/resubmit", response=OrderDetail)
 def resubmit_order(request: HttpRequest, order_id: int, body: Resubmit = RESUBMIT) -> OrderDetail:
     """Gives the new order."""
-    return detail(submit.resubmit(order_id, actor(request), body.reason, body.at))
+    return detail(submit.resubmit(order_id, principal_of(request), body.reason, body.at))
 
 
 @router.post("/orders/resume", response=BulkReceipt)
 def resume_orders(request: HttpRequest, body: ResumeMany) -> BulkReceipt:
-    return _itemised(orders.resume(body.ids, actor(request), body.reason, body.options()))
+    return _itemised(orders.resume(body.ids, principal_of(request), body.reason, body.options()))
 
 
 @router.post("/orders/suspend", response=BulkReceipt)
 def suspend_orders(request: HttpRequest, body: SuspendMany) -> BulkReceipt:
-    return _itemised(orders.suspend(body.ids, actor(request), body.reason, body.kill))
+    return _itemised(orders.suspend(body.ids, principal_of(request), body.reason, body.kill))
 
 
 @router.post("/orders/cancel", response=BulkReceipt)
 def cancel_orders(request: HttpRequest, body: CancelMany) -> BulkReceipt:
-    return _itemised(orders.cancel(body.ids, actor(request), body.reason, body.kill))
+    return _itemised(orders.cancel(body.ids, principal_of(request), body.reason, body.kill))

@@ -4,12 +4,12 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
 
-from console.accounts.access import actor, check_role, signed_in
-from console.models import Role
+from console.accounts.access import principal_of
 from console.records.definitions import AppliedRecord, DryRunResult, dry_run_result
 from orchestration import language
 from orchestration.language.documents import Kind
 from orchestration.operations import definitions
+from orchestration.principal import Role
 from orchestration.queries.definitions import newest
 from orchestration.refusals import TooLarge
 
@@ -35,7 +35,7 @@ def apply_definitions(request: HttpRequest, dry_run: bool = False) -> Applied:
     """Stores all the documents of a YAML or JSON file, or none. A dry run gives their changes and next starts."""
     if len(request.body) > language.MAX_BYTES:
         raise TooLarge(f"A file of definitions has at most {language.MAX_BYTES // 2**20} MB. Split it into several.")
-    applied = definitions.apply(language.read(request.body), actor(request), dry_run)
+    applied = definitions.apply(language.read(request.body), principal_of(request), dry_run)
     if dry_run:
         return Applied([dry_run_result(each) for each in applied])
     return Applied([AppliedRecord(each.document.kind, each.document.name, each.version) for each in applied])
@@ -46,14 +46,14 @@ def export_definition(request: HttpRequest, name: str, kind: Kind | None = None)
     """The newest version as it was written. The notification settings are for admins, since they may hold passwords."""
     version = newest(name, kind)
     if version.kind == "notifications":
-        check_role(signed_in(request), Role.ADMIN)
+        principal_of(request).require(Role.ADMIN)
     return HttpResponse(version.source, content_type=TEXT)
 
 
 @router.post("/definitions/remove", auth=ADMIN, response=Done)
 def remove_definition(request: HttpRequest, body: NamedDefinition) -> Done:
     """Retires a workflow or rule. Its history stays, and its open orders go on."""
-    definitions.remove(body.name, actor(request), body.kind)
+    definitions.remove(body.name, principal_of(request), body.kind)
     return Done()
 
 

@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 
 from console import id_lists
-from console.accounts.access import actor
+from console.accounts.access import principal_of
 from console.records import errors, workflows
 from console.records.errors import ErrorFilter, ErrorGroup, ErrorRecord
 from console.records.paging import Page
@@ -49,7 +49,7 @@ def list_error_groups(request: HttpRequest, query: Query[ErrorQuery]) -> Page[Er
 @router.post("/errors/restart", auth=OPERATOR, response=Restarted, openapi_extra=text_body("text/plain"))
 def restart_errors(request: HttpRequest, reason: str = "") -> Restarted:
     """Takes an order id a line. Those that are not on the error list are ignored."""
-    return restart_lines(id_lists.decode(request.body), actor(request), reason)
+    return restart_lines(id_lists.decode(request.body), principal_of(request), reason)
 
 
 @router.get("/rules", response=Page[RuleRecord])
@@ -59,11 +59,11 @@ def list_rules(request: HttpRequest, query: Query[Paging]) -> Page[RuleRecord]:
 
 @router.post("/rules/pause", auth=OPERATOR, response=Done)
 def pause_rule(request: HttpRequest, body: NamedRule) -> Done:
-    rules.pause(body.rule, actor(request))
+    rules.pause(body.rule, principal_of(request))
     return Done()
 
 
 @router.post("/rules/unpause", auth=OPERATOR, response=Done)
 def unpause_rule(request: HttpRequest, body: NamedRule) -> Done:
-    rules.unpause(body.rule, actor(request))
+    rules.unpause(body.rule, principal_of(request))
     return Done()

@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import Field
 
-from console.accounts.access import actor
+from console.accounts.access import principal_of
 from console.records import orders
 from console.records.orders import Event, OrderDetail, OrderSummary
 from console.records.paging import Page, page_by_position
@@ -51,13 +51,13 @@ class Submitted:
 
 @router.post("/orders", auth=OPERATOR, response=OrderDetail)
 def submit_order(request: HttpRequest, body: NewOrder) -> OrderDetail:
-    return orders.detail(submit([body.submission()], actor(request))[0])
+    return orders.detail(submit([body.submission()], principal_of(request))[0])
 
 
 @router.post("/orders/batch", auth=OPERATOR, response=Submitted)
 def submit_batch(request: HttpRequest, body: Batch) -> Submitted:
     """All or none. The ids are in the sequence of the orders given."""
-    return Submitted(submit([each.submission() for each in body.orders], actor(request)))
+    return Submitted(submit([each.submission() for each in body.orders], principal_of(request)))
 
 
 @router.get("/orders/counts", response=dict[str, int])

@@ -1,7 +1,7 @@
 from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Query, Router
 
-from console.accounts.access import actor
+from console.accounts.access import principal_of
 from console.records import runs
 from console.records.paging import Page
 from console.records.runs import RunFilter, RunPage, RunRecord
@@ -53,12 +53,12 @@ def get_log(request: HttpRequest, run_id: int) -> StreamingHttpResponse:
 @router.post("/runs/{int:run_id}/confirm", auth=OPERATOR, response=RunRecord)
 def confirm_run(request: HttpRequest, run_id: int, body: Reasoned = NO_REASON) -> RunRecord:
     """The failed run counts as succeeded, and its successors start."""
-    confirm(run_id, actor(request), body.reason)
+    confirm(run_id, principal_of(request), body.reason)
     return runs.one(run_id)
 
 
 @router.post("/runs/{int:run_id}/rerun", auth=OPERATOR, response=RunRecord)
 def rerun_run(request: HttpRequest, run_id: int, body: Reasoned = NO_REASON) -> RunRecord:
     """Its job runs again, as a new run. Gives the run that was named."""
-    rerun(run_id, actor(request), body.reason)
+    rerun(run_id, principal_of(request), body.reason)
     return runs.one(run_id)

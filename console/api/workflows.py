@@ -2,7 +2,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import Field
 
-from console.accounts.access import actor
+from console.accounts.access import principal_of
 from console.records.paging import Page
 from console.records.workflows import WorkflowRecord, listing
 from orchestration.operations import workflows
@@ -30,12 +30,12 @@ def list_workflows(request: HttpRequest, query: Query[WorkflowQuery]) -> Page[Wo
 
 @router.post("/workflows/enable", auth=OPERATOR, response=Done)
 def enable_workflow(request: HttpRequest, body: NamedWorkflow) -> Done:
-    workflows.enable(body.workflow, actor(request), body.reason)
+    workflows.enable(body.workflow, principal_of(request), body.reason)
     return Done()
 
 
 @router.post("/workflows/disable", auth=OPERATOR, response=Done)
 def disable_workflow(request: HttpRequest, body: NamedWorkflow) -> Done:
     """It takes no new orders, and holds those that have not started."""
-    workflows.disable(body.workflow, actor(request), body.reason)
+    workflows.disable(body.workflow, principal_of(request), body.reason)
     return Done()

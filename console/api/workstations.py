@@ -1,7 +1,7 @@
 from django.http import HttpRequest
 from ninja import Query, Router
 
-from console.accounts.access import actor
+from console.accounts.access import principal_of
 from console.records.paging import Page, page_by_position
 from console.records.workstations import WorkstationRecord, listing
 from orchestration.operations import workstations
@@ -25,11 +25,11 @@ def list_workstations(request: HttpRequest, query: Query[Paging]) -> Page[Workst
 @router.post("/workstations/drain", auth=OPERATOR, response=Done)
 def drain_workstation(request: HttpRequest, body: NamedWorkstation) -> Done:
     """It takes no new runs. Its running jobs go on."""
-    workstations.drain(body.workstation, actor(request))
+    workstations.drain(body.workstation, principal_of(request))
     return Done()
 
 
 @router.post("/workstations/undrain", auth=OPERATOR, response=Done)
 def undrain_workstation(request: HttpRequest, body: NamedWorkstation) -> Done:
-    workstations.undrain(body.workstation, actor(request))
+    workstations.undrain(body.workstation, principal_of(request))
     return Done()

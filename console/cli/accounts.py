@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from .common import Family, Id, actor, json_option, one_of, with_database
+from .common import Family, Id, json_option, local_principal, one_of, with_database
 from .output import say, show_list
 
 ROLES = one_of(["viewer", "operator", "admin"])
@@ -43,7 +43,7 @@ def add(name: str, role: str, password_stdin: bool, no_password: bool) -> None:
     """
     from console.accounts import users
 
-    added = users.create_user(name, role, None if no_password else _password(password_stdin), actor())
+    added = users.create_user(name, role, None if no_password else _password(password_stdin), local_principal())
     say(f"Added {added.username} as {role}{'' if added.has_usable_password() else ', with no password'}.")
 
 
@@ -65,7 +65,7 @@ def change_role(name: str, role: str) -> None:
     """Give a user another role, which also holds for their tokens."""
     from console.accounts import users
 
-    users.set_role(users.find(name), role, actor())
+    users.set_role(users.find(name), role, local_principal())
     say(f"{name} has the role {role}.")
 
 
@@ -80,7 +80,7 @@ def change_password(name: str, password_stdin: bool) -> None:
     found = users.find(name)
     if (password := _password(password_stdin)) is None:
         raise click.UsageError("There is no terminal to ask on. Use --password-stdin.")
-    users.set_password(found, password, actor())
+    users.set_password(found, password, local_principal())
     say(f"Changed the password of {name}.")
 
 
@@ -91,7 +91,7 @@ def deactivate(name: str) -> None:
     """Stop a user's sign-in and tokens from working."""
     from console.accounts import users
 
-    users.set_active(users.find(name), False, actor())
+    users.set_active(users.find(name), False, local_principal())
     say(f"Deactivated {name}.")
 
 
@@ -102,7 +102,7 @@ def activate(name: str) -> None:
     """Let a deactivated user back in."""
     from console.accounts import users
 
-    users.set_active(users.find(name), True, actor())
+    users.set_active(users.find(name), True, local_principal())
     say(f"Activated {name}.")
 
 
@@ -123,7 +123,7 @@ def create(username: str, name: str) -> None:
     """Print a new token. It cannot be shown again."""
     from console.accounts import tokens, users
 
-    click.echo(tokens.create(users.find(username), name, actor()))
+    click.echo(tokens.create(users.find(username), name, local_principal()))
 
 
 @token.command("list")
@@ -146,5 +146,5 @@ def revoke(number: int) -> None:
     """Revoke a token, at once."""
     from console.accounts import tokens
 
-    tokens.revoke(number, actor())
+    tokens.revoke(number, local_principal())
     say(f"Revoked token {number}.")

@@ -8,7 +8,7 @@ import click
 
 from orchestration.refusals import Refusal
 
-from .common import Id, actor, assignments, command, read_id_list, reason_option, with_database
+from .common import Id, assignments, command, local_principal, read_id_list, reason_option, with_database
 from .output import counted, harmless, say, working
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def resume(ids: list[int], dry_run: bool, reason: str, **given: Any) -> None:
     if dry_run:
         _one_by_one("Previewed", "order", ids, lambda number: _preview(number, options))
     else:
-        _together("Resumed", lambda: orders.resume(ids, actor(), reason, options))
+        _together("Resumed", lambda: orders.resume(ids, local_principal(), reason, options))
 
 
 def _preview(number: int, options: "ResumeOptions") -> None:
@@ -78,7 +78,7 @@ def suspend(ids: list[int], kill: bool, reason: str) -> None:
     """
     from orchestration.operations import orders
 
-    _together("Suspended", lambda: orders.suspend(ids, actor(), reason, kill))
+    _together("Suspended", lambda: orders.suspend(ids, local_principal(), reason, kill))
 
 
 @command()
@@ -94,7 +94,7 @@ def cancel(ids: list[int], kill: bool, reason: str) -> None:
     """
     from orchestration.operations import orders
 
-    _together("Cancelled", lambda: orders.cancel(ids, actor(), reason, kill))
+    _together("Cancelled", lambda: orders.cancel(ids, local_principal(), reason, kill))
 
 
 @command()
@@ -111,7 +111,9 @@ def resubmit(ids: list[int], at: str, reason: str) -> None:
     """
     from orchestration.operations import submit
 
-    _one_by_one("Resubmitted", "order", ids, lambda number: click.echo(submit.resubmit(number, actor(), reason, at)))
+    _one_by_one(
+        "Resubmitted", "order", ids, lambda number: click.echo(submit.resubmit(number, local_principal(), reason, at))
+    )
 
 
 @command()
@@ -125,7 +127,7 @@ def confirm(ids: list[int], reason: str) -> None:
     """
     from orchestration.operations import runs
 
-    _one_by_one("Confirmed", "run", ids, lambda number: runs.confirm(number, actor(), reason))
+    _one_by_one("Confirmed", "run", ids, lambda number: runs.confirm(number, local_principal(), reason))
 
 
 @command()
@@ -139,7 +141,7 @@ def rerun(ids: list[int], reason: str) -> None:
     """
     from orchestration.operations import runs
 
-    _one_by_one("Asked for a rerun of", "run", ids, lambda number: runs.rerun(number, actor(), reason))
+    _one_by_one("Asked for a rerun of", "run", ids, lambda number: runs.rerun(number, local_principal(), reason))
 
 
 def _together(done: str, action: Callable[[], "Receipt"]) -> None:

@@ -11,6 +11,7 @@ from typing import IO, Any, ParamSpec, TypeVar
 import click
 
 from console import id_lists
+from orchestration.principal import Principal, Role
 
 from .database import open_database
 
@@ -70,8 +71,13 @@ def with_database(work: Callable[P, T]) -> Callable[P, T]:
     return run
 
 
-def actor() -> str:
-    """Whom the history names: the order whose job runs this command, or else the person, also behind sudo."""
+def local_principal() -> Principal:
+    """Returns who runs this command. They can reach the database directly, so they have every right."""
+    return Principal(_caller_name(), Role.ADMIN)
+
+
+def _caller_name() -> str:
+    """Names the order whose job runs this command, or else the person, also behind sudo."""
     if caller := os.environ.get("ORCHMON_CALLER"):
         return caller
     try:
@@ -105,3 +111,7 @@ def read_id_list(file: IO[bytes]) -> str:
     if file.isatty():
         click.echo("Type an id a line, and end with Ctrl-D.", err=True)
     return id_lists.decode(file.read(id_lists.MAX_BYTES + 1))
+
+
+def actor() -> str:
+    return local_principal().name

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .common import actor, command, one_of, with_database
+from .common import command, local_principal, one_of, with_database
 from .database import open_database
 from .output import counted, harmless, say, show_json, working
 
@@ -55,7 +55,7 @@ def apply(paths: list[Path], dry_run: bool) -> None:
 
     files.check(stored_workflow)
     with working(f"Applying {counted(len(files.documents), 'definition')}"):
-        applied = definitions.apply(files.documents, actor(), dry_run)
+        applied = definitions.apply(files.documents, local_principal(), dry_run)
     for each in applied:
         verdict = "unchanged" if not each.changed else "changed" if each.before else "new"
         click.echo(f"{each.document.kind} {each.document.name}: version {each.version}, {verdict}")
@@ -99,7 +99,7 @@ def remove(name: str, kind: str | None) -> None:
     """
     from orchestration.operations import definitions
 
-    definitions.remove(name, actor(), kind)
+    definitions.remove(name, local_principal(), kind)
     say(f"Removed {name}.")
 
 

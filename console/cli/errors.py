@@ -10,7 +10,16 @@ import click
 
 from orchestration.engine.states import Phase
 
-from .common import Family, actor, json_option, one_of, read_id_list, reason_option, with_database, workflow_option
+from .common import (
+    Family,
+    json_option,
+    local_principal,
+    one_of,
+    read_id_list,
+    reason_option,
+    with_database,
+    workflow_option,
+)
 from .output import counted, say, show_ids, show_json, show_list, working
 
 if TYPE_CHECKING:
@@ -102,7 +111,7 @@ def restart(file: IO[bytes], reason: str, as_json: bool) -> None:
 
     text = read_id_list(file)
     with working("Restarting"):
-        done = restart_lines(text, actor(), reason)
+        done = restart_lines(text, local_principal(), reason)
     if as_json:
         show_json(done)
         return
@@ -141,7 +150,7 @@ def pause(name: str) -> None:
     """Stop a rule from restarting anything."""
     from orchestration.operations import rules
 
-    rules.pause(name, actor())
+    rules.pause(name, local_principal())
     say(f"Paused {name}.")
 
 
@@ -152,5 +161,5 @@ def unpause(name: str) -> None:
     """Let a paused rule work again."""
     from orchestration.operations import rules
 
-    rules.unpause(name, actor())
+    rules.unpause(name, local_principal())
     say(f"Unpaused {name}.")

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import click
 
-from .common import actor, assignments, command, moment, reason_option, with_database
+from .common import assignments, command, local_principal, moment, reason_option, with_database
 from .output import say, working
 
 LONGEST_PAUSE = 0.5
@@ -40,7 +40,9 @@ def submit(
     from orchestration.operations import submit
 
     day = order_date.date() if order_date else None
-    (number,) = submit.submit([submit.Submission(workflow, variables, start_at, day, key, at, reason)], actor())
+    (number,) = submit.submit(
+        [submit.Submission(workflow, variables, start_at, day, key, at, reason)], local_principal()
+    )
     click.echo(number)
     if wait:
         _await(number)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
-from .common import actor, command, one_of, with_database
+from .common import command, local_principal, one_of, with_database
 from .database import open_database, set_up
 from .output import counted, say, working
 
@@ -82,7 +82,7 @@ def purge(days: float, yes: bool) -> None:
         click.confirm(f"Delete every order that ended more than {days:g} days ago?", abort=True, err=True)
     with working("Orders deleted") as advance:
         done = f"Purged {counted(purge(days, advance), 'order')} that ended more than {days:g} days ago."
-    transactional(audit.record)(actor(), "history", done)
+    transactional(audit.record)(local_principal(), "history", done)
     say(done)
 
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import click
 
-from .common import actor, command, json_option, reason_option, with_database
+from .common import command, json_option, local_principal, reason_option, with_database
 from .output import say, show_list
 
 names_argument = click.argument("names", metavar="WORKFLOW...", nargs=-1, required=True)
@@ -59,5 +59,5 @@ def _switch(names: list[str], reason: str, enabled: bool) -> None:
     from orchestration.queries.definitions import workflow_named
 
     for workflow in [workflow_named(name, retired_too=True) for name in names]:  # so that a typo changes nothing
-        (workflows.enable if enabled else workflows.disable)(workflow.name, actor(), reason)
+        (workflows.enable if enabled else workflows.disable)(workflow.name, local_principal(), reason)
         say(f"{'Enabled' if enabled else 'Disabled'} {workflow.name}.")

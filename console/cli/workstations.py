@@ -2,7 +2,7 @@ import time
 
 import click
 
-from .common import actor, command, json_option, with_database
+from .common import command, json_option, local_principal, with_database
 from .output import say, show_list, working
 
 
@@ -34,7 +34,7 @@ def drain(name: str, wait: bool) -> None:
     from orchestration.operations import workstations
     from orchestration.worker.outage import retry_on_outage
 
-    workstations.drain(name, actor())
+    workstations.drain(name, local_principal())
     with working("Waiting for its jobs to end"):
         while wait and retry_on_outage(workstations.running().filter(workstation=name).exists):
             time.sleep(0.5)
@@ -51,5 +51,5 @@ def undrain(name: str) -> None:
     """
     from orchestration.operations import workstations
 
-    workstations.undrain(name, actor())
+    workstations.undrain(name, local_principal())
     say(f"{name} takes runs again.")

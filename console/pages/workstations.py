@@ -7,11 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from orchestration.db import sql
 from orchestration.models import Run, Workstation
 from orchestration.operations import workstations
+from orchestration.principal import Role
 
 from . import params
 from .context import frame_of
@@ -76,5 +76,5 @@ def _pools(stations: list[Workstation]) -> list[Pool]:
 @requires(Role.OPERATOR)
 def switch(request: HttpRequest, action: str) -> HttpResponse:
     name = params.text(request, "name")
-    (workstations.drain if action == "drain" else workstations.undrain)(name, actor(request))
+    (workstations.drain if action == "drain" else workstations.undrain)(name, principal_of(request))
     return done(f"{name} takes {'no new runs; those under way go on' if action == 'drain' else 'new runs again'}.")

@@ -21,10 +21,11 @@ from orchestration import language
 from orchestration.models import Order
 from orchestration.operations import definitions
 from orchestration.operations.submit import Submission, submit
+from orchestration.principal import Principal
 from orchestration.refusals import Refusal
 from orchestration.worker import outage
 
-ACTOR = "demo"
+PRINCIPAL = Principal("demo")
 DOWN_FOR, UP_FOR = 45, 75  # seconds
 SENT_A_SECOND_WHILE_DOWN = 4
 
@@ -35,7 +36,7 @@ def prepare() -> None:
         os.environ["DEMO_ERP_PORT"] = str(free.getsockname()[1])
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}"  # for python3
     files = sorted((settings.ASSETS / "examples" / "demo").glob("*.yaml"))
-    definitions.apply([document for path in files for document in language.read(path.read_bytes())], ACTOR)
+    definitions.apply([document for path in files for document in language.read(path.read_bytes())], PRINCIPAL)
     if not Order.objects.filter(workflow__name="finance/nightly-close", ended_at=None).exists():
         _submit(
             Submission("finance/nightly-close"),
@@ -50,7 +51,7 @@ def prepare() -> None:
 def new_password() -> str:
     """The demo's own home holds nothing to protect, and its last password is long forgotten."""
     password = secrets.token_urlsafe(15)
-    users.set_password(users.find("admin"), password, ACTOR)
+    users.set_password(users.find("admin"), password, PRINCIPAL)
     return password
 
 
@@ -71,7 +72,7 @@ def play() -> None:
 
 def _submit(*submissions: Submission) -> None:
     with suppress(Refusal):  # a visitor has disabled or changed the workflow
-        outage.retry_on_outage(lambda: submit(submissions, ACTOR))
+        outage.retry_on_outage(lambda: submit(submissions, PRINCIPAL))
 
 
 class _Erp(BaseHTTPRequestHandler):

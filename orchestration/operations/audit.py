@@ -1,12 +1,15 @@
 from collections.abc import Iterable
 
 from orchestration.models import AuditLine
+from orchestration.principal import Principal
 
 
-def record(actor: str, subject: str, message: str) -> None:
+def record(principal: Principal | str, subject: str, message: str) -> None:
     """Call it in the transaction that makes the change."""
-    record_all(actor, [(subject, message)])
+    record_all(Principal(principal) if isinstance(principal, str) else principal, [(subject, message)])
 
 
-def record_all(actor: str, lines: Iterable[tuple[str, str]]) -> None:
-    AuditLine.objects.bulk_create(AuditLine(actor=actor, subject=subject, message=text) for subject, text in lines)
+def record_all(principal: Principal, lines: Iterable[tuple[str, str]]) -> None:
+    AuditLine.objects.bulk_create(
+        AuditLine(actor=principal.name, subject=subject, message=text) for subject, text in lines
+    )

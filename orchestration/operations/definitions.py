@@ -12,6 +12,7 @@ from orchestration.db import sql, time
 from orchestration.db.transactions import transactional
 from orchestration.language import KINDS, Document, Faults
 from orchestration.models import Rule, Version, Workflow
+from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import newest, stored_workflow
 from orchestration.refusals import WrongState
 
@@ -30,21 +31,23 @@ class Applied:
 
 
 @transactional
-def apply(documents: Sequence[Document], actor: str, dry_run: bool = False) -> list[Applied]:
+def apply(documents: Sequence[Document], principal: Principal | str, dry_run: bool = False) -> list[Applied]:
     """Stores all of them or, raising `Faults`, none."""
+    principal = Principal(principal) if isinstance(principal, str) else principal
+    principal.require(Role.ADMIN)
     if sql.POSTGRES:
         sql.query("SELECT pg_advisory_xact_lock(%s)", APPLY_LOCK)
     if faults := language.faults_among(documents, stored_workflow):
         raise Faults([fault for _, fault in faults])
     parts = (documents[start : start + AT_ONCE] for start in range(0, len(documents), AT_ONCE))
-    applied = [each for part in parts for each in _store(part, actor)]
+    applied = [each for part in parts for each in _store(part, principal)]
     transaction.set_rollback(dry_run)
     return applied
 
 
-def _store(documents: Sequence[Document], actor: str) -> list[Applied]:
+def _store(documents: Sequence[Document], principal: Principal) -> list[Applied]:
     latest = _newest_versions({document.name for document in documents})
-    edits = [_Edit(document, latest.get((document.kind, document.name)), actor) for document in documents]
+    edits = [_Edit(document, latest.get((document.kind, document.name)), principal) for document in documents]
     Version.objects.bulk_create(
         [edit.version for edit in edits if edit.version is not edit.last],
         update_conflicts=True,
@@ -56,10 +59,10 @@ def _store(documents: Sequence[Document], actor: str) -> list[Applied]:
         if edit.document.kind == "restart_rule":
             edit.changed |= _point_rule_at(edit.version)
     changes = [edit for edit in edits if edit.changed]
-    audit.record_all(actor, [(edit.document.name, f"Applied version {edit.version.number}") for edit in changes])
+    audit.record_all(principal, [(edit.document.name, f"Applied version {edit.version.number}") for edit in changes])
     for edit in changes:
         for listener in hooks.on_applied:
-            listener(edit.document, edit.previous, actor)
+            listener(edit.document, edit.previous, principal.name)
     return [Applied(edit.document, edit.version.number, edit.changed, edit.before) for edit in edits]
 
 
@@ -72,7 +75,7 @@ def _newest_versions(names: set[str]) -> dict[tuple[str, str], Version]:
 class _Edit:
     """A document beside the last version with its name. `version` is that, or the row that follows or amends it."""
 
-    def __init__(self, document: Document, last: Version | None, actor: str) -> None:
+    def __init__(self, document: Document, last: Version | None, principal: Principal) -> None:
         self.document, self.last, self.before = document, last, last.source if last else ""
         data, stored = document.data, last.data if last else {}
         self.changed = stored != data
@@ -81,7 +84,7 @@ class _Edit:
             return
         is_new = _versioned(stored) != _versioned(data)
         self.version = Version(kind=document.kind, name=document.name, source=document.source, data=data)
-        self.version.number, self.version.created_by = (last.number if last else 0) + is_new, actor
+        self.version.number, self.version.created_by = (last.number if last else 0) + is_new, principal.name
 
     @property
     def previous(self) -> language.Definition | None:
@@ -123,8 +126,9 @@ def _point_rule_at(version: Version) -> bool:
 
 
 @transactional
-def remove(name: str, actor: str, kind: str | None = None) -> None:
+def remove(name: str, principal: Principal, kind: str | None = None) -> None:
     """Retires a workflow or rule. Its history stays, its open orders go on, and applying it again brings it back."""
+    principal.require(Role.ADMIN)
     version = newest(name, kind)
     if version.kind == "workflow":
         workflow = Workflow.objects.select_for_update(no_key=True).get(name=name)
@@ -135,4 +139,4 @@ def remove(name: str, actor: str, kind: str | None = None) -> None:
         Rule.objects.filter(name=name).update(retired=True)
     else:
         raise WrongState("The notification settings cannot be removed. Apply them with no mail and no channels.")
-    audit.record(actor, name, "Removed")
+    audit.record(principal, name, "Removed")

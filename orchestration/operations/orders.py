@@ -10,6 +10,7 @@ from orchestration.engine.events import Cancel, Event, Resume, Suspend
 from orchestration.engine.preview import Preview, preview
 from orchestration.models import Order
 from orchestration.models.workflows import graph_of
+from orchestration.principal import Principal, Role
 from orchestration.queries.orders import no_such_order, order_numbered
 from orchestration.refusals import Refusal, WrongState
 from orchestration.store import CHUNK, OrderRef, StoredOrder, UnitOfWork, refs_of
@@ -55,9 +56,14 @@ PLAIN = ResumeOptions()
 
 
 def resume(
-    ids: Collection[int], actor: str, reason: str = "", options: ResumeOptions = PLAIN, seen_at: datetime | None = None
+    ids: Collection[int],
+    principal: Principal,
+    reason: str = "",
+    options: ResumeOptions = PLAIN,
+    seen_at: datetime | None = None,
 ) -> Receipt:
     """With `seen_at`, an order that has changed its state since then is skipped: the operator has not seen that."""
+    principal.require(Role.OPERATOR)
     says = with_reason(f"Resumed{options}", reason)
 
     def prepare(unit: UnitOfWork) -> Action:
@@ -67,7 +73,7 @@ def resume(
             if seen_at and order.changed_at > time.stamp(seen_at.timestamp()):
                 raise WrongState(f"It has moved since you looked, and is {order.state.shown} now.")
             version, age = newest.get(order.id, (order.version_id, 0))
-            unit.apply(order, _resume(options, version, age), actor, says)
+            unit.apply(order, _resume(options, version, age), principal.name, says)
             order.version_id = version
 
         return action
@@ -81,16 +87,22 @@ def preview_resume(order_id: int, options: ResumeOptions = PLAIN) -> Preview:
     return preview(order, _resume(options, *_newest_versions([order.id])[order.id]))
 
 
-def suspend(ids: Collection[int], actor: str, reason: str = "", kill: bool = False) -> Receipt:
-    return tell(ids, Suspend(kill), actor, with_reason("Suspended" + (", stopping its job" if kill else ""), reason))
+def suspend(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = False) -> Receipt:
+    principal.require(Role.OPERATOR)
+    return tell(
+        ids, Suspend(kill), principal, with_reason("Suspended" + (", stopping its job" if kill else ""), reason)
+    )
 
 
-def cancel(ids: Collection[int], actor: str, reason: str = "", kill: bool = True) -> Receipt:
-    return tell(ids, Cancel(kill), actor, with_reason("Cancelled" + ("" if kill else ", letting its job end"), reason))
+def cancel(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = True) -> Receipt:
+    principal.require(Role.OPERATOR)
+    return tell(
+        ids, Cancel(kill), principal, with_reason("Cancelled" + ("" if kill else ", letting its job end"), reason)
+    )
 
 
-def tell(ids: Collection[int], event: Event, actor: str, says: str, by_person: bool = False) -> Receipt:
-    return act(ids, lambda unit, order: unit.apply(order, event, actor, says), by_person)
+def tell(ids: Collection[int], event: Event, principal: Principal, says: str, by_person: bool = False) -> Receipt:
+    return act(ids, lambda unit, order: unit.apply(order, event, principal.name, says), by_person)
 
 
 def _newest_versions(ids: Collection[int]) -> dict[int, tuple[int, float]]:

@@ -13,6 +13,7 @@ from orchestration.engine.effects import Raise
 from orchestration.engine.events import Resume
 from orchestration.engine.states import OrderState, Outcome, Phase, RunState
 from orchestration.models import ErrorEntry, Order, Rule, RuleRestart, Run
+from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import rule_named
 from orchestration.queries.errors import matching
 from orchestration.store import CHUNK, UnitOfWork, refs_of
@@ -27,19 +28,20 @@ PROBE_TIMEOUT = 30
 COUNT_RESTARTS = Upsert(RuleRestart, add="count")
 
 
-def pause(name: str, actor: str) -> None:
-    _set_paused(name, actor, paused=True)
+def pause(name: str, principal: Principal) -> None:
+    _set_paused(name, principal, paused=True)
 
 
-def unpause(name: str, actor: str) -> None:
-    _set_paused(name, actor, paused=False)
+def unpause(name: str, principal: Principal) -> None:
+    _set_paused(name, principal, paused=False)
 
 
 @transactional
-def _set_paused(name: str, actor: str, paused: bool) -> None:
+def _set_paused(name: str, principal: Principal, paused: bool) -> None:
+    principal.require(Role.OPERATOR)
     rule = Rule.objects.filter(id=rule_named(name).id, paused=not paused)
     if rule.update(paused=paused, stage=Stage.WATCHING, failed_trials=0, due_at=time.now()):
-        audit.record(actor, name, "Paused" if paused else "Unpaused")
+        audit.record(principal, name, "Paused" if paused else "Unpaused")
 
 
 def run_due(targets: Collection[str], start_probe: Callable[[Rule], None]) -> bool:
@@ -206,11 +208,11 @@ def _release(rule: Rule) -> None:
 
 
 def _restart(rule: Rule, ids: list[int], until_entry: int, how: str = "") -> bool:
-    unit, actor = UnitOfWork(), f"rule {rule.name}"
+    unit, principal = UnitOfWork(), Principal(f"rule {rule.name}")
     unit.lock(refs_of(ids))
     listed = sorted(listed_among(ids, until_entry))
     for number in listed:
-        unit.apply(unit.orders[number], Resume(), actor, f"Restarted{how} by the rule {rule.name}.")
+        unit.apply(unit.orders[number], Resume(), principal.name, f"Restarted{how} by the rule {rule.name}.")
         counted = {"order_id": number, "rule_id": rule.id, "count": 1, "at": unit.pending.stamp, "gave_up": False}
         unit.pending.writes[COUNT_RESTARTS].append(counted)
         rule.restarted += 1

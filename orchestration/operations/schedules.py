@@ -15,6 +15,7 @@ from orchestration.engine.states import OPEN
 from orchestration.hooks import Notice
 from orchestration.language import Schedule
 from orchestration.models import NextStart, Order
+from orchestration.principal import Principal
 from orchestration.store import StoredOrder, UnitOfWork
 
 from .isolation import each_or_alone
@@ -23,7 +24,7 @@ from .submit import Submission, add_orders
 LATE = timedelta(minutes=1)  # a time noticed later than this was missed
 SCHEDULES_AT_ONCE, TIMES_AT_ONCE = 100, 20
 NEVER = datetime.fromisoformat("8999-01-01T00:00Z")
-ACTOR = "schedule"
+PRINCIPAL = Principal("schedule")
 UPDATE_NEXT_STARTS = Update(NextStart)
 
 
@@ -33,7 +34,7 @@ def replace_next_starts(timetables: Mapping[int, tuple[Sequence[Schedule], Seque
     for next_start in stored:
         old[next_start.workflow_id][next_start.index] = next_start
     stored.delete()
-    scheduled = Order.objects.filter(workflow_id__in=timetables, state__in=OPEN, submitted_by=ACTOR)
+    scheduled = Order.objects.filter(workflow_id__in=timetables, state__in=OPEN, submitted_by=PRINCIPAL.name)
     last_open = dict(scheduled.values_list("workflow_id").annotate(Max("id")))
     new = []
     for workflow, (before, schedules) in timetables.items():
@@ -78,7 +79,7 @@ def _fire(seen: Sequence[NextStart]) -> None:
         for next_start in next_starts
         for moment in _times_to_run(unit, next_start, now, next_start.last_order in still_open)
     ]
-    orders = add_orders(unit, [_submission(next_start, moment) for next_start, moment in wanted], ACTOR)
+    orders = add_orders(unit, [_submission(next_start, moment) for next_start, moment in wanted], PRINCIPAL)
     unit.settle()
     for (next_start, _), order in zip(wanted, orders, strict=True):
         next_start.last_order = order.id if isinstance(order, StoredOrder) else order

@@ -13,6 +13,7 @@ from orchestration.engine.events import Created
 from orchestration.engine.states import objection
 from orchestration.engine.variables import check_text, check_variables, with_defaults
 from orchestration.models import Order, Workflow
+from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import workflow_named, workflows_named
 from orchestration.queries.orders import order_numbered
 from orchestration.refusals import Invalid, Refusal, TooLarge, WrongState
@@ -34,18 +35,19 @@ class Submission:
 
 
 @transactional
-def submit(submissions: Sequence[Submission], actor: str) -> list[int]:
+def submit(submissions: Sequence[Submission], principal: Principal) -> list[int]:
     """All or none. Returns the orders' ids, in the sequence given."""
     if len(submissions) > LARGEST_BATCH:
         raise TooLarge(f"A batch has at most {LARGEST_BATCH:,} orders, and this one has {len(submissions):,}.")
     unit = UnitOfWork()
-    orders = add_orders(unit, submissions, actor)
+    orders = add_orders(unit, submissions, principal)
     unit.commit()
     return [order if isinstance(order, int) else order.id for order in orders]
 
 
-def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], actor: str) -> list[StoredOrder | int]:
+def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: Principal) -> list[StoredOrder | int]:
     """New orders get their ids when the change settles. A repeated key gives the id of its order."""
+    principal.require(Role.OPERATOR)
     workflows = workflows_named(dict.fromkeys(each.workflow for each in submissions))
     keys: dict[str, set[str]] = {}
     for each in submissions:
@@ -62,7 +64,7 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], actor: str) 
     for number, each in enumerate(submissions, 1):
         try:
             order = seen.get((each.workflow, each.key)) or _new_order(
-                unit, workflows[each.workflow], each, actor, today
+                unit, workflows[each.workflow], each, principal, today
             )
         except Refusal as refusal:
             raise (
@@ -74,7 +76,9 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], actor: str) 
     return orders
 
 
-def _new_order(unit: UnitOfWork, workflow: Workflow, given: Submission, actor: str, today: date) -> StoredOrder:
+def _new_order(
+    unit: UnitOfWork, workflow: Workflow, given: Submission, principal: Principal, today: date
+) -> StoredOrder:
     if not workflow.enabled:
         raise WrongState(f"The workflow {workflow.name} is disabled ({workflow.disabled_because}).")
     definition = workflow.graph.workflow
@@ -86,7 +90,7 @@ def _new_order(unit: UnitOfWork, workflow: Workflow, given: Submission, actor: s
         day = timezone.localdate(datetime.fromtimestamp(start, UTC))
     variables = with_defaults(definition, given.variables)
     order = StoredOrder(workflow.id, workflow.version_id, State(), (given.order_date or day).isoformat(), variables)
-    order.origin = {"key": given.key or None, "submitted_by": actor, "reason": given.reason}
+    order.origin = {"key": given.key or None, "submitted_by": principal.name, "reason": given.reason}
     if start > unit.now:
         order.origin["start_at"] = time.stamp(start)
     # Orders that fan out at once could make this transaction huge; past a point, the clock starts them.
@@ -104,7 +108,7 @@ def _seconds(moment: datetime) -> float:
 
 
 @transactional
-def resubmit(order_id: int, actor: str, reason: str = "", at: str = "") -> int:
+def resubmit(order_id: int, principal: Principal, reason: str = "", at: str = "") -> int:
     """A new order on the newest version, with the variables and date of a final one."""
     old: Order = order_numbered(order_id)
     if cause := objection("resubmit", old.state):
@@ -116,12 +120,12 @@ def resubmit(order_id: int, actor: str, reason: str = "", at: str = "") -> int:
     unit = UnitOfWork()
     unit.lock_workflows({old.workflow_id} if old.workflow.graph.gated else set())
     again = Submission(old.workflow.name, variables, order_date=old.order_date, at=at, reason=reason)
-    (new,) = add_orders(unit, [again], actor)
+    (new,) = add_orders(unit, [again], principal)
     assert isinstance(new, StoredOrder)
-    unit.note(new, f"A resubmission of order {old.id}{f', from {at}' if at else ''}.", actor)
+    unit.note(new, f"A resubmission of order {old.id}{f', from {at}' if at else ''}.", principal.name)
     unit.settle()
     unit.load([old.id])
-    unit.note(unit.orders[old.id], with_reason(f"Resubmitted as order {new.id}", reason), actor)
+    unit.note(unit.orders[old.id], with_reason(f"Resubmitted as order {new.id}", reason), principal.name)
     unit.commit()
     return new.id
 

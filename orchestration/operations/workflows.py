@@ -5,6 +5,7 @@ from orchestration.db.transactions import transactional
 from orchestration.engine.events import Hold
 from orchestration.engine.state import Admission, Start
 from orchestration.models import Workflow
+from orchestration.principal import SYSTEM, Principal, Role
 from orchestration.queries.definitions import workflow_named
 from orchestration.store import CHUNK
 
@@ -23,24 +24,25 @@ _ONE_AT_EACH_GATE = f"""
     WHERE coalesce((SELECT turn FROM orchestration_order WHERE id = o.parent_id), 0) <> {Admission.QUEUED:d}"""
 
 
-def enable(name: str, actor: str, reason: str = "") -> None:
-    _switch(name, actor, reason, enabled=True)
+def enable(name: str, principal: Principal, reason: str = "") -> None:
+    _switch(name, principal, reason, enabled=True)
 
 
-def disable(name: str, actor: str, reason: str = "") -> None:
+def disable(name: str, principal: Principal, reason: str = "") -> None:
     """It takes no new orders, and holds those that have not started."""
-    _switch(name, actor, reason, enabled=False)
+    _switch(name, principal, reason, enabled=False)
 
 
-def _switch(name: str, actor: str, reason: str, enabled: bool) -> None:
+def _switch(name: str, principal: Principal, reason: str, enabled: bool) -> None:
+    principal.require(Role.OPERATOR)
     says = with_reason("Enabled" if enabled else "Disabled", reason)
 
     @transactional
     def switch() -> None:
-        because = "" if enabled else f"by {actor}" + (f": {reason}" if reason else "")
+        because = "" if enabled else f"by {principal.name}" + (f": {reason}" if reason else "")
         which = Workflow.objects.filter(id=workflow_named(name, retired_too=True).id, enabled=not enabled)
         if which.update(enabled=enabled, disabled_because=because):
-            audit.record(actor, name, says)
+            audit.record(principal, name, says)
 
     switch()
     hold_and_release()  # the first chunk at once; the clock does the rest
@@ -49,9 +51,9 @@ def _switch(name: str, actor: str, reason: str, enabled: bool) -> None:
 def hold_and_release() -> bool:
     """Brings orders that have not started in step with their workflows. Returns whether there may be more."""
     if to_hold := _orders_of("NOT enabled", Start.NOT_YET):
-        tell(to_hold, Hold(held=True), "", "Held, because its workflow is disabled.")
+        tell(to_hold, Hold(held=True), SYSTEM, "Held, because its workflow is disabled.")
     if to_release := _orders_of("enabled", Start.HELD):
-        tell(to_release, Hold(held=False), "", "Released, because its workflow is enabled.")
+        tell(to_release, Hold(held=False), SYSTEM, "Released, because its workflow is enabled.")
     return CHUNK in (len(to_hold), len(to_release))
 
 

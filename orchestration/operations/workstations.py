@@ -15,6 +15,7 @@ from orchestration.engine.states import Phase, RunState
 from orchestration.engine.variables import check_text
 from orchestration.hooks import Notice
 from orchestration.models import Run, Workstation
+from orchestration.principal import Principal, Role
 from orchestration.refusals import NotFound, hint
 from orchestration.store import CHUNK, UnitOfWork, sessions
 
@@ -121,20 +122,21 @@ def _announce_loss(name: str, text: str) -> None:
     unit.commit()
 
 
-def drain(name: str, actor: str) -> None:
+def drain(name: str, principal: Principal) -> None:
     """It takes no new runs until it is undrained, even across restarts. Its running jobs go on."""
-    _set_draining(name, actor, draining=True)
+    _set_draining(name, principal, draining=True)
 
 
-def undrain(name: str, actor: str) -> None:
-    _set_draining(name, actor, draining=False)
+def undrain(name: str, principal: Principal) -> None:
+    _set_draining(name, principal, draining=False)
 
 
 @transactional
-def _set_draining(name: str, actor: str, draining: bool) -> None:
+def _set_draining(name: str, principal: Principal, draining: bool) -> None:
+    principal.require(Role.OPERATOR)
     check_text("The workstation's name", name, 1000)
     if not Workstation.objects.filter(name=name).exists():
         near = hint(name, Workstation.objects.values_list("name", flat=True))
         raise NotFound(f"There is no workstation '{name}'.{near}")
     if Workstation.objects.filter(name=name, draining=not draining).update(draining=draining):
-        audit.record(actor, f"workstation {name}", "Drained" if draining else "Undrained")
+        audit.record(principal, f"workstation {name}", "Drained" if draining else "Undrained")

@@ -14,6 +14,7 @@ from orchestration.engine.states import RunState
 from orchestration.operations import definitions, orders, runs, submit, timers, workflows
 from orchestration.operations.claims import Claimer
 from orchestration.operations.results import RunResult, refs_of_runs, take_back
+from orchestration.principal import Principal
 from orchestration.queries.orders import counts
 from orchestration.store.orders import copy_of
 
@@ -83,32 +84,32 @@ class StoredWorld:
 
     @operation
     def define(self, definition):
-        definitions.apply(language.read(json.dumps(definition)), ACTOR)
+        definitions.apply(language.read(json.dumps(definition)), Principal(ACTOR))
 
     @operation
     def submit(self, at="", wait=0, copies=1, **variables):
         start_at = time.now() + timedelta(seconds=wait) if wait else None
-        return submit.submit([submit.Submission(self.name, variables, start_at, at=at)] * copies, ACTOR)
+        return submit.submit([submit.Submission(self.name, variables, start_at, at=at)] * copies, Principal(ACTOR))
 
     @operation
     def resume(self, order, **options):
-        orders.resume([order], ACTOR, options=orders.ResumeOptions(**options)).check()
+        orders.resume([order], Principal(ACTOR), options=orders.ResumeOptions(**options)).check()
 
     @operation
     def suspend(self, order, kill=False):
-        orders.suspend([order], ACTOR, kill=kill).check()
+        orders.suspend([order], Principal(ACTOR), kill=kill).check()
 
     @operation
     def cancel(self, order, kill=True):
-        orders.cancel([order], ACTOR, kill=kill).check()
+        orders.cancel([order], Principal(ACTOR), kill=kill).check()
 
     @operation
     def confirm(self, run):
-        runs.confirm(run, ACTOR)
+        runs.confirm(run, Principal(ACTOR))
 
     @operation
     def rerun(self, run):
-        runs.rerun(run, ACTOR)
+        runs.rerun(run, Principal(ACTOR))
 
     @operation
     def enable(self, enabled):

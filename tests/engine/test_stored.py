@@ -10,6 +10,7 @@ from django.db import connection
 from orchestration.engine import forks
 from orchestration.engine.state import Admission
 from orchestration.operations import orders, workstations
+from orchestration.principal import Principal
 from orchestration.store import admission, followups, unit_of_work
 
 from . import random_driver
@@ -89,7 +90,7 @@ def test_rows_agree_with_orders_after_workers_and_operators_have_raced(transacti
 
 
 def wind_up(driver):
-    orders.cancel([order.id for order in driver.open_orders() if not order.parent], "tester")
+    orders.cancel([order.id for order in driver.open_orders() if not order.parent], Principal("tester"))
     driver.world.forget()
     while driver.let_succeed():
         check(driver.world)

@@ -9,6 +9,7 @@ from console.cli import cli
 from orchestration import language
 from orchestration.operations import definitions
 from orchestration.operations.submit import Submission, submit
+from orchestration.principal import Principal
 
 PASSWORD = "correct horse battery"
 DEFINITIONS = """\
@@ -34,8 +35,8 @@ match: {text: paper}
 
 class Api:
     def __init__(self, role):
-        self.user = users.create_user(role, role, PASSWORD, "test")
-        self.token = tokens.create(self.user, "tests", "test")
+        self.user = users.create_user(role, role, PASSWORD, Principal("test"))
+        self.token = tokens.create(self.user, "tests", Principal("test"))
         self.client = Client(enforce_csrf_checks=True, headers={"Authorization": f"Bearer {self.token}"})
 
     def get(self, path, **query):
@@ -53,12 +54,12 @@ class Api:
 
 @pytest.fixture
 def stored(db):
-    definitions.apply(language.read(DEFINITIONS), "test")
+    definitions.apply(language.read(DEFINITIONS), Principal("test"))
 
 
 @pytest.fixture
 def order_of(stored):
-    return lambda workflow, count=1: submit([Submission(workflow)] * count, "test")
+    return lambda workflow, count=1: submit([Submission(workflow)] * count, Principal("test"))
 
 
 @pytest.fixture
@@ -77,7 +78,7 @@ def browser_of(db):
 
     def make(role):
         client = Client()
-        client.user = users.create_user(role, role, PASSWORD, "test")
+        client.user = users.create_user(role, role, PASSWORD, Principal("test"))
         client.force_login(client.user)
         return client
 

@@ -5,7 +5,8 @@ from django.test import Client
 
 from console.accounts import tokens, users
 from console.api.root import api as ninja
-from console.models import Role, Token
+from console.models import Token
+from orchestration.principal import Principal, Role
 
 ADMINS_ONLY = {"/definitions", "/definitions/remove"}
 
@@ -17,7 +18,7 @@ def calls():
             yield method, re.sub(r"\{\w+\}", "1", path), least
 
 
-@pytest.mark.parametrize("role", Role.values)
+@pytest.mark.parametrize("role", list(Role))
 def test_each_call_needs_its_role_and_no_more(api_as, role):
     api = api_as(role)
     refused = {(method, path) for method, path, _ in calls() if getattr(api, method)(path).status_code in (401, 403)}
@@ -34,13 +35,13 @@ def test_no_call_works_without_a_token(browser_of, header):
 
 def test_a_token_follows_its_user_and_can_be_revoked(api_as):
     api = api_as("operator")
-    users.set_role(api.user, "viewer", "test")
+    users.set_role(api.user, "viewer", Principal("test"))
     assert api.refusal("/orders") == (403, "This needs the role operator, and operator has the role viewer.")
-    users.set_active(api.user, False, "test")
+    users.set_active(api.user, False, Principal("test"))
     assert api.get("/orders").status_code == 401
-    users.set_active(api.user, True, "test")
+    users.set_active(api.user, True, Principal("test"))
     assert api.get("/orders").status_code == 200
-    tokens.revoke(Token.objects.get().id, "test")
+    tokens.revoke(Token.objects.get().id, Principal("test"))
     assert api.get("/orders").status_code == 401
 
 

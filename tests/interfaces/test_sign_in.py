@@ -7,13 +7,14 @@ from django.utils import timezone
 
 from console.accounts import throttle, users
 from console.models import SignInAttempt
+from orchestration.principal import Principal
 
 PASSWORD = "correct horse battery"
 
 
 @pytest.fixture(autouse=True)
 def ada(db):
-    return users.create_user("ada", "viewer", PASSWORD, "test")
+    return users.create_user("ada", "viewer", PASSWORD, Principal("test"))
 
 
 def sign_in(password=PASSWORD, name="ada", to="", **extra):
@@ -53,7 +54,7 @@ def test_an_expired_sign_in_leads_back_to_the_page_not_the_panel(client):
 
 
 def test_a_refusal_does_not_tell_which_users_exist(ada):
-    users.set_active(ada, False, "test")
+    users.set_active(ada, False, Principal("test"))
     for reply in (sign_in("wrong"), sign_in(name="nobody"), sign_in()):
         assert "The name or the password is wrong." in reply.text
 

@@ -3,6 +3,7 @@ from django.test import Client
 
 from console.accounts import tokens, users
 from console.models import User
+from orchestration.principal import Principal
 from orchestration.refusals import Invalid, WrongState
 
 PASSWORD, NEW = "correct horse battery", "staple and another"
@@ -73,11 +74,11 @@ def test_a_token_shows_once_and_only_its_owner_or_an_admin_revokes_it(browser_of
 )
 def test_a_bad_user_is_refused(db, name, role, password):
     with pytest.raises(Invalid):
-        users.create_user(name, role, password, "test")
+        users.create_user(name, role, password, Principal("test"))
 
 
 def test_the_first_admin_is_made_once_and_names_differ_by_more_than_case(db):
     password = users.ensure_admin()
     assert (users.find("admin").check_password(password), users.ensure_admin()) == (True, None)
     with pytest.raises(WrongState):
-        users.create_user("Admin", "viewer", None, "test")
+        users.create_user("Admin", "viewer", None, Principal("test"))

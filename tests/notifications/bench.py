@@ -14,6 +14,7 @@ from orchestration.operations.claims import Claimer
 from orchestration.operations.logs import Chunk
 from orchestration.operations.results import RunResult
 from orchestration.operations.submit import Submission, submit
+from orchestration.principal import Principal
 
 WORKFLOW = "finance/close"
 
@@ -27,7 +28,7 @@ class Bench:
         self.claimer = Claimer(Workstation.objects.create(name="etl-1", pools=["default"], slots=8, **times))
 
     def apply(self, **document):
-        definitions.apply(language.read(json.dumps(document)), "ada")
+        definitions.apply(language.read(json.dumps(document)), Principal("ada"))
 
     def general(self, **settings):
         self.apply(notifications="general", **settings)
@@ -37,7 +38,7 @@ class Bench:
 
     def run(self, *codes, times=1, text="disk full", workflow=WORKFLOW):
         """Submits orders whose runs end with these codes in turn; 1 is a warning. Returns the last order."""
-        orders = submit([Submission(workflow)] * times, "ada")
+        orders = submit([Submission(workflow)] * times, Principal("ada"))
         for code in codes:
             self.claimer.look(again=True)
             self.claimer.finish_and_claim(

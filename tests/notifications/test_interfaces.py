@@ -11,6 +11,7 @@ from console.models import User
 from notifications import feed
 from notifications.models import Delivery, Series
 from notifications.settings import general, jobs
+from orchestration.principal import Principal
 from tests.notifications.bench import WORKFLOW
 
 TO = "dba@example.com"
@@ -33,7 +34,7 @@ def sign_in(client, db):
     def as_role(role):
         user = User.objects.create(username=role, role=role)
         client.force_login(user)
-        client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {tokens.create(user, 'test', role)}"
+        client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {tokens.create(user, 'test', Principal(role))}"
         return client
 
     return as_role

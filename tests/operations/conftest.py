@@ -12,6 +12,7 @@ from orchestration.operations import definitions, workstations
 from orchestration.operations.claims import Claimer
 from orchestration.operations.results import RunResult
 from orchestration.operations.submit import Submission, submit
+from orchestration.principal import Principal
 
 
 class Clock:
@@ -27,10 +28,10 @@ class Orchestrator:
         self.claimer = Claimer(workstations.join("here", ["default"], 8, "token", None))
 
     def apply(self, text):
-        return definitions.apply(language.read(text), "tester")
+        return definitions.apply(language.read(text), Principal("tester"))
 
     def submit(self, workflow, count=1, **keys):
-        return submit([Submission(workflow, **keys)] * count, "tester")
+        return submit([Submission(workflow, **keys)] * count, Principal("tester"))
 
     def claim(self, slots=1000, results=()):
         self.claimer.look(again=True)

@@ -8,6 +8,7 @@ import pytest
 from orchestration.engine.states import RunState
 from orchestration.operations import orders, results, timers, workflows
 from orchestration.operations.claims import TURN
+from orchestration.principal import Principal
 from orchestration.refusals import WrongState
 
 LATEST = orders.ResumeOptions(latest=True)
@@ -57,13 +58,13 @@ def test_within_a_workflow_a_successor_goes_first(orchestrator):
 def test_a_failed_or_suspended_order_holds_its_serial_line(orchestrator):
     define(orchestrator, "ledger", "serial: key")
     x1, x2, x3 = orchestrator.submit("ledger", 3)
-    orders.suspend([x2], "tester")
+    orders.suspend([x2], Principal("tester"))
     assert orchestrator.work("no") == [x1]
     other = orchestrator.submit("ledger", variables={"key": "y"})
     assert orchestrator.work() == other * 2
-    orders.cancel([x1], "tester")
+    orders.cancel([x1], Principal("tester"))
     assert orchestrator.work() == []
-    orders.resume([x2], "tester")
+    orders.resume([x2], Principal("tester"))
     assert orchestrator.work() == [x2, x2, x3, x3]
 
 
@@ -71,7 +72,7 @@ def test_max_parallel_holds_after_a_mass_restart_and_a_raised_limit_counts_at_on
     define(orchestrator, "api", "max_parallel: 2")
     ids = orchestrator.submit("api", 6)
     assert orchestrator.work("no") == ids
-    orders.resume(ids, "tester")
+    orders.resume(ids, Principal("tester"))
     assert orchestrator.states(ids) == ["running"] * 2 + ["waiting"] * 4
     define(orchestrator, "api", "max_parallel: 5")
     workflows.fill_places()
@@ -108,9 +109,9 @@ def test_a_child_that_is_resumed_alone_waits_until_its_parent_has_a_place(orches
     first, _, _ = orchestrator.submit("api", 3)
     (failing,) = orchestrator.claim()
     if suspended:
-        orders.suspend([first], "tester")
+        orders.suspend([first], Principal("tester"))
     (second,) = orchestrator.claim(results=[orchestrator.result(failing, "no")])
-    orders.resume([failing.order.id], "tester").check()
+    orders.resume([failing.order.id], Principal("tester")).check()
     workflows.fill_places()
     assert orchestrator.claim() == []
     assert [run.order.id for run in orchestrator.claim(results=[orchestrator.result(second)])] == [failing.order.id]
@@ -122,7 +123,7 @@ def test_orders_that_are_resumed_on_the_latest_version_come_under_its_limit(orch
     ids = orchestrator.submit("api", 4)
     orchestrator.work("overloaded")
     define(orchestrator, "api", limit)
-    orders.resume(ids, "tester", options=LATEST)
+    orders.resume(ids, Principal("tester"), options=LATEST)
     assert orchestrator.states(ids) == ["running"] * running + ["waiting"] * (4 - running)
     orchestrator.work()
     assert orchestrator.states(ids) == ["finished"] * 4
@@ -133,7 +134,7 @@ def test_a_version_that_is_not_serial_takes_an_order_out_of_its_line(orchestrato
     ids = orchestrator.submit("ledger", 3)
     orchestrator.work("no")
     define(orchestrator, "ledger")
-    orders.resume(ids[:1], "tester", options=LATEST)
+    orders.resume(ids[:1], Principal("tester"), options=LATEST)
     assert orchestrator.states(ids) == ["running", "running", "waiting"]
 
 
@@ -142,7 +143,7 @@ def test_a_resume_that_changes_the_serial_variable_moves_the_order_to_that_line(
     mistyped, next_x = orchestrator.submit("ledger", 2)
     orchestrator.work("no")
     (y,) = orchestrator.submit("ledger", variables={"key": "y"})
-    orders.resume([mistyped], "tester", options=orders.ResumeOptions(variables={"key": "y"}))
+    orders.resume([mistyped], Principal("tester"), options=orders.ResumeOptions(variables={"key": "y"}))
     assert orchestrator.states([mistyped, next_x, y]) == ["waiting", "running", "running"]
     assert orchestrator.work()[-2:] == [mistyped] * 2
 
@@ -154,14 +155,14 @@ def test_a_resume_that_changes_the_serial_variable_moves_the_order_to_that_line(
 def test_the_latest_version_brings_its_deadline(orchestrator, clock, notices, old, new, missed_in):
     define(orchestrator, "close", f"deadline: {old}")
     ids, hours = orchestrator.submit("close"), []
-    orders.suspend(ids, "tester")
+    orders.suspend(ids, Principal("tester"))
     define(orchestrator, "close", f"deadline: {new}")
     for hour in range(1, 7):
         clock.advance(3600)
         timers.fire_due()
         hours += [hour] * (len(notices) - len(hours))
         if hour == 2:
-            orders.resume(ids, "tester", options=LATEST).check()
+            orders.resume(ids, Principal("tester"), options=LATEST).check()
     assert hours == missed_in
 
 
@@ -188,10 +189,10 @@ def test_disabling_holds_orders_that_have_not_started_and_lets_the_others_end(or
     define(orchestrator, "load")
     started, held = orchestrator.submit("load", 2)
     (running,) = orchestrator.claim(1)
-    workflows.disable("load", "tester", "bad input files")
+    workflows.disable("load", Principal("tester"), "bad input files")
     with pytest.raises(WrongState, match="bad input files"):
         orchestrator.submit("load")
     orchestrator.claim(0, [orchestrator.result(running)])
     assert (orchestrator.work(), orchestrator.states([held])) == ([started], ["waiting"])
-    workflows.enable("load", "tester")
+    workflows.enable("load", Principal("tester"))
     assert orchestrator.work() == [held, held]

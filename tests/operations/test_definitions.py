@@ -4,6 +4,7 @@ from orchestration import language
 from orchestration.language import Faults
 from orchestration.models import NextStart, Version
 from orchestration.operations import definitions
+from orchestration.principal import Principal
 from orchestration.queries.definitions import newest
 from orchestration.refusals import NotFound
 
@@ -22,7 +23,7 @@ def test_only_a_change_of_meaning_makes_a_version(orchestrator):
 
 
 def test_a_dry_run_stores_nothing(orchestrator):
-    (applied,) = definitions.apply(language.read(ONE % ""), "tester", dry_run=True)
+    (applied,) = definitions.apply(language.read(ONE % ""), Principal("tester"), dry_run=True)
     assert (applied.version, applied.changed, Version.objects.count()) == (1, True, 0)
 
 
@@ -37,7 +38,7 @@ def test_a_recovery_job_of_another_workflow_must_exist(orchestrator, after, caus
 def test_a_removed_workflow_keeps_its_orders_and_comes_back_when_applied(orchestrator):
     orchestrator.apply(ONE % "")
     ids = orchestrator.submit("one")
-    definitions.remove("one", "tester")
+    definitions.remove("one", Principal("tester"))
     with pytest.raises(NotFound, match="was removed"):
         orchestrator.submit("one")
     assert orchestrator.work() == ids
@@ -51,7 +52,7 @@ def test_many_documents_share_their_statements(orchestrator, django_assert_max_n
         return "---\n".join(one % (number, hour_of(number), remark) for number in range(600))
 
     orchestrator.apply(many(lambda _: 13))
-    definitions.remove("w599", "tester")
+    definitions.remove("w599", Principal("tester"))
     with django_assert_max_num_queries(40):
         applied = orchestrator.apply(many(lambda number: 13 if number % 2 else 14, " # amended"))
     assert [(each.version, each.changed) for each in applied] == [*[(2, True), (1, False)] * 299, (2, True), (1, True)]

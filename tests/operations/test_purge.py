@@ -4,6 +4,7 @@ from django.db import connection
 from notifications.models import Notification
 from orchestration.models import LogChunk, Order, Run
 from orchestration.operations import orders, purge
+from orchestration.principal import Principal
 from orchestration.queries.orders import counts
 
 DAY = 86400
@@ -14,7 +15,7 @@ def test_old_final_orders_go_with_all_that_is_theirs(orchestrator, clock, monkey
     monkeypatch.setattr(purge, "CHUNK", 2), monkeypatch.setattr(purge, "RUNS_AT_ONCE", 3)
     orchestrator.apply(FORK)
     orchestrator.submit("fork", 3)
-    orders.resume(orchestrator.work("no"), "tester")
+    orders.resume(orchestrator.work("no"), Principal("tester"))
     orchestrator.work()
     LogChunk.objects.bulk_create(LogChunk(run=run, number=0, line=1, text="x", marks="[]") for run in Run.objects.all())
     clock.advance(2 * DAY)

@@ -4,6 +4,7 @@ from orchestration.engine.states import RunState
 from orchestration.models import ErrorEntry, Order, Rule, RuleRestart
 from orchestration.operations import errors, orders, rules
 from orchestration.operations.results import RunResult
+from orchestration.principal import Principal
 from orchestration.queries.errors import matching
 from orchestration.queries.orders import history
 
@@ -129,7 +130,7 @@ def test_a_trial_that_comes_to_nothing_ends_its_round(orchestrator, clock, faile
 
 
 def test_the_limit_raises_one_final_error_and_a_person_sets_it_back(orchestrator, clock, failed, notices):
-    orders.cancel(failed[1:], "tester")
+    orders.cancel(failed[1:], Principal("tester"))
     add_rule(orchestrator, "limit: 2")
 
     def rounds():
@@ -143,7 +144,7 @@ def test_the_limit_raises_one_final_error_and_a_person_sets_it_back(orchestrator
 
     assert rounds() == 2
     assert [notice.final for notice in notices if "its limit" in notice.text] == [True]
-    orders.resume(failed[:1], "tester")
+    orders.resume(failed[:1], Principal("tester"))
     orchestrator.work(REFUSED)
     assert rounds() == 2
     add_rule(orchestrator, "limit: 3")
@@ -156,7 +157,7 @@ def test_resuming_a_parent_sets_its_childrens_limit_back(orchestrator):
     add_rule(orchestrator, "limit: 1")
     tick()
     assert (orchestrator.work(REFUSED), RuleRestart.objects.count()) == (child, 1)
-    orders.suspend(parent, "tester"), orders.resume(parent, "tester")
+    orders.suspend(parent, Principal("tester")), orders.resume(parent, Principal("tester"))
     assert (orchestrator.work(REFUSED), RuleRestart.objects.count()) == (child, 0)
 
 
@@ -186,23 +187,23 @@ def test_the_rate_caps_trials_too(orchestrator, clock, failed):
 
 def test_a_paused_rule_does_nothing(orchestrator, failed):
     add_rule(orchestrator)
-    rules.pause("back", "tester")
+    rules.pause("back", Principal("tester"))
     tick()
     assert orchestrator.work() == []
-    rules.unpause("back", "tester")
+    rules.unpause("back", Principal("tester"))
     tick()
     assert orchestrator.work() == failed[:1]
 
 
 def test_pressing_restart_twice_restarts_once_even_if_the_orders_fail_again(orchestrator, failed):
     seen = ErrorEntry.objects.latest("id").id
-    assert errors.restart(failed, "tester", until_entry=seen).changed == failed
+    assert errors.restart(failed, Principal("tester"), until_entry=seen).changed == failed
     orchestrator.work(REFUSED)
-    assert errors.restart(failed, "tester", until_entry=seen).changed == []
+    assert errors.restart(failed, Principal("tester"), until_entry=seen).changed == []
 
 
 def test_a_list_of_ids_as_people_paste_it(orchestrator, failed):
     a, b, c, *_ = failed
     text = f'\ufeff{b}\r\n\r\n\t{a} \r\n"{c}"\n{a}\nOrder\n{"9" * 30}\n-1\n'
-    result = errors.restart_lines(text, "tester")
+    result = errors.restart_lines(text, Principal("tester"))
     assert (result.restarted, result.ignored) == ([a, b, c], ["Order", "9" * 30, "-1"])

@@ -2,6 +2,7 @@ import pytest
 
 from orchestration.models import NextStart, Order
 from orchestration.operations import definitions, schedules, workflows
+from orchestration.principal import Principal
 from orchestration.queries.orders import history
 
 
@@ -83,10 +84,10 @@ def test_overlap_skip_passes_over_a_time_while_the_last_order_is_open(orchestrat
 
 def test_a_disabled_workflow_takes_no_order_and_catches_nothing_up(orchestrator, clock):
     define(orchestrator, "{cron: '0 * * * *', timezone: UTC, missed: all}")
-    workflows.disable("nightly", "tester")
+    workflows.disable("nightly", Principal("tester"))
     clock.advance(3600)
     assert tick() == []
-    workflows.enable("nightly", "tester")
+    workflows.enable("nightly", Principal("tester"))
     assert tick() == []
 
 
@@ -95,7 +96,7 @@ def test_an_edit_leaves_no_old_trigger(orchestrator, clock):
     clock.advance(2 * 3600)  # both are due, and no worker has looked yet
     define(orchestrator, "[{cron: '0 14 * * *', timezone: UTC}, {cron: '0 15 * * *', timezone: UTC}]")
     assert tick() == ["2027-03-01 14:00 UTC"]
-    definitions.remove("nightly", "tester")
+    definitions.remove("nightly", Principal("tester"))
     clock.advance(86400)
     assert (len(tick()), NextStart.objects.count()) == (1, 0)
 
@@ -113,7 +114,7 @@ def test_overlap_skip_knows_of_an_order_from_before_the_workflow_was_removed(orc
     define(orchestrator, schedule)
     clock.advance(3600)
     tick()
-    definitions.remove("nightly", "tester")
+    definitions.remove("nightly", Principal("tester"))
     define(orchestrator, schedule)
     clock.advance(3600)
     assert (tick(), [each.type for each in notices]) == (["2027-03-01 13:00 UTC"], ["warning"])

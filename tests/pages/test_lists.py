@@ -11,6 +11,7 @@ from console.pages.orders import selection
 from orchestration.db import sql
 from orchestration.models import ErrorEntry, Run
 from orchestration.operations import orders
+from orchestration.principal import Principal
 from orchestration.queries import indexes
 
 NAMES = ("edi/in/read", "edi/send", "editor")
@@ -133,7 +134,7 @@ def test_a_causes_chart_has_a_bar_for_each_wave(page_client, orchestrator, clock
         orchestrator.work("broken")
         clock.advance(gap)
     assert sorted(re.findall(r"M\d+ 30v-(\d+)", page_client.html("/errors/"))) == ["15", "30"]
-    orders.cancel([ErrorEntry.objects.first().order_id], "ann")
+    orders.cancel([ErrorEntry.objects.first().order_id], Principal("ann"))
     assert sorted(re.findall(r"M\d+ 30v-(\d+)", page_client.html("/errors/"))) == ["20", "30"]
 
 

@@ -5,6 +5,7 @@ import pytest
 from orchestration.db import time
 from orchestration.models import ErrorEntry, Rule, RuleRestart
 from orchestration.operations import rules, workstations
+from orchestration.principal import Principal
 from orchestration.queries import errors
 from orchestration.queries.errors import matching
 
@@ -57,7 +58,7 @@ def test_the_last_probe_a_spent_limit_and_a_pause(page_client, orchestrator, ord
     assert says(page_client, order, "Rule r is watching · its probe failed 0 s ago")
     RuleRestart.objects.create(order_id=order, rule=Rule.objects.get(), count=2, at=time.now())
     assert says(page_client, order, "Rule r has reached its limit of 2 restarts")
-    rules.pause("r", "ann")
+    rules.pause("r", Principal("ann"))
     assert says(page_client, order, "Rule r matches, but is paused")
     orchestrator.apply("restart_rule: s\nmatch: {job: send}")
     assert says(page_client, order, "Rule s is watching")

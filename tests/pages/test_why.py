@@ -7,6 +7,7 @@ import pytest
 from console.pages.orders import diagram
 from orchestration.db import time
 from orchestration.operations import logs, orders, workflows, workstations
+from orchestration.principal import Principal
 
 
 def flow(orchestrator, text="", job="x", steps="[a]"):
@@ -83,7 +84,7 @@ def test_no_workstation(page_client, orchestrator):
     flow(orchestrator, "workstation: gpu")
     assert page_client.why(*orchestrator.submit("w")) == "Cannot start: no workstation in gpu is online"
     flow(orchestrator)
-    workstations.drain("here", "ann")
+    workstations.drain("here", Principal("ann"))
     assert page_client.why(*orchestrator.submit("w")) == "Cannot start: no workstation in default takes new runs"
     flow(orchestrator, "workstation: here")
     assert page_client.why(*orchestrator.submit("w")) == "Cannot start: here takes no new runs"
@@ -93,7 +94,7 @@ def test_a_start_time_and_a_disabled_workflow(page_client, orchestrator):
     flow(orchestrator)
     assert page_client.why(*orchestrator.submit("w", start_at=time.now() + timedelta(hours=3))) == "Starts in 3 h"
     (order,) = orchestrator.submit("w")
-    workflows.disable("w", "ann", "audit")
+    workflows.disable("w", Principal("ann"), "audit")
     assert page_client.why(order) == "Its workflow is disabled (by ann: audit)"
 
 
@@ -101,8 +102,8 @@ def test_an_operators_hand(page_client, orchestrator):
     flow(orchestrator)
     suspended, cancelled = orchestrator.submit("w", 2)
     running = orchestrator.claim()
-    orders.suspend([suspended], "ann", "until 06:00")
-    orders.cancel([cancelled], "bob")
+    orders.suspend([suspended], Principal("ann"), "until 06:00")
+    orders.cancel([cancelled], Principal("bob"))
     assert page_client.why(suspended) == "Waits for its job to end; being suspended by ann: “until 06:00”"
     assert page_client.why(cancelled) == "Waits for its job to stop; being cancelled by bob"
     orchestrator.claim(0, map(orchestrator.ending, running))
@@ -148,7 +149,7 @@ def test_a_for_eachs_steps_count_the_childrens_last_runs(page_client, orchestrat
     first, *others = orchestrator.claim()
     orchestrator.claim(0, [orchestrator.result(first, "disk is full"), *map(orchestrator.ending, others)])
     assert "a 2 SUCC 1 ABEND" in page_client.text(f"/orders/{order}/")
-    orders.resume([first.order.id], "ann")
+    orders.resume([first.order.id], Principal("ann"))
     assert "a 1 Ready 2 SUCC" in page_client.text(f"/orders/{order}/")
     monkeypatch.setattr(diagram, "MOST_COUNTED", 2)
     assert "of the 2 most urgent children Waiting a 1 Ready 1 SUCC" in page_client.text(f"/orders/{order}/")

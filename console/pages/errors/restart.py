@@ -5,10 +5,10 @@ from django.db.models import Max, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from orchestration.models import ErrorEntry
 from orchestration.operations import errors
+from orchestration.principal import Role
 from orchestration.queries.errors import groups
 
 from .. import params
@@ -48,7 +48,7 @@ def restart(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         until = form.cleaned_data["until_entry"]
         ids = set(entries.filter(id__lte=until).values_list("order_id", flat=True))
-        receipt = errors.restart(ids, actor(request), form.cleaned_data["reason"], until)
+        receipt = errors.restart(ids, principal_of(request), form.cleaned_data["reason"], until)
         return answer(request, "Restarted", receipt) if ids else refused(GONE)
     signatures = request.GET.getlist("signature")
     context = {
@@ -65,7 +65,7 @@ def paste(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         given = form.cleaned_data
         with form.showing_refusals():
-            result = errors.restart_lines(given["ids"], actor(request), given["reason"], given["until_entry"])
+            result = errors.restart_lines(given["ids"], principal_of(request), given["reason"], given["until_entry"])
             ignored = [("Not on the error list, or failed again since you looked.", result.ignored)]
             return show_receipt(request, "Restarted", result.restarted, ignored)
     return render(request, "errors/paste.html", {"form": form})

@@ -8,12 +8,12 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from orchestration import language
 from orchestration.engine.states import Phase
 from orchestration.models import Rule
 from orchestration.operations import definitions
+from orchestration.principal import Role
 from orchestration.queries import errors
 
 from .. import params
@@ -73,7 +73,7 @@ def make(request: HttpRequest) -> HttpResponse:
     form = RuleForm(request.POST or _suggestion(params.text(request, "signature")) or None, auto_id="dialog-%s")
     previewing = "preview" in request.POST
     if form.is_valid() and request.method == "POST" and not previewing:
-        definitions.apply([form.document], actor(request))
+        definitions.apply([form.document], principal_of(request))
         return go_to("/errors/rules/")
     template = "errors/matches.html" if previewing else "errors/rule_form.html"
     return render(request, template, {"form": form} | _matches(form))

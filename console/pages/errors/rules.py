@@ -6,11 +6,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from orchestration.db import sql
 from orchestration.models import Rule
 from orchestration.operations import rules
+from orchestration.principal import Role
 
 from .. import params
 from ..replies import done
@@ -42,5 +42,5 @@ def listing(request: HttpRequest) -> HttpResponse:
 @requires(Role.OPERATOR)
 def switch(request: HttpRequest, action: str) -> HttpResponse:
     name = params.text(request, "name")
-    (rules.pause if action == "pause" else rules.unpause)(name, actor(request))
+    (rules.pause if action == "pause" else rules.unpause)(name, principal_of(request))
     return done(f"The rule {name} is {action}d.")

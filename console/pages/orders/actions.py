@@ -6,11 +6,11 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from orchestration.db import sql, time
 from orchestration.engine.states import LEGAL, objection
 from orchestration.operations import orders
+from orchestration.principal import Principal, Role
 from orchestration.queries.orders import order_numbered
 
 from .. import params
@@ -43,10 +43,10 @@ def act(request: HttpRequest, action: str) -> HttpResponse:
     form = ActionForm(request)
     if not form.is_valid():
         return refused(" ".join(f"{name}: {errors[0]}" for name, errors in form.errors.items()))
-    return answer(request, PAST[action], _carry_out(action, actor(request), form.cleaned_data))
+    return answer(request, PAST[action], _carry_out(action, principal_of(request), form.cleaned_data))
 
 
-def _carry_out(action: str, who: str, given: dict[str, Any]) -> orders.Receipt:
+def _carry_out(action: str, who: Principal, given: dict[str, Any]) -> orders.Receipt:
     ids = params.numbers(given["ids"].split())
     if action == "resume":
         options = orders.ResumeOptions(skip=given["skip"], fresh=given["fresh"], latest=given["latest"])

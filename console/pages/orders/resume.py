@@ -6,14 +6,14 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from orchestration.db import time
 from orchestration.engine.graph import StepGraph
 from orchestration.engine.states import objection
 from orchestration.engine.variables import settable
 from orchestration.models import Order
 from orchestration.operations import orders, submit
+from orchestration.principal import Role
 from orchestration.queries.orders import order_numbered
 from orchestration.refusals import Refusal, WrongState
 
@@ -81,7 +81,7 @@ def resume(request: HttpRequest) -> HttpResponse:
     options = form.options()
     if form.is_valid() and not previewing:
         given = form.cleaned_data
-        receipt = orders.resume([order.id], actor(request), given["reason"], options, given["seen_at"])
+        receipt = orders.resume([order.id], principal_of(request), given["reason"], options, given["seen_at"])
         if isinstance(receipt.skipped.get(order.id), WrongState | None):
             return answer(request, "Resumed", receipt)
     context = {"form": form, "order": order, "outdated": order.version_id != order.workflow.version_id}
@@ -107,6 +107,6 @@ def resubmit(request: HttpRequest) -> HttpResponse:
     form.fields["at"] = _choice_of("Begin at", {"": "The start"} | _steps(order.workflow.graph, "", order.position.at))
     if form.is_valid():
         with form.showing_refusals():
-            new = submit.resubmit(order.id, actor(request), form.cleaned_data["reason"], form.cleaned_data["at"])
+            new = submit.resubmit(order.id, principal_of(request), form.cleaned_data["reason"], form.cleaned_data["at"])
             return go_to(f"/orders/{new}/")
     return render(request, "orders/resubmit.html", {"form": form, "order": order})

@@ -5,11 +5,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from orchestration.models import Workflow
 from orchestration.operations.submit import LONGEST_KEY, Submission
 from orchestration.operations.submit import submit as submit_orders
+from orchestration.principal import Role
 from orchestration.queries.definitions import workflow_named
 
 from .. import params
@@ -50,5 +50,5 @@ def submit(request: HttpRequest) -> HttpResponse:
         when = given["start_at"], given["order_date"]
         submission = Submission(name, form.changed_variables(), *when, given["key"], reason=given["reason"])
         with form.showing_refusals():
-            return go_to(f"/orders/{submit_orders([submission], actor(request))[0]}/")
+            return go_to(f"/orders/{submit_orders([submission], principal_of(request))[0]}/")
     return render(request, "orders/submit.html", {"names": names, "workflow": workflow, "form": form})

@@ -3,10 +3,10 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from console.accounts.access import actor, requires, signed_in
-from console.models import Role
+from console.accounts.access import principal_of, requires, signed_in
 from orchestration.models import Run
 from orchestration.operations import runs
+from orchestration.principal import Role
 from orchestration.queries.orders import run_numbered
 from orchestration.refusals import WrongState
 
@@ -51,7 +51,9 @@ def act(request: HttpRequest, number: int, action: str) -> HttpResponse:
     if not form.is_valid():
         return render(request, "runs/act.html", {"form": form, "run": run, "action": action})
     try:
-        (runs.confirm if action == "confirm" else runs.rerun)(run.id, actor(request), form.cleaned_data["reason"])
+        (runs.confirm if action == "confirm" else runs.rerun)(
+            run.id, principal_of(request), form.cleaned_data["reason"]
+        )
     except WrongState as refusal:
         return too_late(request, run.order_id, str(refusal))
     return done(f"Confirmed {run.job} as SUCC." if action == "confirm" else f"{run.job} runs again.")

@@ -7,12 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from orchestration.engine.states import OrderState
 from orchestration.language import Job, show_duration
 from orchestration.models import AuditLine, Version, Workflow
 from orchestration.operations import workflows
+from orchestration.principal import Role
 from orchestration.queries.definitions import workflow_named
 from orchestration.queries.orders import counts
 from orchestration.refusals import NotFound
@@ -92,5 +92,5 @@ def switch(request: HttpRequest, action: str) -> HttpResponse:
     if not form.is_valid():
         return render(request, "workflows/switch.html", {"form": form, "workflow": workflow, "action": action})
     operation = workflows.enable if action == "enable" else workflows.disable
-    operation(workflow.name, actor(request), form.cleaned_data["reason"])
+    operation(workflow.name, principal_of(request), form.cleaned_data["reason"])
     return done(f"{workflow.name} is {action}d.")

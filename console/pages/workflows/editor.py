@@ -4,11 +4,11 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from orchestration import language
 from orchestration.models import Version
 from orchestration.operations import definitions
+from orchestration.principal import Role
 from orchestration.queries.definitions import newest
 
 from .. import params
@@ -41,7 +41,7 @@ def edit(request: HttpRequest) -> HttpResponse:
     try:
         documents = language.read(plain_newlines(request.POST.get("source", "")))
         _refuse_to_overwrite(documents, params.id_in(request.POST.get("base", "")))
-        applied = definitions.apply(documents, actor(request), dry_run=not saving)
+        applied = definitions.apply(documents, principal_of(request), dry_run=not saving)
     except language.Faults as faults:
         return render(request, "workflows/verdict.html", {"faults": faults.faults, "saving": saving})
     if not saving:
@@ -75,6 +75,6 @@ def remove(request: HttpRequest) -> HttpResponse:
     version = _stored(request)
     if request.method != "POST":
         return render(request, "workflows/remove.html", {"version": version})
-    definitions.remove(version.name, actor(request), version.kind)
+    definitions.remove(version.name, principal_of(request), version.kind)
     messages.success(request, f"Removed {version.name}.")
     return go_to(HOMES[version.kind])
