@@ -124,7 +124,7 @@ def test_a_trial_that_comes_to_nothing_ends_its_round(orchestrator, clock, faile
     if end == "age":
         clock.advance(901)
     else:
-        getattr(orders, end)(failed[:1], "tester")
+        getattr(orders, end)(failed[:1], Principal("tester"))
     tick()
     assert (Rule.objects.get().stage, orchestrator.states(failed[1:])) == ("watching", ["failed"] * 4)
 
