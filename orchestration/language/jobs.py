@@ -9,6 +9,7 @@ from .model import Model
 from .notifications import Mail, Secret
 from .recovery import Recovery
 from .scope import BUILT_IN
+from .shells import Shell
 from .templates import names_in
 from .values import Codes, Duration, EnvName, Filled, Flag, PathName, Period, in_order, not_empty, text
 
@@ -48,6 +49,13 @@ def _env_value(value: Any, info: ValidationInfo) -> str | ActiveVariable | Secre
     return text(value)
 
 
+def _directory(path: str, info: ValidationInfo) -> str:
+    if scope := info.context:
+        advice = ", or write $$ for a dollar; ~ is the home of the worker's user"
+        scope.check_variables(names_in(path), BUILT_IN, scope.loop_names, advice=advice)
+    return path
+
+
 _EnvValue = Annotated[str | ActiveVariable | Secret, PlainValidator(_env_value)]
 
 
@@ -57,9 +65,12 @@ class Job(Model):
     short_for = "run"
     in_sequence = ("env",)  # an active variable sees those before it
 
-    run: Filled = Field(description="The script. /bin/sh -e runs it, unless it begins with a #! line.")
+    run: Filled = Field(description="The script. The job's shell runs it, unless it begins with a #! line.")
+    shell: Shell | None = Field(default=None, description="The program that runs the script, if not the workflow's.")
     workstation: PathName | None = Field(default=None, description="A workstation or pool, if not the workflow's.")
-    directory: Filled | None = Field(default=None, description="The folder that the script starts in.")
+    directory: Annotated[Filled, AfterValidator(_directory)] | None = Field(
+        default=None, description="The folder that the script starts in. It may begin with ~ and hold $name."
+    )
     env: Annotated[dict[EnvName, _EnvValue], BeforeValidator(in_order)] = Field(
         default_factory=dict, description="Environment variables: text with $name, {from: COMMAND} or {secret: NAME}."
     )
@@ -70,5 +81,9 @@ class Job(Model):
     recovery: Recovery = Field(default_factory=Recovery, description="What follows a failure of this job.")
     mail: Mail | None = Field(default=None, description="Mail settings that replace the general ones.")
     notify: Flag = Field(default=True, description="With false, the job raises no notifications.")
-    keep_processes: Flag = Field(default=False, description="Let background processes outlive the job.")
+    keep_processes: Flag | None = Field(
+        default=None,
+        description="true lets background processes outlive the job, and false stops them quietly."
+        " Without it, they get the job's grace to finish, and the run fails if they do not.",
+    )
     keep_checkpoint: Flag = Field(default=False, description="Keep the checkpoint when other steps run in between.")

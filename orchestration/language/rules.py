@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from .faults import either, quoted
 from .model import Model
+from .shells import DEFAULT_SHELL, Shell
 from .values import Count, Filled, PathName, Period, choice, text, whole
 
 Phase = Literal["launch", "run", "machine", "recovery", "workflow"]
@@ -54,6 +55,7 @@ class RestartRule(Model):
     name: PathName = Field(validation_alias="restart_rule", description="Its name, which orders' histories show.")
     match: Match = Field(description="The errors that it is for.")
     probe: Filled | None = Field(default=None, description="A command that must exit 0 before anything is restarted.")
+    shell: Shell | None = Field(default=None, description=f"The program that runs the probe, if not {DEFAULT_SHELL}.")
     workstation: PathName = Field(default="default", description="The workstation or pool that the probe runs on.")
     every: Period = Field(default=30.0, description="The time between rounds.")
     limit: Count = Field(default=10, description="How often it may restart one order.")

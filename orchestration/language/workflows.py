@@ -10,6 +10,7 @@ from .jobs import Job
 from .model import Model, lookup
 from .schedules import Schedule
 from .scope import Scope
+from .shells import DEFAULT_SHELL, Shell
 from .steps import Block
 from .steps import Step as Step  # Block names it, and pydantic looks for it here
 from .values import (
@@ -74,6 +75,9 @@ class Workflow(Model):
     name: WorkflowName = Field(validation_alias="workflow", description="Its name. Slashes make folders.")
     description: Text = Field(default="", description="What it is for.")
     workstation: PathName = Field(default="default", description="The workstation or pool that its jobs run on.")
+    shell: Shell | None = Field(
+        default=None, description=f"The program that runs its jobs' scripts, if not {DEFAULT_SHELL}."
+    )
     variables: Annotated[dict[VariableName, Variable], BeforeValidator(in_order)] = Field(
         default_factory=dict, description="The variables that an order may set, with their defaults."
     )

@@ -94,7 +94,7 @@ class Execution:
         values = variables.given_to(job, assignment, self.worker) | variables.about(assignment)
         if job.env:
             self._add_active_variables(job, values)
-        process, status = self._execute(job, job.run, values, self._stdout, job.keep_processes)
+        process, status = self._execute(job, job.run, values, self._stdout, bool(job.keep_processes))
         result.code = status if status >= 0 else 128 - status
         result.state, result.what = RunState.ABEND, _how_it_ended(process, status)
         if process.timed_out:
