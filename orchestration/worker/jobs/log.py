@@ -7,7 +7,7 @@ from collections import deque
 from orchestration.operations.logs import Chunk
 from orchestration.queries.logs import Stream
 
-from .masking import Mask
+from .masking import Mask, MaskingBuffer
 from .spool import Spool
 
 CHUNK = 1 << 16  # characters
@@ -22,7 +22,7 @@ class Log:
         self.spool = Spool()
         self._mask, self._lock = mask, threading.Lock()
         self._decoders = {Stream.OUT: _Decoder("replace"), Stream.ERR: _Decoder("replace")}
-        self._unfinished = {Stream.OUT: "", Stream.ERR: ""}
+        self._buffers = {Stream.OUT: MaskingBuffer(mask), Stream.ERR: MaskingBuffer(mask)}
         self._pieces: list[str] = []
         self._marks: list[tuple[int, int]] = []
         self._size, self._line = 0, 1
@@ -31,9 +31,17 @@ class Log:
 
     def write(self, stream: Stream, data: bytes) -> None:
         with self._lock:
-            text = self._unfinished[stream] + self._decoders[stream].decode(data).replace("\0", "\ufffd")
-            end = text.rfind("\n") + 1
-            self._pass_on(stream, text, end if len(text) - end < CHUNK else self._mask.safe_length(text))
+            buffer = self._buffers[stream]
+            buffer.pending += self._decoders[stream].decode(data).replace("\0", "\ufffd")
+            end = buffer.pending.rfind("\n") + 1
+            self._add(stream, buffer.take(end if len(buffer.pending) - end < CHUNK else None))
+
+    def use_mask(self, mask: Mask) -> None:
+        """Masks further output with `mask`, which knows one more secret."""
+        with self._lock:
+            self._mask = mask
+            for buffer in self._buffers.values():
+                buffer.mask = mask
 
     def note(self, text: str) -> None:
         self.catch_up()
@@ -43,15 +51,15 @@ class Log:
     def catch_up(self) -> None:
         """Makes all that has been written so far ready to store, unfinished lines too."""
         with self._lock:
-            for stream, text in self._unfinished.items():
-                self._pass_on(stream, text, self._mask.safe_length(text))
+            for stream, buffer in self._buffers.items():
+                self._add(stream, buffer.take())
             self._seal()
 
     def close(self) -> None:
         with self._lock:
-            for stream, text in self._unfinished.items():
-                whole = text + self._decoders[stream].decode(b"", final=True)
-                self._pass_on(stream, whole, len(whole))
+            for stream, buffer in self._buffers.items():
+                buffer.pending += self._decoders[stream].decode(b"", final=True)
+                self._add(stream, buffer.take_all())
             self._seal()
 
     @property
@@ -65,12 +73,9 @@ class Log:
         self.close()
         self._stderr = deque([""], STDERR_LINES + 1)
 
-    def _pass_on(self, stream: Stream, text: str, length: int) -> None:
-        self._unfinished[stream] = text[length:]
-        if length:
-            self._add(stream, self._mask(text[:length]))
-
     def _add(self, stream: Stream, text: str) -> None:
+        if not text:
+            return
         if stream is Stream.ERR:
             lines = (self._stderr.pop() + text).rsplit("\n", STDERR_LINES + 1)[-STDERR_LINES - 1 :]
             self._stderr.extend(line[:STDERR_WIDTH] for line in lines)
