@@ -1,38 +1,42 @@
-"""Definitions by name."""
+"""Stored definitions, found by name."""
 
 from collections.abc import Collection
+
+from django.db.models import Q, QuerySet
 
 from orchestration import language
 from orchestration.engine.variables import check_text
 from orchestration.models import Rule, Version, Workflow
+from orchestration.principal import SYSTEM, Principal
 from orchestration.refusals import Invalid, NotFound, hint
 
-LONGEST_NAME = 1000
+from .filters import LONGEST_NAME, no_such_workflow
+from .visibility import sees_everything, visible_workflows
 
 
-def workflow_named(name: str, retired_too: bool = False) -> Workflow:
-    return workflows_named([name], retired_too)[name]
+def get_workflow(who: Principal, name: str, retired_too: bool = False) -> Workflow:
+    return get_workflows(who, [name], retired_too)[name]
 
 
-def workflows_named(names: Collection[str], retired_too: bool = False) -> dict[str, Workflow]:
+def get_workflows(who: Principal, names: Collection[str], retired_too: bool = False) -> dict[str, Workflow]:
     for name in names:
         check_text("The workflow's name", name, LONGEST_NAME)
-    found = Workflow.objects.in_bulk(names, field_name="name")
+    found = visible_workflows(who).in_bulk(names, field_name="name")
     for name in names:
         if name not in found:
-            known = Workflow.objects.filter(retired=False).values_list("name", flat=True)
-            raise NotFound(f"There is no workflow '{name}'.{hint(name, known)}")
+            raise no_such_workflow(who, name)
         if found[name].retired and not retired_too:
             raise NotFound(f"The workflow {name} was removed. Apply its file again to bring it back.")
     return found
 
 
-def stored_workflow(name: str) -> language.Workflow | None:
-    workflow = Workflow.objects.filter(name=name, retired=False).first()
+def workflow_definition(who: Principal, name: str) -> language.Workflow | None:
+    """Returns the newest definition, or None if there is no such workflow or it was removed."""
+    workflow = visible_workflows(who).filter(name=name, retired=False).first()
     return workflow.graph.workflow if workflow else None
 
 
-def rule_named(name: str) -> Rule:
+def get_rule(who: Principal, name: str) -> Rule:
     check_text("The rule's name", name, LONGEST_NAME)
     rules = Rule.objects.filter(retired=False)
     if rule := rules.filter(name=name).first():
@@ -40,10 +44,10 @@ def rule_named(name: str) -> Rule:
     raise NotFound(f"There is no restart rule '{name}'.{hint(name, rules.values_list('name', flat=True))}")
 
 
-def newest(name: str, kind: str | None = None) -> Version:
-    """The newest version of whatever has this name."""
+def newest_version(who: Principal, name: str, kind: str | None = None) -> Version:
+    """Returns the newest version of the definition with this name. `kind` is needed where two kinds share it."""
     check_text("The name", name, LONGEST_NAME)
-    versions = Version.objects.filter(kind__in=[kind] if kind else language.KINDS)
+    versions = _visible_versions(who).filter(kind__in=[kind] if kind else language.KINDS)
     kinds = sorted(set(versions.filter(name=name).values_list("kind", flat=True)))
     if not kinds:
         near = hint(name, versions.values_list("name", flat=True).distinct())
@@ -51,3 +55,29 @@ def newest(name: str, kind: str | None = None) -> Version:
     if len(kinds) > 1:
         raise Invalid(f"'{name}' names more than one kind of definition. Say which: {' or '.join(kinds)}.")
     return versions.filter(name=name).latest("number")
+
+
+def _visible_versions(who: Principal) -> QuerySet[Version]:
+    if sees_everything(who):
+        return Version.objects.all()
+    return Version.objects.filter(~Q(kind="workflow") | Q(name__in=visible_workflows(who).values("name")))
+
+
+def workflow_named(name: str, retired_too: bool = False) -> Workflow:
+    return get_workflow(SYSTEM, name, retired_too)
+
+
+def workflows_named(names: Collection[str], retired_too: bool = False) -> dict[str, Workflow]:
+    return get_workflows(SYSTEM, names, retired_too)
+
+
+def stored_workflow(name: str) -> language.Workflow | None:
+    return workflow_definition(SYSTEM, name)
+
+
+def rule_named(name: str) -> Rule:
+    return get_rule(SYSTEM, name)
+
+
+def newest(name: str, kind: str | None = None) -> Version:
+    return newest_version(SYSTEM, name, kind)

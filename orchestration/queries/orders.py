@@ -7,11 +7,20 @@ from django.db.models import Max
 from orchestration.db import sql
 from orchestration.engine.states import OrderState
 from orchestration.models import HistoryLine, Order, Run
+from orchestration.principal import Principal
 from orchestration.refusals import NotFound
+
+from .visibility import visible
 
 
 def no_such_order(number: int) -> NotFound:
     return NotFound(f"There is no order {number}.")
+
+
+def get_order(who: Principal, number: int) -> Order:
+    if order := visible(who, Order.objects.select_related("workflow")).filter(id=number).first():
+        return order
+    raise no_such_order(number)
 
 
 def order_numbered(number: int) -> Order:

@@ -9,8 +9,17 @@ from django.db.models.lookups import In
 
 from orchestration.models import Run
 from orchestration.models.runs import TROUBLED
+from orchestration.principal import Principal
+from orchestration.refusals import NotFound
 
 from .indexes import between, floor_of, lane_of, unindexed
+from .visibility import visible
+
+
+def get_run(who: Principal, number: int) -> Run:
+    if run := visible(who, Run.objects.select_related("workflow")).filter(id=number).first():
+        return run
+    raise NotFound(f"There is no run {number}.")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,92 @@
+"""The filter grammar that pages, the API and commands share.
+
+A name is exact unless it has a `*`, which makes it a glob. A filter that is given several values selects the rows that
+match any of them, and a filter with no value selects every row. Different filters must all match.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from fnmatch import fnmatchcase
+
+from django.db import connection
+from django.db.models import Q
+
+from orchestration.engine.variables import check_text
+from orchestration.principal import Principal
+from orchestration.refusals import NotFound, hint
+
+from .visibility import sees_everything, visible_workflows
+
+LONGEST_NAME = 1000
+
+
+def is_glob(name: str) -> bool:
+    return "*" in name
+
+
+def matches(name: str, wanted: Iterable[str]) -> bool:
+    """Returns whether `name` is one of the wanted names, or fits one of the wanted globs."""
+    return any(fnmatchcase(name, each) if is_glob(each) else name == each for each in wanted)
+
+
+def expand_globs(wanted: Collection[str], known: Callable[[], Iterable[str]]) -> list[str] | None:
+    """Returns the names that a filter selects, or None if it has no value. `known` is called only for a glob."""
+    wanted = without_blanks(wanted)
+    if not any(map(is_glob, wanted)):
+        return wanted or None
+    return [name for name in known() if name and matches(name, wanted)]
+
+
+def without_blanks(values: Iterable[str]) -> list[str]:
+    """An empty value, as in `?job=`, counts as not given."""
+    return list(dict.fromkeys(str(value) for value in values if value))
+
+
+def selected_workflows(who: Principal, wanted: Collection[str], must_exist: bool = True) -> dict[int, str] | None:
+    """Returns the names, by id, of the visible workflows that a filter selects, or None if no row is to be left out.
+
+    With `must_exist` an unknown name is refused, so that a typo does not pass for a workflow with nothing to show.
+    """
+    wanted = without_blanks(wanted)
+    if not wanted and sees_everything(who):
+        return None
+    for name in wanted:
+        check_text("The workflow's name", name, LONGEST_NAME)
+    workflows = visible_workflows(who)
+    if wanted and not any(map(is_glob, wanted)):
+        workflows = workflows.filter(name__in=wanted)
+    found = {id: name for id, name in workflows.values_list("id", "name") if not wanted or matches(name, wanted)}
+    for name in wanted:
+        if must_exist and not is_glob(name) and name not in found.values():
+            raise no_such_workflow(who, name)
+    return found
+
+
+def no_such_workflow(who: Principal, name: str) -> NotFound:
+    known = visible_workflows(who).filter(retired=False).values_list("name", flat=True)
+    return NotFound(f"There is no workflow '{name}'.{hint(name, known)}")
+
+
+def containing(column: str, text: str) -> Q:
+    """Matches where the column contains `text`, in any letter case."""
+    if text.isascii():
+        return Q(**{f"{column}__icontains": text})
+    # SQLite's LIKE knows the cases of ASCII letters only.
+    return Q(**{f"{column}__regex": any_case(text)})
+
+
+def containing_glob(column: str, text: str, gap: str = ".*") -> Q:
+    """Like `containing`, but each `*` in `text` stands for whatever the regular expression `gap` matches."""
+    if not is_glob(text):
+        return containing(column, text)
+    first, *middle, last = map(any_case, re.split(r"\*+", text))
+    # SQLite uses Python's regular expressions, which need atomic groups or they backtrack for minutes on many stars.
+    part = "(?>{gap}?{text})" if connection.vendor == "sqlite" else "{gap}{text}"
+    pattern = first + "".join(part.format(gap=gap, text=each) for each in middle) + gap + last
+    return Q(**{f"{column}__regex": pattern})
+
+
+def any_case(text: str) -> str:
+    """Returns a regular expression that matches `text` in any letter case, on either database."""
+    cases = ("".join(sorted({c for c in (each, each.lower(), each.upper()) if len(c) == 1})) for each in text)
+    return "".join(f"[{each}]" if len(each) > 1 else re.escape(each) for each in cases)

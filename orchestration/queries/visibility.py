@@ -1,0 +1,31 @@
+"""Which workflows a principal may see. Every query narrows its rows through this module."""
+
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+from django.db.models import QuerySet
+
+from orchestration.models import Workflow
+from orchestration.principal import Principal
+
+Rows = TypeVar("Rows", bound=QuerySet[Any, Any])
+
+
+def visible_workflow_ids(who: Principal) -> Collection[int] | None:
+    """Returns the ids of the workflows that `who` may see, or None for all of them. Every role sees all of them."""
+    return None
+
+
+def visible(who: Principal, rows: Rows, column: str = "workflow_id") -> Rows:
+    """Keeps the rows that belong to a workflow which `who` may see. `column` holds the workflow's id."""
+    ids = visible_workflow_ids(who)
+    return rows if ids is None else rows.filter(**{f"{column}__in": ids})
+
+
+def visible_workflows(who: Principal) -> QuerySet[Workflow]:
+    """Includes removed workflows, whose history is kept."""
+    return visible(who, Workflow.objects.all(), "id")
+
+
+def sees_everything(who: Principal) -> bool:
+    return visible_workflow_ids(who) is None
