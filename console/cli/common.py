@@ -13,6 +13,7 @@ import click
 from console import id_lists
 from orchestration.principal import Principal, Role
 
+from . import caller
 from .database import open_database
 
 P = ParamSpec("P")
@@ -50,7 +51,12 @@ class _Id(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
 Id = _Id()
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every field.")
-reason_option = click.option("--reason", default="", help="Why; it goes into the history.")
+reason_option = click.option(
+    "--reason",
+    default="",
+    callback=lambda _ctx, _param, text: caller.mask()(text),
+    help="Why; it goes into the history.",
+)
 workflow_option = click.option("--workflow", default="", metavar="NAME", help="A name, or a glob such as 'edi/*'.")
 
 
@@ -78,8 +84,8 @@ def local_principal() -> Principal:
 
 def _caller_name() -> str:
     """Names the order whose job runs this command, or else the person, also behind sudo."""
-    if caller := os.environ.get("ORCHMON_CALLER"):
-        return caller
+    if order := os.environ.get("ORCHMON_CALLER"):
+        return order
     try:
         return f"{os.environ.get('SUDO_USER') or getpass.getuser()} (command line)"
     except (KeyError, OSError):  # a container's user may have no name

@@ -1,20 +1,26 @@
-import time
+"""`orchmon submit`."""
+
 from datetime import datetime
 
 import click
 
+from . import caller
 from .common import assignments, command, local_principal, moment, reason_option, with_database
 from .output import say, working
-
-LONGEST_PAUSE = 0.5
 
 
 @command()
 @click.argument("workflow")
 @click.argument("variables", metavar="[NAME=VALUE]...", nargs=-1, callback=assignments)
-@click.option("--wait", is_flag=True, help="Return once it is final or failed; exit 0 only if it was successful.")
+@click.option("--wait", is_flag=True, help="Return once it has ended or a failure blocks it; exit 0 only on success.")
 @click.option("--start-at", metavar="TIME", callback=moment, help="Start later, as in 2027-01-31T02:30.")
-@click.option("--order-date", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="The day that it is for.")
+@click.option(
+    "--order-date",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DATE",
+    envvar="ORCHMON_CALLER_DATE",
+    help="The day that it is for. In a job, the default is the date of the job's order.",
+)
 @click.option("--key", help="A key that the workflow has seen before gives that order again.")
 @click.option("--at", default="", metavar="LABEL", help="Start at this step.")
 @reason_option
@@ -39,33 +45,25 @@ def submit(
     """
     from orchestration.operations import submit
 
-    day = order_date.date() if order_date else None
-    (number,) = submit.submit(
-        [submit.Submission(workflow, variables, start_at, day, key, at, reason)], local_principal()
-    )
-    click.echo(number)
-    if wait:
-        _await(number)
+    mask, day = caller.mask(), order_date.date() if order_date else None
+    variables = {name: mask.hide(value) for name, value in variables.items()}
+    submission = submit.Submission(workflow, variables, start_at, day, key and mask.hide(key), at, reason)
+    (order_id,) = submit.submit([submission], local_principal())
+    click.echo(order_id)
+    if wait and not caller.hand_over_waiting(order_id):
+        _wait_for(order_id)
 
 
-def _await(number: int) -> None:
+def _wait_for(order_id: int) -> None:
     from console.health import workers_online
-    from orchestration.engine.states import OrderState, Outcome
-    from orchestration.queries.orders import order_numbered
+    from orchestration.operations.submit_wait import poll, result_of_waiting
     from orchestration.worker.outage import retry_on_outage
 
     if not retry_on_outage(workers_online):
         say("No worker is online, so the order waits. Start one with 'orchmon up' or 'orchmon worker'.")
-    pause = 0.02
-    with working(f"Waiting for order {number}"):
-        while (
-            not (order := retry_on_outage(lambda: order_numbered(number))).ended_at and order.state != OrderState.FAILED
-        ):
-            time.sleep(pause)
-            pause = min(pause * 1.3, LONGEST_PAUSE)
-    if order.outcome == Outcome.SUCCESSFUL:
-        return
-    say(f"Order {number} is {order.state}{', with a failed outcome' if order.outcome else ''}.")
-    for entry in order.errors.order_by("id")[:5]:
-        say(f"{entry.job or entry.step}: {entry.text}" + (f" (orchmon log {entry.run_id})" if entry.run_id else ""))
-    raise click.exceptions.Exit(1)
+    with working(f"Waiting for order {order_id}"):
+        result = poll(lambda: retry_on_outage(lambda: result_of_waiting(order_id)))
+    for line in result.report:
+        say(line)
+    if not result.successful:
+        raise click.exceptions.Exit(1)

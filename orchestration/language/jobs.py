@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from .faults import Unknown
-from .model import Model
+from .model import Model, lookup
 from .notifications import Mail, Secret
 from .recovery import Recovery
 from .scope import BUILT_IN
@@ -18,6 +18,7 @@ class ActiveVariable(Model):
     """A value that is taken on the workstation just before the job starts."""
 
     command: Filled = Field(validation_alias="from", description="The command whose trimmed output is the value.")
+    secret: Flag = Field(default=False, description="Mask the value like a secret, and never store it.")
 
 
 class ReturnCodes(Model):
@@ -39,6 +40,8 @@ def _env_value(value: Any, info: ValidationInfo) -> str | ActiveVariable | Secre
     if isinstance(value, ActiveVariable | Secret):
         return value
     if isinstance(value, dict) and value:
+        if lookup(value, "from") is not None:  # It may have the key `secret` too, even as its first.
+            return ActiveVariable.model_validate(value, context=info.context)
         sources: dict[str, type[ActiveVariable | Secret]] = {"from": ActiveVariable, "secret": Secret}
         if (key := next(iter(value))).lower() not in sources:
             raise Unknown("key", key, sources)

@@ -77,7 +77,7 @@ def start_celery_worker(name: str, slots: int) -> Callable[..., Any]:
         hostname=f"orchmon@{name}",
         queues=[own.name],
         pool_cls=_LastingPool,
-        concurrency=slots + 1,  # one more for messages
+        concurrency=2 * slots + 1000,  # Threads are made on demand. Jobs in `submit --wait` need one but no slot.
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=True,

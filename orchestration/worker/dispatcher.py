@@ -1,8 +1,8 @@
 """The thread that commits the slots' results together, and in the same transaction claims their next runs."""
 
 import queue
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
 
@@ -25,6 +25,8 @@ LOOK_EVERY = 0.5 if settings.BROKER_URL else 0.015
 AUDIT_EVERY, RETRY_BAD_AFTER = 5, 30
 # While results come thick and fast, one waits a moment for others, since most of a commit's cost is fixed.
 LINGER, WORTH_A_COMMIT = 0.001, 3
+# A job in `submit --wait` keeps its process. When this many more wait than there are slots, their workflows pause.
+EXTRA_WAITING_JOBS = 100
 
 
 class Dispatcher:
@@ -42,6 +44,7 @@ class Dispatcher:
         self._claimer = Claimer(workstation)
         self._inbox: queue.SimpleQueue[RunResult | None] = queue.SimpleQueue()
         self._claimed: queue.SimpleQueue[Execution | None] = queue.SimpleQueue()
+        self._waiting: list[Execution] = []  # one entry for each `submit --wait` that is under way
         self._threads = 0  # of the pool that have become slots
         self._results: list[RunResult] = []
         self._bad: list[tuple[float, RunResult]] = []  # that could not be stored, and when to try again
@@ -57,6 +60,16 @@ class Dispatcher:
 
     def wake(self) -> None:
         self._inbox.put(None)
+
+    @contextmanager
+    def lend_slot(self, execution: Execution) -> Iterator[None]:
+        """Lets another job use the slot of one that waits for an order, since that order may need it."""
+        self._waiting.append(execution)
+        self.notify(self._claimer.targets)
+        try:
+            yield
+        finally:
+            self._waiting.remove(execution)
 
     def stop_jobs(self) -> None:
         """Also those whose claim is under way."""
@@ -97,10 +110,25 @@ class Dispatcher:
         while self._bad and self._bad[0][0] < monotonic():
             self._results.append(self._bad.pop(0)[1])
 
-    def _free(self, result: int) -> int:
+    def _free(self, finishing: int) -> int:
+        """Returns how many runs may be claimed once `finishing` results are stored."""
         lease = self._worker.lease
-        sound = self.claiming and lease.running and not lease.in_doubt
-        return self._slots - len(self.executions) + len(self._bad) + result if sound else 0
+        if not self.claiming or not lease.running or lease.in_doubt:
+            return 0
+        busy = len(self.executions) - len(self._bad) - len(self._waiting_jobs()) - finishing
+        return max(self._slots - busy, 0)
+
+    def _waiting_jobs(self) -> set[Execution]:
+        if not self._waiting:
+            return set()
+        running = self.executions.keys() - {result.run for result in self._results}
+        return {each for each in self._waiting.copy() if each.assignment.run in running}
+
+    def _hold_back_callers(self) -> None:
+        """Keeps the number of waiting jobs bounded, while the orders that they wait for still get slots."""
+        if len(waiting := self._waiting_jobs()) >= self._slots + EXTRA_WAITING_JOBS:
+            callers = {each.assignment.order.workflow for each in waiting}
+            self._claimer.queues = {each for each in self._claimer.queues if each[1] not in callers}
 
     def _finish_and_claim(self) -> None:
         rung, self._rung = self._rung, False
@@ -108,6 +136,7 @@ class Dispatcher:
         if self._bad_queues:
             self._bad_queues = {each: until for each, until in self._bad_queues.items() if until > monotonic()}
             self._claimer.queues -= self._bad_queues.keys()
+        self._hold_back_callers()
         if not (self._results or (queued and self._claimer.queues and self._free(0) > 0)):
             return
         try:
@@ -146,7 +175,7 @@ class Dispatcher:
             if self._stopping_jobs:
                 self.stop_jobs()
             self._claimed.put(execution)
-            if self._threads < min(len(self.executions), self._slots):
+            if self._threads < len(self.executions):
                 self._threads += 1
                 self._to_pool(self._be_a_slot)
 

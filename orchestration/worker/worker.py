@@ -24,7 +24,7 @@ from orchestration.operations.isolation import OUTAGE
 
 from . import outage, periodic
 from .app import start_celery_worker
-from .dispatcher import Dispatcher
+from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher
 from .guardian import Guardian
 from .jobs.commands import CommandServer
 from .jobs.context import WorkerContext
@@ -42,7 +42,7 @@ FILES_A_SLOT = 6
 class Worker:
     def __init__(self, name: str, pools: Sequence[str], slots: int) -> None:
         """Raises a refusal if a live worker has the name."""
-        _allow_files(1024 + FILES_A_SLOT * slots)
+        _allow_files(1024 + FILES_A_SLOT * (3 * slots + EXTRA_WAITING_JOBS))
         registration, guardian = Registration(name), Guardian()
         self.workstation = outage.retry_on_outage(lambda: registration.join(pools, slots))
         self._news: queue.SimpleQueue[str] = queue.SimpleQueue()
@@ -64,7 +64,7 @@ class Worker:
 
         Unless `patient`, the first one stops them already.
         """
-        CommandServer(self.context.socket, self.executions)
+        CommandServer(self.context.socket, self.executions, self.dispatcher.lend_slot)
         wakeup.listeners.append(self.dispatcher.notify)
         periodic.start([*self._periodic_tasks(), *hooks.periodic_tasks])
         threading.Thread(target=self._dispatch, name="dispatcher", daemon=True).start()

@@ -47,7 +47,7 @@ def assert_only_fault(text, words):
         ("env: {A-B: x}", "letters, digits and _"),
         ("env: {ORCHMON_RUN: x}", "is reserved"),
         ("env: {A: {form: date}}", "did you mean 'from'?"),
-        ("env: {A: {from: date, secret: B}}", "unknown key 'secret'"),
+        ("env: {A: {from: date, secret: B}}", "true or false"),
         ("recovery: rerum", "did you mean 'rerun'?"),
         ("recovery: rerun repeatevery 5", "four digits"),
         ("recovery: rerun repeatevery 0075", "four digits"),

@@ -1,48 +1,61 @@
-"""`orchmon` inside a job. Jobs call it in loops, so it imports next to nothing.
+"""`orchmon` inside a job. Jobs call it in loops, so it imports almost nothing.
 
-A request is the run's id and the command's words, with NUL between them. One that is forwarded ends with the
-caller's folder, and carries the three standard streams. The answer is the exit code as one byte, and a message for
-stderr.
+It sends one request to the worker's socket: the run's id and the command's words, separated by NUL. A forwarded
+command also sends the caller's folder as its last word, and the three standard streams. The worker answers with the
+exit code as one byte, followed by a message for stderr.
 """
 
 import _socket
 import os
 import sys
 
-OWN = ("checkpoint", "progress", "set")
-FORWARDED = ("errors", "submit")
+WORKER_COMMANDS = ("checkpoint", "progress", "set")  # The worker carries these out itself.
+FORWARDED_COMMANDS = ("errors", "submit")  # For these it starts the ordinary command.
+# During `submit --wait` the worker keeps sending this byte, to notice when the caller has gone.
+STILL_WAITING = b"\xff"
+# This is more than the longest value can take, so the worker refuses a value that was cut here.
+MOST_STDIN_BYTES = 20_000_001
 
 
 def is_for_the_worker(words: list[str]) -> bool:
-    return bool(words) and words[0] in OWN + FORWARDED and "ORCHMON_SOCKET" in os.environ
+    return bool(words) and words[0] in WORKER_COMMANDS + FORWARDED_COMMANDS and "ORCHMON_SOCKET" in os.environ
 
 
 def call(words: list[str]) -> int:
-    data = [os.fsencode(word) for word in (os.environ.get("ORCHMON_RUN", ""), *words)]
+    """Has the worker carry out the command, and returns its exit code."""
+    request = [os.fsencode(word) for word in (os.environ.get("ORCHMON_RUN", ""), *words)]
     if words[0] == "set" and words[2:] == ["-"]:
-        data[-1] = sys.stdin.buffer.read(20_000_001).replace(b"\0", "\ufffd".encode()).rstrip(b"\n")
-    if words[0] in FORWARDED:
-        data.append(_folder())
-    streams = b"".join(number.to_bytes(4, sys.byteorder) for number in (0, 1, 2))
+        request[-1] = sys.stdin.buffer.read(MOST_STDIN_BYTES).replace(b"\0", "\ufffd".encode()).rstrip(b"\n")
+    forwarded = words[0] in FORWARDED_COMMANDS
+    if forwarded:
+        request.append(_current_folder())
     try:
-        worker = _socket.socket(_socket.AF_UNIX)
-        worker.connect(os.environ["ORCHMON_SOCKET"])
-        worker.sendmsg([b"\0"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)] if words[0] in FORWARDED else [])
-        worker.sendall(b"\0".join(data))
-        worker.shutdown(_socket.SHUT_WR)
-        answer = b"".join(iter(lambda: worker.recv(4096), b""))
+        answer = _exchange(b"\0".join(request), with_streams=forwarded) or b"\1The worker went away before it answered."
     except OSError as error:
         answer = b"\1The worker cannot be reached: " + str(error.strerror).encode()
-    answer = answer or b"\1The worker went away before it answered."
-    if answer[1:]:
-        os.write(2, b"orchmon " + data[1] + b": " + answer[1:] + b"\n")
-    return answer[0]
+    exit_code, message = answer[0], answer[1:]
+    if message:
+        os.write(2, b"orchmon " + os.fsencode(words[0]) + b": " + message + b"\n")
+    return exit_code
 
 
-def _folder() -> bytes:
+def _exchange(request: bytes, with_streams: bool) -> bytes:
+    streams = b"".join(number.to_bytes(4, sys.byteorder) for number in (0, 1, 2))
+    worker = _socket.socket(_socket.AF_UNIX)
+    worker.connect(os.environ["ORCHMON_SOCKET"])
+    worker.sendmsg([b"\0"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)] if with_streams else [])
+    worker.sendall(request)
+    worker.shutdown(_socket.SHUT_WR)
+    answer = b""
+    while received := worker.recv(4096):
+        answer = (answer + received).lstrip(STILL_WAITING)
+    return answer
+
+
+def _current_folder() -> bytes:
     try:
         return os.getcwdb()  # noqa: PTH109 - pathlib is slow to import
-    except OSError:  # the job has deleted it
+    except OSError:  # The job has deleted its folder.
         return b"/"
 
 
@@ -52,7 +65,7 @@ def main(words: list[str]) -> int:
     # A job lacks the worker's settings, so any other command would quietly act on the wrong installation.
     if "ORCHMON_HOME" in os.environ or "ORCHMON_DATABASE_URL" in os.environ or words[:1] == ["validate"]:
         os.execv(sys.executable, [sys.executable, "-Pm", "console", *words])
-    commands = ", ".join(OWN + FORWARDED)
+    commands = ", ".join(WORKER_COMMANDS + FORWARDED_COMMANDS)
     print(f"Inside a job, orchmon takes {commands}. For other commands, set ORCHMON_HOME.", file=sys.stderr)
     return 2
 

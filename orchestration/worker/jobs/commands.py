@@ -1,33 +1,35 @@
-"""The worker's side of `orchmon` inside a job; `client` describes the messages."""
+"""The worker's side of `orchmon` inside a job. `client` describes the messages."""
 
 import os
 import socket
 import socketserver
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from orchestration.engine.variables import LONGEST_VALUE, check_text, check_variables
 from orchestration.operations.logs import save_checkpoint
 from orchestration.refusals import Invalid, Refusal, WrongState
 
-from .client import FORWARDED
+from . import forwarding
+from .client import FORWARDED_COMMANDS, STILL_WAITING
 from .execution import Execution
 from .variables import LARGEST_IN_ENVIRONMENT
 
-LONGEST_CHECKPOINT = LARGEST_IN_ENVIRONMENT // 4  # characters, so that it always fits the environment
+# A character takes up to four bytes, so a checkpoint of this length always fits the environment.
+LONGEST_CHECKPOINT = LARGEST_IN_ENVIRONMENT // 4
 LONGEST_PROGRESS = 200
+LARGEST_REQUEST = 5 * LONGEST_VALUE
 
 
 def checkpoint(execution: Execution, words: list[str]) -> None:
     if len(words) != 1:
         raise Invalid("Give one VALUE, in quotes if it has spaces.")
-    value, worker = execution.mask(words[0]), execution.worker
-    check_text("The checkpoint", value, LONGEST_CHECKPOINT)
-    for _ in range(2):  # a run that was lost may be about to be taken back
+    check_text("The checkpoint", words[0], LONGEST_CHECKPOINT)
+    value, worker = execution.mask.hide(words[0]), execution.worker
+    # If the run was declared lost, this worker may be about to take it back. So it checks its lease and tries again.
+    for _ in range(2):
         if worker.log_writer.retry_on_outage(lambda: save_checkpoint(execution.assignment.run, value)):
             return
         worker.lease.doubt()
@@ -46,9 +48,9 @@ def progress(execution: Execution, words: list[str]) -> None:
 def set_variable(execution: Execution, words: list[str]) -> None:
     if len(words) != 2:
         raise Invalid("Give a NAME and one VALUE, in quotes if it has spaces, or - to read it from stdin.")
-    assignment, given = execution.assignment, {words[0]: execution.mask(words[1])}
-    check_variables(assignment.graph.workflow.name, given, assignment.variables)
-    execution.variables |= given
+    (name, value), assignment = words, execution.assignment
+    check_variables(assignment.graph.workflow.name, {name: value}, assignment.variables)
+    execution.variables[name] = execution.mask.hide(value)
 
 
 COMMANDS: dict[str, Callable[[Execution, list[str]], None]] = {
@@ -58,52 +60,68 @@ COMMANDS: dict[str, Callable[[Execution, list[str]], None]] = {
 }
 
 
-def forward(execution: Execution, words: list[str], folder: str, streams: list[int]) -> int:
-    """Runs the ordinary command with the worker's settings, on the job's own streams."""
-    helper = subprocess.Popen(
-        [sys.executable, "-Pm", "console", *map(execution.mask, words)],
-        env={name: value for name, value in os.environ.items() if name != "ORCHMON_SOCKET"}
-        | {"ORCHMON_CALLER": f"order {execution.assignment.order.id}", "ORCHMON_CALLER_FOLDER": folder},
-        stdin=streams[0],
-        stdout=streams[1],
-        stderr=streams[2],
-        start_new_session=True,  # Ctrl-C at the worker's terminal lets jobs end, and so what they wait for
-    )
-    execution.helpers.append(helper)
-    return abs(helper.wait())
-
-
 class CommandServer(socketserver.ThreadingUnixStreamServer):
+    """Answers each request on a thread of its own. `lend_slot` is entered while a job waits for an order."""
+
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, path: Path, executions: Mapping[int, Execution]) -> None:
-        self.executions = executions
-        super().__init__(str(path), _Request)
+    def __init__(
+        self,
+        path: Path,
+        executions: Mapping[int, Execution],
+        lend_slot: Callable[[Execution], AbstractContextManager[None]],
+    ) -> None:
+        self.executions, self.lend_slot = executions, lend_slot
+        super().__init__(str(path), _RequestHandler)
         threading.Thread(target=self.serve_forever, args=(None,), name="commands", daemon=True).start()
 
 
-class _Request(socketserver.StreamRequestHandler):
+class _RequestHandler(socketserver.StreamRequestHandler):
     server: CommandServer
 
     def handle(self) -> None:
-        _, streams, _, _ = socket.recv_fds(self.connection, 1, 3)
+        _, self._streams, _, _ = socket.recv_fds(self.connection, 1, 3)
         try:
-            answer = bytes([self._carry_out(self.rfile.read(5 * LONGEST_VALUE).decode(errors="replace"), streams)])
+            exit_code, message = self._run(self.rfile.read(LARGEST_REQUEST).decode(errors="replace"))
         except Refusal as refusal:
-            answer = b"\1" + str(refusal).encode()
+            exit_code, message = 1, str(refusal)
         finally:
-            for stream in streams:
-                os.close(stream)
-        with suppress(OSError):  # the job may be gone
-            self.wfile.write(answer)
+            self._close_streams()
+        self._send(bytes([exit_code]) + message.encode())
 
-    def _carry_out(self, request: str, streams: list[int]) -> int:
-        run, *words = request.split("\0")
-        execution = self.server.executions.get(int(run)) if run.isdecimal() else None
+    def _run(self, request: str) -> tuple[int, str]:
+        """Returns the exit code and a message for stderr."""
+        run_id, *words = request.split("\0")
+        execution = self.server.executions.get(int(run_id)) if run_id.isdecimal() else None
         if execution is None or not words:
             raise WrongState("This run is over.")
-        if words[0] in FORWARDED:
-            return forward(execution, words[:-1], words[-1], streams)
+        if words[0] in FORWARDED_COMMANDS:
+            return self._forward(execution, words[:-1], folder=words[-1])
         COMMANDS[words[0]](execution, words[1:])
-        return 0
+        return 0, ""
+
+    def _forward(self, execution: Execution, words: list[str], folder: str) -> tuple[int, str]:
+        exit_code, order_id = forwarding.run_command(execution, words, folder, self._streams)
+        self._close_streams()
+        if order_id is None:
+            return exit_code, ""
+
+        def still_wanted() -> bool:
+            return execution.assignment.run in self.server.executions and self._send(STILL_WAITING)
+
+        with self.server.lend_slot(execution):
+            result = forwarding.wait_for_order(execution, order_id, still_wanted)
+        return (0 if result.successful else 1), "\n".join(result.report)
+
+    def _send(self, data: bytes) -> bool:
+        """Returns False if the caller has gone."""
+        try:
+            self.wfile.write(data)
+        except OSError:
+            return False
+        return True
+
+    def _close_streams(self) -> None:
+        while self._streams:
+            os.close(self._streams.pop())

@@ -12,7 +12,8 @@ from orchestration.causes import cause_of
 from orchestration.db import time
 from orchestration.engine.states import RunState
 from orchestration.engine.variables import LONGEST_VALUE
-from orchestration.language import ActiveVariable, Job, Secret, show_duration
+from orchestration.hidden_text import revealed
+from orchestration.language import ActiveVariable, Job, show_duration
 from orchestration.operations.claims import Assignment
 from orchestration.operations.logs import save_active_variables
 from orchestration.operations.results import RunResult
@@ -23,7 +24,7 @@ from .context import WorkerContext
 from .log import Log
 from .masking import mask_for
 from .process import Process, Sink
-from .variables import CannotStart
+from .variables import LARGEST_IN_ENVIRONMENT, CannotStart
 
 logger = logging.getLogger(__name__)
 STACK_LINES = 50
@@ -40,9 +41,8 @@ class Execution:
         self.job = assignment.graph.workflow.jobs.get(assignment.job)
         if assignment.context.source not in (None, assignment.graph.workflow.name):
             self.job = None  # the workflow that lent it is gone
-        sources = self.job.env.values() if self.job else ()
-        own = tuple(worker.secrets.get(each.name, "") for each in sources if isinstance(each, Secret))
-        self.mask = mask_for(own, tuple(worker.secrets.values()))
+        self._secrets = variables.secrets_given_to(self.job, assignment, worker)
+        self.mask = mask_for(self._secrets, tuple(worker.secrets.values()))
         self.log: Log | None = None  # made at the first output
         self.progress: tuple[int, str] | None = None  # until the scribe takes it
         self.variables: dict[str, str] = {}  # from `orchmon set`
@@ -106,7 +106,9 @@ class Execution:
         if process.left_processes:
             self._log().note("The job left processes behind, which were killed. keep_processes: true would keep them.")
 
-    def _execute(self, job: Job, script: str, values: dict[str, str], out: Sink, keep: bool) -> tuple[Process, int]:
+    def _execute(
+        self, job: Job, script: str, values: dict[str, str], out: Sink, keep: bool, err: Sink | None = None
+    ) -> tuple[Process, int]:
         self.worker.lease.wait_until_sound()
         if self.verdict:
             raise Interrupted
@@ -130,7 +132,7 @@ class Execution:
             self.worker.lease.wait_until_sound()
         if self.verdict:
             process.stop(at_once=True)
-        status = process.wait(out, self._stderr, job.timeout, keep)
+        status = process.wait(out, err or self._stderr, job.timeout, keep)
         self._process = None
         if process.fenced_off:
             self.verdict = (
@@ -143,34 +145,58 @@ class Execution:
 
     def _add_active_variables(self, job: Job, values: dict[str, str]) -> None:
         kept = restart.active if (restart := self.assignment.context.restart) else {}
-        taken = {}
+        to_store: dict[str, str] = {}
+        secret_values: tuple[str, ...] = ()
         for name, source in job.env.items():
-            if isinstance(source, ActiveVariable):
-                values[name] = kept[name] if name in kept else self._take(job, name, source.command, values)
-                if self.mask(values[name]) == values[name]:  # one that holds a secret is taken anew each time
-                    taken[name] = values[name]
-        if taken != kept:
-            self.worker.log_writer.retry_on_outage(lambda: save_active_variables(self.assignment.run, taken))
+            if not isinstance(source, ActiveVariable):
+                continue
+            reused = name in kept and not source.secret
+            value = values[name] = revealed(kept[name]) if reused else self._take(job, name, source, values)
+            if source.secret:
+                secret_values += (value,)
+            elif not mask_for(secret_values, ()).find(value):  # A value made from a secret one is not stored either.
+                to_store[name] = self.mask.hide(value)
+        if to_store != kept:
+            self.worker.log_writer.retry_on_outage(lambda: save_active_variables(self.assignment.run, to_store))
 
-    def _take(self, job: Job, name: str, command: str, values: dict[str, str]) -> str:
-        output = bytearray()
+    def _take(self, job: Job, name: str, source: ActiveVariable, values: dict[str, str]) -> str:
+        """Runs an active variable's command, and returns its trimmed output."""
+        output, held_stderr = bytearray(), bytearray()
+        limit = LARGEST_IN_ENVIRONMENT if source.secret else LONGEST_VALUE
 
         def collect(data: bytes) -> None:
-            if len(output) <= LONGEST_VALUE:
+            if len(output) <= limit:
                 output.extend(data)
             elif self._process:
                 self._process.stop(at_once=True)
 
-        process, status = self._execute(job, command, values, collect, keep=False)
-        if len(output) > LONGEST_VALUE:
-            raise CannotStart(f"The active variable {name} has more than {LONGEST_VALUE:,} bytes")
+        def hold_stderr(data: bytes) -> None:
+            """The command may print the secret on stderr too, before we know what to mask."""
+            held_stderr.extend(data)
+            del held_stderr[:-LONGEST_VALUE]
+
+        stderr = hold_stderr if source.secret else self._stderr
+        process, status = self._execute(job, source.command, values, collect, keep=False, err=stderr)
+        if len(output) > limit:
+            raise CannotStart(f"The active variable {name} has more than {limit:,} bytes")
+        value = output.decode(errors="replace").replace("\0", "\ufffd").strip()
+        if source.secret:
+            self._add_secret(value)
+        if held_stderr:
+            self._stderr(bytes(held_stderr))
         if status or process.timed_out:
             cause = self.log and cause_of(self.log.stderr)
             how = _how_it_ended(process, status)
             raise CannotStart(f"The active variable {name} failed ({how})" + (f": {cause}" if cause else ""))
         if self.log:
             self.log.forget_stderr()
-        return output.decode(errors="replace").replace("\0", "\ufffd").strip()
+        return value
+
+    def _add_secret(self, value: str) -> None:
+        self._secrets += (value,)
+        self.mask = mask_for(self._secrets, tuple(self.worker.secrets.values()))
+        if self.log:
+            self.log.use_mask(self.mask)
 
     def _log(self) -> Log:
         self.log = self.log or Log(self.mask)

@@ -5,9 +5,11 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from functools import lru_cache
 
+from orchestration import hidden_text
+from orchestration.hidden_text import MASK
+
 from .spellings import Spelling, in_base64, in_text, without_line_wraps
 
-MASK = "********"
 # Shorter text is too common to mask in every job's output. It is masked only for the jobs that are given the secret.
 SHORTEST_DISTINCTIVE = 8
 # The short lines of a longer secret, such as the braces of a key file, are not masked.
@@ -32,6 +34,10 @@ class Mask:
 
     def __call__(self, text: str) -> str:
         return _replace(text, self.find(text))
+
+    def hide(self, data: str) -> str:
+        """Marks the secrets in data that a job hands on. Unlike masking, this can be undone for the next job."""
+        return hidden_text.hide(data, self.find(data))
 
     def find(self, text: str) -> list[Span]:
         """Returns the start and end of each secret in the text, sorted. They may overlap."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from orchestration.engine.transition import values_for
+from orchestration.hidden_text import all_revealed, hidden_parts, revealed
 from orchestration.language import Job, Secret, fill
 from orchestration.operations.claims import Assignment
 
@@ -18,7 +19,7 @@ class CannotStart(Exception):
 
 def given_to(job: Job, assignment: Assignment, worker: WorkerContext) -> dict[str, str]:
     """The order's variables and the job's `env`, but for its active variables."""
-    variables = assignment.variables
+    variables = all_revealed(assignment.variables)
     if assignment.context.source:
         variables = {name: each.default for name, each in assignment.graph.workflow.variables.items()} | variables
     if not job.env:
@@ -36,6 +37,16 @@ def given_to(job: Job, assignment: Assignment, worker: WorkerContext) -> dict[st
     return given
 
 
+def secrets_given_to(job: Job | None, assignment: Assignment, worker: WorkerContext) -> tuple[str, ...]:
+    """Returns the secrets that the job names, and those that earlier runs handed on to it inside data."""
+    sources = job.env.values() if job else ()
+    secrets = [worker.secrets.get(source.name, "") for source in sources if isinstance(source, Secret)]
+    data = list(assignment.variables.values())
+    if restart := assignment.context.restart:
+        data += [restart.checkpoint or "", *restart.active.values()]
+    return tuple(dict.fromkeys([*secrets, *(part for text in data for part in hidden_parts(text))]))
+
+
 def about(assignment: Assignment) -> dict[str, str]:
     context = assignment.context
     facts = {
@@ -51,7 +62,7 @@ def about(assignment: Assignment) -> dict[str, str]:
         facts["ORCHMON_RESTART"] = facts["ABAT_RESTART"] = "TRUE"
         if memory.checkpoint is not None:
             facts["ABAT_CHECKPOINT"] = "TRUE"
-            facts["ORCHMON_CHECKPOINT"] = facts["ABAT_CHECKPOINTVAL"] = memory.checkpoint
+            facts["ORCHMON_CHECKPOINT"] = facts["ABAT_CHECKPOINTVAL"] = revealed(memory.checkpoint)
             facts["ORCHMON_CHECKPOINT_TIME"] = facts["ABAT_CHECKPOINTTIME"] = memory.checkpoint_at or ""
     return facts
 
