@@ -1,6 +1,6 @@
 """Writes notifications in the transaction of their event.
 
-Every job's result passes through here, so what it reads can be guessed, and a success as a rule adds no row.
+Every job's result passes through here, so it reads with one statement, and a success as a rule adds no row.
 """
 
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from orchestration.db import sql, time
-from orchestration.db.statements import Statement, execute
 from orchestration.db.writes import Delete, Insert, Row, Upsert, Writes
 from orchestration.hooks import Notice
 
@@ -16,26 +15,25 @@ from .models import Notification, Streak
 from .settings import policy
 
 ADD, SAVE_STREAKS, END_STREAKS = Insert(Notification), Upsert(Streak), Delete(Streak)
-REVISION = "SELECT coalesce(max(token), '') FROM notifications_revision"
-STREAKS = """SELECT value, coalesce((SELECT failures FROM notifications_streak WHERE job = jobs.value {lock}), 0)
-    FROM {texts} AS jobs"""
+REVISION_AND_STREAKS = """
+    SELECT revision.token, streak.job, streak.failures
+    FROM (SELECT coalesce(max(token), '') AS token FROM notifications_revision) AS revision
+    LEFT JOIN (SELECT job, failures FROM notifications_streak WHERE job IN {texts} ORDER BY job {lock}) AS streak
+    ON true"""
+STREAK = "SELECT failures FROM notifications_streak WHERE job = %s"
 # A streak that has no row yet has nothing to lock, and another worker may be beginning it too.
 BEGIN_STREAK = """INSERT INTO notifications_streak (job, failures) VALUES (%s, 0)
-    ON CONFLICT (job) DO UPDATE SET failures = notifications_streak.failures RETURNING failures"""
-
-_last_seen: dict[str, int] = {}  # the streaks' lengths, as guesses
+    ON CONFLICT (job) DO UPDATE SET failures = notifications_streak.failures"""
 
 
 def record(notices: Sequence[Notice], writes: Writes) -> None:
     results = [each for each in notices if each.run and each.type in ("error", "success")]
-    jobs = sorted(set(map(_job, results)))  # so that workers lock the streaks in one sequence
-    revision, lengths = list[tuple[str]](), dict[str, int]()
-    execute(
-        Statement(REVISION, [], revision.extend, guess=[(policy.last_revision(),)]),
-        Statement(STREAKS, [jobs], lengths.update, guess=[(job, _last_seen.get(job, 0)) for job in jobs]),
-    )
+    lengths = dict.fromkeys(map(_job, results), 0)
+    found = sql.query(REVISION_AND_STREAKS, list(lengths))
+    lengths |= {job: failures for _, job, failures in found if job}
+    revision, *_ = found[0]
     streaks = _count_failures(results, lengths, writes)
-    raised = _raised(notices, streaks, policy.as_of(revision[0][0]))
+    raised = _raised(notices, streaks, policy.as_of(revision))
     if rows := [_row(each, streaks.get(each.run, 0)) for each in raised]:
         writes.setdefault(ADD, []).extend(rows)
 
@@ -44,7 +42,8 @@ def _count_failures(results: Sequence[Notice], lengths: dict[str, int], writes: 
     """For each failed run, its place in its job's streak; for a succeeded one, the length of the streak it ended."""
     with_a_row = {job for job, length in lengths.items() if length}
     for job in sorted({_job(each) for each in results if each.type == "error"} - with_a_row):
-        lengths[job] = sql.query(BEGIN_STREAK, job)[0][0]
+        sql.execute(BEGIN_STREAK, job)
+        (lengths[job],) = sql.column(STREAK, job)
         with_a_row.add(job)
     streaks: dict[int | None, int] = {}
     for result in results:
@@ -56,7 +55,6 @@ def _count_failures(results: Sequence[Notice], lengths: dict[str, int], writes: 
     for job in with_a_row:
         write, row = (SAVE_STREAKS, {"failures": lengths[job]}) if lengths[job] else (END_STREAKS, {})
         writes.setdefault(write, []).append({"job": job, **row})
-    _last_seen.update(lengths)
     return streaks
 
 

@@ -1,1 +1,3 @@
-"""What the ORM lacks: the database's clock, batched writes, and transactions that are tried again."""
+"""What the ORM lacks, for any table: the clock of the database, batched writes and retried transactions."""
+
+LARGEST_ID = 2**63 - 1

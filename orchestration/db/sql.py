@@ -1,64 +1,62 @@
-"""Plain SQL for the few statements that run for every job, written once for both databases.
+"""Runs plain SQL that is written once for both databases. The statements themselves live in `orchestration.store`.
 
-In a statement, `%s` is a parameter, `IN {ids}` and `IN {texts}` take a list, and `{lock}` and `{skip}` end a
-SELECT that locks its rows or passes over locked ones.
+In a statement, `%s` is a parameter. `IN {ids}` and `IN {texts}` take a list. `{lock}` ends a SELECT that locks its
+rows, and `{skip_locked}` ends one that also passes over the rows which another transaction has locked. SQLite has
+one writer at a time, so there both stand for nothing.
+
+Statements must run on SQLite 3.34, which has neither RETURNING nor MATERIALIZED.
 """
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
+from time import monotonic
+from typing import Any, TypeVar
 
 import msgspec
 from django.conf import settings
 from django.db import connections
 
+from . import LARGEST_ID as LARGEST_ID
+
+T = TypeVar("T")
 POSTGRES = "postgresql" in settings.DATABASES["default"]["ENGINE"]
-LARGEST_ID = 2**63 - 1
-_WORDS = (
-    {
-        "IN {ids}": "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)::bigint))",
-        "IN {texts}": "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)))",
-        "{texts}": "json_array_elements_text(%s::json)",
-        "{lock}": "FOR NO KEY UPDATE",
-        "{skip}": "FOR UPDATE SKIP LOCKED",
-    }
-    if POSTGRES
-    else {
-        "IN {ids}": "IN (SELECT value FROM json_each(?))",
-        "IN {texts}": "IN (SELECT value FROM json_each(?))",
-        "{texts}": "json_each(?)",
-        "{lock}": "",
-        "{skip}": "",
-        "{right}": "true",
-        "%s": "?",
-    }
-)
+REPLAN_EVERY = 0.5  # seconds
+
+_POSTGRES_WORDS = {
+    "IN {ids}": "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)::bigint))",
+    "IN {texts}": "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)))",
+    "{texts}": "json_array_elements_text(%s::json)",
+    "{lock}": "FOR NO KEY UPDATE",
+    "{skip_locked}": "FOR UPDATE SKIP LOCKED",
+}
+_SQLITE_WORDS = {
+    "IN {ids}": "IN (SELECT value FROM json_each(?))",
+    "IN {texts}": "IN (SELECT value FROM json_each(?))",
+    "{texts}": "json_each(?)",
+    "{lock}": "",
+    "{skip_locked}": "",
+    "%s": "?",
+}
 _encode = msgspec.json.Encoder().encode
 
 
-class NeedsTransaction(Exception):
-    """See `statements.in_one_statement`."""
-
-
-class _Session(threading.local):
+class _ThreadCursor(threading.local):
     """This thread's cursor on the driver's own connection, which is several times cheaper than Django's."""
 
-    wrapper: Any = None
-    connection: Any = None
+    django_connection: Any = None
+    driver_connection: Any = None
     cursor: Any = None
-    hot = False
-    held_back = False
+    prepares = False
+    planned_at = 0.0
 
-    def open(self) -> Any:
-        if self.held_back:
-            raise NeedsTransaction
-        self.wrapper = self.wrapper or connections["default"]
-        self.wrapper.close_if_health_check_failed()  # asks the database only once in each web request
-        if self.connection is None or self.wrapper.connection is not self.connection:
-            self.wrapper.ensure_connection()
-            self.cursor = self._new_cursor(self.wrapper.connection)
-            self.connection = self.wrapper.connection
+    def get(self) -> Any:
+        self.django_connection = self.django_connection or connections["default"]
+        self.django_connection.close_if_health_check_failed()  # This asks the database once in each web request.
+        if self.driver_connection is None or self.django_connection.connection is not self.driver_connection:
+            self.django_connection.ensure_connection()
+            self.cursor = self._new_cursor(self.django_connection.connection)
+            self.driver_connection = self.django_connection.connection
         return self.cursor
 
     def _new_cursor(self, connection: Any) -> Any:
@@ -66,29 +64,32 @@ class _Session(threading.local):
             return connection.cursor()
         import psycopg
 
-        if self.hot:
+        if self.prepares:
             connection.prepare_threshold = 0
-            # A prepared plan outlives the empty tables that it was made for, so it must not depend on their size.
-            with self.wrapper.wrap_database_errors:
+            # The rows that a worker touches are recent, and so in memory. The default cost assumes a spinning disk.
+            with self.django_connection.wrap_database_errors:
                 connection.execute(
-                    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;"
-                    "SET enable_hashjoin = off; SET enable_mergejoin = off",
-                    prepare=False,
+                    "SET plan_cache_mode = force_generic_plan; SET random_page_cost = 1.1", prepare=False
                 )
         return psycopg.Cursor(connection)
 
 
-_session = _Session()
+_thread = _ThreadCursor()
 
 
-def make_hot() -> None:
-    """Has this thread prepare its statements. Call it outside a transaction."""
-    _session.hot = True
-    _session.open()
+def prepare_statements() -> None:
+    """Has PostgreSQL reuse its plans for this thread's statements. Call it often, between transactions.
 
-
-def hold_back(statements: bool) -> None:
-    _session.held_back = statements
+    A plan suits the size that the tables had when it was made. A new installation's tables grow faster than
+    PostgreSQL notices, so plans are thrown away after a short time.
+    """
+    if not POSTGRES:
+        return
+    if not _thread.prepares:
+        _thread.prepares, _thread.driver_connection = True, None
+    if monotonic() - _thread.planned_at > REPLAN_EVERY:
+        _thread.planned_at = monotonic()
+        execute("DISCARD PLANS")
 
 
 def to_json(value: object) -> str:
@@ -97,34 +98,54 @@ def to_json(value: object) -> str:
 
 @cache
 def _in_dialect(statement: str) -> str:
-    for word, replacement in _WORDS.items():
+    for word, replacement in (_POSTGRES_WORDS if POSTGRES else _SQLITE_WORDS).items():
         statement = statement.replace(word, replacement)
     return statement
 
 
+def _as_parameters(values: Iterable[object]) -> list[object]:
+    return [to_json(value) if isinstance(value, list | set) else value for value in values]
+
+
 def query(statement: str, *parameters: object) -> list[Any]:
-    """Runs a statement that returns rows. Lists and sets among the parameters go as JSON."""
-    cursor = _session.open()
-    values = [to_json(each) if isinstance(each, list | set) else each for each in parameters]
-    with _session.wrapper.wrap_database_errors:
-        rows: list[Any] = cursor.execute(_in_dialect(statement), values).fetchall()
+    """Runs a statement that returns rows. Lists and sets among the parameters are sent as JSON."""
+    cursor = _thread.get()
+    with _thread.django_connection.wrap_database_errors:
+        rows: list[Any] = cursor.execute(_in_dialect(statement), _as_parameters(parameters)).fetchall()
     return rows
 
 
+def select(row_type: Callable[..., T], statement: str, *parameters: object) -> list[T]:
+    """Returns each row as a `row_type`, whose fields are in the sequence of the statement's columns."""
+    return [row_type(*row) for row in query(statement, *parameters)]
+
+
+def column(statement: str, *parameters: object) -> list[Any]:
+    """Returns the values of a statement that has one column."""
+    return [value for (value,) in query(statement, *parameters)]
+
+
+def execute(statement: str, *parameters: object) -> int:
+    """Runs a statement that returns no rows. Returns how many rows it changed."""
+    cursor = _thread.get()
+    with _thread.django_connection.wrap_database_errors:
+        changed: int = cursor.execute(_in_dialect(statement), _as_parameters(parameters)).rowcount
+    return changed
+
+
 def execute_many(statement: str, rows: Iterable[object]) -> None:
-    cursor = _session.open()
-    with _session.wrapper.wrap_database_errors:
+    cursor = _thread.get()
+    with _thread.django_connection.wrap_database_errors:
         cursor.executemany(statement, rows)
 
 
-def distinct(table: str, column: str) -> list[Any]:
-    """The values in an indexed column, at one index probe each however often they repeat."""
-    rows = query(
+def distinct(table: str, name: str) -> list[Any]:
+    """Returns the values in an indexed column. Each costs one look into the index, however often it repeats."""
+    return column(
         f"""WITH RECURSIVE found(value) AS (
-                SELECT min({column}) FROM {table} WHERE {column} IS NOT NULL
+                SELECT min({name}) FROM {table} WHERE {name} IS NOT NULL
                 UNION ALL
-                SELECT (SELECT min({column}) FROM {table} WHERE {column} > found.value)
+                SELECT (SELECT min({name}) FROM {table} WHERE {name} > found.value)
                 FROM found WHERE value IS NOT NULL
             ) SELECT value FROM found WHERE value IS NOT NULL"""
     )
-    return [value for (value,) in rows]

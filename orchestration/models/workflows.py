@@ -1,10 +1,8 @@
-import json
 from functools import cached_property, lru_cache
 
 from django.db import models
 
 from orchestration import language
-from orchestration.db import sql
 from orchestration.engine import StepGraph
 
 
@@ -30,8 +28,7 @@ class Version(models.Model):
 @lru_cache(maxsize=2048)
 def graph_of(version_id: int) -> StepGraph:
     """A version's steps never change, so each process reads them once."""
-    ((data,),) = sql.query("SELECT CAST(data AS text) FROM orchestration_version WHERE id = %s", version_id)
-    definition = language.restore(json.loads(data))
+    definition = language.restore(Version.objects.values_list("data", flat=True).get(id=version_id))
     assert isinstance(definition, language.Workflow)
     return StepGraph(definition)
 

@@ -8,13 +8,14 @@ from django.db import transaction
 from django.db.models import Max
 
 from orchestration import hooks, language
-from orchestration.db import sql, time
+from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.language import KINDS, Document, Faults
 from orchestration.models import Rule, Version, Workflow
 from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import newest, stored_workflow
 from orchestration.refusals import WrongState
+from orchestration.store.locks import lock_until_commit
 
 from . import audit, schedules
 
@@ -35,8 +36,7 @@ def apply(documents: Sequence[Document], principal: Principal | str, dry_run: bo
     """Stores all of them or, raising `Faults`, none."""
     principal = Principal(principal) if isinstance(principal, str) else principal
     principal.require(Role.ADMIN)
-    if sql.POSTGRES:
-        sql.query("SELECT pg_advisory_xact_lock(%s)", APPLY_LOCK)
+    lock_until_commit(APPLY_LOCK)
     if faults := language.faults_among(documents, stored_workflow):
         raise Faults([fault for _, fault in faults])
     parts = (documents[start : start + AT_ONCE] for start in range(0, len(documents), AT_ONCE))

@@ -4,17 +4,18 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from orchestration.db import sql
+from orchestration.db import LARGEST_ID
 from orchestration.engine.events import Resume
 from orchestration.principal import Principal, Role
 from orchestration.refusals import TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
+from orchestration.store.error_list import listed_among
 
 from .orders import Action, Receipt, act_in_chunks
 from .submit import with_reason
 
 MOST_LINES = 1_000_000
-ANY_ENTRY = sql.LARGEST_ID
+ANY_ENTRY = LARGEST_ID
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,6 @@ def restart(ids: Collection[int], principal: Principal, reason: str = "", until_
         return action
 
     return act_in_chunks(ids, prepare, by_person=True)
-
-
-def listed_among(ids: Collection[int], until_entry: int = ANY_ENTRY) -> set[int]:
-    """Ask while the orders are locked, or the answer may be stale."""
-    listed = "SELECT order_id FROM orchestration_errorentry WHERE order_id IN {ids} AND id <= %s"
-    return {number for (number,) in sql.query(listed, list(ids), until_entry)}
 
 
 def restart_lines(text: str, principal: Principal, reason: str = "", until_entry: int = ANY_ENTRY) -> Restarted:

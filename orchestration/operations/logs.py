@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from orchestration.db import sql, time
+from orchestration.db import time
 from orchestration.db.transactions import transactional
-from orchestration.db.writes import Row, Update, Upsert, flush
+from orchestration.db.writes import Row, Update, Upsert, flush, to_json
 from orchestration.engine.states import RunState
 from orchestration.models import LogChunk, Run
 
@@ -29,7 +29,7 @@ class Report(Struct):
 
 def rows_of(run: int, chunks: Iterable[Chunk]) -> list[Row]:
     return [
-        {"run_id": run, "number": each.number, "line": each.line, "text": each.text, "marks": sql.to_json(each.marks)}
+        {"run_id": run, "number": each.number, "line": each.line, "text": each.text, "marks": to_json(each.marks)}
         for each in chunks
     ]
 
@@ -56,7 +56,7 @@ def save_checkpoint(run: int, value: str) -> bool:
 
 @transactional
 def save_active_variables(run: int, values: Mapping[str, str]) -> bool:
-    return _save(run, active=sql.to_json(values))
+    return _save(run, active=to_json(values))
 
 
 def _save(run: int, **columns: str) -> bool:

@@ -14,7 +14,7 @@ from orchestration.principal import Principal, Role
 from orchestration.queries.orders import no_such_order, order_numbered
 from orchestration.refusals import Refusal, WrongState
 from orchestration.store import CHUNK, OrderRef, StoredOrder, UnitOfWork, refs_of
-from orchestration.store.followups import forget_rules_restarts
+from orchestration.store.error_list import forget_rules_restarts
 from orchestration.store.orders import copy_of
 
 from .submit import with_reason

@@ -3,20 +3,20 @@
 from datetime import timedelta
 
 from orchestration.causes import signature_of
-from orchestration.db import sql, time
+from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine.states import Phase
 from orchestration.hooks import Notice
 from orchestration.models import QueuedRun, Run, Workstation
 from orchestration.models.workflows import graph_of
-from orchestration.store import CHUNK, UnitOfWork
+from orchestration.store import CHUNK, UnitOfWork, queues
 
 PATIENCE = timedelta(minutes=5)
 
 
 def settle_for_the_same_workstation() -> None:
     """A failover that has nowhere else to go runs where it failed."""
-    avoiding = sql.query("SELECT DISTINCT target, avoid FROM orchestration_queuedrun WHERE NOT (avoid = '')")
+    avoiding = queues.avoided_workstations()
     live = [each for each in Workstation.objects.all() if each.takes_work] if avoiding else []
     for target, avoid in avoiding:
         if not any(each.name != avoid and each.serves(target) for each in live):
@@ -26,7 +26,7 @@ def settle_for_the_same_workstation() -> None:
 def announce_stranded(patience: timedelta = PATIENCE) -> bool:
     """Raises an error, once, for each run that has had no live workstation for so long. Returns whether it did."""
     since, workstations, found = time.now() - patience, list(Workstation.objects.all()), False
-    for target in sql.distinct("orchestration_queuedrun", "target"):
+    for target in queues.targets_with_ready_runs():
         serving = [each for each in workstations if each.serves(target)]
         if not any(each.takes_work or (not each.online and each.seen_at > since) for each in serving):
             waiting = QueuedRun.objects.filter(target=target, stranded=False, run__created_at__lte=since)
@@ -39,12 +39,7 @@ def announce_stranded(patience: timedelta = PATIENCE) -> bool:
 @transactional
 def _announce(target: str, runs: list[int]) -> None:
     unit, text = UnitOfWork(), f"No workstation in '{target}' takes work"
-    marked = sql.query(
-        """UPDATE orchestration_queuedrun SET stranded = true WHERE NOT stranded AND (target, workflow_id, run_id) IN
-           (SELECT target, workflow_id, id FROM orchestration_run WHERE id IN {ids}) RETURNING run_id""",
-        runs,
-    )
-    for run in Run.objects.filter(id__in=[number for (number,) in marked]).select_related("workflow"):
+    for run in Run.objects.filter(id__in=queues.mark_stranded(runs)).select_related("workflow"):
         job = graph_of(run.version_id).workflow.jobs.get(run.job)
         if job is None or job.notify:
             name, phase = run.workflow.name, Phase.MACHINE.value

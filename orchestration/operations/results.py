@@ -1,29 +1,22 @@
-"""Runs that have ended, and lost runs that come back."""
+"""Stores the results of runs, and takes back lost runs whose workstation has returned."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from msgspec import Struct
 
-from orchestration.db import sql, time
-from orchestration.db.statements import Statement
+from orchestration.db import time
 from orchestration.db.transactions import transactional
-from orchestration.db.writes import Update
 from orchestration.engine.events import RunEnded, RunReturned
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.state import RestartData, Stage
 from orchestration.engine.states import RunState
 from orchestration.models import Run, Workstation
-from orchestration.store import OrderRef, StoredOrder, UnitOfWork
-from orchestration.store.followups import take_off_queue
-from orchestration.store.orders import read_variables
+from orchestration.store import OrderRef, StoredOrder, UnitOfWork, queues, runs
+from orchestration.store.runs import END_RUNS, LockedRun
+from orchestration.store.variables import read_variables
 
 from .logs import SAVE_CHUNKS, Chunk, rows_of
 
-END_RUNS = Update(Run)
-_AS_STORED = """
-    SELECT id, state, workstation, step, job, checkpoint, checkpoint_at, active
-    FROM orchestration_run WHERE id IN {ids} ORDER BY id {lock}"""
 NO_RESTART_DATA = RestartData()
 
 
@@ -37,55 +30,43 @@ class RunResult(Struct):
     text: str = ""
     stack: str = ""
     variables: dict[str, str] = {}
-    log: list[Chunk] = []  # what is not stored yet
-    at: float | None = None  # by the database's clock; now, if not given
+    log: list[Chunk] = []  # the end of its output, which is not stored yet
+    at: float | None = None  # when it ended, by the database's clock; None means now
 
 
-def end_runs(unit: UnitOfWork, workstation: str, results: Sequence[RunResult], guess: list[Any] | None = None) -> None:
-    """Only a run that is still running on this workstation ends. So a late or repeated report changes no result."""
-    rows: list[Any] = []
-    runs = Statement(_AS_STORED, [[result.run for result in results]], rows.extend, guess=guess)
-    unit.lock([result.order for result in results], runs)
-    stored = {row[0]: row[1:] for row in rows}
-    for result in results:
-        if result.run not in stored:
-            continue  # purged
-        state, holder, step, job, checkpoint, checkpoint_at, active = stored[result.run]
-        order = unit.orders[result.order.id]
-        if result.log:
-            unit.pending.writes[SAVE_CHUNKS] += rows_of(result.run, result.log)
-        if state == RunState.LOST and holder == workstation and result.state is not RunState.LOST:
-            if _take_back(unit, order, result.run, step, workstation):
-                state = RunState.RUNNING
-            else:
-                unit.note(order, f"{workstation} reports that the lost run of {job} ended ({result.what}).")
-        if state == RunState.RUNNING and holder == workstation:
-            failed = result.state is not RunState.SUCC
-            restart_data = RestartData(checkpoint, checkpoint_at, read_variables(active)) if failed else NO_RESTART_DATA
-            _end(unit, order, step, workstation, result, restart_data)
+def end_runs(unit: UnitOfWork, workstation: str, results: Sequence[RunResult]) -> Sequence[RunResult]:
+    """Stores results until the unit of work is full. Returns those that are left for another."""
+    if not results:
+        return []
+    unit.lock([result.order for result in results])
+    stored = runs.lock_runs([result.run for result in results])
+    for done, result in enumerate(results):
+        if unit.full:
+            return results[done:]
+        if run := stored.get(result.run):
+            _store_result(unit, unit.orders[result.order.id], run, workstation, result)
+    return []
 
 
-def as_begun(run: int, workstation: str, step: str, job: str, restart_data: RestartData | None) -> tuple[object, ...]:
-    """What `end_runs` reads of a run, if nothing has touched it since its claim."""
-    restart_data = restart_data or NO_RESTART_DATA
-    return (
-        run,
-        "running",
-        workstation,
-        step,
-        job,
-        restart_data.checkpoint,
-        restart_data.checkpoint_at,
-        sql.to_json(restart_data.active),
-    )
+def _store_result(unit: UnitOfWork, order: StoredOrder, run: LockedRun, workstation: str, result: RunResult) -> None:
+    """Only a run that is still this workstation's ends, so a late or repeated report changes no result."""
+    if result.log:
+        unit.pending.writes[SAVE_CHUNKS] += rows_of(run.id, result.log)
+    if run.workstation != workstation:
+        return
+    if run.state == RunState.RUNNING:
+        _end_run(unit, order, run, result)
+    elif run.state == RunState.LOST and result.state is not RunState.LOST:
+        if _take_back_lost_run(unit, order, run):
+            _end_run(unit, order, run, result)
+        else:
+            unit.note(order, f"{workstation} reports that the lost run of {run.job} ended ({result.what}).")
 
 
-def _end(
-    unit: UnitOfWork, order: StoredOrder, step: str, workstation: str, result: RunResult, restart_data: RestartData
-) -> None:
+def _end_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun, result: RunResult) -> None:
     unit.pending.writes[END_RUNS].append(
         {
-            "id": result.run,
+            "id": run.id,
             "state": result.state.value,
             "ended_at": time.stamp(min(result.at, unit.now)) if result.at else unit.pending.stamp,
             "return_code": result.code,
@@ -95,11 +76,14 @@ def _end(
             "stack": result.stack,
         }
     )
+    restart_data = NO_RESTART_DATA
+    if result.state is not RunState.SUCC:
+        restart_data = RestartData(run.checkpoint, run.checkpoint_at, read_variables(run.active))
     ended = RunEnded(
-        step=step,
-        run=result.run,
+        step=run.step,
+        run=run.id,
         state=result.state,
-        workstation=workstation,
+        workstation=run.workstation,
         code=result.code,
         warning=result.warning,
         what=result.what,
@@ -110,40 +94,36 @@ def _end(
     unit.apply(order, ended)
 
 
-def refs_of_runs(runs: Collection[int]) -> dict[int, OrderRef]:
-    columns = "id, order_id, root_id, workflow_id, version_id"
-    rows = sql.query(f"SELECT {columns} FROM orchestration_run WHERE id IN {{ids}} ORDER BY id", list(runs))
-    return {run: OrderRef(*ref) for run, *ref in rows}
-
-
 @transactional
-def take_back(token: str, runs: Collection[int]) -> set[int]:
-    """For a worker that still has these runs. Returns those that it may go on with; it must kill the others."""
+def take_back(token: str, ids: Collection[int]) -> set[int]:
+    """A worker calls this for the runs that it still has. Returns those that may go on; it must kill the others."""
     workstation = Workstation.objects.filter(token=token).values_list("name", flat=True).first()
     if workstation is None:
-        return set()  # another worker has the name now
-    unit, refs, kept = UnitOfWork(), refs_of_runs(runs), set()
-    unit.lock(refs.values())
-    for run, state, holder, step, *_ in sql.query(_AS_STORED, list(refs)):
-        order = unit.orders[refs[run].id]
-        if holder == workstation and (
-            state == RunState.RUNNING or (state == RunState.LOST and _take_back(unit, order, run, step, workstation))
-        ):
-            kept.add(run)
+        return set()  # Another worker has the name now.
+    unit, orders, kept = UnitOfWork(), runs.orders_of_runs(ids), set()
+    unit.lock(orders.values())
+    for run in runs.lock_runs(orders).values():
+        if run.workstation != workstation:
+            continue
+        order = unit.orders[orders[run.id].id]
+        if run.state == RunState.RUNNING or (run.state == RunState.LOST and _take_back_lost_run(unit, order, run)):
+            kept.add(run.id)
     unit.commit()
     return kept
 
 
-def _take_back(unit: UnitOfWork, order: StoredOrder, run: int, step: str, workstation: str) -> bool:
-    step_state = awaiting_return(order, step, run)
+def _take_back_lost_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun) -> bool:
+    """Returns False if the order has gone on without the run, or a worker has claimed its replacement."""
+    step_state = awaiting_return(order, run.step, run.id)
     if step_state is None:
         return False
     if step_state.stage is Stage.RUN:
-        replacement = Run.objects.filter(order_id=order.id, step=step, ended_at=None).values_list("id", flat=True)
-        withdrawn = take_off_queue(list(replacement))
+        replacement = [each.id for each in runs.open_runs_of([order.id]) if each.step == run.step]
+        withdrawn = queues.take_off_queue(replacement)
         if not withdrawn:
             return False
-        sql.query("DELETE FROM orchestration_run WHERE id IN {ids} RETURNING 1", withdrawn)
-    Run.objects.filter(id=run).update(state=RunState.RUNNING.value, ended_at=None, what="", text="")
-    unit.apply(order, RunReturned(step, run), says=f"{workstation} is back, and run {run} is no longer lost.")
+        runs.delete_runs(withdrawn)
+    Run.objects.filter(id=run.id).update(state=RunState.RUNNING.value, ended_at=None, what="", text="")
+    says = f"{run.workstation} is back, and run {run.id} is no longer lost."
+    unit.apply(order, RunReturned(run.step, run.id), says=says)
     return True

@@ -17,9 +17,9 @@ from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import rule_named
 from orchestration.queries.errors import matching
 from orchestration.store import CHUNK, UnitOfWork, refs_of
+from orchestration.store.error_list import listed_among
 
 from . import audit
-from .errors import listed_among
 from .isolation import each_or_alone
 
 Stage = Rule.Stage

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 
 from django.utils import timezone
 
-from orchestration.db import sql, time
+from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine import State
 from orchestration.engine.events import Created
@@ -18,6 +18,7 @@ from orchestration.queries.definitions import workflow_named, workflows_named
 from orchestration.queries.orders import order_numbered
 from orchestration.refusals import Invalid, Refusal, TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
+from orchestration.store.orders import ids_by_key
 
 LARGEST_BATCH, LONGEST_KEY, LONGEST_REASON = 10_000, 200, 2000
 A_MOMENT = 1e-6
@@ -57,8 +58,7 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
     unit.lock_workflows({each.id for name, each in workflows.items() if name in keys or each.graph.gated})
     seen: dict[tuple[str, str | None], StoredOrder | int] = {}
     for name, given in keys.items():
-        known = "SELECT key, id FROM orchestration_order WHERE workflow_id = %s AND key IN {texts}"
-        seen |= {(name, key): number for key, number in sql.query(known, workflows[name].id, given)}
+        seen |= {(name, key): number for key, number in ids_by_key(workflows[name].id, given).items()}
 
     orders, today = [], timezone.localdate(time.now())
     for number, each in enumerate(submissions, 1):

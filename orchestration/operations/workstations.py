@@ -18,10 +18,11 @@ from orchestration.models import Run, Workstation
 from orchestration.principal import Principal, Role
 from orchestration.refusals import NotFound, hint
 from orchestration.store import CHUNK, UnitOfWork, sessions
+from orchestration.store import runs as store_runs
 
 from . import audit
 from .isolation import each_or_alone
-from .results import RunResult, end_runs, refs_of_runs
+from .results import RunResult, end_runs
 
 State = Workstation.State
 ALIVE = (State.ONLINE, State.STOPPING)
@@ -97,8 +98,7 @@ def running() -> QuerySet[Run]:
 
 
 def running_on(name: str) -> list[int]:
-    """Picked out here, or the database might walk through all that the workstation has ever run."""
-    return [run for run, holder in running().values_list("id", "workstation") if holder == name]
+    return [run.id for run in store_runs.running_on(name)]
 
 
 def lose_runs(name: str, why: str) -> bool:
@@ -107,12 +107,15 @@ def lose_runs(name: str, why: str) -> bool:
     @transactional
     def lose(runs: Sequence[int]) -> None:
         unit = UnitOfWork()
-        results = [RunResult(run, ref, RunState.LOST, "lost", text=why) for run, ref in refs_of_runs(runs).items()]
+        results = [
+            RunResult(run, ref, RunState.LOST, "lost", text=why) for run, ref in store_runs.orders_of_runs(runs).items()
+        ]
         end_runs(unit, name, results)
         unit.commit()
 
     runs = running_on(name)[:CHUNK]
-    return len(each_or_alone(runs, lose)) < len(runs) == CHUNK
+    made_progress = len(each_or_alone(runs, lose)) < len(runs)
+    return made_progress and bool(running_on(name))
 
 
 def _announce_loss(name: str, text: str) -> None:

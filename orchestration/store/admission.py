@@ -1,18 +1,14 @@
 """Whose turn it is: the oldest in each serial line, and as many as `max_parallel` has places for."""
 
-from typing import TYPE_CHECKING
-
 from orchestration.db import sql
 from orchestration.engine.events import Admitted, Defer
 from orchestration.engine.state import UNLIMITED, Admission
 from orchestration.models.workflows import graph_of
 
 from .followups import is_stopping_children
+from .locked_orders import LockedOrders
 from .orders import StoredOrder, gate_of_children
 from .pending_writes import Followups
-
-if TYPE_CHECKING:
-    from .unit_of_work import UnitOfWork
 
 MOST_AT_ONCE = 500  # the clock lets in the rest
 ROUND = 10  # the work that one round of queries counts as
@@ -28,7 +24,7 @@ _QUEUED = (
 )
 
 
-def admit(unit: "UnitOfWork", todo: Followups) -> None:
+def admit(unit: LockedOrders, todo: Followups) -> None:
     # A gate for children is under its family's lock; all else under the workflow's.
     at_gates = (order.workflow_id for order in todo.gates.values() if not order.parent_id)
     unit.lock_workflows({*todo.lines.values(), *at_gates})
@@ -50,19 +46,13 @@ def admit(unit: "UnitOfWork", todo: Followups) -> None:
     unit.count_work(ROUND)
 
 
-def leave_line(unit: "UnitOfWork", order: StoredOrder) -> None:
-    if order.line:
-        unit.pending.followups.lines[order.line] = order.workflow_id
-    order.line, order.saved_admission = None, Admission.FREE
-
-
-def _open_to_children(unit: "UnitOfWork", parent: StoredOrder) -> None:
+def _open_to_children(unit: LockedOrders, parent: StoredOrder) -> None:
     for (child,) in sql.query(_QUEUED, gate_of_children(parent.id), 1):
         unit.load([child])
         unit.pending.open_gate(unit.orders[child])
 
 
-def _free_places(unit: "UnitOfWork", order: StoredOrder) -> int:
+def _free_places(unit: LockedOrders, order: StoredOrder) -> int:
     if unit.full or (order.parent_id and _holds_children_back(unit.parent_of(order))):
         return 0
     limit = order.state.places if order.parent_id else _limit_of(order.workflow_id)

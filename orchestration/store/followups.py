@@ -1,30 +1,23 @@
 """Effects that need the database's answer: which runs were still on the queue, which children are open."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 from orchestration.db import sql
 from orchestration.engine.events import Cancel, Event, ParentResumed, RunWithdrawn, Suspend
 from orchestration.engine.states import objection
-from orchestration.models import AuditLine, Run, Workflow
+from orchestration.models import AuditLine, Workflow
 
+from . import queues, runs
+from .error_list import forget_rules_restarts
+from .locked_orders import LockedOrders
 from .orders import StoredOrder
 from .pending_writes import Followups
-
-if TYPE_CHECKING:
-    from .unit_of_work import UnitOfWork
 
 TELL = "#tell"  # the timer that takes up telling the children where a transaction left off
 CHILDREN_AT_ONCE = 500
 
-_TICKETS_OF = "(target, workflow_id, run_id) IN (SELECT target, workflow_id, id FROM orchestration_run WHERE %s)"
-_TAKE_OFF = f"DELETE FROM orchestration_queuedrun WHERE {_TICKETS_OF % 'id IN {ids}'} RETURNING run_id"
-_NOT_FIRST = f"UPDATE orchestration_queuedrun SET first = false WHERE {_TICKETS_OF % 'order_id IN {ids}'} RETURNING 1"
 
-
-def carry_out(unit: "UnitOfWork", todo: Followups) -> None:
+def carry_out(unit: LockedOrders, todo: Followups) -> None:
     if todo.started:
-        sql.query(_NOT_FIRST, todo.started)
+        queues.mark_orders_started(todo.started)
     if todo.stop:
         _stop_runs(unit, todo.stop)
     left = CHILDREN_AT_ONCE
@@ -37,17 +30,9 @@ def carry_out(unit: "UnitOfWork", todo: Followups) -> None:
             AuditLine.objects.create(actor=f"order {order.id}", subject=order.graph.workflow.name, message="Disabled")
 
 
-def take_off_queue(runs: Sequence[int]) -> list[int]:
-    """Returns those that no worker had claimed."""
-    return [number for (number,) in sql.query(_TAKE_OFF, list(runs))]
-
-
-def _stop_runs(unit: "UnitOfWork", orders: dict[StoredOrder, bool]) -> None:
-    found = sql.query(
-        "SELECT id, order_id, step FROM orchestration_run WHERE order_id IN {ids} AND ended_at IS NULL ORDER BY id",
-        [order.id for order in orders],
-    )
-    withdrawn = set(take_off_queue([run for run, _, _ in found]))
+def _stop_runs(unit: LockedOrders, orders: dict[StoredOrder, bool]) -> None:
+    found = runs.open_runs_of([order.id for order in orders])
+    withdrawn = queues.take_off_queue([run.id for run in found])
     cancelled, erased, killed = list[int](), list[int](), list[int]()
     for run, order_id, step in found:
         order = unit.orders[order_id]
@@ -57,13 +42,9 @@ def _stop_runs(unit: "UnitOfWork", orders: dict[StoredOrder, bool]) -> None:
             unit.apply(order, RunWithdrawn(step))
         elif orders[order]:
             killed.append(run)
-    sql.query("DELETE FROM orchestration_run WHERE id IN {ids} RETURNING 1", erased)
-    sql.query(
-        "UPDATE orchestration_run SET state = 'cancelled', ended_at = %s WHERE id IN {ids} RETURNING 1",
-        unit.pending.stamp,
-        cancelled,
-    )
-    Run.objects.filter(id__in=killed).update(stop=True)
+    runs.delete_runs(erased)
+    runs.mark_cancelled(cancelled, unit.pending.stamp)
+    runs.request_stop(killed)
 
 
 def wish_for_children(parent: StoredOrder) -> Event:
@@ -73,18 +54,13 @@ def wish_for_children(parent: StoredOrder) -> Event:
     return ParentResumed(fresh=bool(state.children and state.children.fresh))
 
 
-def forget_rules_restarts(orders: Sequence[int]) -> None:
-    """For orders that a person has got going again."""
-    sql.query("DELETE FROM orchestration_rulerestart WHERE order_id IN {ids} RETURNING 1", list(orders))
-
-
 def is_stopping_children(parent: StoredOrder) -> bool:
     """Whether a cancel or suspend has yet to reach some of them."""
     told_in_turns = "SELECT 1 FROM orchestration_timer WHERE order_id = %s AND key = %s"
     return parent.state.cancelled or (parent.state.suspended and bool(sql.query(told_in_turns, parent.id, TELL)))
 
 
-def _tell_children(unit: "UnitOfWork", parent: StoredOrder, event: Event, after: int, most: int) -> int:
+def _tell_children(unit: LockedOrders, parent: StoredOrder, event: Event, after: int, most: int) -> int:
     rows = sql.query(
         "SELECT id FROM orchestration_order WHERE parent_id = %s AND id > %s AND ended_at IS NULL ORDER BY id LIMIT %s",
         parent.id,

@@ -1,4 +1,4 @@
-"""The runs that a change creates. Each goes on the queue, unless the worker making the change claims it first."""
+"""The runs that a transaction creates. Each goes on a queue, unless the worker claims it in that transaction."""
 
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from orchestration.engine.effects import RunContext, StartRun, Suppress
 from orchestration.models import QueuedRun, Run, Workflow, Workstation
 
 from .orders import StoredOrder
+from .queues import Queue
 
 INSERT_RUNS, INSERT_QUEUED_RUNS = Insert(Run, want_ids=True), Insert(QueuedRun)
 
@@ -20,12 +21,16 @@ class NewRun(Struct):
     avoid: str = ""
     first: bool = False
 
+    @property
+    def queue(self) -> Queue:
+        return Queue(self.row["target"], self.row["workflow_id"])
+
 
 class NewRuns:
     def __init__(self, now: str) -> None:
         self.now = now
         self.unwritten: list[NewRun] = []
-        self.queues: set[tuple[str, int]] = set()  # the target and workflow of those that went on the queue
+        self.queues: set[Queue] = set()  # Runs have been put into these.
 
     def add(self, order: StoredOrder, start: StartRun) -> None:
         version, target = order.version_id, start.target
@@ -68,33 +73,22 @@ class NewRuns:
     def _live(self) -> list[Workstation]:
         return [each for each in Workstation.objects.filter(state=Workstation.State.ONLINE) if each.takes_work]
 
-    @property
-    def need_queueing(self) -> bool:
-        return any(run.row["state"] == "ready" for run in self.unwritten)
-
     def add_to(self, writes: Writes) -> None:
         writes[INSERT_RUNS] = [run.row for run in self.unwritten]
 
-    def queue(self) -> None:
-        """Once the runs have their ids."""
-        queued_runs = [
-            {
-                "target": run.row["target"],
-                "workflow_id": run.row["workflow_id"],
-                "run_id": run.row["id"],
-                "avoid": run.avoid,
-                "first": run.first,
-            }
-            for run in self.unwritten
-            if run.row["state"] == "ready"
-        ]
+    def enqueue(self) -> None:
+        """Puts the runs that no worker has claimed on their queues. They must have their ids."""
+        ready = [run for run in self.unwritten if run.row["state"] == "ready"]
         self.unwritten = []
-        self.queues.update((queued_run["target"], queued_run["workflow_id"]) for queued_run in queued_runs)
-        flush({INSERT_QUEUED_RUNS: queued_runs})
+        self.queues.update(run.queue for run in ready)
+        rows = [
+            run.queue._asdict() | {"run_id": run.row["id"], "avoid": run.avoid, "first": run.first} for run in ready
+        ]
+        flush({INSERT_QUEUED_RUNS: rows})
 
 
 def _borrowed(name: str, job: str) -> tuple[int, str] | None:
-    """The version and workstation of another workflow's job. If that is gone, the run will fail at its launch."""
+    """Returns the version and workstation of another workflow's job. If that is gone, the run will fail to start."""
     workflow = Workflow.objects.filter(name=name, retired=False).first()
     if workflow is None or job not in workflow.graph.workflow.jobs:
         return None

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from orchestration import engine
-from orchestration.db import sql
+from orchestration.db import LARGEST_ID, sql
 from orchestration.db.writes import Row
 from orchestration.engine.admission import line_of
 from orchestration.engine.effects import Effect
@@ -16,12 +16,29 @@ from orchestration.engine.states import OrderState
 from orchestration.models.orders import read_state
 from orchestration.models.workflows import graph_of
 
+from .variables import variables_of
+
 read_step_state = msgspec.json.Decoder(StepState).decode
-read_variables = msgspec.json.Decoder(dict[str, str]).decode
+
+
+class OrderRow(NamedTuple):
+    id: int
+    workflow_id: int
+    version_id: int
+    parent_id: int | None
+    root_id: int | None
+    branch: str
+    order_date: str
+    engine: str
+    changed_at: str
+    line: str | None
+
+
 _CHANGED_AT = "to_char(changed_at, 'YYYY-MM-DD HH24:MI:SS.US')" if sql.POSTGRES else "CAST(changed_at AS text)"
-COLUMNS = f"""id, workflow_id, version_id, parent_id, root_id, branch, CAST(order_date AS text), engine,
-    {_CHANGED_AT}, line"""
-SELECT_ORDERS = f"SELECT {COLUMNS} FROM orchestration_order WHERE id IN {{ids}} ORDER BY id"
+_SELECT_ORDERS = f"""
+    SELECT id, workflow_id, version_id, parent_id, root_id, branch, CAST(order_date AS text), engine,
+           {_CHANGED_AT}, line
+    FROM orchestration_order WHERE id IN {{ids}} ORDER BY id"""
 
 
 class OrderRef(NamedTuple):
@@ -34,13 +51,14 @@ class OrderRef(NamedTuple):
 
 
 def refs_of(ids: Collection[int]) -> list[OrderRef]:
-    """For those that exist, oldest first."""
-    rows = sql.query(
-        "SELECT id, coalesce(root_id, id), workflow_id, version_id FROM orchestration_order"
-        " WHERE id IN {ids} ORDER BY id",
-        [number for number in ids if 0 < number <= sql.LARGEST_ID],
-    )
-    return [OrderRef(*row) for row in rows]
+    """Returns one for each order that exists, oldest first."""
+    statement = "SELECT id, coalesce(root_id, id), workflow_id, version_id FROM orchestration_order WHERE id IN {ids}"
+    return sql.select(OrderRef, f"{statement} ORDER BY id", [number for number in ids if 0 < number <= LARGEST_ID])
+
+
+def ids_by_key(workflow: int, keys: Collection[str]) -> dict[str, int]:
+    statement = "SELECT key, id FROM orchestration_order WHERE workflow_id = %s AND key IN {texts}"
+    return dict(sql.query(statement, workflow, list(keys)))
 
 
 def gate_of_children(parent: int) -> str:
@@ -68,25 +86,18 @@ class StoredOrder(engine.Order):
         self.effects: list[Effect] = []  # not yet turned into rows
 
     @classmethod
-    def from_row(cls, row: Any) -> "StoredOrder":
-        number, workflow, version, parent, root, branch, date, state, changed_at, line = row
-        order = cls(workflow, version, read_state(state), date)
-        order.id, order.parent_id, order.root_id, order.branch = number, parent, root, branch
-        order.changed_at, order.line, order.saved_as = changed_at, line, order.state.shown
+    def from_row(cls, row: OrderRow) -> "StoredOrder":
+        order = cls(row.workflow_id, row.version_id, read_state(row.engine), row.order_date)
+        order.id, order.parent_id, order.root_id, order.branch = row.id, row.parent_id, row.root_id, row.branch
+        order.changed_at, order.line, order.saved_as = row.changed_at, row.line, order.state.shown
         return order
-
-    def as_row(self) -> tuple[object, ...]:
-        """What `from_row` would be given, once the order is saved."""
-        fixed = self.id, self.workflow_id, self.version_id, self.parent_id, self.root_id, self.branch, self.date
-        return *fixed, sql.to_json(self.state), self.changed_at, self.line
 
     @property
     def gate(self) -> str:
         return gate_of_children(self.parent_id) if self.parent_id else f"workflow {self.workflow_id}"
 
     def fetch_variables(self) -> dict[str, str]:
-        rows = sql.query("SELECT text FROM orchestration_variables WHERE order_id = %s", self.id)
-        return read_variables(rows[0][0])
+        return variables_of([self.id])[self.id]
 
     def fetch_parts(self, keys: list[str]) -> dict[str, StepState]:
         if not self.id:
@@ -127,6 +138,11 @@ class StoredOrder(engine.Order):
         }
 
 
+def lock_orders(ids: Collection[int]) -> list[StoredOrder]:
+    return [StoredOrder.from_row(row) for row in sql.select(OrderRow, _SELECT_ORDERS + " {lock}", list(ids))]
+
+
 def copy_of(order_id: int) -> StoredOrder:
-    """An order to ask the engine about, with no lock and nothing saved."""
-    return StoredOrder.from_row(sql.query(SELECT_ORDERS, [order_id])[0])
+    """Returns an order to ask the engine about. It is not locked, and must not be saved."""
+    (row,) = sql.select(OrderRow, _SELECT_ORDERS, [order_id])
+    return StoredOrder.from_row(row)

@@ -9,13 +9,13 @@ from django.db import transaction
 from orchestration import hooks, wakeup
 from orchestration.causes import signature_of
 from orchestration.db import sql, time
-from orchestration.db.statements import Statement
 from orchestration.db.writes import Delete, Insert, Row, Update, Upsert, Writes, flush
 from orchestration.engine import effects
 from orchestration.engine.events import Event
 from orchestration.engine.state import UNLIMITED, Admission, Failure
 from orchestration.models import ErrorEntry, HistoryLine, Order, Part, Timer, Variables
 
+from . import error_list
 from .counts import CountChanges
 from .new_runs import NewRuns
 from .orders import StoredOrder
@@ -24,7 +24,6 @@ INSERT_ORDERS, UPDATE_ORDERS = Insert(Order, want_ids=True), Update(Order)
 SAVE_VARIABLES, SAVE_PARTS = Upsert(Variables), Upsert(Part)
 SAVE_TIMERS, DROP_TIMERS = Upsert(Timer), Delete(Timer)
 ADD_HISTORY, LIST_ERRORS = Insert(HistoryLine), Insert(ErrorEntry)
-CAUSE = ("signature", "minute", "workflow_id", "job", "phase")
 
 
 @dataclass
@@ -46,7 +45,6 @@ class PendingWrites:
     def __init__(self, now: float, shard: int) -> None:
         self.now, self.stamp = now, time.stamp(now)
         self.writes: Writes = defaultdict(list)
-        self.statements: list[Statement] = []  # asked along with the writes
         self.runs = NewRuns(self.stamp)
         self.counts = CountChanges(now, shard)
         self.notices: list[hooks.Notice] = []
@@ -94,6 +92,11 @@ class PendingWrites:
         made_room = state.admission is Admission.FREE and before >= Admission.QUEUED and state.places != UNLIMITED
         if made_room or (state.admission is Admission.QUEUED and before is not Admission.QUEUED):
             self.open_gate(order)
+
+    def leave_line(self, order: StoredOrder) -> None:
+        if order.line:
+            self.followups.lines[order.line] = order.workflow_id
+        order.line, order.saved_admission = None, Admission.FREE
 
     def open_gate(self, order: StoredOrder) -> None:
         self.followups.gates[order.gate] = order
@@ -180,13 +183,13 @@ class PendingWrites:
             for listener in hooks.on_notices if self.notices else ():
                 listener(self.notices, self.writes)
             self.counts.add_to(self.writes)
-        flush(self.writes, *self.statements, last=last and not self.runs.need_queueing)
-        self.writes, self.statements = defaultdict(list), []
-        self.runs.queue()
+        flush(self.writes)
+        self.writes = defaultdict(list)
+        self.runs.enqueue()
 
     def _flush_timers(self) -> None:
         if self._timerless:
-            sql.query("DELETE FROM orchestration_timer WHERE order_id IN {ids} RETURNING 1", self._timerless)
+            sql.execute("DELETE FROM orchestration_timer WHERE order_id IN {ids}", self._timerless)
         for order_id, timers in self._timers.items():
             for key, row in timers.items():
                 self.writes[SAVE_TIMERS if row else DROP_TIMERS].append(row or {"order_id": order_id, "key": key})
@@ -195,13 +198,12 @@ class PendingWrites:
 
     def _flush_errors(self) -> None:
         if self._unlisted:
-            gone = f"DELETE FROM orchestration_errorentry WHERE order_id IN {{ids}} RETURNING {', '.join(CAUSE)}"
-            for cause in sql.query(gone, self._unlisted):
+            for cause in error_list.delete_entries_of(self._unlisted):
                 self.counts.count_cause(-1, *cause)
         for rows in self._errors.values():
             self.writes[LIST_ERRORS] += rows
             for row in rows:
-                self.counts.count_cause(1, *(row[column] for column in CAUSE))
+                self.counts.count_cause(1, *(row[column] for column in error_list.Cause._fields))
         self._unlisted, self._errors = [], {}
 
     def close(self) -> None:

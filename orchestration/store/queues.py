@@ -1,65 +1,119 @@
-"""The statements that find a workstation's lanes, and take runs from their fronts."""
+"""The runs that wait for a slot. Each workflow has one queue for each workstation or pool that its jobs ask for."""
 
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from orchestration.db import sql
-from orchestration.db.statements import Statement
+from orchestration.db.writes import Delete
+from orchestration.models import QueuedRun
 
-from . import orders
+from .runs import RUN_TO_START, RunToStart
 
-Queue = tuple[str, int]  # a target and a workflow: the unit that takes turns at a slot
-DRAINING = ("", 0)
-RUN_COLUMNS = "id, order_id, root_id, workflow_id, version_id, step, job, context, target"
+DEQUEUE = Delete(QueuedRun)
 
-# One index probe for each lane, however many runs wait in it.
+
+class Queue(NamedTuple):
+    target: str
+    workflow_id: int
+
+
+class Request(NamedTuple):
+    """How many runs a worker wants from one queue."""
+
+    how_many: int
+    after_run: int = 0  # It has this run and all before it already.
+
+
+# Finding the next workflow costs one look into the index, however many runs wait in each queue.
 _QUEUES = """
-    WITH RECURSIVE lanes(target, workflow) AS (
+    WITH RECURSIVE queues(target, workflow_id) AS (
         SELECT value, CAST(0 AS bigint) FROM {texts} AS targets
         UNION ALL
-        SELECT target, (SELECT min(workflow_id) FROM orchestration_queuedrun AS t
-                        WHERE t.target = lanes.target AND t.workflow_id > lanes.workflow)
-        FROM lanes WHERE workflow IS NOT NULL
+        SELECT target, (SELECT min(workflow_id) FROM orchestration_queuedrun AS queued
+                        WHERE queued.target = queues.target AND queued.workflow_id > queues.workflow_id)
+        FROM queues WHERE workflow_id IS NOT NULL
     )
-    SELECT target, workflow FROM lanes
-    WHERE workflow > 0 UNION ALL SELECT '', 0 FROM orchestration_workstation WHERE name = %s AND draining"""
-_FRONT = """
-    SELECT target, workflow_id, run_id FROM orchestration_queuedrun
-    WHERE target = {0} AND workflow_id = {1} AND avoid <> %s AND {{right}}
-    AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = {1}))
-    ORDER BY target, workflow_id, run_id LIMIT {2} {{skip}}"""
-# Unless it is materialized, PostgreSQL may run the choice again for each row, and take more than its limit.
-_TAKE = """
-    DELETE FROM orchestration_queuedrun WHERE (target, workflow_id, run_id)
-    IN (WITH chosen AS MATERIALIZED ({}) SELECT * FROM chosen) RETURNING run_id"""
-_TAKE_FROM_ONE = _TAKE.format(_FRONT.format("%s", "%s", "%s"))
-_TAKE_FROM_ALL = _TAKE.format(
-    "SELECT front.* FROM json_to_recordset(%s::json) AS queue(name text, workflow bigint, count int),"
-    f" LATERAL ({_FRONT.format('queue.name', 'queue.workflow', 'queue.count')}) AS front"
+    SELECT target, workflow_id FROM queues WHERE workflow_id > 0"""
+
+# A disabled workflow holds back the runs of orders that have not started.
+_FRONT_OF_QUEUE = """
+    SELECT run_id FROM orchestration_queuedrun
+    WHERE target = {target} AND workflow_id = {workflow} AND run_id > {after} AND avoid <> %s
+    AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = {workflow}))
+    ORDER BY target, workflow_id, run_id LIMIT {how_many} {{skip_locked}}"""
+_FRONT_OF_ONE_QUEUE = f"""
+    SELECT {RUN_TO_START} FROM orchestration_run
+    WHERE id IN ({_FRONT_OF_QUEUE.format(target="%s", workflow="%s", after="%s", how_many="%s")})"""
+_FRONT_OF_WANTED_QUEUE = _FRONT_OF_QUEUE.format(
+    target="wanted.name", workflow="wanted.workflow", after="wanted.after", how_many="wanted.count"
 )
-_START = "UPDATE orchestration_run SET state = 'running', workstation = %s, started_at = %s"
-_START_RUNS = f"{_START} WHERE id IN {{ids}} RETURNING {RUN_COLUMNS}"
-_START_TAKEN = f"""{_START} WHERE id = ANY(ARRAY(SELECT * FROM taken))
-    RETURNING {RUN_COLUMNS}, (SELECT json_build_array({orders.COLUMNS}) FROM orchestration_order WHERE id = order_id)"""
+_FRONTS_OF_ALL_QUEUES = f"""
+    SELECT {RUN_TO_START} FROM orchestration_run WHERE id = ANY(ARRAY(
+        SELECT run_id FROM json_to_recordset(%s::json) AS wanted(name text, workflow bigint, after bigint, count int),
+        LATERAL ({_FRONT_OF_WANTED_QUEUE}) AS front))"""
+
+_KEYS_OF_RUNS = "(target, workflow_id, run_id) IN (SELECT target, workflow_id, id FROM orchestration_run WHERE {})"
+_OF_RUNS = _KEYS_OF_RUNS.format("id IN {ids}")
+_OF_ORDERS = _KEYS_OF_RUNS.format("order_id IN {ids}")
 
 
-def with_ready_runs(targets: Collection[str], workstation: str) -> set[Queue]:
-    """Includes `DRAINING` if the workstation is to take none. It takes no lock."""
-    return set(sql.query(_QUEUES, set(targets), workstation))
+def with_ready_runs(targets: Collection[str]) -> set[Queue]:
+    """Returns the queues of these workstations and pools that are not empty. It takes no lock."""
+    return set(sql.select(Queue, _QUEUES, set(targets)))
 
 
-def take(wanted: Mapping[Queue, int], workstation: str, now: str, then: Callable[[list[Any]], None]) -> list[Statement]:
-    """Starts up to so many runs of each lane. `then` gets each one's `RUN_COLUMNS` and, on PostgreSQL, its order."""
+def is_draining(workstation: str) -> bool:
+    return any(sql.column("SELECT draining FROM orchestration_workstation WHERE name = %s", workstation))
+
+
+def disabled_among(workflows: Collection[int]) -> set[int]:
+    statement = "SELECT id FROM orchestration_workflow WHERE id IN {ids} AND NOT enabled"
+    return set(sql.column(statement, list(workflows))) if workflows else set()
+
+
+def lock_fronts(wanted: Mapping[Queue, Request], workstation: str) -> list[RunToStart]:
+    """Locks the oldest runs of each queue that this workstation may take, and that no other worker is taking."""
+    if not wanted:
+        return []
     if sql.POSTGRES:
-        queues = [
-            {"name": target, "workflow": workflow, "count": count} for (target, workflow), count in wanted.items()
+        requests = [
+            {"name": queue.target, "workflow": queue.workflow_id, "after": request.after_run, "count": request.how_many}
+            for queue, request in wanted.items()
         ]
-        return [Statement(_START_TAKEN, (queues, workstation, workstation, now), then, f"taken AS ({_TAKE_FROM_ALL})")]
-    taken: list[Any] = []
+        return sorted(sql.select(RunToStart, _FRONTS_OF_ALL_QUEUES, requests, workstation))
+    found = []
+    for (target, workflow), request in wanted.items():
+        parameters = target, workflow, request.after_run, workstation, workflow, request.how_many
+        found += sql.select(RunToStart, _FRONT_OF_ONE_QUEUE, *parameters)
+    return sorted(found)
 
-    def start(last: list[Any]) -> None:
-        then(sql.query(_START_RUNS, workstation, now, [run for (run,) in taken + last]))
 
-    asked = [Statement(_TAKE_FROM_ONE, (*queue, workstation, queue[1], n), taken.extend) for queue, n in wanted.items()]
-    asked[-1].then = start
-    return asked
+def take_off_queue(runs: Collection[int]) -> set[int]:
+    """Returns those that were still on a queue. A worker has claimed the others."""
+    # On PostgreSQL the lock waits for a claim that is under way, and then finds its row gone.
+    queued = sql.column(f"SELECT run_id FROM orchestration_queuedrun WHERE {_OF_RUNS} {{lock}}", list(runs))
+    if queued:
+        sql.execute(f"DELETE FROM orchestration_queuedrun WHERE {_OF_RUNS}", queued)
+    return set(queued)
+
+
+def mark_orders_started(orders: Collection[int]) -> None:
+    """From now on, disabling their workflow does not hold back these orders' runs."""
+    sql.execute(f"UPDATE orchestration_queuedrun SET first = false WHERE {_OF_ORDERS}", list(orders))
+
+
+def targets_with_ready_runs() -> list[str]:
+    return sql.distinct("orchestration_queuedrun", "target")
+
+
+def avoided_workstations() -> list[tuple[str, str]]:
+    """Returns each pair of a pool and a workstation that a failover in that pool wants to leave."""
+    return sql.query("SELECT DISTINCT target, avoid FROM orchestration_queuedrun WHERE NOT (avoid = '')")
+
+
+def mark_stranded(runs: Collection[int]) -> list[int]:
+    """Returns those that were not marked before, so that only one worker announces each."""
+    unmarked = f"SELECT run_id FROM orchestration_queuedrun WHERE NOT stranded AND {_OF_RUNS} {{lock}}"
+    found = sql.column(unmarked, list(runs))
+    sql.execute(f"UPDATE orchestration_queuedrun SET stranded = true WHERE {_OF_RUNS}", found)
+    return found

@@ -8,13 +8,14 @@ from typing import Any
 
 from django.conf import settings
 
-from orchestration.db import sql
 from orchestration.engine.states import RunState
 from orchestration.models import Workstation
 from orchestration.operations.claims import Assignment, Claimer
 from orchestration.operations.isolation import OUTAGE, each_or_alone
 from orchestration.operations.results import RunResult, take_back
+from orchestration.store import prepare_statements
 from orchestration.store.queues import Queue
+from orchestration.store.runs import states_of_stopped_or_lost
 
 from . import outage
 from .jobs.context import WorkerContext
@@ -54,7 +55,7 @@ class Dispatcher:
         self._audit_at = 0.0
 
     def notify(self, targets: Collection[str]) -> None:
-        if not self._claimer.targets.isdisjoint(targets):
+        if not self._claimer.dealer.targets.isdisjoint(targets):
             self._rung = True
             self.wake()
 
@@ -65,7 +66,7 @@ class Dispatcher:
     def lend_slot(self, execution: Execution) -> Iterator[None]:
         """Lets another job use the slot of one that waits for an order, since that order may need it."""
         self._waiting.append(execution)
-        self.notify(self._claimer.targets)
+        self.notify(self._claimer.dealer.targets)
         try:
             yield
         finally:
@@ -83,7 +84,7 @@ class Dispatcher:
         while self.claiming or self.executions or (lease.in_doubt and lease.running):
             self._collect()
             try:
-                sql.make_hot()
+                prepare_statements()
                 if not lease.running:
                     continue  # the name may be another worker's by now, and so may the word on its runs
                 if lease.in_doubt:
@@ -128,16 +129,18 @@ class Dispatcher:
         """Keeps the number of waiting jobs bounded, while the orders that they wait for still get slots."""
         if len(waiting := self._waiting_jobs()) >= self._slots + EXTRA_WAITING_JOBS:
             callers = {each.assignment.order.workflow for each in waiting}
-            self._claimer.queues = {each for each in self._claimer.queues if each[1] not in callers}
+            self._claimer.dealer.queues = {
+                each for each in self._claimer.dealer.queues if each.workflow_id not in callers
+            }
 
     def _finish_and_claim(self) -> None:
         rung, self._rung = self._rung, False
         queued = (self._free(len(self._results)) > 0 or rung) and self._claimer.look(again=rung)
         if self._bad_queues:
             self._bad_queues = {each: until for each, until in self._bad_queues.items() if until > monotonic()}
-            self._claimer.queues -= self._bad_queues.keys()
+            self._claimer.dealer.queues -= self._bad_queues.keys()
         self._hold_back_callers()
-        if not (self._results or (queued and self._claimer.queues and self._free(0) > 0)):
+        if not (self._results or (queued and self._claimer.dealer.queues and self._free(0) > 0)):
             return
         try:
             self._hand_in(self._results, self._free(len(self._results)))
@@ -152,12 +155,12 @@ class Dispatcher:
             self._results.remove(result)
             self._bad.append((monotonic() + RETRY_BAD_AFTER, result))
         self._claimer.look(again=True)
-        for each in self._claimer.queues - self._bad_queues.keys():
+        for each in self._claimer.dealer.queues - self._bad_queues.keys():
             if each_or_alone([each], self._claim_from):
                 self._bad_queues[each] = monotonic() + RETRY_BAD_AFTER
 
     def _claim_from(self, queues: Sequence[Queue]) -> None:
-        self._claimer.queues = set(queues)
+        self._claimer.dealer.queues = set(queues)
         self._hand_in([], self._free(0))
 
     def _hand_in(self, results: Sequence[RunResult], free: int) -> None:
@@ -166,7 +169,7 @@ class Dispatcher:
             del self.executions[result.run]
         self._results = [each for each in self._results if each.run in self.executions]
         self._start(assignments)
-        if results and self._claimer.queues and self._free(0) > 0:
+        if results and self._claimer.dealer.queues and self._free(0) > 0:
             self.wake()  # the lanes whose turn it was had too little
 
     def _start(self, assignments: Sequence[Assignment]) -> None:
@@ -207,8 +210,7 @@ class Dispatcher:
     def pass_on_stop_requests(self) -> None:
         """For the clock's thread."""
         if watched := {run: each for run, each in self.executions.copy().items() if each.may_be_taken_back}:
-            astir = "SELECT id, state FROM orchestration_run WHERE id IN {ids} AND (stop OR state = 'lost')"
-            for run, state in sql.query(astir, list(watched)):
+            for run, state in states_of_stopped_or_lost(watched).items():
                 if state == RunState.RUNNING:
                     watched[run].stop(RunState.CANCELLED, "Stopped by an operator")
                 elif state == RunState.LOST and watched[run].may_be_taken_back:

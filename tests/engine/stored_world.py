@@ -13,10 +13,11 @@ from orchestration.db import time
 from orchestration.engine.states import RunState
 from orchestration.operations import definitions, orders, runs, submit, timers, workflows
 from orchestration.operations.claims import Claimer
-from orchestration.operations.results import RunResult, refs_of_runs, take_back
+from orchestration.operations.results import RunResult, take_back
 from orchestration.principal import Principal
 from orchestration.queries.orders import counts
 from orchestration.store.orders import copy_of
+from orchestration.store.runs import orders_of_runs
 
 ACTOR = "tester"
 
@@ -128,7 +129,7 @@ class StoredWorld:
 
     @operation
     def hand_in(self, results, free=0, **more):
-        refs = refs_of_runs(results)
+        refs = orders_of_runs(results)
         ended = [RunResult(run, refs[run], RunState(s), s, code, **more) for run, (s, code) in results.items()]
         self.claimer.finish_and_claim(ended, free)
 

@@ -11,7 +11,7 @@ from orchestration.engine import forks
 from orchestration.engine.state import Admission
 from orchestration.operations import orders, workstations
 from orchestration.principal import Principal
-from orchestration.store import admission, followups, unit_of_work
+from orchestration.store import admission, followups, locked_orders
 
 from . import random_driver
 from .invariants import TELL, check
@@ -24,7 +24,7 @@ def workstation(db, monkeypatch):
     monkeypatch.setattr(forks, "CHUNK", 2)
     monkeypatch.setattr(followups, "CHILDREN_AT_ONCE", 2)
     monkeypatch.setattr(orders, "CHUNK", 2)
-    monkeypatch.setattr(unit_of_work, "FULL", 3)
+    monkeypatch.setattr(locked_orders, "FULL", 3)
     monkeypatch.setattr(admission, "ROUND", 1)
     return workstations.join("here", ["default"], 8, "token", None)
 

@@ -1,12 +1,12 @@
-"""A worker guesses that nothing has touched an order while its job ran. A wrong guess must cost only time."""
+"""What happens to an order while its job runs counts when the result is handed in."""
 
 import pytest
 from django.db import connection
 
 from notifications.models import Notification
-from orchestration.db import sql
 from orchestration.models import Order, QueuedRun, Run
 from orchestration.operations import logs, orders, workstations
+from orchestration.principal import Principal
 from orchestration.queries.orders import counts
 
 FLOW = "workflow: flow\njobs: {a: {run: 'true', recovery: rerun}, b: 'true'}\nsteps: [a, b]"
@@ -17,7 +17,6 @@ def running(orchestrator):
     """The first job of one order; another order waits on the queue."""
     orchestrator.apply(FLOW)
     orchestrator.submit("flow"), orchestrator.work()
-    orchestrator.claimer._rest = 0
     orchestrator.submit("flow", 2)
     return orchestrator.claim(1)[0]
 
@@ -26,28 +25,25 @@ def states(run):
     return list(Run.objects.filter(order=run.order.id).order_by("id").values_list("job", "state"))
 
 
-def test_on_postgresql_a_result_and_the_next_claim_are_one_statement(orchestrator, running, monkeypatch):
-    asked, query = [], sql.query
-    monkeypatch.setattr(sql, "query", lambda *given: asked.append(given) or query(*given))
+def test_one_call_stores_a_result_and_claims_its_successor_and_the_next_order(orchestrator, running):
     claimed = orchestrator.claimer.finish_and_claim([orchestrator.result(running)], 2)
-    assert (len(asked) == 1) == sql.POSTGRES
     assert (sorted(each.job for each in claimed), states(running)) == (["a", "b"], [("a", "succ"), ("b", "running")])
+    assert not QueuedRun.objects.exists()
 
 
-def test_also_when_several_workflows_take_turns(orchestrator, running, monkeypatch):
+def test_workflows_take_turns_at_the_free_slots(orchestrator, running):
+    orchestrator.submit("flow", 5)
     orchestrator.apply(FLOW.replace("flow: flow", "flow: other"))
     orchestrator.submit("other")
-    orchestrator.claimer.look(again=True)
-    asked, query = [], sql.query
-    monkeypatch.setattr(sql, "query", lambda *given: asked.append(given) or query(*given))
-    claimed = orchestrator.claimer.finish_and_claim([orchestrator.result(running)], 3)
-    assert (len(asked) == 1) == sql.POSTGRES
+    claimed = orchestrator.claim(4, [orchestrator.result(running)])
     served = sorted((each.graph.workflow.name, each.job) for each in claimed)
-    assert (served, QueuedRun.objects.count()) == ([("flow", "a"), ("flow", "b"), ("other", "a")], 0)
+    assert served == [("flow", "a"), ("flow", "a"), ("flow", "b"), ("other", "a")]
+    assert len({each.run for each in claimed}) == 4
+    assert QueuedRun.objects.count() == 4
 
 
 def test_a_suspension_during_the_job_holds(orchestrator, running):
-    orders.suspend([running.order.id], "tester")
+    orders.suspend([running.order.id], Principal("tester"))
     (other,) = orchestrator.claim(2, [orchestrator.result(running)])
     assert (states(running), states(other), counts()["suspended"]) == ([("a", "succ")], [("a", "running")], 1)
     assert not QueuedRun.objects.exists()
@@ -55,7 +51,7 @@ def test_a_suspension_during_the_job_holds(orchestrator, running):
 
 def test_a_run_that_was_lost_and_cancelled_meanwhile_stays_lost(orchestrator, running):
     workstations.lose_runs("here", "gone")
-    orders.cancel([running.order.id], "tester")
+    orders.cancel([running.order.id], Principal("tester"))
     orchestrator.claim(0, [orchestrator.result(running)])
     assert (states(running), Order.objects.get(id=running.order.id).state) == ([("a", "lost")], "cancelled")
 

@@ -1,0 +1,45 @@
+"""Deletes old orders with all that belongs to them, a bounded number of rows at a time."""
+
+from collections.abc import Collection
+
+from orchestration.db import sql
+
+_TABLES_BY_ORDER = ("historyline", "part", "rulerestart", "timer", "variables")
+
+
+def children_of(parents: Collection[int], limit: int) -> list[int]:
+    return sql.column("SELECT id FROM orchestration_order WHERE parent_id IN {ids} LIMIT %s", list(parents), limit)
+
+
+def lock_orders(ids: Collection[int]) -> list[tuple[int, str]]:
+    """Returns the workflow and the state of each order that another purge has not deleted first."""
+    statement = "SELECT workflow_id, state FROM orchestration_order WHERE id IN {ids} ORDER BY id {lock}"
+    return sql.query(statement, list(ids))
+
+
+def runs_of(orders: Collection[int], limit: int) -> list[int]:
+    return sql.column("SELECT id FROM orchestration_run WHERE order_id IN {ids} LIMIT %s", list(orders), limit)
+
+
+def delete_log_chunks(runs: Collection[int], limit: int) -> int:
+    return sql.execute(
+        """DELETE FROM orchestration_logchunk WHERE (run_id, number) IN
+           (SELECT run_id, number FROM orchestration_logchunk WHERE run_id IN {ids} LIMIT %s)""",
+        list(runs),
+        limit,
+    )
+
+
+def delete_orders(ids: Collection[int]) -> None:
+    """Their runs and children must be gone."""
+    for table in _TABLES_BY_ORDER:
+        sql.execute(f"DELETE FROM orchestration_{table} WHERE order_id IN {{ids}}", list(ids))
+    sql.execute("DELETE FROM orchestration_order WHERE id IN {ids}", list(ids))
+
+
+def delete_empty_cause_counts(limit: int) -> None:
+    sql.execute(
+        """DELETE FROM orchestration_causecount WHERE (signature, minute) IN
+           (SELECT signature, minute FROM orchestration_causecount WHERE count = 0 LIMIT %s {skip_locked})""",
+        limit,
+    )

@@ -1,0 +1,109 @@
+"""Deals a worker's free slots to runs. Queues take turns, so that one workflow's backlog starves no other."""
+
+from bisect import bisect_right
+from collections import Counter, deque
+from collections.abc import Collection
+from time import monotonic
+
+from orchestration.db import sql
+
+from . import queues
+from .new_runs import NewRun
+from .pending_writes import PendingWrites
+from .queues import DEQUEUE, Queue, Request
+from .runs import START_RUNS, RunToStart
+
+TRUST_QUEUES_FOR = 0.05 if sql.POSTGRES else 0.01  # seconds
+# A long list of queues costs more to read, and a newcomer to it waits longer for its turn anyway.
+TRUST_FOR_EACH_QUEUE = 0.001
+
+NewRunsByQueue = dict[Queue, deque[NewRun]]
+
+
+class SlotDealer:
+    """Each worker has one. It remembers which queues have runs, and whose turn is next."""
+
+    def __init__(self, workstation: str, pools: Collection[str]) -> None:
+        self.workstation, self.targets = workstation, {workstation, *pools}
+        self.queues: set[Queue] = set()  # These had runs when the worker last looked.
+        self.draining = False
+        self._looked_at = -TRUST_QUEUES_FOR
+        self._last_served = Queue("", 0)
+
+    def look(self, again: bool = False) -> bool:
+        """Returns whether there seems to be work. Unless told to look `again`, it trusts a recent look."""
+        if again or monotonic() - self._looked_at >= max(TRUST_QUEUES_FOR, TRUST_FOR_EACH_QUEUE * len(self.queues)):
+            self._looked_at = monotonic()
+            self.queues = queues.with_ready_runs(self.targets)
+            self.draining = queues.is_draining(self.workstation)
+        return bool(self.queues) and not self.draining
+
+    def note_queued(self, pending: PendingWrites) -> None:
+        """Learns of the queues that this transaction has put runs into, which spares a look."""
+        self.queues.update(queue for queue in pending.runs.queues if queue.target in self.targets)
+
+    def claim(self, pending: PendingWrites, free: int, keeping_slot: set[int]) -> tuple[list[NewRun], list[RunToStart]]:
+        """Starts up to `free` runs. Returns those that this transaction has made, and those taken from the queues.
+
+        Within a queue the new runs go first, so that orders finish. The orders in `keeping_slot` need no turn.
+        """
+        free = 0 if self.draining else free
+        new, new_by_queue = self._sort_new_runs(pending, free, keeping_slot)
+        queued: list[RunToStart] = []
+        self.note_queued(pending)
+        while (left := free - len(new) - len(queued)) > 0 and (new_by_queue or self.queues):
+            dealt, wanted = self._deal(left, new_by_queue)
+            new += dealt
+            queued += self._lock_from_queues(wanted, queued)
+
+        running = {"state": "running", "workstation": self.workstation, "started_at": pending.stamp}
+        for new_run in new:
+            new_run.row |= running
+        for run in queued:
+            pending.writes[DEQUEUE].append({"target": run.target, "workflow_id": run.workflow_id, "run_id": run.id})
+            pending.writes[START_RUNS].append({"id": run.id, **running})
+        return new, queued
+
+    def _sort_new_runs(
+        self, pending: PendingWrites, free: int, keeping_slot: set[int]
+    ) -> tuple[list[NewRun], NewRunsByQueue]:
+        """Of the new runs that this workstation may take, returns those that keep a slot and those that need a turn."""
+        keep: list[NewRun] = []
+        need_turn: NewRunsByQueue = {}
+        disabled = queues.disabled_among({run.queue.workflow_id for run in pending.runs.unwritten if run.first})
+        for run in pending.runs.unwritten:
+            held_back = run.first and run.queue.workflow_id in disabled
+            if run.queue.target not in self.targets or run.avoid == self.workstation or held_back:
+                continue
+            if run.row["order_id"] in keeping_slot and len(keep) < free:
+                keeping_slot.remove(run.row["order_id"])
+                keep.append(run)
+            else:
+                need_turn.setdefault(run.queue, deque()).append(run)
+        return keep, need_turn
+
+    def _deal(self, slots: int, new_by_queue: NewRunsByQueue) -> tuple[list[NewRun], Counter[Queue]]:
+        """Goes round the queues. Returns the new runs that got a slot, and how many to take from each stored queue."""
+        dealt: list[NewRun] = []
+        wanted: Counter[Queue] = Counter()
+        in_turn = sorted(self.queues.union(new_by_queue))
+        while slots and in_turn:
+            queue = self._last_served = in_turn[bisect_right(in_turn, self._last_served) % len(in_turn)]
+            slots -= 1
+            if queue not in new_by_queue:
+                wanted[queue] += 1
+                continue
+            dealt.append(new_by_queue[queue].popleft())
+            if not new_by_queue[queue]:
+                del new_by_queue[queue]
+                if queue not in self.queues:
+                    in_turn.remove(queue)
+        return dealt, wanted
+
+    def _lock_from_queues(self, wanted: Counter[Queue], taken_already: list[RunToStart]) -> list[RunToStart]:
+        """A queue that yields too few runs is forgotten until the next look."""
+        last_taken = {Queue(run.target, run.workflow_id): run.id for run in taken_already}
+        requests = {queue: Request(how_many, last_taken.get(queue, 0)) for queue, how_many in wanted.items()}
+        found = queues.lock_fronts(requests, self.workstation)
+        self.queues.difference_update(wanted - Counter(Queue(run.target, run.workflow_id) for run in found))
+        return found
