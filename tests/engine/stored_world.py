@@ -19,7 +19,7 @@ from orchestration.queries.orders import counts
 from orchestration.store.orders import copy_of
 from orchestration.store.runs import orders_of_runs
 
-ACTOR = "tester"
+TESTER = Principal("tester")
 
 
 def operation(method):
@@ -85,36 +85,36 @@ class StoredWorld:
 
     @operation
     def define(self, definition):
-        definitions.apply(language.read(json.dumps(definition)), Principal(ACTOR))
+        definitions.apply(language.read(json.dumps(definition)), TESTER)
 
     @operation
     def submit(self, at="", wait=0, copies=1, **variables):
         start_at = time.now() + timedelta(seconds=wait) if wait else None
-        return submit.submit([submit.Submission(self.name, variables, start_at, at=at)] * copies, Principal(ACTOR))
+        return submit.submit([submit.Submission(self.name, variables, start_at, at=at)] * copies, TESTER)
 
     @operation
     def resume(self, order, **options):
-        orders.resume([order], Principal(ACTOR), options=orders.ResumeOptions(**options)).check()
+        orders.resume([order], TESTER, options=orders.ResumeOptions(**options)).check()
 
     @operation
     def suspend(self, order, kill=False):
-        orders.suspend([order], Principal(ACTOR), kill=kill).check()
+        orders.suspend([order], TESTER, kill=kill).check()
 
     @operation
     def cancel(self, order, kill=True):
-        orders.cancel([order], Principal(ACTOR), kill=kill).check()
+        orders.cancel([order], TESTER, kill=kill).check()
 
     @operation
     def confirm(self, run):
-        runs.confirm(run, Principal(ACTOR))
+        runs.confirm(run, TESTER)
 
     @operation
     def rerun(self, run):
-        runs.rerun(run, Principal(ACTOR))
+        runs.rerun(run, TESTER)
 
     @operation
     def enable(self, enabled):
-        (workflows.enable if enabled else workflows.disable)(self.name, ACTOR)
+        (workflows.enable if enabled else workflows.disable)(self.name, TESTER)
 
     @operation
     def claim(self, choose=min):

@@ -7,7 +7,7 @@ import pytest
 
 from orchestration.engine.states import RunState
 from orchestration.operations import orders, results, timers, workflows
-from orchestration.operations.claims import TURN
+from orchestration.operations.claims import KEEP_SLOT_FOR
 from orchestration.principal import Principal
 from orchestration.refusals import WrongState
 
@@ -25,7 +25,7 @@ def test_a_backlog_does_not_keep_another_workflow_from_its_turn(orchestrator, cl
     orchestrator.submit("flood", 300)
     (running,) = orchestrator.claim(1)
     (urgent,) = orchestrator.submit("urgent")
-    clock.advance(TURN)
+    clock.advance(KEEP_SLOT_FOR)
     assert [run.order.id for run in orchestrator.claim(1, [orchestrator.result(running)])] == [urgent]
 
 
@@ -36,7 +36,7 @@ def test_nor_does_a_job_that_retries_without_delay(orchestrator, clock):
     (urgent,) = orchestrator.submit("urgent")
     served = []
     for _ in range(3):
-        clock.advance(0.4 * TURN)
+        clock.advance(0.4 * KEEP_SLOT_FOR)
         (running,) = orchestrator.claim(1, [orchestrator.result(running, "no")])
         served.append(running.order.id == urgent)
     assert served == [False, False, True]
