@@ -11,6 +11,7 @@ from .faults import Fault, Faults, Unknown, either, quoted
 from .limits import MAX_FAULTS
 from .lines import Lines
 from .notifications import NotificationSettings
+from .pasted import LEFTOVERS
 from .rules import RestartRule
 from .scope import Scope
 from .sources import decode, split
@@ -32,20 +33,21 @@ class Document:
     kind: Kind
     name: str
     definition: Definition
-    source: str  # its own text, with comments
-    data: dict[str, Any]  # equal whenever the meaning is; `restore` reads it
+    source: str  # This is the document's own text, with its comments.
+    data: dict[str, Any]  # Documents that mean the same have equal data. `restore` reads it.
     lines: Lines = field(repr=False, compare=False)
 
     def line_of(self, *path: str | int) -> int:
-        """The line in the file, as in `line_of("jobs", "load", "recovery")`."""
+        """Returns the line in the file, as in `line_of("jobs", "load", "recovery")`."""
         return self.lines.find(path)
 
 
 def read(text: str | bytes) -> list[Document]:
-    """All the documents of a YAML or JSON file. Raises Faults, with all of them, if any has one."""
-    documents: dict[tuple[Kind, str], Document] = {}
-    faults = list(islice(_collect(decode(text), documents), MAX_FAULTS + 1))
+    """Returns all the documents of a YAML or JSON file. Raises Faults, with every fault, if any document has one."""
+    decoded, documents = decode(text), dict[tuple[Kind, str], Document]()
+    faults = _first_faults(decoded, documents)
     if faults:
+        faults = _blame_leftovers(decoded, faults)
         more = [Fault(None, f"only the first {MAX_FAULTS} faults are shown")] if len(faults) > MAX_FAULTS else []
         raise Faults(sorted(dict.fromkeys(faults[:MAX_FAULTS]), key=lambda fault: fault.line or 0) + more)
     if not documents:
@@ -54,13 +56,29 @@ def read(text: str | bytes) -> list[Document]:
 
 
 def restore(data: Mapping[str, Any]) -> Definition:
-    """The definition that a document's `data` stands for. References were checked when it was read."""
+    """Returns the definition that a document's `data` stands for. The checks that only a file needs are left out."""
     return next(model for kind, model in KINDS.items() if kind in data).model_validate(dict(data))
+
+
+def _first_faults(text: str, documents: dict[tuple[Kind, str], Document]) -> list[Fault]:
+    return list(islice(_collect(text, documents), MAX_FAULTS + 1))
+
+
+def _blame_leftovers(text: str, faults: list[Fault]) -> list[Fault]:
+    """Where a fault goes away without a leftover of pasting, such as a no-break space, names the leftover instead."""
+    blamed: list[Fault] = []
+    for leftover in LEFTOVERS:
+        if (cleaned := leftover.remove_from(text)) != text:
+            remaining = _first_faults(cleaned, {})
+            if set(faults) - set(remaining):
+                blamed += leftover.faults_in(text)
+                text, faults = cleaned, remaining
+    return blamed + faults
 
 
 def _collect(text: str, documents: dict[tuple[Kind, str], Document]) -> Iterator[Fault]:
     """Adds the good documents to `documents`, and yields the faults of the rest."""
-    from .tree import TooLarge, TreeReader, Unreadable  # only reading needs YAML, which is slow to import
+    from .tree import TooLarge, TreeReader, Unreadable  # Only reading needs YAML, which is slow to import.
 
     reader = TreeReader()
     for first_line, source in split(text):
@@ -105,5 +123,5 @@ def _validate(model: type[Definition], value: Any) -> Definition:
     except ValidationError:
         if not scope.clashing_labels():
             raise
-    # A clash shows only once every step is seen. Going through again reports it where it stands.
+    # A clash shows only once every step is seen. A second pass reports it on its own line.
     return model.model_validate(value, context=Scope(taken_by_jobs=scope.clashing_labels()))

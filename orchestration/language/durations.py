@@ -11,20 +11,24 @@ _LONGEST = 3650 * _MILLISECONDS["d"]
 
 
 def parse_duration(text: str) -> float:
-    """Seconds, to the millisecond."""
-    spelt = text.strip().lower()
-    if re.fullmatch(_NUMBER, spelt):
-        spelt += "s"
-    if not re.fullmatch(f"(?:{_PART}){{1,5}}", spelt):
+    """Returns seconds, to the millisecond."""
+    normalized = text.strip().lower()
+    if re.fullmatch(r"0+[1-9][0-9]*", normalized):
+        raise ValueError(
+            f"{quoted(text)} is ambiguous, because it looks like hours and minutes; give its unit, as in 90s or 1h30m"
+        )
+    if re.fullmatch(_NUMBER, normalized):
+        normalized += "s"
+    if not re.fullmatch(f"(?:{_PART}){{1,5}}", normalized):
         raise ValueError(f"{quoted(text)} is not a duration; write it like 250ms, 90s, 1h30m or 2d")
-    total = round(sum(float(number) * _MILLISECONDS[unit] for number, unit in re.findall(_PART, spelt)))
+    total = round(sum(float(number) * _MILLISECONDS[unit] for number, unit in re.findall(_PART, normalized)))
     if total > _LONGEST:
         raise ValueError(f"{quoted(text)} is too long; a duration is at most 3650d")
     return total / 1000
 
 
 def show_duration(seconds: float) -> str:
-    """Such as 1h30m: text that `parse_duration` reads back."""
+    """Returns text such as 1h30m, which `parse_duration` reads back."""
     left, shown = max(0, round(seconds * 1000)), ""
     for unit, size in _MILLISECONDS.items():
         count, left = divmod(left, size)

@@ -1,4 +1,4 @@
-"""A file's bytes, cut into the text of each document."""
+"""Decodes a file, and cuts it into the text of each document."""
 
 import json
 import re
@@ -11,11 +11,15 @@ UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _MARKER = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 _CONTENT = re.compile(r"^(?!%|---[ \t]*(?:#|$)|\.\.\.[ \t]*$)[ \t]*[^#\s]", re.MULTILINE)
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+# A string or comment that is never closed takes the rest of the text, so that nothing is scanned twice.
+_OPEN_STRING = r'(?P<string>"(?:[^"\\]++|\\.)*+"?)'
+_STRING_OR_COMMENT = re.compile(rf"{_OPEN_STRING}|//.*|/\*(?s:.*?)(?:\*/|\Z)")
+_STRING_OR_LAST_COMMA = re.compile(rf"{_OPEN_STRING}|,(?=\s*+[\]}}])")
 _BEYOND_ASCII = re.compile(r"[^ -~]")
 
 
 def decode(file: str | bytes) -> str:
-    """The text without a byte order mark, and with LF between lines."""
+    """Returns the text without a byte order mark, and with LF between lines."""
     data = file if isinstance(file, bytes) else file[: MAX_BYTES + 1].encode(errors="surrogatepass")
     if len(data) > MAX_BYTES:
         raise Faults([Fault(None, "the file is larger than 5 MB; split it into several")])
@@ -31,7 +35,7 @@ def decode(file: str | bytes) -> str:
 
 
 def split(text: str) -> Iterator[tuple[int, str]]:
-    """Each document's first line and text. Comments above the first `---` go with the document below."""
+    """Yields each document's first line and text. Comments above the first `---` go with the document below."""
     line = 1
     pieces = _MARKER.split(text)
     if len(pieces) > 1 and not _CONTENT.search(pieces[0]):
@@ -43,12 +47,18 @@ def split(text: str) -> Iterator[tuple[int, str]]:
 
 
 def as_yaml(source: str) -> str:
-    """JSON is YAML but for its tabs, surrogate pairs and raw control characters. Respell those, on the same lines."""
+    """Respells what JSON has and YAML lacks: tabs, surrogate pairs, raw control characters and comments.
+
+    Every line keeps its number. A source that is not JSON is returned as it is.
+    """
+    if not source.lstrip().startswith(("{", "[", "/")):
+        return source
+    uncommented = _STRING_OR_COMMENT.sub(lambda found: found["string"] or " " + "\n" * found[0].count("\n"), source)
     try:
-        json.loads(source, parse_int=str)
+        json.loads(_STRING_OR_LAST_COMMA.sub(lambda found: found["string"] or "", uncommented), parse_int=str)
     except (ValueError, RecursionError):
         return source
-    return _JSON_STRING.sub(_respell, source).replace("\t", " ")
+    return _JSON_STRING.sub(_respell, uncommented).replace("\t", " ")
 
 
 def _respell(string: re.Match[str]) -> str:

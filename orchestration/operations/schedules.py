@@ -93,7 +93,7 @@ def _fire(seen: Sequence[NextStart]) -> None:
 def _times_to_run(unit: UnitOfWork, next_start: NextStart, now: datetime, overlaps: bool) -> list[datetime]:
     """Moves the trigger on, and warns of each time that is passed over."""
     schedule, first = next_start.schedule, next_start.due_at
-    latest = max(schedule.latest_until(now) or first, first)
+    latest = schedule.last_time_between(first, now) or first
     times = [latest]
 
     def passed_over(since: datetime, why: str) -> None:
