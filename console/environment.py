@@ -2,17 +2,27 @@
 
 import math
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 from zoneinfo import ZoneInfo
 
 import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
+
+from orchestration.language.zones import check_has_summer_time
+
+SQLITE_PRAGMAS = (
+    "PRAGMA journal_mode=WAL",
+    "PRAGMA synchronous=FULL",
+    "PRAGMA fullfsync=ON",  # On macOS, a plain fsync leaves the data in the drive's cache. Elsewhere this does nothing.
+    "PRAGMA journal_size_limit=67108864",
+)
 
 
 def text(name: str) -> str:
@@ -31,15 +41,31 @@ def number(name: str, default: float, least: float) -> float:
 def url(name: str, *schemes: str) -> str:
     given = text(name)
     with suppress(ValueError):
-        if not given or (urlsplit(given).scheme in schemes and urlsplit(given).port != 0):
+        if not given or (urlsplit(given).scheme in schemes and all(server.port != 0 for server in _servers_in(given))):
             return given
     # The value is not shown, since it may hold a password.
     starts = " or ".join(f"{scheme}://" for scheme in schemes)
     raise ImproperlyConfigured(f"ORCHMON_{name} must be a valid URL that starts with {starts}")
 
 
+def _servers_in(address: str) -> list[SplitResult]:
+    """A PostgreSQL URL may name several servers, with commas between them. Any other URL names one."""
+    parts = urlsplit(address)
+    if not parts.scheme.startswith("postgres"):
+        return [parts]
+    return [urlsplit(f"//{server}") for server in parts.netloc.rpartition("@")[2].split(",")]
+
+
+def base_path(base_url: str) -> str:
+    """Returns the path that the console is served below, such as /jobs, or empty text."""
+    parts = urlsplit(base_url)
+    if parts.query or parts.fragment or not re.fullmatch(r"(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*", parts.path):
+        raise ImproperlyConfigured("ORCHMON_BASE_URL may end only in a path like /jobs, of letters, digits and ._~-")
+    return parts.path
+
+
 def hosts(own: str | None) -> list[str]:
-    """The base URL's host and those of ORCHMON_ALLOWED_HOSTS, as a Host header spells them."""
+    """Returns the base URL's host and those of ORCHMON_ALLOWED_HOSTS, as a Host header spells them."""
     names = [own or "localhost", *text("ALLOWED_HOSTS").replace(",", " ").split()]
     for name in names:
         if "/" in name or name.count(":") == 1:
@@ -64,7 +90,7 @@ def secret_key(folder: Path) -> str:
     path = folder / "secret-key"
     try:
         if not text("KEY") and not path.exists():
-            # Linked into place whole, so that processes starting together agree on one key.
+            # The file is linked into place whole, so that processes that start together agree on one key.
             with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
                 draft.write(secrets.token_urlsafe(50))
                 draft.flush()
@@ -77,6 +103,10 @@ def secret_key(folder: Path) -> str:
 
 def time_zone() -> str:
     name = text("TIME_ZONE") or "UTC"
+    try:
+        check_has_summer_time(name)
+    except ValueError as error:
+        raise ImproperlyConfigured(f"ORCHMON_TIME_ZONE: {error}.") from None
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -94,18 +124,32 @@ def database(folder: Path, lease: float) -> dict[str, Any]:
     # Each thread keeps its connection. Their number is fixed, so there is nothing for a pool to do.
     config |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
     if given.startswith("postgres"):
-        # A frozen or cut-off process must lose its locks, and notice that, well within a lease.
-        patience = round(lease * 1000 / 4)
-        session = f"-c idle_in_transaction_session_timeout={max(patience, 2000)} -c jit=off"
-        # The server's end gives up too, or a machine that loses power in mid-statement would keep its locks for hours.
-        session += f" -c tcp_keepalives_idle={max(1, patience // 1000)} -c tcp_keepalives_interval=2"
-        session += f" -c tcp_keepalives_count=3 -c tcp_user_timeout={max(2 * patience, 4000)}"
-        options = {"connect_timeout": max(2, patience // 1000), "tcp_user_timeout": max(patience, 2000)}
-        options |= {"keepalives_idle": max(1, patience // 1000), "keepalives_interval": 1}
-        theirs = config.get("OPTIONS", {})
-        config["OPTIONS"] = options | theirs | {"options": f"{session} {theirs.get('options', '')}".strip()}
-    else:
-        config["ENGINE"] = "orchestration.db.sqlite"
-        pragmas = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=67108864"
-        config["OPTIONS"] = {"timeout": 60, "transaction_mode": "IMMEDIATE", "init_command": pragmas}
-    return config
+        return _postgresql(config, _servers_in(given), lease)
+    options = {"timeout": 60, "transaction_mode": "IMMEDIATE", "init_command": "; ".join(SQLITE_PRAGMAS)}
+    return config | {"ENGINE": "orchestration.db.sqlite", "OPTIONS": options}
+
+
+def _postgresql(config: dict[str, Any], servers: list[SplitResult], lease: float) -> dict[str, Any]:
+    # A frozen or cut-off process must lose its locks, and notice that, well within a lease.
+    timeout_ms = round(lease * 1000 / 4)
+    options: dict[str, Any] = {
+        "connect_timeout": max(2, timeout_ms // 1000),
+        "tcp_user_timeout": max(timeout_ms, 2000),
+        "keepalives_idle": max(1, timeout_ms // 1000),
+        "keepalives_interval": 1,
+    }
+    # `database_session` applies these. The server must give up on a silent connection too, or a machine that loses
+    # power in the middle of a statement would keep its locks for hours.
+    session_settings = {
+        "jit": "off",
+        "idle_in_transaction_session_timeout": max(timeout_ms, 2000),
+        "tcp_keepalives_idle": max(1, timeout_ms // 1000),
+        "tcp_keepalives_interval": 2,
+        "tcp_keepalives_count": 3,
+        "tcp_user_timeout": max(2 * timeout_ms, 4000),
+    }
+    if len(servers) > 1:
+        config["HOST"] = ",".join(unquote(server.hostname or "") for server in servers)
+        config["PORT"] = ",".join(str(server.port or 5432) for server in servers)
+        options["target_session_attrs"] = "read-write"  # Otherwise libpq would settle for a standby.
+    return config | {"OPTIONS": options | config.get("OPTIONS", {}), "SESSION_SETTINGS": session_settings}
