@@ -9,7 +9,7 @@ from pathlib import Path
 
 from django.apps import apps
 from django.core.management import call_command
-from django.db import connection
+from django.db import connection, models, transaction
 
 MIGRATION_LOCK = int.from_bytes(b"orchmon")
 OLDEST_SQLITE = (3, 34)
@@ -22,37 +22,55 @@ class WrongSchema(Exception):
 
 def require(migrate: bool = False) -> None:
     """Raises WrongSchema unless the database is ready. A new SQLite one is always migrated, since nobody set it up."""
-    if cause := why_unsuitable():
-        raise WrongSchema(cause)
+    _require_suitable()
     if applied() == shipped():
         return
-    with _migration_lock():
+    with changing():
         done = applied()
-        if done - shipped():
-            raise WrongSchema("The database is from a newer release of Orchestration Monitor. Upgrade this one.")
         if done == shipped():
             return
         if not migrate and not (connection.vendor == "sqlite" and _is_new(done)):
             raise WrongSchema("The database's tables are not this release's yet. Run 'orchmon migrate'.")
+        migrate_to(shipped())
+
+
+@contextmanager
+def changing() -> Iterator[None]:
+    """One transaction for any number of migrations, so that a failure leaves the database as it was."""
+    _require_suitable()
+    # SQLite can rebuild a table only while foreign keys are off, and they cannot be switched within a transaction.
+    # Each migration checks them when it ends.
+    with _migration_lock(), connection.constraint_checks_disabled(), transaction.atomic():
+        if applied() - shipped():
+            raise WrongSchema("The database is from a newer release of Orchestration Monitor. Upgrade this one.")
+        yield
+
+
+def migrate_to(targets: Migrations) -> None:
+    """Applies those of the migrations that are missing. Call it within `changing`."""
+    from django.db.migrations.executor import MigrationExecutor
+
+    def check_references(action: str, *_: object) -> None:
+        # PostgreSQL refuses to alter a table while deferred checks of its rows are outstanding.
+        if action == "apply_success" and connection.vendor == "postgresql":
+            connection.check_constraints()
+
+    executor = MigrationExecutor(connection, check_references)
+    newest = executor.loader.graph.leaf_nodes()
+    plan = [step for step in executor.migration_plan(newest) if (step[0].app_label, step[0].name) in targets]
+    with _keeping_last_ids():
+        executor.migrate(newest, plan)
+    if targets == shipped():
+        # No migration is left to apply. The command sends `post_migrate`, on which Django's own apps rely.
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
-def why_unsuitable() -> str:
-    """Returns why the database server or library cannot work at all, or empty text."""
-    if connection.vendor == "sqlite":
-        if sqlite3.sqlite_version_info >= OLDEST_SQLITE:
-            return ""
-        return (
-            f"This Python has SQLite {sqlite3.sqlite_version}, and {'.'.join(map(str, OLDEST_SQLITE))} or later is"
-            " needed. Use a Python with a newer one, or set ORCHMON_DATABASE_URL to a PostgreSQL database."
-        )
-    connection.ensure_connection()
-    if (encoding := connection.connection.info.parameter_status("server_encoding")) == "UTF8":
-        return ""
-    return (
-        f"The database ({location()}) has the encoding {encoding}, which cannot hold all text. Use one that is made"
-        " with: createdb --encoding UTF8 --template template0 NAME"
-    )
+def applied_models() -> list[type[models.Model]]:
+    """The models as the database has them, which may be those of an earlier release."""
+    from django.db.migrations.loader import MigrationLoader
+
+    state = MigrationLoader(connection).project_state(sorted(applied()))
+    return list(state.apps.get_models(include_auto_created=True))
 
 
 def applied() -> Migrations:
@@ -86,9 +104,27 @@ def outage(error: Exception) -> str:
     return f"The database ({location()}) cannot be used: {cause}"
 
 
+def _require_suitable() -> None:
+    if cause := why_unsuitable():
+        raise WrongSchema(cause)
+
+
 def _is_new(done: Migrations) -> bool:
     """A database whose first migration was interrupted counts as new too."""
     return {app for app, _ in done} < {app for app, _ in shipped()}
+
+
+@contextmanager
+def _keeping_last_ids() -> Iterator[None]:
+    """SQLite forgets a table's last id when a migration rebuilds it, and would reuse the id of a purged order."""
+    if connection.vendor != "sqlite" or not applied():
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT seq, name FROM sqlite_sequence")
+        before = cursor.fetchall()
+        yield
+        cursor.executemany("UPDATE sqlite_sequence SET seq = max(seq, %s) WHERE name = %s", before)
 
 
 @contextmanager

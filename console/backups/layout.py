@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from django.apps import apps
 from django.db import connection, models
 from msgspec import Struct
 
@@ -27,10 +26,9 @@ class End(Struct, tag="end"):
     rows: int
 
 
-def kept_models() -> list[type[models.Model]]:
-    """All but sign-ins, which do not outlast a move."""
-    found = (model for app in APPS for model in apps.get_app_config(app).get_models(include_auto_created=True))
-    return [model for model in found if model is not SignInAttempt]
+def is_backed_up(model: type[models.Model]) -> bool:
+    """Sessions and attempts to sign in are left out. The model may be one of an earlier release."""
+    return model._meta.app_label in APPS and model._meta.label != SignInAttempt._meta.label
 
 
 def last_id(model: type[models.Model]) -> int:

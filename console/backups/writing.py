@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
+from django.apps import apps
 from django.db import connection, transaction
 from django.utils import timezone
 
 from console import schema
 from orchestration.refusals import NotFound, WrongState
 
-from .layout import ROWS_AT_ONCE, End, Header, Table, kept_models, last_id
+from .layout import ROWS_AT_ONCE, End, Header, Table, is_backed_up, last_id
 
 _lines = msgspec.json.Encoder().encode_lines
 
@@ -25,14 +26,14 @@ def write(path: Path, advance: Callable[[int], None]) -> int:
     with _whole_or_not_at_all(path) as file, gzip.GzipFile("", "wb", 1, file) as out, _snapshot():
         if rows := _write_tables(out, advance):
             return rows
-        # As under cron, where the settings are easily missing. It must not pass for a backup, or replace one.
+        # An empty database usually means that the settings are missing, as under cron. Keep any earlier backup.
         raise WrongState(f"The database ({schema.location()}) is empty. Check ORCHMON_HOME and ORCHMON_DATABASE_URL.")
 
 
 def _write_tables(out: BufferedIOBase, advance: Callable[[int], None]) -> int:
     total = 0
     out.write(_lines([Header(timezone.now(), sorted(schema.applied()))]))
-    for model in kept_models():
+    for model in filter(is_backed_up, apps.get_models(include_auto_created=True)):
         columns = [field.attname for field in model._meta.concrete_fields]
         out.write(_lines([Table(model._meta.db_table, columns, last_id(model))]))
         rows = model._base_manager.values_list(*columns).iterator(ROWS_AT_ONCE)
@@ -46,7 +47,7 @@ def _write_tables(out: BufferedIOBase, advance: Callable[[int], None]) -> int:
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """All tables as of one moment, holding up no writer."""
+    """Reads all tables as of one moment, without blocking writers."""
     if connection.vendor == "sqlite":
         connection.cursor().execute("BEGIN DEFERRED")  # `atomic` would take the write lock
         try:

@@ -22,6 +22,8 @@ HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class System:
     """`with System(home, ORCHMON_...="...")` runs `orchmon up` there. `options` go to `up`."""
 
+    program = ORCHMON
+
     def __init__(self, home, *options, **settings):
         self.home, self.options, self.port, self.processes = Path(home), options, free_port(), []
         self.home.mkdir(parents=True, exist_ok=True)
@@ -48,6 +50,11 @@ class System:
         self.up = self.start("up", "--port", str(self.port), *self.options)
         until(self.healthy, "/healthz")
 
+    def start_web(self):
+        """Starts the web server alone, in place of `up`."""
+        self.up = self.start("web", "--port", str(self.port))
+        until(self.healthy, "/healthz")
+
     @property
     def output(self):
         return (self.home / "output.txt").read_text()
@@ -61,7 +68,7 @@ class System:
         with (self.home / "output.txt").open("ab") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             process = subprocess.Popen(
-                [ORCHMON, *words], env=self.env | settings, cwd=self.home, start_new_session=True, **streams
+                [self.program, *words], env=self.env | settings, cwd=self.home, start_new_session=True, **streams
             )
         self.processes.append(process)
         return process
@@ -92,7 +99,7 @@ class System:
 
     def command(self, *words, stdin="", check=True, **settings):
         done = subprocess.run(
-            [ORCHMON, *map(str, words)],
+            [self.program, *map(str, words)],
             env=self.env | settings,
             input=stdin,
             capture_output=True,
