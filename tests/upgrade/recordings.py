@@ -21,14 +21,15 @@ class Recording:
         self.tokens, self.replies, self.schedules = stored["tokens"], stored["replies"], stored["schedules"]
         self.cases = {case["name"]: case for case in stored["cases"]}
 
-    def load_into(self, system):
-        """Gives the installation the database that the release left behind."""
-        if url := system.env.get("ORCHMON_DATABASE_URL"):
-            with psycopg.connect(url) as database:
-                database.execute(self.dump)
-        else:
-            with closing(sqlite3.connect(system.home / "orchmon.sqlite3")) as database:
-                database.executescript(self.dump)
+
+def execute(system, script):
+    """Runs SQL in the installation's database."""
+    if url := system.env.get("ORCHMON_DATABASE_URL"):
+        with psycopg.connect(url) as database:
+            database.execute(script)
+    else:
+        with closing(sqlite3.connect(system.home / "orchmon.sqlite3")) as database:
+            database.executescript(script)
 
 
 def family(system, order_id):

@@ -1,5 +1,6 @@
 """Each release's databases and backups read back whole, and their open orders go on to the right end."""
 
+import gzip
 import http.cookiejar
 import json
 import re
@@ -12,7 +13,7 @@ import pytest
 from tests.support.mail import Mailbox
 from tests.support.system import System
 from tests.support.waiting import until
-from tests.upgrade.recordings import BASE_URL, PASSWORD, RELEASES, Recording, act, family
+from tests.upgrade.recordings import BASE_URL, PASSWORD, RELEASES, Recording, act, execute, family
 
 RECORDINGS = sorted(path.parent for path in RELEASES.glob("*/*/database.sql.gz"))
 OTHER_DATABASE = {"sqlite": "postgresql", "postgresql": "sqlite"}
@@ -38,9 +39,32 @@ def installation(request, recording, database):
 
 
 def upgrade(system, recording):
-    recording.load_into(system)
+    execute(system, recording.dump)
     system.command("migrate")
     system.start_web()
+
+
+@pytest.fixture(scope="class")
+def upgraded(request, recording):
+    with installation(request, recording, recording.database) as system:
+        upgrade(system, recording)
+        yield system
+
+
+@pytest.fixture(scope="class")
+def mailbox(recording):
+    with Mailbox() as server:
+        yield server
+
+
+@pytest.fixture(scope="class")
+def running(request, recording, mailbox):
+    with installation(request, recording, recording.database) as system:
+        system.env["ORCHMON_SMTP_URL"] = mailbox.url
+        upgrade(system, recording)
+        (system.home / "mended").touch()
+        system.worker("local", "default", "absent")
+        yield system
 
 
 def differences(recorded, shown, path=""):
@@ -79,13 +103,27 @@ def test_a_backup_reads_back_whole_in_the_other_database(request, recording):
         assert_reads_back(system, recording)
 
 
-class TestBeforeAnyWorkerStarts:
-    @pytest.fixture(scope="class")
-    def upgraded(self, request, recording):
-        with installation(request, recording, recording.database) as system:
-            upgrade(system, recording)
-            yield system
+def test_a_restore_that_fails_while_migrating_changes_nothing_and_can_be_tried_again(request, recording):
+    with installation(request, recording, recording.database) as system:
+        execute(system, "CREATE TABLE orchestration_nextstart (id integer)")  # A migration needs this name.
+        assert "orchestration_nextstart" in system.command("restore", recording.backup, check=False).stderr
+        execute(system, "DROP TABLE orchestration_nextstart")
+        system.command("migrate")  # These empty tables are newer than the file's.
+        assert "is empty" in system.command("backup", system.home / "empty.gz", check=False).stderr
+        system.command("restore", recording.backup)
+        assert len(system.command("orders", "--ids").stdout.split()) == len(recording.replies["/orders"])
 
+
+def test_the_ids_of_purged_orders_and_runs_are_not_used_again(request, recording, tmp_path):
+    backup = gzip.decompress(recording.backup.read_bytes())
+    (tmp_path / "purged.gz").write_bytes(gzip.compress(re.sub(rb'"last_id":[1-9]\d*', b'"last_id":5000', backup)))
+    with installation(request, recording, recording.database) as system:
+        system.command("restore", tmp_path / "purged.gz")
+        assert system.command("submit", "old/finished").stdout == "5001\n"
+        assert system.command("runs", "--order", 5001, "--ids").stdout == "5001\n"
+
+
+class TestBeforeAnyWorkerStarts:
     def test_everything_reads_back_as_the_release_showed_it(self, upgraded, recording):
         assert_reads_back(upgraded, recording)
 
@@ -131,20 +169,6 @@ class TestBeforeAnyWorkerStarts:
 
 
 class TestOnceWorkersRun:
-    @pytest.fixture(scope="class")
-    def mailbox(self, recording):
-        with Mailbox() as server:
-            yield server
-
-    @pytest.fixture(scope="class")
-    def running(self, request, recording, mailbox):
-        with installation(request, recording, recording.database) as system:
-            system.env["ORCHMON_SMTP_URL"] = mailbox.url
-            upgrade(system, recording)
-            (system.home / "mended").touch()
-            system.worker("local", "default", "absent")
-            yield system
-
     def test_what_was_held_stays_held_and_then_every_order_runs_the_right_jobs(self, running, recording):
         cases = recording.cases
 
