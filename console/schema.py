@@ -73,6 +73,24 @@ def applied_models() -> list[type[models.Model]]:
     return list(state.apps.get_models(include_auto_created=True))
 
 
+def why_unsuitable() -> str:
+    """Returns why the database server or library cannot work at all, or empty text."""
+    if connection.vendor == "sqlite":
+        if sqlite3.sqlite_version_info >= OLDEST_SQLITE:
+            return ""
+        return (
+            f"This Python has SQLite {sqlite3.sqlite_version}, and {'.'.join(map(str, OLDEST_SQLITE))} or later is"
+            " needed. Use a Python with a newer one, or set ORCHMON_DATABASE_URL to a PostgreSQL database."
+        )
+    connection.ensure_connection()
+    if (encoding := connection.connection.info.parameter_status("server_encoding")) == "UTF8":
+        return ""
+    return (
+        f"The database ({location()}) has the encoding {encoding}, which cannot hold all text. Use one that is made"
+        " with: createdb --encoding UTF8 --template template0 NAME"
+    )
+
+
 def applied() -> Migrations:
     """Does without Django's migration loader, which would slow down every command."""
     with connection.cursor() as cursor:

@@ -5,9 +5,9 @@ from datetime import datetime
 from django.db import connection, models
 from msgspec import Struct
 
-from console.models import SignInAttempt
-
 APPS = ("console", "orchestration", "notifications")
+ALSO_BACKED_UP = {"auth.Group"}
+LEFT_OUT = {"console.SignInAttempt"}  # Like sessions, these rows matter only for a short while.
 ROWS_AT_ONCE = 100  # a row may hold megabytes
 
 
@@ -27,8 +27,9 @@ class End(Struct, tag="end"):
 
 
 def is_backed_up(model: type[models.Model]) -> bool:
-    """Sessions and attempts to sign in are left out. The model may be one of an earlier release."""
-    return model._meta.app_label in APPS and model._meta.label != SignInAttempt._meta.label
+    """Goes by name, because the model may be one of an earlier release."""
+    label = model._meta.label
+    return label in ALSO_BACKED_UP or (model._meta.app_label in APPS and label not in LEFT_OUT)
 
 
 def last_id(model: type[models.Model]) -> int:
