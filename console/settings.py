@@ -64,7 +64,7 @@ TEMPLATES = [
         "DIRS": [ASSETS / "templates"],
         "APP_DIRS": True,  # Django wraps both loaders in the cached one
         "OPTIONS": {
-            "builtins": ["console.pages.tags"],
+            "builtins": ["console.pages.tags", "console.pages.actions.buttons"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

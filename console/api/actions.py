@@ -1,66 +1,40 @@
-"""What operators do to one order, or to many."""
+"""The calls that carry out actions. All but the resume preview are made from the registry."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from inspect import Parameter, Signature
+from typing import Any, Literal
 
 from django.http import HttpRequest
 from ninja import Router
-from pydantic import Field
+from pydantic import Field, create_model
 
 from console.accounts.access import principal_of
-from console.records.orders import OrderDetail, detail
+from console.records import orders, runs
 from orchestration.engine.preview import Preview
-from orchestration.operations import orders, submit
-from orchestration.operations.orders import Receipt, ResumeOptions
-from orchestration.queries.orders import order_numbered
+from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target, find_action
+from orchestration.operations.actions.perform import perform
+from orchestration.operations.orders import ResumeOptions, preview_resume
+from orchestration.principal import Principal
 
-from .access import OPERATOR
-from .inputs import Body, Id, Reasoned, Variables
+from .access import Token
+from .formats import Done
+from .inputs import Body, Id, Variables
 
-router = Router(tags=["Actions"], auth=OPERATOR)
+router = Router(tags=["Actions"])
 MOST_ORDERS = 10_000
 
-
-class Resume(Reasoned):
-    at: str = Field("", description="The label of the step to go on at.")
-    skip: bool = Field(False, description="Pass over the step that the order stands at.")
-    variables: Variables = Field(default_factory=dict)
-    fresh: bool = Field(False, description="Run the step anew, not as a restart from its checkpoint.")
-    latest: bool = Field(False, description="Go on with the workflow's newest version.")
-
-    def options(self) -> ResumeOptions:
-        return ResumeOptions(self.at, self.skip, self.variables, self.fresh, self.latest)
-
-
-class Suspend(Reasoned):
-    kill: bool = Field(False, description="Stop a running job instead of letting it end.")
-
-
-class Cancel(Reasoned):
-    kill: bool = Field(True, description="With false, a running job may end first.")
-
-
-class Resubmit(Reasoned):
-    at: str = Field("", description="The label of the step to start at.")
-
-
-# What a call without a body means.
-RESUME, SUSPEND, CANCEL, RESUBMIT = Resume(), Suspend(), Cancel(), Resubmit()
-
-
-class Many(Body):
-    ids: list[Id] = Field(max_length=MOST_ORDERS)
-
-
-class ResumeMany(Resume, Many):
-    pass
-
-
-class SuspendMany(Suspend, Many):
-    pass
-
-
-class CancelMany(Cancel, Many):
-    pass
+_VALUE_TYPES: dict[OptionType, Any] = {
+    OptionType.FLAG: bool,
+    OptionType.TEXT: str,
+    OptionType.NUMBER: int,
+    OptionType.STEP: str,
+}
+# An action on an order or a run replies with that record.
+_RECORDS: dict[Target, tuple[type, Callable[[Principal, int], Any]]] = {
+    Target.ORDER: (orders.OrderDetail, lambda who, number: orders.detail(number)),
+    Target.RUN: (runs.RunRecord, lambda who, number: runs.one(number)),
+}
 
 
 @dataclass
@@ -75,56 +49,100 @@ class BulkReceipt:
     skipped: list[Skipped]
 
 
-def _the_order(order_id: int, receipt: Receipt) -> OrderDetail:
-    receipt.check()
-    return detail(order_id)
+def _field(option: Option) -> tuple[Any, Any]:
+    if option.type is OptionType.VARIABLES:
+        return Variables, Field(default_factory=dict, description=option.help)
+    value_type = Literal[option.choices] if option.choices else _VALUE_TYPES[option.type]
+    if option.required:
+        return value_type, Field(description=option.help)
+    value_type = value_type | None if option.default is None else value_type
+    return value_type, Field(option.default, description=option.help)
 
 
-def _itemised(receipt: Receipt) -> BulkReceipt:
-    return BulkReceipt(receipt.changed, [Skipped(number, str(why)) for number, why in sorted(receipt.skipped.items())])
+def _body_model(action: Action, suffix: str, **keys: Any) -> type[Body]:
+    fields: dict[str, Any] = keys | {option.name: _field(option) for option in action.options}
+    return create_model(f"{action.name}_{suffix}".title().replace("_", ""), __base__=Body, **fields)
 
 
-def _only(order_id: int) -> list[int]:
-    return [order_numbered(order_id).id]
+def _options_in(body: Body, action: Action) -> dict[str, Any]:
+    return {option.name: getattr(body, option.name) for option in action.options}
 
 
-@router.post("/orders/{int:order_id}/resume", response=OrderDetail)
-def resume_order(request: HttpRequest, order_id: int, body: Resume = RESUME) -> OrderDetail:
-    return _the_order(order_id, orders.resume(_only(order_id), principal_of(request), body.reason, body.options()))
+def _add_call(
+    action: Action, path: str, name: str, view: Any, model: type[Body], response: type, id_name: str = ""
+) -> None:
+    """Registers `view`. Ninja learns a view's parameters from its signature, so this gives it one."""
+    needs_body = any(field.is_required() for field in model.model_fields.values())
+    body = Parameter(
+        "body", Parameter.KEYWORD_ONLY, annotation=model, default=Parameter.empty if needs_body else model()
+    )
+    in_path = [Parameter(id_name, Parameter.KEYWORD_ONLY, annotation=int)] if id_name else []
+    view.__signature__ = Signature([Parameter("request", Parameter.POSITIONAL_OR_KEYWORD), *in_path, body])
+    view.__name__, view.__doc__ = name, view.__doc__ or f"{action.summary} {action.explanation}"
+    router.post(path, auth=Token(action.role), response=response)(view)
 
 
-@router.post("/orders/{int:order_id}/resume/preview", response=Preview)
-def preview_resume(request: HttpRequest, order_id: int, body: Resume = RESUME) -> Preview:
-    """The steps that the same resume would run if every job succeeded. It changes nothing."""
-    return orders.preview_resume(order_id, body.options())
+def _add_call_by_id(action: Action) -> type[Body]:
+    """Adds a call such as POST /orders/17/cancel, and returns the model of its body."""
+    noun, (record_type, read_record) = action.target.noun, _RECORDS[action.target]
+
+    def view(request: HttpRequest, body: Body, **path: int) -> Any:
+        who, number = principal_of(request), path[f"{noun}_id"]
+        receipt = perform(action, who, [number], _options_in(body, action))
+        receipt.check()
+        return read_record(who, receipt.new_orders[0] if receipt.new_orders else number)
+
+    model, path = _body_model(action, noun), f"/{noun}s/{{int:{noun}_id}}/{action.name}"
+    _add_call(action, path, f"{action.name}_{noun}", view, model, record_type, f"{noun}_id")
+    return model
 
 
-@router.post("/orders/{int:order_id}/suspend", response=OrderDetail)
-def suspend_order(request: HttpRequest, order_id: int, body: Suspend = SUSPEND) -> OrderDetail:
-    return _the_order(order_id, orders.suspend(_only(order_id), principal_of(request), body.reason, body.kill))
+def _add_bulk_call(action: Action) -> None:
+    """Adds a call such as POST /orders/cancel, whose body has the ids."""
+
+    def view(request: HttpRequest, body: Any) -> BulkReceipt:
+        receipt = perform(action, principal_of(request), body.ids, _options_in(body, action))
+        return BulkReceipt(receipt.changed, [Skipped(id, str(why)) for id, why in sorted(receipt.skipped.items())])
+
+    model = _body_model(action, "orders", ids=(list[Id], Field(max_length=MOST_ORDERS)))
+    _add_call(action, f"/orders/{action.name}", f"{action.name}_orders", view, model, BulkReceipt)
 
 
-@router.post("/orders/{int:order_id}/cancel", response=OrderDetail)
-def cancel_order(request: HttpRequest, order_id: int, body: Cancel = CANCEL) -> OrderDetail:
-    return _the_order(order_id, orders.cancel(_only(order_id), principal_of(request), body.reason, body.kill))
+def _add_call_by_name(action: Action) -> None:
+    """Adds a call such as POST /workflows/enable. The name is in the body, because it may hold slashes."""
+    noun = action.target.noun
+    key = "name" if action.target is Target.DEFINITION else noun
+
+    def view(request: HttpRequest, body: Body) -> Done:
+        perform(action, principal_of(request), [getattr(body, key)], _options_in(body, action)).check()
+        return Done()
+
+    model = _body_model(action, noun, **{key: (str, ...)})
+    _add_call(action, f"/{noun}s/{action.name}", f"{action.name}_{noun}", view, model, Done)
 
 
-@router.post("/orders/{int:order_id}/resubmit", response=OrderDetail)
-def resubmit_order(request: HttpRequest, order_id: int, body: Resubmit = RESUBMIT) -> OrderDetail:
-    """Gives the new order."""
-    return detail(submit.resubmit(order_id, principal_of(request), body.reason, body.at))
+def _add_resume_preview(resume: Action, model: type[Body]) -> None:
+    def view(request: HttpRequest, order_id: int, body: Body) -> Preview:
+        """The steps that the same resume would run if every job succeeded. It changes nothing."""
+        options = _options_in(body, resume)
+        del options["reason"]
+        return preview_resume(order_id, ResumeOptions(**options))
+
+    _add_call(resume, "/orders/{int:order_id}/resume/preview", "preview_resume", view, model, Preview, "order_id")
 
 
-@router.post("/orders/resume", response=BulkReceipt)
-def resume_orders(request: HttpRequest, body: ResumeMany) -> BulkReceipt:
-    return _itemised(orders.resume(body.ids, principal_of(request), body.reason, body.options()))
+def _add_calls(action: Action) -> None:
+    if action.target is Target.FAILED_ORDER:
+        return  # The error list takes its ids as plain text, so `errors.py` has that call.
+    if not action.target.has_ids:
+        _add_call_by_name(action)
+        return
+    model = _add_call_by_id(action)
+    if action is find_action(Target.ORDER, "resume"):
+        _add_resume_preview(action, model)
+    if action.bulk:
+        _add_bulk_call(action)
 
 
-@router.post("/orders/suspend", response=BulkReceipt)
-def suspend_orders(request: HttpRequest, body: SuspendMany) -> BulkReceipt:
-    return _itemised(orders.suspend(body.ids, principal_of(request), body.reason, body.kill))
-
-
-@router.post("/orders/cancel", response=BulkReceipt)
-def cancel_orders(request: HttpRequest, body: CancelMany) -> BulkReceipt:
-    return _itemised(orders.cancel(body.ids, principal_of(request), body.reason, body.kill))
+for each in ACTIONS:
+    _add_calls(each)

@@ -10,12 +10,11 @@ from console.records.errors import ErrorFilter, ErrorGroup, ErrorRecord
 from console.records.paging import Page
 from console.records.workflows import RuleRecord
 from orchestration.engine.states import Phase
-from orchestration.operations import rules
 from orchestration.operations.errors import Restarted, restart_lines
 
 from .access import OPERATOR
-from .formats import Done, text_body
-from .inputs import Body, Paging
+from .formats import text_body
+from .inputs import Paging
 
 router = Router(tags=["Errors"])
 
@@ -28,10 +27,6 @@ class ErrorQuery(Paging):
 
     def which(self) -> ErrorFilter:
         return ErrorFilter(self.workflow, self.job, self.phase, self.signature)
-
-
-class NamedRule(Body):
-    rule: str
 
 
 @router.get("/errors", response=Page[ErrorRecord])
@@ -55,15 +50,3 @@ def restart_errors(request: HttpRequest, reason: str = "") -> Restarted:
 @router.get("/rules", response=Page[RuleRecord])
 def list_rules(request: HttpRequest, query: Query[Paging]) -> Page[RuleRecord]:
     return workflows.rules(query.limit, query.cursor)
-
-
-@router.post("/rules/pause", auth=OPERATOR, response=Done)
-def pause_rule(request: HttpRequest, body: NamedRule) -> Done:
-    rules.pause(body.rule, principal_of(request))
-    return Done()
-
-
-@router.post("/rules/unpause", auth=OPERATOR, response=Done)
-def unpause_rule(request: HttpRequest, body: NamedRule) -> Done:
-    rules.unpause(body.rule, principal_of(request))
-    return Done()

@@ -1,18 +1,15 @@
 from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Query, Router
 
-from console.accounts.access import principal_of
 from console.records import runs
 from console.records.paging import Page
 from console.records.runs import RunFilter, RunPage, RunRecord
 from orchestration.engine.states import RunState
-from orchestration.operations.runs import confirm, rerun
 from orchestration.queries import logs
 from orchestration.queries.orders import order_numbered, run_numbered
 
-from .access import OPERATOR
 from .formats import TEXT, TEXT_REPLY
-from .inputs import NO_REASON, Id, Moment, Paging, Reasoned
+from .inputs import Id, Moment, Paging
 
 router = Router(tags=["Runs"])
 
@@ -48,17 +45,3 @@ def get_run(request: HttpRequest, run_id: int) -> RunRecord:
 def get_log(request: HttpRequest, run_id: int) -> StreamingHttpResponse:
     """Both streams, as far as the job has written them."""
     return StreamingHttpResponse(logs.text(run_numbered(run_id).id), content_type=TEXT)
-
-
-@router.post("/runs/{int:run_id}/confirm", auth=OPERATOR, response=RunRecord)
-def confirm_run(request: HttpRequest, run_id: int, body: Reasoned = NO_REASON) -> RunRecord:
-    """The failed run counts as succeeded, and its successors start."""
-    confirm(run_id, principal_of(request), body.reason)
-    return runs.one(run_id)
-
-
-@router.post("/runs/{int:run_id}/rerun", auth=OPERATOR, response=RunRecord)
-def rerun_run(request: HttpRequest, run_id: int, body: Reasoned = NO_REASON) -> RunRecord:
-    """Its job runs again, as a new run. Gives the run that was named."""
-    rerun(run_id, principal_of(request), body.reason)
-    return runs.one(run_id)

@@ -1,18 +1,20 @@
-"""What operators do to orders and runs. Each takes several ids, and exits 1 if any was refused."""
+"""The commands that carry out actions, made from the registry. Each exits 1 if anything was refused."""
 
 import sys
-from collections.abc import Callable, Mapping
+import time
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target
 from orchestration.refusals import Refusal
 
-from .common import Id, assignments, command, local_principal, read_id_list, reason_option, with_database
+from .common import Examples, Id, assignments, local_principal, one_of, read_id_list
+from .database import open_database
 from .output import counted, harmless, say, working
 
 if TYPE_CHECKING:
-    from orchestration.operations.orders import Receipt, ResumeOptions
+    from orchestration.operations.receipts import Receipt
 
 REFUSALS_SHOWN = 20
 
@@ -22,148 +24,129 @@ def _ids(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) -> 
     return list(dict.fromkeys(Id.convert(word, param, ctx) for word in given))
 
 
-orders_argument = click.argument("ids", metavar="ORDER...", nargs=-1, required=True, callback=_ids)
-runs_argument = click.argument("ids", metavar="RUN...", nargs=-1, required=True, callback=_ids)
+def _click_option(option: Option) -> click.Option:
+    flag, common = f"--{option.name.replace('_', '-')}", dict[str, Any](help=option.help)
+    common |= {"required": True} if option.required else {"default": option.default}
+    match option.type:
+        case OptionType.FLAG if option.default:
+            return click.Option([f"{flag}/--no-{flag[2:]}"], show_default=True, **common)
+        case OptionType.FLAG:
+            return click.Option([flag], is_flag=True, **common)
+        case OptionType.TEXT:
+            return click.Option([flag], **common)
+        case OptionType.NUMBER:
+            return click.Option([flag], type=int, **common)
+        case OptionType.CHOICE:
+            return click.Option([flag], type=one_of(option.choices), **common)
+        case OptionType.STEP:
+            return click.Option([flag], metavar="LABEL", **common)
+        case OptionType.VARIABLES:
+            names = ["--set", option.name]
+            return click.Option(names, metavar="NAME=VALUE", multiple=True, callback=assignments, help=option.help)
 
 
-@command()
-@orders_argument
-@click.option("--at", default="", metavar="LABEL", help="Go on at this step, earlier or later.")
-@click.option("--skip", is_flag=True, help="Pass over the step that the order stands at.")
-@click.option(
-    "--set", "variables", metavar="NAME=VALUE", multiple=True, callback=assignments, help="Change a variable."
-)
-@click.option("--fresh", is_flag=True, help="Run the step anew, not as a restart from its checkpoint.")
-@click.option("--latest", is_flag=True, help="Go on with the workflow's newest version.")
-@click.option("--dry-run", is_flag=True, help="Show what would run, and change nothing.")
-@reason_option
-@with_database
-def resume(ids: list[int], dry_run: bool, reason: str, **given: Any) -> None:
-    """Let failed or suspended orders go on.
+class ActionCommand(Examples):
+    """Takes one or more ids or names, and the action's options."""
 
-    With - the ids come from stdin, as for every action.
+    extra_options: tuple[click.Option, ...] = ()
 
-    $ orchmon resume 17 --reason "disk freed"
-    $ orchmon resume 17 --at extract --set region=apac --dry-run
-    $ orchmon orders --state suspended --ids | orchmon resume -
-    """
-    from orchestration.operations import orders
+    def __init__(self, action: Action) -> None:
+        self.action, target = action, action.target
+        keys = click.Argument(
+            ["keys"],
+            metavar=f"{target.noun.upper()}...",
+            nargs=-1,
+            required=True,
+            callback=_ids if target.has_ids else None,
+        )
+        paragraphs = [action.summary, action.explanation]
+        paragraphs += ["With - the ids come from stdin."] if target.has_ids else []
+        help = "\n\n".join(paragraphs) + "".join(f"\n$ {line}" for line in action.examples)
+        params = [keys, *map(_click_option, action.options), *self.extra_options]
+        super().__init__(action.name, params=params, help=help, callback=self.run)
 
-    options = orders.ResumeOptions(**given)
-    if dry_run:
-        _one_by_one("Previewed", "order", ids, lambda number: _preview(number, options))
-    else:
-        _together("Resumed", lambda: orders.resume(ids, local_principal(), reason, options))
+    def run(self, keys: list[Any], **options: Any) -> None:
+        open_database()
+        self.report(self.perform(keys, options), self.action.done)
+
+    def perform(self, keys: list[Any], options: dict[str, Any]) -> "Receipt":
+        from orchestration.operations.actions.perform import find_subjects, perform
+
+        if not self.action.target.has_ids:
+            # All names are looked up first, so that a typo in one of them changes nothing.
+            find_subjects(self.action, local_principal(), keys, options)
+        with working("Working"):
+            return perform(self.action, local_principal(), keys, options)
+
+    def report(self, receipt: "Receipt", done: str) -> None:
+        for number in receipt.new_orders:
+            click.echo(number)
+        for key in sorted(receipt.skipped)[:REFUSALS_SHOWN]:
+            say(str(receipt.skipped[key]))
+        if not self.action.target.has_ids:
+            for name in receipt.changed:
+                say(f"{done.format(name)}.")
+        elif receipt.changed or len(receipt.skipped) != 1:
+            skipped = f", and skipped {len(receipt.skipped):,}" if receipt.skipped else ""
+            say(f"{done.format(counted(len(receipt.changed), self.action.target.noun))}{skipped}.")
+        if receipt.skipped:
+            raise click.exceptions.Exit(1)
 
 
-def _preview(number: int, options: "ResumeOptions") -> None:
-    from orchestration.operations.orders import preview_resume
+class ResumeCommand(ActionCommand):
+    extra_options = (click.Option(["--dry-run"], is_flag=True, help="Show what would run, and change nothing."),)
 
-    seen = preview_resume(number, options)
-    steps = ", ".join(seen.steps) + (", and more" if seen.cut else "")
-    since = f", from the checkpoint {seen.checkpoint!r}" if seen.checkpoint is not None else ""
-    ending = f", and then fail: {seen.failure}" if seen.failure else "."
+    def run(self, keys: list[Any], **options: Any) -> None:
+        if not options.pop("dry_run"):
+            super().run(keys, **options)
+            return
+        open_database()
+        from orchestration.operations.receipts import Receipt
+
+        del options["reason"]
+        receipt = Receipt()
+        for number in keys:
+            try:
+                _print_preview(number, options)
+                receipt.changed.append(number)
+            except Refusal as refusal:
+                receipt.skipped[number] = refusal
+        self.report(receipt, "Previewed {}")
+
+
+def _print_preview(number: int, options: dict[str, Any]) -> None:
+    from orchestration.operations.orders import ResumeOptions, preview_resume
+
+    preview = preview_resume(number, ResumeOptions(**options))
+    steps = ", ".join(preview.steps) + (", and more" if preview.cut else "")
+    since = f", from the checkpoint {preview.checkpoint!r}" if preview.checkpoint is not None else ""
+    ending = f", and then fail: {preview.failure}" if preview.failure else "."
     click.echo(harmless(f"Order {number} would run {steps or 'nothing'}{since}{ending}"))
 
 
-@command()
-@orders_argument
-@click.option("--kill", is_flag=True, help="Stop a running job; resume runs it again.")
-@reason_option
-@with_database
-def suspend(ids: list[int], kill: bool, reason: str) -> None:
-    """Hold orders where they stand, once their running job has ended.
+class DrainCommand(ActionCommand):
+    extra_options = (click.Option(["--wait"], is_flag=True, help="Return once its running jobs have ended."),)
 
-    $ orchmon suspend 17 18 --reason "wait for the fix"
-    """
-    from orchestration.operations import orders
+    def perform(self, keys: list[Any], options: dict[str, Any]) -> "Receipt":
+        from orchestration.operations.workstations import running_on
+        from orchestration.worker.outage import retry_on_outage
 
-    _together("Suspended", lambda: orders.suspend(ids, local_principal(), reason, kill))
-
-
-@command()
-@orders_argument
-@click.option("--kill/--no-kill", default=True, show_default=True, help="Stop a running job, or let it end.")
-@reason_option
-@with_database
-def cancel(ids: list[int], kill: bool, reason: str) -> None:
-    """End orders for good, with a failed outcome.
-
-    $ orchmon cancel 17 --reason "not needed today"
-    $ orchmon errors list --workflow 'test/*' --ids | orchmon cancel -
-    """
-    from orchestration.operations import orders
-
-    _together("Cancelled", lambda: orders.cancel(ids, local_principal(), reason, kill))
+        wait = options.pop("wait")
+        receipt = super().perform(keys, options)
+        with working("Waiting for its jobs to end"):
+            while wait and retry_on_outage(lambda: any(map(running_on, receipt.changed))):
+                time.sleep(0.5)
+        return receipt
 
 
-@command()
-@orders_argument
-@click.option("--at", default="", metavar="LABEL", help="Start at this step.")
-@reason_option
-@with_database
-def resubmit(ids: list[int], at: str, reason: str) -> None:
-    """Submit final orders again, and print the new ids.
-
-    A new order has the old one's variables and date, and the workflow's newest version.
-
-    $ orchmon resubmit 17 --at load
-    """
-    from orchestration.operations import submit
-
-    _one_by_one(
-        "Resubmitted", "order", ids, lambda number: click.echo(submit.resubmit(number, local_principal(), reason, at))
-    )
+_WITH_EXTRA_OPTIONS = {"resume": ResumeCommand, "drain": DrainCommand}
 
 
-@command()
-@runs_argument
-@reason_option
-@with_database
-def confirm(ids: list[int], reason: str) -> None:
-    """Count failed runs as succeeded, so that their successors start.
-
-    $ orchmon confirm 412 --reason "loaded by hand"
-    """
-    from orchestration.operations import runs
-
-    _one_by_one("Confirmed", "run", ids, lambda number: runs.confirm(number, local_principal(), reason))
+def _commands(*targets: Target) -> dict[str, ActionCommand]:
+    chosen = (action for action in ACTIONS if action.target in targets)
+    return {action.name: _WITH_EXTRA_OPTIONS.get(action.name, ActionCommand)(action) for action in chosen}
 
 
-@command()
-@runs_argument
-@reason_option
-@with_database
-def rerun(ids: list[int], reason: str) -> None:
-    """Run the jobs of failed runs again.
-
-    $ orchmon rerun 412
-    """
-    from orchestration.operations import runs
-
-    _one_by_one("Asked for a rerun of", "run", ids, lambda number: runs.rerun(number, local_principal(), reason))
-
-
-def _together(done: str, action: Callable[[], "Receipt"]) -> None:
-    with working("Working"):
-        receipt = action()
-    _report(done, "order", len(receipt.changed), receipt.skipped)
-
-
-def _one_by_one(done: str, noun: str, ids: list[int], action: Callable[[int], object]) -> None:
-    skipped = {}
-    for number in ids:
-        try:
-            action(number)
-        except Refusal as refusal:
-            skipped[number] = refusal
-    _report(done, noun, len(ids) - len(skipped), skipped)
-
-
-def _report(done: str, noun: str, count: int, skipped: Mapping[int, Refusal]) -> None:
-    for number in sorted(skipped)[:REFUSALS_SHOWN]:
-        say(str(skipped[number]))
-    if count or len(skipped) != 1:
-        say(f"{done} {counted(count, noun)}{f', and skipped {len(skipped):,}' if skipped else ''}.")
-    if skipped:
-        raise click.exceptions.Exit(1)
+# Actions on rules are subcommands of `orchmon rules`. `orchmon errors restart` reads a file, and is in `errors.py`.
+RULE_COMMANDS = _commands(Target.RULE)
+COMMANDS = _commands(*(set(Target) - {Target.RULE, Target.FAILED_ORDER}))

@@ -87,23 +87,6 @@ def export(name: str, kind: str | None) -> None:
 
 
 @command()
-@click.argument("name")
-@kind_option
-@with_database
-def remove(name: str, kind: str | None) -> None:
-    """Retire a workflow or rule, keeping its history.
-
-    Its open orders go on, and applying it again brings it back.
-
-    $ orchmon remove finance/old-close
-    """
-    from orchestration.operations import definitions
-
-    definitions.remove(name, local_principal(), kind)
-    say(f"Removed {name}.")
-
-
-@command()
 def schema() -> None:
     """Print the JSON Schema of definitions, for editors.
 

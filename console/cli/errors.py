@@ -10,6 +10,7 @@ import click
 
 from orchestration.engine.states import Phase
 
+from .actions import RULE_COMMANDS
 from .common import (
     Family,
     json_option,
@@ -122,7 +123,7 @@ def restart(file: IO[bytes], reason: str, as_json: bool) -> None:
         say(f"Ignored {counted(len(done.ignored), 'line')}, as not on the error list: {shown}{more}")
 
 
-@click.group(cls=Family)
+@click.group(cls=Family, commands=dict(RULE_COMMANDS))
 def rules() -> None:
     """List and pause restart rules.
 
@@ -141,25 +142,3 @@ def list_rules(as_json: bool) -> None:
 
     columns = "name", "paused", "stage", "restarted", "probe_at", "probe_passed", "probe_output"
     show_list(every(workflows.rules), columns, as_json, "No restart rules.")
-
-
-@rules.command()
-@click.argument("name")
-@with_database
-def pause(name: str) -> None:
-    """Stop a rule from restarting anything."""
-    from orchestration.operations import rules
-
-    rules.pause(name, local_principal())
-    say(f"Paused {name}.")
-
-
-@rules.command()
-@click.argument("name")
-@with_database
-def unpause(name: str) -> None:
-    """Let a paused rule work again."""
-    from orchestration.operations import rules
-
-    rules.unpause(name, local_principal())
-    say(f"Unpaused {name}.")

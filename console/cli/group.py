@@ -9,12 +9,13 @@ import click
 
 from orchestration.refusals import Refusal, hint
 
+from . import actions
 from .common import Examples
 
 # A heading of the help, then the commands that each module of this package has for it.
 SECTIONS = {
     "Serve": {"serve": "up web worker"},
-    "Define": {"definitions": "validate apply export remove schema", "workflows": "workflows enable disable"},
+    "Define": {"definitions": "validate apply export schema", "workflows": "workflows"},
     "Watch": {
         "lists": "orders show runs",
         "log": "log",
@@ -22,11 +23,7 @@ SECTIONS = {
         "notifications": "notifications",
         "workstations": "workstations",
     },
-    "Act": {
-        "submit": "submit",
-        "actions": "resume suspend cancel resubmit confirm rerun",
-        "workstations": "drain undrain",
-    },
+    "Act": {"submit": "submit", "actions": " ".join(actions.COMMANDS)},
     "Administer": {"accounts": "user token", "doctor": "doctor", "upkeep": "migrate backup restore purge completion"},
     "Inside a job": {"in_job": "checkpoint progress set"},
 }
@@ -41,6 +38,8 @@ class Commands(Examples, click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
             return None
+        if cmd_name in actions.COMMANDS:
+            return actions.COMMANDS[cmd_name]
         found = vars(import_module(f"{__package__}.{MODULES[cmd_name]}")).values()
         return next(each for each in found if isinstance(each, click.Command) and each.name == cmd_name)
 

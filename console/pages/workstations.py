@@ -5,17 +5,12 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.views.decorators.http import require_POST
 
-from console.accounts.access import principal_of, requires
 from orchestration.db import sql
 from orchestration.models import Run, Workstation
 from orchestration.operations import workstations
-from orchestration.principal import Role
 
-from . import params
 from .context import frame_of
-from .replies import done
 
 MOST_RUNS, MOST_QUEUED = 8, 10_000
 
@@ -70,11 +65,3 @@ def _pools(stations: list[Workstation]) -> list[Pool]:
         members = [each for each in stations if each.serves(name)]
         pools.append(Pool(name, members, sum(each.slots for each in members if each.takes_work), ready.get(name, 0)))
     return pools
-
-
-@require_POST
-@requires(Role.OPERATOR)
-def switch(request: HttpRequest, action: str) -> HttpResponse:
-    name = params.text(request, "name")
-    (workstations.drain if action == "drain" else workstations.undrain)(name, principal_of(request))
-    return done(f"{name} takes {'no new runs; those under way go on' if action == 'drain' else 'new runs again'}.")

@@ -47,6 +47,13 @@ for (const failure of ["htmx:responseError", "htmx:sendError"]) {
   });
 }
 
+// The second click of a double click would hit whatever the first one has put under the pointer, so it is dropped.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}, { capture: true });
+
 document.addEventListener("click", ({ target }) => {
   closeMenus(target.closest(".menu > summary")?.parentElement);
   target.closest(".toast")?.remove();

@@ -38,6 +38,11 @@ document.addEventListener("click", ({ target, shiftKey }) => {
     htmx.trigger("#poller", "refresh");
   }
 });
+// "Take all" also ticks every row in view. A row that is unticked after that is left out of the action.
+document.addEventListener("change", ({ target }) => target.matches("[data-widen]:checked") && tick(all("[data-tick]"), true));
+document.addEventListener("htmx:configRequest", ({ detail }) => {
+  if (detail.formData.has("all")) for (const box of all("[data-tick]:not(:checked)")) detail.formData.append("except", box.value);
+});
 document.addEventListener("done", ({ detail }) => detail.tone === "good" && tick(all("[data-tick]"), false));
 document.addEventListener("filtered", letGo);
 document.addEventListener("htmx:afterSettle", showTicks);

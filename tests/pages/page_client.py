@@ -44,6 +44,10 @@ class PageClient:
         toast = json.loads(response.get("HX-Trigger", "{}")).get("done", {}).get("message")
         return toast or response.get("HX-Redirect") or words(response.content.decode())
 
+    def refusal(self, url):
+        """The toast that comes in place of a dialog whose action would be refused."""
+        return json.loads(self.client.get(url)["HX-Trigger"])["done"]["message"]
+
     def confirm(self, url, **fields):
         return self.press(url, self.open(url) | fields)
 

@@ -4,16 +4,11 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.views.decorators.http import require_POST
 
-from console.accounts.access import principal_of, requires
 from orchestration.db import sql
 from orchestration.models import Rule
-from orchestration.operations import rules
-from orchestration.principal import Role
 
 from .. import params
-from ..replies import done
 
 MOST_RULES, MOST_RESTARTS = 200, 8
 _LAST_RESTARTS = f"""
@@ -36,11 +31,3 @@ def listing(request: HttpRequest) -> HttpResponse:
         Card(rule, rule.definition.match.written(), [order for id, order in last if id == rule.id]) for rule in found
     ]
     return render(request, "errors/rules.html", {"cards": cards, "cut": len(cards) == MOST_RULES})
-
-
-@require_POST
-@requires(Role.OPERATOR)
-def switch(request: HttpRequest, action: str) -> HttpResponse:
-    name = params.text(request, "name")
-    (rules.pause if action == "pause" else rules.unpause)(name, principal_of(request))
-    return done(f"The rule {name} is {action}d.")

@@ -1,4 +1,4 @@
-"""A workflow's page, and enabling or disabling it."""
+"""A workflow's page."""
 
 from itertools import islice
 from typing import Any
@@ -7,20 +7,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from console.accounts.access import principal_of, requires
 from orchestration.engine.states import OrderState
 from orchestration.language import Job, show_duration
 from orchestration.models import AuditLine, Version, Workflow
-from orchestration.operations import workflows
-from orchestration.principal import Role
 from orchestration.queries.definitions import workflow_named
 from orchestration.queries.orders import counts
 from orchestration.refusals import NotFound
 
 from .. import charts, params
-from ..forms import DialogForm
 from ..orders.diagram import Diagram
-from ..replies import done
 from .differences import differences
 from .listing import in_zone
 
@@ -84,13 +79,3 @@ def _versions(request: HttpRequest, workflow: Workflow) -> dict[str, Any]:
         "versions": versions.defer("source").filter(number__lte=chosen.number + MOST_VERSIONS // 2)[:MOST_VERSIONS],
         "changes": AuditLine.objects.filter(subject=workflow.name).order_by("-id")[:MOST_VERSIONS],
     }
-
-
-@requires(Role.OPERATOR)
-def switch(request: HttpRequest, action: str) -> HttpResponse:
-    workflow, form = workflow_named(params.text(request, "workflow"), retired_too=True), DialogForm(request)
-    if not form.is_valid():
-        return render(request, "workflows/switch.html", {"form": form, "workflow": workflow, "action": action})
-    operation = workflows.enable if action == "enable" else workflows.disable
-    operation(workflow.name, principal_of(request), form.cleaned_data["reason"])
-    return done(f"{workflow.name} is {action}d.")

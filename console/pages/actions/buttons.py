@@ -1,0 +1,98 @@
+"""Template tags that show the buttons of those actions that would be accepted."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from orchestration.operations.actions import Action, Target, actions_on, find_action, offered_to
+from orchestration.principal import Principal
+
+from ..tags import icon
+from .addresses import path_of, url_of
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def action_buttons(
+    context: template.Context,
+    target: str,
+    row: Any,
+    small: bool = False,
+    fits: bool = False,
+    but: str = "",
+    **query: object,
+) -> SafeString:
+    """Shows a button for each action on `row`, as in {% action_buttons "order" order %}.
+
+    A page that already knows that the actions fit passes `fits=True`, which saves asking again. `but` names an
+    action that the page shows by itself.
+    """
+    principal, kind = context["user"].principal, Target(target)
+    allowed = [action for action in actions_on(kind) if principal.has_role(action.role)]
+    actions = [action for action in allowed if action.name != but and (fits or not action.objection(row))]
+    return SafeString("".join(_button(action, row, f"{action.title}…", small, query) for action in actions))
+
+
+@register.simple_tag(takes_context=True)
+def action_button(context: template.Context, target: str, name: str, row: Any, label: str) -> str:
+    """Shows one action's button with a label of the page's own, if the action would be accepted."""
+    action = find_action(Target(target), name)
+    offered = context["user"].principal.has_role(action.role) and not action.objection(row)
+    return _button(action, row, label, False, {}) if offered else ""
+
+
+def _button(action: Action, row: Any, label: str, small: bool, query: dict[str, object]) -> SafeString:
+    key = row.id if action.target.has_ids else row.name
+    looks = {"small": small, "primary": action.primary and not small, "danger": action.dangerous}
+    # The id keeps a refresh from turning a focused button into another action's.
+    return format_html(
+        '<button type="button" id="{}" class="{}" hx-get="{}" hx-target="#dialog">{}</button>',
+        f"{action.name}-{action.target.noun}-{row.id}{'-small' if small else ''}",
+        " ".join(name for name, applies in looks.items() if applies),
+        url_of(action, key, **query),
+        label,
+    )
+
+
+@register.simple_tag(takes_context=True)
+def bulk_buttons(context: template.Context, states: Collection[str], query: str) -> SafeString:
+    """Shows the buttons for the ticked orders of a list that holds orders in these states."""
+    button = '<button type="button" hx-get="{}{}">{}…</button>'
+    actions = bulk_actions(context["user"].principal, states)
+    return SafeString("".join(format_html(button, path_of(action), query, action.title) for action in actions))
+
+
+def bulk_actions(principal: Principal, states: Collection[str]) -> list[Action]:
+    allowed = (action for action in actions_on(Target.ORDER) if action.bulk and principal.has_role(action.role))
+    return [action for action in allowed if not action.states or set(action.states).intersection(states)]
+
+
+def row_buttons(principal: Principal, order: Any) -> SafeString:
+    """Returns the buttons in an order's row. They hold no id, because the row's `hx-vals` supplies it."""
+    return _row_buttons(tuple(action.name for action in offered_to(principal, Target.ORDER, order)))
+
+
+@lru_cache
+def _row_buttons(offered: tuple[str, ...]) -> SafeString:
+    actions = [action for action in actions_on(Target.ORDER) if action.in_rows]
+    buttons = [
+        format_html('<button type="button" hx-get="{}">{}</button>', path_of(action), action.title)
+        for action in actions
+        if action.name in offered and not action.icon
+    ]
+    with_icons = [action for action in actions if action.icon]
+    if any(action.name in offered for action in with_icons):
+        # A blank stands in for an icon that is not offered, so that the icons of all rows line up.
+        blank = SafeString('<span class="blank"></span>')
+        buttons += [_icon_button(action) if action.name in offered else blank for action in with_icons]
+    return SafeString("".join(buttons))
+
+
+def _icon_button(action: Action) -> SafeString:
+    button = '<button type="button" class="quiet" hx-get="{0}" title="{1}" aria-label="{1}">{2}</button>'
+    return format_html(button, path_of(action), action.title, icon(action.icon))

@@ -1,0 +1,64 @@
+"""The form that resumes one order, with all its options and a preview of what will run."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.http import HttpRequest
+
+from orchestration.engine.variables import settable
+from orchestration.operations.actions import Action
+from orchestration.operations.orders import ResumeOptions, preview_resume
+from orchestration.queries.subjects import Subject
+from orchestration.refusals import Refusal
+
+from .. import params
+from ..forms import VariablesForm
+from ..orders.rows import name_of, place_of
+from .forms import ActionForm, step_field, steps_of
+
+SKIP = "#skip"  # This is offered among the steps. No step's key starts with #.
+
+
+class ResumeForm(ActionForm, VariablesForm):
+    template = "actions/resume.html"
+
+    def __init__(self, request: HttpRequest, action: Action, subjects: Sequence[Subject]) -> None:
+        self.order = order = subjects[0].row
+        at = params.text(request, "at")
+        super().__init__(request, action, subjects, at="" if at == order.position.at else at)
+        self.fields["at"] = step_field("Go on at", self._places())
+        names = settable(order.graph, order.graph.nodes.get(order.position.at))
+        self.add_variables({name: value for name, value in order.variables.values.items() if name in names})
+
+    def _places(self) -> dict[str, str]:
+        order, position, asked_for = self.order, self.order.position, self.initial["at"]
+        steps = steps_of(order.graph, position.home, position.at)
+        steps |= steps_of(order.workflow.graph, position.home, position.at)
+        if asked_for:
+            steps.setdefault(asked_for, asked_for)
+        places = {"" if key == position.at else key: name for key, name in steps.items()}
+        places[""] = f"{place_of(order) or 'The end'}, where it stands"
+        if position.at:
+            skipped = name_of(order.graph.nodes[position.at])
+            places[SKIP] = f"Skip {skipped}"
+        return places
+
+    def options(self) -> dict[str, Any]:
+        at = self.cleaned_data["at"]
+        place = {"at": "" if at == SKIP else at, "skip": at == SKIP}
+        return super().options() | place | {"variables": self.changed_variables()}
+
+    def extra_context(self) -> dict[str, Any]:
+        return {"outdated": self.order.version_id != self.order.workflow.version_id} | self._preview()
+
+    def _preview(self) -> dict[str, Any]:
+        given = self.options() if self.is_valid() else {"at": self.initial["at"]}
+        given.pop("reason", None)
+        options = ResumeOptions(**given)
+        try:
+            preview = preview_resume(self.order.id, options)
+        except Refusal as refusal:
+            return {"refusal": refusal}
+        nodes = (self.order.workflow.graph if options.latest else self.order.graph).nodes
+        steps = [(name_of(nodes[key]), preview.branches.get(key, [])) for key in preview.steps]
+        return {"preview": preview, "steps": steps}

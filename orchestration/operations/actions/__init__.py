@@ -1,0 +1,21 @@
+"""What people do to orders, runs, workflows, rules and workstations.
+
+`registry` lists the actions, and `perform` carries one out. The buttons, dialogs, API calls and commands are all made
+from the registry. Only `perform` imports Django, so that `orchmon --help` starts at once.
+"""
+
+from .declaration import Action, Key, Option, OptionType, Target
+from .registry import ACTIONS, actions_on, find_action, names_that_fit, offered_to
+
+__all__ = [
+    "ACTIONS",
+    "Action",
+    "Key",
+    "Option",
+    "OptionType",
+    "Target",
+    "actions_on",
+    "find_action",
+    "names_that_fit",
+    "offered_to",
+]

@@ -1,0 +1,118 @@
+"""Carrying out an action. Pages, the API and commands all come through here."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from orchestration.db.transactions import transactional
+from orchestration.operations.receipts import GuardedIds, Receipt
+from orchestration.principal import Principal
+from orchestration.queries import subjects
+from orchestration.queries.subjects import Subject
+from orchestration.refusals import NotFound, Refusal, WrongState
+from orchestration.store import UnitOfWork, refs_of
+
+from .declaration import Action, Key, Target
+
+# For each key, the fingerprint of the state that a dialog showed.
+Shown = Mapping[Key, str]
+
+_FINDERS: dict[Target, Callable[[Principal, Any], Subject]] = {
+    Target.ORDER: subjects.order,
+    Target.FAILED_ORDER: subjects.order,
+    Target.RUN: subjects.run,
+    Target.WORKFLOW: subjects.workflow,
+    Target.RULE: subjects.rule,
+    Target.WORKSTATION: subjects.workstation,
+}
+
+
+def find_subjects(
+    action: Action, principal: Principal, keys: Collection[Any], options: Mapping[str, Any]
+) -> list[Subject]:
+    """Reads what the keys stand for. A bulk action passes over unknown ids, and any other raises `NotFound`."""
+    principal.require(action.role)
+    if action.bulk:
+        return subjects.orders(principal, keys)
+    if action.target is Target.DEFINITION:
+        return [subjects.definition(principal, key, options.get("kind")) for key in keys]
+    return [_FINDERS[action.target](principal, key) for key in keys]
+
+
+def perform(
+    action: Action, principal: Principal, keys: Collection[Any], options: Mapping[str, Any], shown: Shown | None = None
+) -> Receipt:
+    """Does the action to each of the things that it fits, and skips the others.
+
+    With `shown`, it also skips whatever is no longer in the state that the dialog showed.
+    """
+    principal.require(action.role)
+    call = _Call(action, principal, options, shown)
+    return call.run_in_bulk(keys) if action.bulk else call.run_one_by_one(keys)
+
+
+@dataclass
+class _Call:
+    action: Action
+    principal: Principal
+    options: Mapping[str, Any]
+    shown: Shown | None
+
+    @property
+    def operation(self) -> Callable[..., Any]:
+        found: Callable[..., Any] = resolve_name(f"orchestration.operations.{self.action.operation}")
+        return found
+
+    def run_in_bulk(self, ids: Collection[int]) -> Receipt:
+        refused = {
+            id: type(why)(f"Order {id}: {why}")
+            for id, why in self._refusals(list(ids)).items()
+            if not isinstance(why, NotFound)
+        }
+        done = self.operation(GuardedIds(set(ids) - set(refused), self._refusals), self.principal, **self.options)
+        return Receipt(done.changed, done.skipped | refused)
+
+    def _refusals(self, ids: list[int]) -> dict[Key, Refusal]:
+        found = {each.key: each for each in find_subjects(self.action, self.principal, ids, self.options)}
+        refusals: dict[Key, Refusal] = {}
+        for number in ids:
+            if number not in found:
+                refusals[number] = NotFound("There is no such order.")
+            elif objection := self._objection(found[number]):
+                refusals[number] = WrongState(objection)
+        return refusals
+
+    def run_one_by_one(self, keys: Collection[Key]) -> Receipt:
+        receipt = Receipt()
+        # Actions on named things need no lock, because they come out the same whoever else does them meanwhile.
+        run = transactional(self._run_locked) if self.action.target.has_ids else self._run
+        for key in keys:
+            try:
+                new_order = run(key)
+            except Refusal as refusal:
+                receipt.skipped[key] = refusal
+            else:
+                receipt.changed.append(key)
+                receipt.new_orders += [new_order] if new_order else []
+        return receipt
+
+    def _run_locked(self, key: Key) -> int | None:
+        (subject,) = find_subjects(self.action, self.principal, [key], self.options)
+        UnitOfWork().lock(refs_of([subject.order_id or 0]))
+        return self._run(key)
+
+    def _run(self, key: Key) -> int | None:
+        (subject,) = find_subjects(self.action, self.principal, [key], self.options)
+        if objection := self._objection(subject):
+            raise WrongState(f"{subject.heading}: {objection}")
+        new_order: int | None = self.operation(key, self.principal, **self.options)
+        return new_order
+
+    def _objection(self, subject: Subject) -> str:
+        objection = self.action.objection(subject.row)
+        if self.shown is None:
+            return "" if self.action.idempotent else objection
+        if not objection and self.shown[subject.key] != subject.fingerprint:
+            return f"It has changed since you looked, and is {subject.state} now."
+        return objection
