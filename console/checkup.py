@@ -1,30 +1,33 @@
-"""What `orchmon doctor` looks at."""
+"""The checks that `orchmon doctor` makes."""
 
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from shlex import quote
 from typing import Literal
 from urllib.parse import urlsplit
 
 import redis
 from django.conf import settings
 from django.db import Error, connection
+from django.db.models import Q
 from django.utils import timezone
 
 from notifications.mail import check_server
 from notifications.models import Destination
+from orchestration import language
 from orchestration.db import sql, time
-from orchestration.models import QueuedRun, Workstation
+from orchestration.models import QueuedRun, Rule, Version, Workflow, Workstation
 from orchestration.principal import Role
 from orchestration.refusals import Refusal
 
 from . import schema
 from .models import User
 
-LITTLE_SPACE = 500 * 2**20
-PATIENCE = 3
-WORST_DRIFT = timedelta(seconds=5)
+MIN_FREE_BYTES = 500 * 2**20
+BROKER_TIMEOUT = 3
+MAX_CLOCK_DRIFT = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -37,28 +40,29 @@ class Finding:
 
 def findings() -> Iterator[Finding]:
     try:
-        applied = schema.applied()
+        unsuitable = schema.why_unsuitable()
+        applied = set() if unsuitable else schema.applied()
     except (Error, OSError) as error:
         applied = set()
         advice = "Check that the server runs and the database exists, and ORCHMON_DATABASE_URL."
         yield Finding("FAULT", "database", schema.outage(error), advice)
     else:
-        yield _database()
-        yield _migrations(applied)
+        yield from [Finding("FAULT", "database", unsuitable)] if unsuitable else [_database(), _migrations(applied)]
     yield _broker()
     yield _mail()
     if applied == schema.shipped():
         yield from _workers()
         yield from _deliveries()
+        yield from _definitions()
         yield _admins()
 
 
 def _database() -> Finding:
     if connection.vendor == "sqlite":
-        if (free := shutil.disk_usage(connection.settings_dict["NAME"]).free) < LITTLE_SPACE:
+        if (free := shutil.disk_usage(connection.settings_dict["NAME"]).free) < MIN_FREE_BYTES:
             advice = "Make room, or keep less history: orchmon purge --days 30"
             return Finding("FAULT", "database", f"{schema.location()} has only {free // 2**20} MB left.", advice)
-    elif (drift := abs(time.now(exact=True) - timezone.now())) > WORST_DRIFT:
+    elif (drift := abs(time.now(exact=True) - timezone.now())) > MAX_CLOCK_DRIFT:
         text = f"The clocks of this machine and of {schema.location()} differ by {drift.total_seconds():.0f} s."
         return Finding("note", "database", text, "Schedules follow the database's clock. Set up NTP on both.")
     return Finding("ok", "database", schema.location())
@@ -80,7 +84,8 @@ def _broker() -> Finding:
         return Finding("ok", "broker", "The embedded set-up needs none.")
     url = settings.BROKER_URL.replace("redis+socket://", "unix://")
     try:
-        with redis.Redis.from_url(url, socket_timeout=PATIENCE, socket_connect_timeout=PATIENCE, retry=None) as client:
+        timeouts = {"socket_timeout": BROKER_TIMEOUT, "socket_connect_timeout": BROKER_TIMEOUT}
+        with redis.Redis.from_url(url, retry=None, **timeouts) as client:
             client.ping()
     except (redis.RedisError, ValueError) as error:
         advice = "Start Redis, or mend ORCHMON_BROKER_URL. Jobs still run without it, only later."
@@ -98,18 +103,18 @@ def _mail() -> Finding:
 
 
 def _workers() -> Iterator[Finding]:
-    stations = list(Workstation.objects.order_by("name"))
-    if online := [each.name for each in stations if each.online]:
+    workstations = list(Workstation.objects.order_by("name"))
+    if online := [each.name for each in workstations if each.online]:
         yield Finding("ok", "workers", f"Online: {', '.join(online)}")
     else:
         advice = "Run: orchmon up, or orchmon worker --name NAME"
         yield Finding("FAULT", "workers", "None is online, so nothing runs and no schedule fires.", advice)
-    for each in stations:
+    for each in workstations:
         if not each.online and each.state != Workstation.State.STOPPED:
             advice = f"On {each.host}, look at its log and run: orchmon worker --name {each.name}"
             yield Finding("note", "workers", f"{each.name} is silent since {each.seen_at:%F %T} UTC.", advice)
     for target in sql.distinct(QueuedRun._meta.db_table, "target"):
-        if online and not any(each.takes_work and each.serves(target) for each in stations):
+        if online and not any(each.takes_work and each.serves(target) for each in workstations):
             advice = f"Undrain one, or run: orchmon worker --name NAME --pool {target}"
             yield Finding("FAULT", "workers", f"Runs wait for '{target}', and no workstation takes them.", advice)
 
@@ -118,6 +123,20 @@ def _deliveries() -> Iterator[Finding]:
     for each in Destination.objects.filter(failures__gt=0):
         advice = "Mend it, then press 'Try again' on the Notifications page."
         yield Finding("FAULT", "deliveries", f"{each.label}: {each.error}", advice)
+
+
+def _definitions() -> Iterator[Finding]:
+    """Names stored definitions that an older release took, and that this one would refuse as a file."""
+    workflows, rules = (model.objects.filter(retired=False).values("version") for model in (Workflow, Rule))
+    settings_version = Version.objects.filter(kind="notifications").order_by("-number").values("id")[:1]
+    in_force = Version.objects.filter(Q(id__in=workflows) | Q(id__in=rules) | Q(id__in=settings_version))
+    for version in in_force.defer("data").order_by("name"):
+        try:
+            language.read(version.source)
+        except language.Faults as refused:
+            advice = f"It goes on working as before. Mend it and apply it again: orchmon export {quote(version.name)}"
+            for fault in refused.faults:
+                yield Finding("note", "definitions", f"{version.name}, {fault}", advice)
 
 
 def _admins() -> Finding:

@@ -11,7 +11,7 @@ from orchestration.language.documents import Kind
 from orchestration.operations import definitions
 from orchestration.principal import Role
 from orchestration.queries.definitions import newest
-from orchestration.refusals import TooLarge
+from orchestration.refusals import Invalid, TooLarge
 
 from .access import ADMIN
 from .formats import TEXT, TEXT_REPLY, Done, text_body
@@ -31,11 +31,20 @@ class Applied:
 
 
 @router.post("/definitions", auth=ADMIN, response=Applied, openapi_extra=text_body("application/yaml", "text/plain"))
-def apply_definitions(request: HttpRequest, dry_run: bool = False) -> Applied:
-    """Stores all the documents of a YAML or JSON file, or none. A dry run gives their changes and next starts."""
+def apply_definitions(request: HttpRequest, dry_run: bool = False, base_version: int | None = None) -> Applied:
+    """Stores all the documents of a YAML or JSON file, or none. A dry run gives their changes and next starts.
+
+    With `base_version`, the one document is stored only if that version is still in force; 0 means that none is.
+    """
     if len(request.body) > language.MAX_BYTES:
         raise TooLarge(f"A file of definitions has at most {language.MAX_BYTES // 2**20} MB. Split it into several.")
-    applied = definitions.apply(language.read(request.body), principal_of(request), dry_run)
+    documents = language.read(request.body)
+    base_versions: dict[definitions.Key, int] = {}
+    if base_version is not None:
+        if len(documents) > 1:
+            raise Invalid(f"base_version is for a file with one document, and this one has {len(documents)}.")
+        base_versions[documents[0].kind, documents[0].name] = base_version
+    applied = definitions.apply(documents, principal_of(request), dry_run, base_versions)
     if dry_run:
         return Applied([dry_run_result(each) for each in applied])
     return Applied([AppliedRecord(each.document.kind, each.document.name, each.version) for each in applied])
@@ -47,7 +56,7 @@ def export_definition(request: HttpRequest, name: str, kind: Kind | None = None)
     version = newest(name, kind)
     if version.kind == "notifications":
         principal_of(request).require(Role.ADMIN)
-    return HttpResponse(version.source, content_type=TEXT)
+    return HttpResponse(version.source, content_type=TEXT, headers={"Definition-Version": version.number})
 
 
 @router.post("/definitions/remove", auth=ADMIN, response=Done)

@@ -7,7 +7,7 @@ from orchestration.engine import StepGraph
 
 
 class Version(models.Model):
-    """One stored document: a workflow, a restart rule or the notification settings."""
+    """One stored document: a workflow, a restart rule or the notification settings. It never changes."""
 
     kind = models.TextField()
     name = models.TextField()
@@ -53,8 +53,12 @@ class NextStart(models.Model):
     """The next time of one of a workflow's schedules."""
 
     workflow = models.ForeignKey(Workflow, models.CASCADE, related_name="next_starts")
-    index = models.PositiveIntegerField()  # into the newest version's schedules
+    index = models.PositiveIntegerField()  # This is the schedule's position in the newest version.
     due_at = models.DateTimeField(db_index=True)
+    # This is what the clock showed when `due_at` was set. If it lies in the future, the clock has gone back since.
+    calculated_at = models.DateTimeField(null=True, db_index=True)
+    # Each span is [first, last] in seconds since 1970. No time in one fires again, whatever the clock does.
+    fired_spans = models.JSONField(default=list)
     last_order = models.BigIntegerField(null=True)
 
     @property

@@ -1,8 +1,7 @@
 """Storing and retiring definitions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Max
@@ -17,10 +16,12 @@ from orchestration.queries.definitions import newest, stored_workflow
 from orchestration.refusals import WrongState
 from orchestration.store.locks import lock_until_commit
 
-from . import audit, schedules
+from . import audit, next_starts
 
-APPLY_LOCK = 0x6F726368  # one apply at a time, so that versions are numbered without gaps or twins
-AT_ONCE = 500  # documents that share their statements
+APPLY_LOCK = 0x6F726368  # Applies and removals take turns, so that each sees the result of the one before.
+DOCUMENTS_PER_STATEMENT = 500
+
+Key = tuple[str, str]  # A definition is identified by its kind and its name.
 
 
 @dataclass(frozen=True)
@@ -28,36 +29,60 @@ class Applied:
     document: Document
     version: int
     changed: bool
-    before: str  # the source that was stored; empty for a new definition
+    before: str  # This is the source that was stored before, and is empty for a new definition.
+
+
+class EditConflict(WrongState):
+    """The definition was changed or removed after the edit began. `current` is None if it is not in force."""
+
+    def __init__(self, document: Document, base: int, current: Version | None) -> None:
+        self.document, self.current = document, current
+        base_row = Version.objects.filter(kind=document.kind, name=document.name, number=base)
+        self.base_source = base_row.values_list("source", flat=True).first() or ""
+        if current is None:
+            super().__init__(f"{document.name} was removed or never stored, and this text starts from version {base}.")
+        else:
+            super().__init__(
+                f"{current.created_by} has stored version {current.number} of {document.name}, which this text does"
+                " not start from."
+            )
 
 
 @transactional
-def apply(documents: Sequence[Document], principal: Principal | str, dry_run: bool = False) -> list[Applied]:
-    """Stores all of them or, raising `Faults`, none."""
+def apply(
+    documents: Sequence[Document],
+    principal: Principal | str,
+    dry_run: bool = False,
+    base_versions: Mapping[Key, int] | None = None,
+) -> list[Applied]:
+    """Stores all the documents, or raises `Faults` or `EditConflict` and stores none.
+
+    `base_versions` holds the number of the version that each edit began from, and 0 for a definition that was new or
+    removed. A document that it does not name replaces whatever is stored.
+    """
     principal = Principal(principal) if isinstance(principal, str) else principal
     principal.require(Role.ADMIN)
     lock_until_commit(APPLY_LOCK)
     if faults := language.faults_among(documents, stored_workflow):
         raise Faults([fault for _, fault in faults])
-    parts = (documents[start : start + AT_ONCE] for start in range(0, len(documents), AT_ONCE))
-    applied = [each for part in parts for each in _store(part, principal)]
+    applied = []
+    for start in range(0, len(documents), DOCUMENTS_PER_STATEMENT):
+        applied += _store(documents[start : start + DOCUMENTS_PER_STATEMENT], principal, base_versions or {})
     transaction.set_rollback(dry_run)
     return applied
 
 
-def _store(documents: Sequence[Document], principal: Principal) -> list[Applied]:
+def _store(documents: Sequence[Document], principal: Principal, base_versions: Mapping[Key, int]) -> list[Applied]:
     latest = _newest_versions({document.name for document in documents})
     edits = [_Edit(document, latest.get((document.kind, document.name)), principal) for document in documents]
-    Version.objects.bulk_create(
-        [edit.version for edit in edits if edit.version is not edit.last],
-        update_conflicts=True,
-        unique_fields=["kind", "name", "number"],
-        update_fields=["source", "data"],
-    )
+    for edit in edits:
+        if (base := base_versions.get((edit.document.kind, edit.document.name))) is not None:
+            edit.check_base(base)
+    Version.objects.bulk_create([edit.version for edit in edits if edit.version is not edit.last])
     _point_workflows_at([edit for edit in edits if edit.document.kind == "workflow"])
     for edit in edits:
         if edit.document.kind == "restart_rule":
-            edit.changed |= _point_rule_at(edit.version)
+            _point_rule_at(edit)
     changes = [edit for edit in edits if edit.changed]
     audit.record_all(principal, [(edit.document.name, f"Applied version {edit.version.number}") for edit in changes])
     for edit in changes:
@@ -66,34 +91,45 @@ def _store(documents: Sequence[Document], principal: Principal) -> list[Applied]
     return [Applied(edit.document, edit.version.number, edit.changed, edit.before) for edit in edits]
 
 
-def _newest_versions(names: set[str]) -> dict[tuple[str, str], Version]:
+def _newest_versions(names: set[str]) -> dict[Key, Version]:
     # A name's versions are numbered in the sequence of their ids.
     last = Version.objects.filter(kind__in=KINDS, name__in=names).values("kind", "name").annotate(last=Max("id"))
     return {(each.kind, each.name): each for each in Version.objects.filter(id__in=last.values("last"))}
 
 
 class _Edit:
-    """A document beside the last version with its name. `version` is that, or the row that follows or amends it."""
+    """A document and the last version with its name. `version` is that one if the text is the same, else a new one."""
 
     def __init__(self, document: Document, last: Version | None, principal: Principal) -> None:
         self.document, self.last, self.before = document, last, last.source if last else ""
-        data, stored = document.data, last.data if last else {}
-        self.changed = stored != data
-        if last and not self.changed and last.source == document.source:
+        self.same_meaning = last is not None and last.data == document.data
+        # Editors and `export` add or drop the last line end, which is no reason for a version.
+        self.changed = not self.same_meaning or self.before.strip() != document.source.strip()
+        if last and not self.changed:
             self.version = last
-            return
-        is_new = _versioned(stored) != _versioned(data)
-        self.version = Version(kind=document.kind, name=document.name, source=document.source, data=data)
-        self.version.number, self.version.created_by = (last.number if last else 0) + is_new, principal.name
+        else:
+            self.version = Version(kind=document.kind, name=document.name, source=document.source, data=document.data)
+            self.version.number, self.version.created_by = (last.number if last else 0) + 1, principal.name
 
     @property
     def previous(self) -> language.Definition | None:
         return self.last.definition if self.last else None
 
+    def check_base(self, base: int) -> None:
+        current = self.last if self.last and is_in_force(self.last) else None
+        # Saving what is already in force, as a second click does, overwrites nothing.
+        is_stored_already = current is not None and not self.changed
+        if base != (current.number if current else 0) and not is_stored_already:
+            raise EditConflict(self.document, base, current)
 
-def _versioned(data: dict[str, Any]) -> dict[str, Any]:
-    """A document without its jobs' mail settings, which have no versions."""
-    return data | {"jobs": {name: job | {"mail": None} for name, job in data.get("jobs", {}).items()}}
+
+def is_in_force(newest_version: Version) -> bool:
+    """Returns False if the definition was removed."""
+    if newest_version.kind == "workflow":
+        return Workflow.objects.filter(name=newest_version.name, retired=False).exists()
+    if newest_version.kind == "restart_rule":
+        return Rule.objects.filter(name=newest_version.name, retired=False).exists()
+    return True
 
 
 def _point_workflows_at(edits: list[_Edit]) -> None:
@@ -106,29 +142,32 @@ def _point_workflows_at(edits: list[_Edit]) -> None:
         unique_fields=["name"],
         update_fields=["version", "retired"],
     )
-    timetables = {}
+    schedule_changes = {}
     for edit, workflow in zip(moved, workflows, strict=True):
         edit.changed = True
-        timetables[workflow.id] = _schedules(edit.previous), _schedules(edit.document.definition)
-    schedules.replace_next_starts(timetables)
+        schedule_changes[workflow.id] = _schedules(edit.previous), _schedules(edit.document.definition)
+    next_starts.replace(schedule_changes)
 
 
 def _schedules(definition: language.Definition | None) -> Sequence[language.Schedule]:
     return definition.schedule if isinstance(definition, language.Workflow) else ()
 
 
-def _point_rule_at(version: Version) -> bool:
-    if Rule.objects.filter(version=version, retired=False).exists():
-        return False
-    anew = {"version": version, "retired": False, "stage": Rule.Stage.WATCHING, "failed_trials": 0}
-    Rule.objects.update_or_create(name=version.name, defaults=anew | {"due_at": time.now()})
-    return True
+def _point_rule_at(edit: _Edit) -> None:
+    # A change to the comments alone must not interrupt a round that is under way.
+    in_force = Rule.objects.filter(name=edit.document.name, retired=False)
+    if edit.same_meaning and in_force.update(version=edit.version):
+        return
+    edit.changed = True
+    fresh = {"version": edit.version, "retired": False, "stage": Rule.Stage.WATCHING, "failed_trials": 0}
+    Rule.objects.update_or_create(name=edit.document.name, defaults=fresh | {"due_at": time.now()})
 
 
 @transactional
 def remove(name: str, principal: Principal, kind: str | None = None) -> None:
     """Retires a workflow or rule. Its history stays, its open orders go on, and applying it again brings it back."""
     principal.require(Role.ADMIN)
+    lock_until_commit(APPLY_LOCK)
     version = newest(name, kind)
     if version.kind == "workflow":
         workflow = Workflow.objects.select_for_update(no_key=True).get(name=name)

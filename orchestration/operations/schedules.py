@@ -1,132 +1,150 @@
-"""Orders at set times: exactly one for each, however many workers look."""
+"""Submits orders at their scheduled times: exactly one for each time, however many workers look."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import islice, takewhile
-from zoneinfo import ZoneInfo
-
-from django.db.models import Max
+from itertools import groupby, islice, takewhile
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
-from orchestration.db.writes import Update
-from orchestration.engine.states import OPEN
 from orchestration.hooks import Notice
 from orchestration.language import Schedule
 from orchestration.models import NextStart, Order
 from orchestration.principal import Principal
 from orchestration.store import StoredOrder, UnitOfWork
 
+from . import next_starts
 from .isolation import each_or_alone
 from .submit import Submission, add_orders
 
-LATE = timedelta(minutes=1)  # a time noticed later than this was missed
-SCHEDULES_AT_ONCE, TIMES_AT_ONCE = 100, 20
-NEVER = datetime.fromisoformat("8999-01-01T00:00Z")
-PRINCIPAL = Principal("schedule")
-UPDATE_NEXT_STARTS = Update(NextStart)
-
-
-def replace_next_starts(timetables: Mapping[int, tuple[Sequence[Schedule], Sequence[Schedule]]]) -> None:
-    """Takes the old and the new schedules of each of these locked workflows."""
-    stored, old = NextStart.objects.filter(workflow_id__in=timetables), defaultdict[int, dict[int, NextStart]](dict)
-    for next_start in stored:
-        old[next_start.workflow_id][next_start.index] = next_start
-    stored.delete()
-    scheduled = Order.objects.filter(workflow_id__in=timetables, state__in=OPEN, submitted_by=PRINCIPAL.name)
-    last_open = dict(scheduled.values_list("workflow_id").annotate(Max("id")))
-    new = []
-    for workflow, (before, schedules) in timetables.items():
-        forerunners = _forerunners(schedules, before)
-        for index, schedule in enumerate(schedules):
-            kept = old[workflow].get(forerunners.get(index, -1))
-            due = kept.due_at if kept else next(schedule.times_after(time.now()), NEVER)
-            last = kept.last_order if kept else last_open.get(workflow)
-            new.append(NextStart(workflow_id=workflow, index=index, due_at=due, last_order=last))
-    NextStart.objects.bulk_create(new)
-
-
-def _forerunners(schedules: Sequence[Schedule], before: Sequence[Schedule]) -> dict[int, int]:
-    """Pairs schedules, by index, with old ones that had the same times, so that an edit loses no time that is due."""
-    pairs: dict[int, int] = {}
-    for alike in (Schedule.model_dump_json, lambda schedule: f"{schedule.cron} {schedule.timezone}"):
-        paired = set(pairs.values())
-        left = {alike(schedule): index for index, schedule in enumerate(before) if index not in paired}
-        for index, schedule in enumerate(schedules):
-            if index not in pairs and (key := alike(schedule)) in left:
-                pairs[index] = left.pop(key)
-    return pairs
+PRINCIPAL = Principal(next_starts.SUBMITTED_BY)
+LATE = timedelta(minutes=1)  # With `missed: skip`, a time that is noticed later than this gets no order.
+SCHEDULES_PER_TRANSACTION = 100
+TIMES_PER_TRANSACTION = 20  # This is for each schedule that has `missed: all`.
+MAX_TIMES_LISTED = 200
+MAX_TIMES_COUNTED = 2000
 
 
 def fire_due() -> bool:
-    """Returns whether any fired, in which case there may be more."""
-    due = list(NextStart.objects.filter(due_at__lte=time.now()).order_by("due_at")[:SCHEDULES_AT_ONCE])
-    return len(each_or_alone(due, _fire)) < len(due)
+    """Returns whether any schedule moved on, in which case there may be more to do."""
+    now = time.now()
+    found = list(NextStart.objects.filter(next_starts.stale(now))[:SCHEDULES_PER_TRANSACTION])
+    found += NextStart.objects.filter(due_at__lte=now).order_by("due_at")[:SCHEDULES_PER_TRANSACTION]
+    return len(each_or_alone(found, _fire)) < len(found)
 
 
 @transactional
 def _fire(seen: Sequence[NextStart]) -> None:
-    unit, now = UnitOfWork(), time.now()
+    unit = UnitOfWork()
     unit.lock_workflows({next_start.workflow_id for next_start in seen})
-    next_starts = list(
-        NextStart.objects.filter(id__in=[each.id for each in seen], due_at__lte=now).select_related("workflow")
-    )
-    last = [next_start.last_order for next_start in next_starts if next_start.last_order]
-    still_open = set(Order.objects.filter(id__in=last, ended_at=None).values_list("id", flat=True))
-    wanted = [
+    now = time.now(exact=True)  # After a jump of the clock, the workers' estimates of it disagree for a while.
+    rows = list(NextStart.objects.filter(id__in=[each.id for each in seen]).select_related("workflow"))
+    for next_start in rows:
+        if next_starts.is_stale(next_start, now):
+            _recalculate(unit, next_start, now)
+    due = [next_start for next_start in rows if next_start.due_at <= now]
+    last_orders = [next_start.last_order for next_start in due if next_start.last_order]
+    still_open = set(Order.objects.filter(id__in=last_orders, ended_at=None).values_list("id", flat=True))
+    starts = [
         (next_start, moment)
-        for next_start in next_starts
-        for moment in _times_to_run(unit, next_start, now, next_start.last_order in still_open)
+        for next_start in due
+        for moment in _advance(unit, next_start, now, last_is_open=next_start.last_order in still_open)
     ]
-    orders = add_orders(unit, [_submission(next_start, moment) for next_start, moment in wanted], PRINCIPAL)
+    orders = add_orders(unit, [_submission(next_start, moment) for next_start, moment in starts], PRINCIPAL)
     unit.settle()
-    for (next_start, _), order in zip(wanted, orders, strict=True):
+    for (next_start, _), order in zip(starts, orders, strict=True):
         next_start.last_order = order.id if isinstance(order, StoredOrder) else order
-    unit.pending.writes[UPDATE_NEXT_STARTS] += [
-        {"id": each.id, "due_at": time.stamp(each.due_at.timestamp()), "last_order": each.last_order}
-        for each in next_starts
-    ]
+    next_starts.save(rows)
     unit.commit()
 
 
-def _times_to_run(unit: UnitOfWork, next_start: NextStart, now: datetime, overlaps: bool) -> list[datetime]:
-    """Moves the trigger on, and warns of each time that is passed over."""
-    schedule, first = next_start.schedule, next_start.due_at
-    latest = schedule.last_time_between(first, now) or first
-    times = [latest]
-
-    def passed_over(since: datetime, why: str) -> None:
-        text = f"The schedule's time {_local(schedule, since)} was passed over: {why}"
-        workflow = next_start.workflow
-        unit.pending.notices.append(Notice("warning", text, unit.now, False, workflow.id, workflow.name))
-
+def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_open: bool) -> list[datetime]:
+    """Moves a due schedule on, and reports the times that get no order. Returns those that get one."""
     if not next_start.workflow.enabled:
-        passed_over(first, "the workflow is disabled")
-        times = []
-    elif schedule.missed == "all":
-        times = [first, *islice(takewhile(now.__ge__, schedule.times_after(first)), TIMES_AT_ONCE)]
-        latest = times[-1]
-    elif schedule.missed == "skip" and now - latest > LATE:
-        passed_over(first, f"no worker ran from then until {_local(schedule, now)}")
-        times = []
-    elif first < latest:
-        passed_over(first, f"no worker ran, and only the latest time, {_local(schedule, latest)}, is made up for")
+        next_starts.move_past(next_start, now, now)
+        return []
+    schedule, first = next_start.schedule, next_start.due_at
+    if schedule.missed == "all" and schedule.overlap == "allow":
+        times = list(islice(_times_between(next_start, first, now), TIMES_PER_TRANSACTION)) or [first]
+        next_starts.record_fired(next_start, times[0], times[-1])
+        next_starts.move_past(next_start, times[-1], now)
+        return times
 
-    if times and schedule.overlap == "skip" and (overlaps or len(times) > 1):
-        passed_over(times[0 if overlaps else 1], "the last order is still open")
-        times = [] if overlaps else times[:1]
-    next_start.due_at = next(schedule.times_after(latest), NEVER)
+    latest = schedule.last_time_between(first, now) or first
+    chosen = first if schedule.missed == "all" else latest
+    too_late = schedule.missed == "skip" and now - chosen > LATE
+    overlaps = schedule.overlap == "skip" and last_is_open
+    fired_early = chosen != first and next_starts.end_of_fired_span(next_start, chosen)
+    times = [] if too_late or overlaps or fired_early else [chosen]
+    if first < latest or too_late:
+        missed = _describe(schedule, _times_between(next_start, first, now), latest, leave_out=times)
+        made_up = f" Only {_show(schedule, chosen)} got an order." if times else ""
+        _notify(unit, next_start, "error", f"No worker ran when the schedule was due, so it missed {missed}.{made_up}")
+    elif overlaps:
+        text = f"The schedule's time {_show(schedule, first)} got no order, because the last order is still open."
+        _notify(unit, next_start, "warning", text)
+    if times or first == latest:
+        next_starts.record_fired(next_start, chosen, chosen)
+    next_starts.move_past(next_start, now, now)
     return times
+
+
+def _recalculate(unit: UnitOfWork, next_start: NextStart, now: datetime) -> None:
+    """Mends a stale next start, and reports what a clock that was ahead did to the schedule."""
+    schedule, old_due_at, clock_was_ahead = next_start.schedule, next_start.due_at, bool(next_start.calculated_at)
+    next_starts.recalculate(next_start, now)
+    if not next_start.workflow.enabled:
+        return
+    resumes = f"The schedule's next start is {_show(schedule, next_start.due_at)}."
+    if fired_early := _describe_fired_early(next_start, now):
+        text = f"The clock was ahead, so orders were submitted early for {fired_early}, and will not be again."
+        _notify(unit, next_start, "error", f"{text} {resumes}")
+    elif clock_was_ahead and next_start.due_at != old_due_at:
+        _notify(unit, next_start, "warning", f"The clock was ahead, and has gone back. {resumes}")
+
+
+def _describe_fired_early(next_start: NextStart, now: datetime) -> str:
+    schedule, parts = next_start.schedule, []
+    for first, last in next_start.fired_spans:
+        after = max(now, datetime.fromtimestamp(first - 1, now.tzinfo))
+        if latest := schedule.last_time_between(after, datetime.fromtimestamp(last, now.tzinfo)):
+            parts.append(_describe(schedule, takewhile(latest.__ge__, schedule.times_after(after)), latest))
+    return " and ".join(parts)
+
+
+def _times_between(next_start: NextStart, first: datetime, last: datetime) -> Iterator[datetime]:
+    """Yields the times that have not fired, both ends included."""
+    return takewhile(last.__ge__, next_starts.unfired_times_after(next_start, first - timedelta(seconds=1)))
 
 
 def _submission(next_start: NextStart, moment: datetime) -> Submission:
     schedule = next_start.schedule
-    day = moment.astimezone(ZoneInfo(schedule.timezone)).date()
-    return Submission(
-        next_start.workflow.name, schedule.variables, order_date=day, reason=f"for {_local(schedule, moment)}"
-    )
+    day, reason = schedule.local(moment).date(), f"for {_show(schedule, moment)}"
+    return Submission(next_start.workflow.name, schedule.variables, order_date=day, reason=reason)
 
 
-def _local(schedule: Schedule, moment: datetime) -> str:
-    return f"{moment.astimezone(ZoneInfo(schedule.timezone)):%Y-%m-%d %H:%M} {schedule.timezone}"
+def _notify(unit: UnitOfWork, next_start: NextStart, kind: str, text: str) -> None:
+    workflow = next_start.workflow
+    unit.pending.notices.append(Notice(kind, text, unit.now, kind == "error", workflow.id, workflow.name))
+
+
+def _describe(
+    schedule: Schedule, times: Iterable[datetime], latest: datetime, leave_out: Sequence[datetime] = ()
+) -> str:
+    """Names each of the times, which end at `latest`. Too many for a list are named as a range of the cron line."""
+    found = list(islice((moment for moment in times if moment not in leave_out), MAX_TIMES_COUNTED + 1))
+    if len(found) > MAX_TIMES_LISTED:
+        count = f"more than {MAX_TIMES_COUNTED:,}" if len(found) > MAX_TIMES_COUNTED else f"{len(found):,}"
+        end = f"{'until before' if latest in leave_out else 'to'} {_show(schedule, latest)}"
+        return f"{count} times: all of '{schedule.cron}' from {_show(schedule, found[0])} {end}"
+    by_day = groupby(map(schedule.local, found), datetime.date)
+    listed = "; ".join(f"{day} {', '.join(map(_time_of_day, moments))}" for day, moments in by_day)
+    return f"{listed} {schedule.timezone}" if len(found) == 1 else f"{len(found)} times: {listed} {schedule.timezone}"
+
+
+def _show(schedule: Schedule, moment: datetime) -> str:
+    local = schedule.local(moment)
+    return f"{local.date()} {_time_of_day(local)} {schedule.timezone}"
+
+
+def _time_of_day(local: datetime) -> str:
+    return f"{local:%H:%M:%S}" if local.second else f"{local:%H:%M}"

@@ -9,7 +9,7 @@ from orchestration.principal import SYSTEM, Principal, Role
 from orchestration.queries.definitions import workflow_named
 from orchestration.store import CHUNK
 
-from . import audit
+from . import audit, next_starts
 from .orders import act, tell
 from .submit import with_reason
 
@@ -40,8 +40,12 @@ def _switch(name: str, principal: Principal, reason: str, enabled: bool) -> None
     @transactional
     def switch() -> None:
         because = "" if enabled else f"by {principal.name}" + (f": {reason}" if reason else "")
-        which = Workflow.objects.filter(id=workflow_named(name, retired_too=True).id, enabled=not enabled)
-        if which.update(enabled=enabled, disabled_because=because):
+        workflow_id = workflow_named(name, retired_too=True).id
+        if Workflow.objects.filter(id=workflow_id, enabled=not enabled).update(
+            enabled=enabled, disabled_because=because
+        ):
+            if enabled:
+                next_starts.skip_passed_times(workflow_id)
             audit.record(principal, name, says)
 
     switch()

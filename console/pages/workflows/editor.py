@@ -35,13 +35,18 @@ def _stored(request: HttpRequest) -> Version:
 def edit(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         version = _stored(request) if "name" in request.GET else None
-        context = {"version": version, "source": version.source if version else FIRST_DRAFT}
+        context = {
+            "version": version,
+            "source": version.source if version else FIRST_DRAFT,
+            "base_version": version.number if version and definitions.is_in_force(version) else 0,
+        }
         return render(request, "workflows/editor.html", context)
     saving = "check" not in request.POST
     try:
         documents = language.read(plain_newlines(request.POST.get("source", "")))
-        _refuse_to_overwrite(documents, params.id_in(request.POST.get("base", "")))
-        applied = definitions.apply(documents, principal_of(request), dry_run=not saving)
+        applied = definitions.apply(documents, principal_of(request), not saving, _base_versions(request, documents))
+    except definitions.EditConflict as conflict:
+        return render(request, "workflows/verdict.html", _describe_conflict(request, conflict) | {"saving": saving})
     except language.Faults as faults:
         return render(request, "workflows/verdict.html", {"faults": faults.faults, "saving": saving})
     if not saving:
@@ -53,21 +58,22 @@ def edit(request: HttpRequest) -> HttpResponse:
     return go_to(params.workflow_link(name) if kind == "workflow" else HOMES[kind])
 
 
-def _refuse_to_overwrite(documents: list[language.Document], base: int | None) -> None:
-    """The editor replaces only the version that it was opened with, and so nobody's unseen work."""
-    names = {(each.kind, each.name): each for each in documents}
-    stored = Version.objects.filter(name__in=[name for _, name in names]).defer("source", "data").order_by("number")
-    faults = [
-        language.Fault(
-            names[key].line_of(),
-            f"{version.created_by} has stored version {version.number} of {version.name}, which this text does not"
-            " start from. Open that version in the editor, and make your change there.",
-        )
-        for key, version in {(each.kind, each.name): each for each in stored}.items()
-        if key in names and version.id != base
-    ]
-    if faults:
-        raise language.Faults(faults)
+def _base_versions(request: HttpRequest, documents: list[language.Document]) -> dict[definitions.Key, int]:
+    """The editor replaces only the version that it was opened with. Any other document in its text must be new."""
+    opened = request.POST.get("base_kind", ""), request.POST.get("base_name", "")
+    # "Save over it" names the version whose changes the user has just been shown.
+    number = params.id_in(request.POST.get("save_over") or request.POST.get("base_version", "")) or 0
+    return {(each.kind, each.name): 0 for each in documents} | {opened: number}
+
+
+def _describe_conflict(request: HttpRequest, conflict: definitions.EditConflict) -> dict[str, object]:
+    document, current = conflict.document, conflict.current
+    is_the_opened_one = (document.kind, document.name) == (request.POST.get("base_kind"), request.POST.get("base_name"))
+    return {
+        "conflict": conflict,
+        "can_save_over": is_the_opened_one,
+        "differences": differences(conflict.base_source, current.source) if current and is_the_opened_one else [],
+    }
 
 
 @requires(Role.ADMIN)
