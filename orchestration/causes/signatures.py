@@ -1,6 +1,7 @@
 """Masks what differs between failures with one cause: counts, times, addresses, ids and file names.
 
 Each expression can begin a match only at the start of a word, and never goes back far, so the work is linear.
+Signatures are stored in error entries and restart rules, so the signature of a given text must never change.
 """
 
 import re
@@ -8,14 +9,14 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import count
 
-from .stderr import MAX_LENGTH
+from .lines import MAX_LENGTH
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _DAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}"
-_BETWEEN = r"""\s,;()\[\]{}<>"'`=|‘’“”"""  # what parts words
+_BETWEEN = r"""\s,;()\[\]{}<>"'`=|‘’“”"""  # These characters separate words.
 _PARTS = re.compile(
     rf"""(?<![^{_BETWEEN}])(?:
-      (?P<code>  # a number that names the cause
+      (?P<code>  # A number that names the cause is kept.
           (?i:http(?:/[\d.]{{1,3}})?|(?:status|error|exit|return)?_?code|status|errno|winerror|sqlstate|sqlcode
               |signal|exit|rc|msg|hresult|error(?=\ [-\d]))
           ["']?[:=]?\ ?[("'\[]?(?:0x[0-9A-Fa-f]{{8}}|\d\d[0-9A-Z]{{3}}|-?\d{{1,5}})(?![\w/-]|[.:,]\d)
@@ -23,7 +24,7 @@ _PARTS = re.compile(
         | curl:\ \(\d{{1,3}}\)
         | (?:(?:ORA|TNS|PLS|SP2|RMAN|ERR|ERROR)[-_]?\d{{1,5}}|E\d{{2,4}}|[A-Z]{{3,6}}\d{{3,5}}[ENW])(?![\w.-])
       )
-    | (?P<lead>  # words after which comes the data that was refused, or a name that has no telling shape
+    | (?P<lead>  # These words are followed by refused data or by a host's name, which is masked.
           (?:string|float|directory|base\ \d\d?|type\ [a-z]{{1,12}}):\ (?=["'])
         | [Hh]ost(?::\ |=|\ name\ ) | to\ host\ (?=\S{{1,100}}\ port)
       )(?:'[^']{{0,200}}'|"[^"]{{0,200}}"|[\w.-]++)
@@ -32,8 +33,9 @@ _PARTS = re.compile(
     )""",
     re.VERBOSE,
 )
+# These words have dots, slashes or digits, but are names of classes or technical terms.
 _KEPT = re.compile(
-    r"(?:[a-z_]\w*+\.)*+[A-Z][a-z]\w*+(?:(?<=Error)|(?<=Exception))|(?:[a-z_]\w*+\.)++[A-Z][a-z][A-Za-z$]++"  # classes
+    r"(?:[a-z_]\w*+\.)*+[A-Z][a-z]\w*+(?:(?<=Error)|(?<=Exception))|(?:[a-z_]\w*+\.)++[A-Z][a-z][A-Za-z$]++"
     r"|[A-Za-z]++/[A-Za-z]++|(?i:utf-?\d\d?|latin-?1|sha-?\d+|md5|s3|ec2|ipv[46]|(?:u?int|float|base)\d\d|x509|e\.g)"
 )
 _ADDRESS = re.compile(r"[/\\@]|\.(?:com|org|net|io|gov|edu|local|internal|invalid|test|example|corp|lan|cloud)$|:\d+$")
@@ -47,13 +49,13 @@ _INCIDENTAL = re.compile(
 
 
 def pattern_of(text: str) -> str:
-    """Such as `Connection refused by * for order_*.xml`."""
-    return _STARS.sub("*", _PARTS.sub(_mask, _tidy(text)))
+    """Returns the text with its variable parts masked, such as `Connection refused by * for order_*.xml`."""
+    return _STARS.sub("*", _PARTS.sub(_mask, _single_spaced(text)))
 
 
 def common_to(texts: Sequence[str]) -> str:
-    """The first text's pattern, with each part left in that all the texts share."""
-    first, *others = map(_tidy, dict.fromkeys(texts))
+    """Returns the first text, with only those variable parts masked in which the texts differ."""
+    first, *others = map(_single_spaced, dict.fromkeys(texts))
     shared = set(enumerate(part[0] for part in _PARTS.finditer(first)))
     for other in others:
         if shared:
@@ -65,13 +67,17 @@ def common_to(texts: Sequence[str]) -> str:
 
 
 def signature_of(workflow: str, job: str, phase: str, return_code: int | None, text: str) -> str:
-    """The same 16 hex digits for all of a job's failures that have one cause."""
-    gist = _STARS.sub("*", _INCIDENTAL.sub(_level, pattern_of(text)))
-    key = "\0".join((workflow, job, phase, str(return_code), gist))
+    """Returns the same 16 hex digits for all of a job's failures that have one cause."""
+    key = "\0".join((workflow, job, phase, str(return_code), normalized(text)))
     return blake2b(key.encode(errors="replace"), digest_size=8).hexdigest()
 
 
-def _tidy(text: str) -> str:
+def normalized(text: str) -> str:
+    """Returns what a signature takes from the text."""
+    return _STARS.sub("*", _INCIDENTAL.sub(_mask_incidental, pattern_of(text)))
+
+
+def _single_spaced(text: str) -> str:
     return " ".join(text[:MAX_LENGTH].split())
 
 
@@ -104,7 +110,7 @@ def _mask_numbers(word: str) -> str:
     return _NUMBERED.sub(lambda part: f"{part[1] or ''}*", word)
 
 
-def _level(part: re.Match[str]) -> str:
+def _mask_incidental(part: re.Match[str]) -> str:
     """A pattern keeps a file's stem, units and plurals, to be readable. None of them tells causes apart."""
     if part["noun"]:
         return part[0].removesuffix("s")

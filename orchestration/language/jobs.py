@@ -4,6 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
+from orchestration.causes import check_pattern
+
 from .faults import Unknown
 from .model import Model, lookup
 from .notifications import Mail, Secret
@@ -81,6 +83,9 @@ class Job(Model):
     grace: Duration = Field(default=10.0, description="The time between TERM and KILL.")
     return_codes: ReturnCodes = Field(default_factory=ReturnCodes, description="Which return codes are no error.")
     fail_on_stderr: Flag = Field(default=False, description="Count any output on stderr as an error.")
+    cause: Annotated[Filled, AfterValidator(check_pattern)] | None = Field(
+        default=None, description="A regular expression. The last line of output that matches it is the error's text."
+    )
     recovery: Recovery = Field(default_factory=Recovery, description="What follows a failure of this job.")
     mail: Mail | None = Field(default=None, description="Mail settings that replace the general ones.")
     notify: Flag = Field(default=True, description="With false, the job raises no notifications.")

@@ -1,7 +1,7 @@
 """The stored state. Only `orchestration.operations` writes it."""
 
 from .audit import AuditLine
-from .errors import CauseCount, ErrorEntry, Rule, RuleRestart
+from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart
 from .orders import HistoryLine, Order, OrderCount, Part, Timer, Variables
 from .runs import LogChunk, QueuedRun, Run
 from .workflows import NextStart, Version, Workflow
@@ -9,6 +9,7 @@ from .workstations import Workstation
 
 __all__ = [
     "AuditLine",
+    "CauseChoice",
     "CauseCount",
     "ErrorEntry",
     "HistoryLine",

@@ -50,6 +50,18 @@ class CauseCount(models.Model):
         return cls.objects.filter(minute=0, count__gt=0)
 
 
+class CauseChoice(models.Model):
+    """Which of several likely lines was taken for the cause when a job first failed with them."""
+
+    workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    job = models.TextField()
+    candidates = models.TextField()  # The fingerprints of the lines, the likeliest first, with spaces between.
+    chosen = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workflow", "job", "candidates"], name="one_cause_choice")]
+
+
 class Rule(models.Model):
     """A restart rule, and how far its current round has come."""
 

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestration.causes import cause_of, common_to, pattern_of, signature_of
+from orchestration.causes import common_to, pattern_of, signature_of
+
+from .reading import cause_of
 
 TRACE = ["Traceback (most recent call last):", '  File "a.py", line 1, in <module>', "    go()"]
 FROM = ["", "The above exception was the direct cause of the following exception:", ""]
@@ -24,7 +26,7 @@ def signature(text):
         (["\x1b[1;31mdisk full\x1b[0m", "\x1b[0m"], "disk full"),
         (["10%\r20%\rdisk full\r"], "disk full"),
         (["starting", "  disk full"], "disk full"),
-        (["These checks failed:", "  disk full"], "disk full"),
+        (["These checks failed:", "  disk full"], "These checks failed: disk full"),
         (["disk full", "+ exit 1", "-----"], "disk full"),
         (["\tat a.B.c(B.java:1)"], "at a.B.c(B.java:1)"),
         (["x" * 5000], "x" * 1000),

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from orchestration.causes import cause_of, signature_of
+from orchestration.causes import signature_of
+
+from .reading import cause_of
 
 RECORDED = json.loads(Path(__file__).with_name("recorded_stderr.json").read_text())
 SAME_CAUSE = {"python chained no file": "python no file", "rsync over ssh": "ssh refused"}

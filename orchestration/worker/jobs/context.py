@@ -11,6 +11,7 @@ from orchestration.worker import environment
 from orchestration.worker.guardian import Guardian
 
 from . import client
+from .failure import CauseFinder
 
 if TYPE_CHECKING:
     from orchestration.worker.lease import Lease
@@ -28,6 +29,7 @@ class WorkerContext:
     secrets: dict[str, str] = field(default_factory=environment.secrets)
 
     def __post_init__(self) -> None:
+        self.cause_finder = CauseFinder(self.log_writer)
         self.commands = self.folder / "bin"
         self.commands.mkdir(exist_ok=True)
         call = shlex.join([sys.executable, "-IS", client.__file__])

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
-from orchestration.causes import cause_of
 from orchestration.db import time
 from orchestration.engine.states import RunState
 from orchestration.engine.variables import LONGEST_VALUE
@@ -21,18 +20,22 @@ from orchestration.queries.logs import Stream
 
 from . import variables
 from .context import WorkerContext
+from .failure import OUTPUT_ON_STDERR
 from .log import Log
 from .masking import mask_for
 from .process import Process, Sink
 from .variables import LARGEST_IN_ENVIRONMENT, CannotStart
 
 logger = logging.getLogger(__name__)
-STACK_LINES = 50
 GOES_ON_ELSEWHERE = ("failover", "continue")
 
 
 class Interrupted(Exception):
     """The run was stopped from outside; `Execution.verdict` says how that counts."""
+
+
+class ActiveVariableFailed(Exception):
+    """The command of an active variable failed. The cause is still to be found in its output."""
 
 
 class Execution:
@@ -65,6 +68,7 @@ class Execution:
 
     def run(self) -> RunResult:
         result = RunResult(self.assignment.run, self.assignment.order, RunState.FAIL, "could not start")
+        heading = ""
         try:
             self._run(result)
         except Interrupted:
@@ -72,6 +76,9 @@ class Execution:
             result.state, result.text = self.verdict
             result.what = "lost" if result.state is RunState.LOST else "stopped"
             self._log().note(result.text)
+        except ActiveVariableFailed as error:
+            heading = str(error)
+            self._log().note(heading)
         except CannotStart as error:
             result.text = self.mask(str(error))
             self._log().note(result.text)
@@ -82,7 +89,7 @@ class Execution:
         result.at = time.estimate()
         try:
             self._clean_up()
-            self._finish_log(result)
+            self._finish_log(result, heading)
         except Exception:
             logger.exception("The end of run %s's log is lost", result.run)
         return result
@@ -185,9 +192,7 @@ class Execution:
         if held_stderr:
             self._stderr(bytes(held_stderr))
         if status or process.timed_out:
-            cause = self.log and cause_of(self.log.stderr)
-            how = _how_it_ended(process, status)
-            raise CannotStart(f"The active variable {name} failed ({how})" + (f": {cause}" if cause else ""))
+            raise ActiveVariableFailed(f"The active variable {name} failed ({_how_it_ended(process, status)})")
         if self.log:
             self.log.forget_stderr()
         return value
@@ -219,16 +224,13 @@ class Execution:
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _finish_log(self, result: RunResult) -> None:
-        stderr = []
+    def _finish_log(self, result: RunResult, heading: str) -> None:
         if self.log:
             self.log.close()
-            stderr = self.log.stderr
-        if stderr and result.state is RunState.SUCC and self.job and self.job.fail_on_stderr:
-            result.state, result.warning, result.what = RunState.ABEND, False, "output on stderr"
+            if result.state is RunState.SUCC and self.job and self.job.fail_on_stderr and self.log.stderr:
+                result.state, result.warning, result.what = RunState.ABEND, False, OUTPUT_ON_STDERR
         if result.state is not RunState.SUCC or result.warning:
-            result.text = result.text or cause_of(stderr) or result.what[0].upper() + result.what[1:]
-            result.stack = "\n".join(stderr[-STACK_LINES:])
+            self.worker.cause_finder.describe(result, self.assignment, self.job, self._log(), heading)
         result.log = self.worker.log_writer.finish(self)
 
 

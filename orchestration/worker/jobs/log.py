@@ -4,6 +4,7 @@ import codecs
 import threading
 from collections import deque
 
+from orchestration.causes import OutputTail
 from orchestration.operations.logs import Chunk
 from orchestration.queries.logs import Stream
 
@@ -20,6 +21,7 @@ class Log:
 
     def __init__(self, mask: Mask) -> None:
         self.spool = Spool()
+        self.tail = OutputTail()  # The cause of a failure is looked for here.
         self._mask, self._lock = mask, threading.Lock()
         self._decoders = {Stream.OUT: _Decoder("replace"), Stream.ERR: _Decoder("replace")}
         self._buffers = {Stream.OUT: MaskingBuffer(mask), Stream.ERR: MaskingBuffer(mask)}
@@ -71,11 +73,14 @@ class Log:
     def forget_stderr(self) -> None:
         """What came before is not the job's own."""
         self.close()
+        self.tail = OutputTail()
         self._stderr = deque([""], STDERR_LINES + 1)
 
     def _add(self, stream: Stream, text: str) -> None:
         if not text:
             return
+        if stream is not Stream.NOTE:
+            self.tail.add(text, on_stderr=stream is Stream.ERR)
         if stream is Stream.ERR:
             lines = (self._stderr.pop() + text).rsplit("\n", STDERR_LINES + 1)[-STDERR_LINES - 1 :]
             self._stderr.extend(line[:STDERR_WIDTH] for line in lines)

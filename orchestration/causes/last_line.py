@@ -1,15 +1,19 @@
-"""Picks, from a job's last lines on stderr, the one that names the cause."""
+"""Picks the last line on stderr that is no stack frame or known closing remark.
+
+Restart rules that were stored before causes were ranked hold texts and signatures that this module produced, and are
+still compared with its result. Any change to what it returns changes which orders those rules restart.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 MAX_LENGTH = 1000
-_LOOK_BACK = 8  # lines of an exception's message, below the line that names the exception
+_LOOK_BACK = 8  # An exception's message may go on for this many lines.
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+\x07?|[ -/]*+[0-~])|[\x00-\x08\x0b-\x1f\x7f]")
 _FRAMES = ("\tat ", "    at ", "   at ", "\t... ", "\tfrom ", '  File "')
-# What tools print after the cause: details, advice and summaries that are the same for every cause.
+# Tools print these details, hints and summaries after the cause.
 _EPILOGUE = re.compile(
     r"""\W*+$
     | (?:DETAIL|HINT|CONTEXT|QUERY|STATEMENT|LOCATION|LINE\ \d+):
@@ -20,7 +24,7 @@ _EPILOGUE = re.compile(
     | Node\.js\ v\d | Emitted\ 'error'\ event
     | \(Background\ on\ this\ error | \[(?:SQL|parameters):
     | ORA-06512: | Execution\ halted | exit\ status\ \d+$
-    | \++\ """,  # the last is the shell's trace, from `set -x`
+    | \++\ """,  # The last is the shell's trace, from `set -x`.
     re.VERBOSE,
 )
 _EXCEPTION = re.compile(r"Caused by: |Exception in thread |panic: |[\w.$]++(?:(?<=Error)|(?<=Exception))(?::|$)")
@@ -29,8 +33,8 @@ _PYTHON_CAUSE = "The above exception was the direct cause"
 _PYTHON_TRACE = "Traceback (most recent call last)"
 
 
-def cause_of(stderr_lines: Sequence[str]) -> str:
-    """Usually the last line; of a chain of exceptions, the one at its root. Empty if nothing was said."""
+def last_line_cause(stderr_lines: Sequence[str]) -> str:
+    """Of a chain of exceptions, this returns the root. It returns an empty text if stderr is empty."""
     lines = _statements(reversed(stderr_lines))
     cause = _last_statement(lines)
     if not cause:
@@ -41,7 +45,7 @@ def cause_of(stderr_lines: Sequence[str]) -> str:
 
 
 def _clean(line: str) -> str:
-    """What a terminal would show: no colours, and only what follows the last carriage return."""
+    """Removes colours, and everything before the last carriage return."""
     if line.isprintable():
         return line[:MAX_LENGTH].rstrip()
     return _ESCAPES.sub("", line.rstrip().rpartition("\r")[2][: 2 * MAX_LENGTH])[:MAX_LENGTH].rstrip()

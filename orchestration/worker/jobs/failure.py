@@ -1,0 +1,75 @@
+"""Gives a run that did not simply succeed its error text and its stack."""
+
+import logging
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from orchestration import causes
+from orchestration.causes import Candidate, Line
+from orchestration.engine.states import RunState
+from orchestration.language import Job
+from orchestration.operations.causes import choose, end_of_log, recent_successes
+from orchestration.operations.claims import Assignment
+from orchestration.operations.results import RunResult
+
+from .log import Log
+
+if TYPE_CHECKING:
+    from orchestration.worker.log_writer import LogWriter
+
+logger = logging.getLogger(__name__)
+OUTPUT_ON_STDERR = "output on stderr"
+
+
+class CauseFinder:
+    """One is shared by all slots of a worker, so that a burst of like failures asks the database once."""
+
+    def __init__(self, log_writer: "LogWriter") -> None:
+        self._log_writer = log_writer
+        # Neither a stored choice nor the log of a finished run changes, so these caches cannot go stale.
+        self._choice = lru_cache(maxsize=4096)(self._ask_database)
+        self._printed_by = lru_cache(maxsize=64)(_printed_by)
+
+    def describe(self, result: RunResult, assignment: Assignment, job: Job | None, log: Log, heading: str = "") -> None:
+        """Sets the stack, and the text unless the result has one. A heading goes before the cause."""
+        lines = log.tail.lines()
+        if result.what == OUTPUT_ON_STDERR:
+            lines = [line for line in lines if line.on_stderr]
+        cause = None
+        if not result.text:
+            cause = self._cause(lines, result, assignment, job.cause if job else None)
+            result.text = _text(result, heading, cause.text if cause else "")
+        result.stack = "\n".join(causes.stack_for(lines, cause))
+
+    def _cause(
+        self, lines: Sequence[Line], result: RunResult, assignment: Assignment, pattern: str | None
+    ) -> Candidate | None:
+        if pattern and (position := causes.position_of_match(pattern, lines)) is not None:
+            return Candidate(lines[position].text.strip(), lines[position].on_stderr, position)
+        ranked = causes.rank(lines)
+        if len(ranked) < 2 or result.state is RunState.SUCC:  # A run with a warning waits for no database.
+            return ranked[0] if ranked else None
+        fingerprints = tuple(causes.fingerprint(each.text) for each in ranked)
+        try:
+            chosen = self._choice(assignment.order.workflow, assignment.job, fingerprints)
+        except Exception:
+            logger.exception("Run %s could not be compared with the job's successful runs", result.run)
+            return ranked[0]
+        return ranked[fingerprints.index(chosen)]
+
+    def _ask_database(self, workflow_id: int, job: str, fingerprints: tuple[str, ...]) -> str:
+        """Slots have no database connection, so the log writer's thread does this."""
+
+        def usual() -> frozenset[str]:
+            return self._printed_by(recent_successes(workflow_id, job))
+
+        return self._log_writer.retry_on_outage(lambda: choose(workflow_id, job, fingerprints, usual))
+
+
+def _printed_by(runs: tuple[int, ...]) -> frozenset[str]:
+    return causes.usual_fingerprints([end_of_log(run) for run in runs])
+
+
+def _text(result: RunResult, heading: str, cause: str) -> str:
+    return ": ".join(filter(None, [heading, cause])) or result.what[0].upper() + result.what[1:]

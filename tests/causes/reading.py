@@ -1,0 +1,20 @@
+"""Feeds output to the ranking as a worker does."""
+
+from orchestration.causes import OutputTail, rank
+
+
+def lines_of(output):
+    """`output` holds pairs of a stream's name and a piece of text."""
+    tail = OutputTail()
+    for stream, text in output:
+        tail.add(text, on_stderr=stream == "stderr")
+    return tail.lines()
+
+
+def best_line(output):
+    ranked = rank(lines_of(output))
+    return ranked[0].text if ranked else ""
+
+
+def cause_of(stderr_lines):
+    return best_line([("stderr", "\n".join(stderr_lines))])
