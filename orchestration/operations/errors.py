@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from orchestration.db import LARGEST_ID
 from orchestration.engine.events import Resume
-from orchestration.principal import Principal, Role
+from orchestration.models import ErrorEntry
+from orchestration.principal import Principal
 from orchestration.refusals import TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
-from orchestration.store.error_list import listed_among
 
-from .orders import Action, Receipt, act_in_chunks
+from .actions import Target, find_action
+from .orders import Action, act_in_chunks
+from .receipts import Receipt
 from .submit import with_reason
 
 MOST_LINES = 1_000_000
@@ -24,30 +26,40 @@ class Restarted:
     ignored: list[str]
 
 
-def restart(ids: Collection[int], principal: Principal, reason: str = "", until_entry: int = ANY_ENTRY) -> Receipt:
-    """Resumes those on the list, oldest first.
+def restart(
+    ids: Collection[int],
+    principal: Principal,
+    reason: str = "",
+    until_entry: int = ANY_ENTRY,
+    entries: Collection[int] | None = None,
+) -> Receipt:
+    """Resumes those orders that are on the error list, oldest first.
 
-    `until_entry` is the newest entry that the caller saw. An order that has failed again since has a newer one and
-    is left alone, so pressing a button twice restarts each order once.
+    `until_entry` is the newest entry that the caller saw, and `entries` are the ones that the caller chose. An order
+    that has failed again since has a newer entry, and is left alone.
     """
-    principal.require(Role.OPERATOR)
-    says = with_reason("Restarted from the error list", reason)
+    says, chosen = with_reason("Restarted from the error list", reason), set(entries or ())
 
     def prepare(unit: UnitOfWork) -> Action:
-        listed = listed_among(unit.orders, until_entry)
+        listed = ErrorEntry.objects.filter(order_id__in=unit.orders, id__lte=until_entry)
+        steps: dict[int, list[str]] = {}
+        for entry, order_id, step in listed.values_list("id", "order_id", "step"):
+            if entries is None or entry in chosen:
+                steps.setdefault(order_id, []).append(step)
 
-        def action(unit: UnitOfWork, order: StoredOrder) -> None:
-            if order.id not in listed:
+        def change(unit: UnitOfWork, order: StoredOrder) -> None:
+            if order.id not in steps:
                 raise WrongState("It is not on the error list, or has been restarted since you looked.")
             unit.apply(order, Resume(), principal.name, says)
 
-        return action
+        return change
 
     return act_in_chunks(ids, prepare, by_person=True)
 
 
 def restart_lines(text: str, principal: Principal, reason: str = "", until_entry: int = ANY_ENTRY) -> Restarted:
-    """Takes an order id a line. Spaces and blank lines are passed over; whatever is not on the list is ignored."""
+    """Takes one order id on each line. Blank lines are passed over, and whatever is not on the list is ignored."""
+    principal.require(find_action(Target.FAILED_ORDER, "restart").role)
     lines = list(dict.fromkeys(filter(None, (line.strip(" \t\ufeff\xa0") for line in text.splitlines()))))
     if len(lines) > MOST_LINES:
         raise TooLarge(f"A list has at most {MOST_LINES:,} ids, and this one has {len(lines):,} lines.")

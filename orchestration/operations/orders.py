@@ -1,8 +1,8 @@
-"""What operators do to orders. One order and 3,000 take the same path."""
+"""The operations behind the actions on orders. `actions.perform` checks the role and calls them."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from typing import Any
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
@@ -10,27 +10,19 @@ from orchestration.engine.events import Cancel, Event, Resume, Suspend
 from orchestration.engine.preview import Preview, preview
 from orchestration.models import Order
 from orchestration.models.workflows import graph_of
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal
 from orchestration.queries.orders import no_such_order, order_numbered
 from orchestration.refusals import Refusal, WrongState
 from orchestration.store import CHUNK, OrderRef, StoredOrder, UnitOfWork, refs_of
 from orchestration.store.error_list import forget_rules_restarts
 from orchestration.store.orders import copy_of
 
+from .receipts import GuardedIds, Receipt
 from .submit import with_reason
 
 Action = Callable[[UnitOfWork, StoredOrder], None]
-
-
-@dataclass
-class Receipt:
-    changed: list[int] = field(default_factory=list)
-    skipped: dict[int, Refusal] = field(default_factory=dict)
-
-    def check(self) -> None:
-        """For a caller with one order: raises its refusal."""
-        for refusal in self.skipped.values():
-            raise refusal
+# It is called once for each chunk of locked orders, so that it can read what their changes need in one query.
+Prepare = Callable[[UnitOfWork], Action]
 
 
 @dataclass(frozen=True)
@@ -55,50 +47,41 @@ class ResumeOptions:
 PLAIN = ResumeOptions()
 
 
-def resume(
-    ids: Collection[int],
-    principal: Principal,
-    reason: str = "",
-    options: ResumeOptions = PLAIN,
-    seen_at: datetime | None = None,
-) -> Receipt:
-    """With `seen_at`, an order that has changed its state since then is skipped: the operator has not seen that."""
-    principal.require(Role.OPERATOR)
+def resume(ids: Collection[int], principal: Principal, reason: str = "", options: ResumeOptions = PLAIN) -> Receipt:
     says = with_reason(f"Resumed{options}", reason)
 
     def prepare(unit: UnitOfWork) -> Action:
         newest = _newest_versions(unit.orders) if options.latest else {}
 
-        def action(unit: UnitOfWork, order: StoredOrder) -> None:
-            if seen_at and order.changed_at > time.stamp(seen_at.timestamp()):
-                raise WrongState(f"It has moved since you looked, and is {order.state.shown} now.")
+        def change(unit: UnitOfWork, order: StoredOrder) -> None:
             version, age = newest.get(order.id, (order.version_id, 0))
             unit.apply(order, _resume(options, version, age), principal.name, says)
             order.version_id = version
 
-        return action
+        return change
 
     return act_in_chunks(ids, prepare, by_person=True)
 
 
+def resume_with(ids: Collection[int], principal: Principal, reason: str = "", **options: Any) -> Receipt:
+    """Takes the options as keyword arguments, which is how the registry passes them."""
+    return resume(ids, principal, reason, ResumeOptions(**options))
+
+
 def preview_resume(order_id: int, options: ResumeOptions = PLAIN) -> Preview:
-    """What `resume` would run if every job succeeded. Raises the refusal that it would meet."""
+    """Returns what `resume` would run if every job succeeded, or raises the refusal that it would meet."""
     order = copy_of(order_numbered(order_id).id)
     return preview(order, _resume(options, *_newest_versions([order.id])[order.id]))
 
 
 def suspend(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = False) -> Receipt:
-    principal.require(Role.OPERATOR)
-    return tell(
-        ids, Suspend(kill), principal, with_reason("Suspended" + (", stopping its job" if kill else ""), reason)
-    )
+    says = with_reason("Suspended" + (", stopping its job" if kill else ""), reason)
+    return tell(ids, Suspend(kill), principal, says)
 
 
 def cancel(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = True) -> Receipt:
-    principal.require(Role.OPERATOR)
-    return tell(
-        ids, Cancel(kill), principal, with_reason("Cancelled" + ("" if kill else ", letting its job end"), reason)
-    )
+    says = with_reason("Cancelled" + ("" if kill else ", letting its job end"), reason)
+    return tell(ids, Cancel(kill), principal, says)
 
 
 def tell(ids: Collection[int], event: Event, principal: Principal, says: str, by_person: bool = False) -> Receipt:
@@ -106,7 +89,7 @@ def tell(ids: Collection[int], event: Event, principal: Principal, says: str, by
 
 
 def _newest_versions(ids: Collection[int]) -> dict[int, tuple[int, float]]:
-    """For each order, its workflow's newest version, and the seconds since its start time."""
+    """Returns for each order its workflow's newest version, and the seconds since its start time."""
     rows, now = Order.objects.filter(id__in=ids).values_list("id", "workflow__version_id", "start_at"), time.now()
     return {number: (version, (now - start).total_seconds()) for number, version, start in rows}
 
@@ -116,17 +99,20 @@ def _resume(options: ResumeOptions, version: int, age: float) -> Resume:
     return Resume(options.at, options.skip, dict(options.variables), options.fresh, graph, age)
 
 
-def act(ids: Collection[int], action: Action, by_person: bool = False) -> Receipt:
-    """Does `action` to each order, oldest first, a chunk to a transaction. `by_person` sets rules' counts back."""
-    return act_in_chunks(ids, lambda _: action, by_person)
+def act(ids: Collection[int], change: Action, by_person: bool = False) -> Receipt:
+    """Makes the change to each order, oldest first, with one transaction for each chunk of orders.
+
+    With `by_person`, the restart rules count their restarts of the changed orders from zero again.
+    """
+    return act_in_chunks(ids, lambda _: change, by_person)
 
 
-def act_in_chunks(ids: Collection[int], prepare: Callable[[UnitOfWork], Action], by_person: bool = False) -> Receipt:
-    """As `act`, for an action that needs rows: `prepare` reads them once for each chunk, under its orders' locks."""
+def act_in_chunks(ids: Collection[int], prepare: Prepare, by_person: bool = False) -> Receipt:
+    """Works like `act`, for a change that needs other rows of the orders."""
     refs = refs_of(ids)
     receipt = Receipt(skipped={number: no_such_order(number) for number in set(ids) - {ref.id for ref in refs}})
     while refs:
-        part = _act_on_chunk(refs[:CHUNK], prepare, by_person)
+        part = _act_on_chunk(refs[:CHUNK], prepare, by_person, ids if isinstance(ids, GuardedIds) else None)
         receipt.changed += part.changed
         receipt.skipped |= part.skipped
         del refs[: len(part.changed) + len(part.skipped)]
@@ -134,15 +120,18 @@ def act_in_chunks(ids: Collection[int], prepare: Callable[[UnitOfWork], Action],
 
 
 @transactional
-def _act_on_chunk(refs: list[OrderRef], prepare: Callable[[UnitOfWork], Action], by_person: bool) -> Receipt:
+def _act_on_chunk(refs: list[OrderRef], prepare: Prepare, by_person: bool, guard: GuardedIds | None) -> Receipt:
     unit, receipt = UnitOfWork(), Receipt()
     unit.lock(refs)
-    action = prepare(unit)
+    refusals = guard.refusals([ref.id for ref in refs]) if guard else {}
+    change = prepare(unit)
     for ref in refs:
         try:
             if ref.id not in unit.orders:
                 raise WrongState("It has just been purged.")
-            action(unit, unit.orders[ref.id])
+            if ref.id in refusals:
+                raise refusals[ref.id]
+            change(unit, unit.orders[ref.id])
             receipt.changed.append(ref.id)
         except Refusal as refusal:
             receipt.skipped[ref.id] = type(refusal)(f"Order {ref.id}: {refusal}")

@@ -10,7 +10,6 @@ from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine import State
 from orchestration.engine.events import Created
-from orchestration.engine.states import objection
 from orchestration.engine.variables import check_text, check_variables, with_defaults
 from orchestration.models import Order, Workflow
 from orchestration.principal import Principal, Role
@@ -109,12 +108,8 @@ def _seconds(moment: datetime) -> float:
 
 @transactional
 def resubmit(order_id: int, principal: Principal, reason: str = "", at: str = "") -> int:
-    """A new order on the newest version, with the variables and date of a final one."""
+    """Makes a new order with the variables and date of a final one. The registry says which orders allow it."""
     old: Order = order_numbered(order_id)
-    if cause := objection("resubmit", old.state):
-        raise WrongState(f"Order {old.id}: {cause}")
-    if old.parent_id:
-        raise WrongState(f"Order {old.id} is a child. Resume or resubmit its parent, order {old.parent_id}.")
     declared = workflow_named(old.workflow.name).graph.workflow.variables
     variables = {name: value for name, value in old.variables.values.items() if name in declared}
     unit = UnitOfWork()

@@ -65,13 +65,8 @@ class _Call:
         return found
 
     def run_in_bulk(self, ids: Collection[int]) -> Receipt:
-        refused = {
-            id: type(why)(f"Order {id}: {why}")
-            for id, why in self._refusals(list(ids)).items()
-            if not isinstance(why, NotFound)
-        }
-        done = self.operation(GuardedIds(set(ids) - set(refused), self._refusals), self.principal, **self.options)
-        return Receipt(done.changed, done.skipped | refused)
+        receipt: Receipt = self.operation(GuardedIds(ids, self._refusals), self.principal, **self.options)
+        return receipt
 
     def _refusals(self, ids: list[int]) -> dict[Key, Refusal]:
         found = {each.key: each for each in find_subjects(self.action, self.principal, ids, self.options)}

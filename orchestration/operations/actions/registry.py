@@ -45,7 +45,7 @@ ACTIONS = (
     Action(
         name="resume",
         target=Target.ORDER,
-        operation="actions.adapters:resume",
+        operation="orders:resume_with",
         bulk=True,
         states=LEGAL["resume"],
         options=(
@@ -117,7 +117,7 @@ ACTIONS = (
     Action(
         name="restart",
         target=Target.FAILED_ORDER,
-        operation="actions.adapters:restart",
+        operation="errors:restart",
         bulk=True,
         states={OrderState.FAILED},
         options=(REASON,),
