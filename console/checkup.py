@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from shlex import quote
 from typing import Literal
-from urllib.parse import urlsplit
 
-import redis
 from django.conf import settings
 from django.db import Error, connection
 from django.db.models import Q
@@ -16,7 +14,7 @@ from django.utils import timezone
 
 from notifications.mail import check_server
 from notifications.models import Destination
-from orchestration import language
+from orchestration import broker, language
 from orchestration.db import sql, time
 from orchestration.models import QueuedRun, Rule, Version, Workflow, Workstation
 from orchestration.principal import Role
@@ -82,15 +80,14 @@ def _broker() -> Finding:
             advice = "For quicker starts, set ORCHMON_BROKER_URL=redis://HOST:6379/0"
             return Finding("note", "broker", "There is none, so workers poll the database.", advice)
         return Finding("ok", "broker", "The embedded set-up needs none.")
-    url = settings.BROKER_URL.replace("redis+socket://", "unix://")
+    server = broker.parse(settings.BROKER_URL)
     try:
-        timeouts = {"socket_timeout": BROKER_TIMEOUT, "socket_connect_timeout": BROKER_TIMEOUT}
-        with redis.Redis.from_url(url, retry=None, **timeouts) as client:
-            client.ping()
-    except (redis.RedisError, ValueError) as error:
-        advice = "Start Redis, or mend ORCHMON_BROKER_URL. Jobs still run without it, only later."
-        return Finding("FAULT", "broker", f"Redis cannot be used: {error}", advice)
-    return Finding("ok", "broker", f"Redis at {urlsplit(url).netloc.rpartition('@')[2] or urlsplit(url).path} answers.")
+        with server.connection() as broker_connection:
+            broker_connection.connect()
+    except Exception as error:  # Each kind of broker has errors of its own.
+        advice = f"Start {server.kind}, or mend ORCHMON_BROKER_URL. Jobs still run without it, only later."
+        return Finding("FAULT", "broker", f"{server.kind} cannot be used: {error}", advice)
+    return Finding("ok", "broker", f"{server.kind} at {server.address} answers.")
 
 
 def _mail() -> Finding:

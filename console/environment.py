@@ -15,6 +15,7 @@ import environ
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
+from orchestration import broker
 from orchestration.language.zones import check_has_summer_time
 
 SQLITE_PRAGMAS = (
@@ -115,7 +116,12 @@ def time_zone() -> str:
 
 
 def broker_url() -> str:
-    return url("BROKER_URL", "redis", "rediss", "redis+socket")
+    if given := text("BROKER_URL"):
+        try:
+            broker.parse(given)
+        except broker.BadBrokerUrl as error:
+            raise ImproperlyConfigured(f"ORCHMON_BROKER_URL {error}") from None
+    return given
 
 
 def database(folder: Path, lease: float) -> dict[str, Any]:

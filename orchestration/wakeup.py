@@ -1,4 +1,7 @@
-"""Tells workers that there is work. A ring that gets lost costs a moment, since they also look by themselves."""
+"""Tells workers that there is work. A wake-up that gets lost costs a moment, since workers also poll the database.
+
+The message is a JSON list of workstations and pools, on a fanout exchange. `worker.consumer` receives it.
+"""
 
 import atexit
 import logging
@@ -6,63 +9,92 @@ import os
 import threading
 import time
 from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from orchestration import broker
 from orchestration.rate_limit import RateLimitFilter
+
+if TYPE_CHECKING:
+    from kombu import Connection, Exchange
 
 log = logging.getLogger(__name__)
 log.addFilter(RateLimitFilter())
-PAUSE = 0.01  # rings that follow this closely go as one message
+PAUSE = 0.01  # Wake-ups that follow each other this closely are sent as one message.
+PAUSE_AFTER_FAILURE = 5
 
-listeners: list[Callable[[Collection[str]], None]] = []  # the worker in this process, if there is one
-_unsent: set[str] = set()
-_lock = threading.Lock()
-_sender: threading.Thread | None = None
+listeners: list[Callable[[Collection[str]], None]] = []  # The worker in this process adds itself here.
 
 
 def notify(targets: Collection[str]) -> None:
-    """Never waits for the broker."""
-    global _sender
+    """Wakes the workers that serve these workstations or pools. It never waits for the broker."""
+    notify_this_process(targets)
+    if settings.BROKER_URL:
+        _publisher.add(targets)
+
+
+def notify_this_process(targets: Collection[str]) -> None:
     for listener in listeners:
         listener(targets)
-    if settings.BROKER_URL:
-        with _lock:
-            _unsent.update(targets)
-            if _sender is None:
-                sender = threading.Thread(target=_send, name="bell", daemon=True)
-                sender.start()
-                _sender = sender  # only now can it be joined
 
 
-def _send() -> None:
-    global _sender
-    from orchestration.worker.app import announce  # Celery is slow to import, and most commands never need it
+def exchange() -> "Exchange":
+    from kombu import Exchange  # It is slow to import, and most commands never need it.
 
-    while True:
-        with _lock:
-            targets = sorted(_unsent)
-            _unsent.clear()
-            if not targets:
-                _sender = None
-                return
+    return Exchange("orchmon.wakeup", type="fanout", durable=False, delivery_mode="transient")
+
+
+class _Publisher:
+    """Publishes on a thread that lives only while there is something to send."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        """A forked process calls this, since it has neither the parent's thread nor the right to its socket."""
+        self._lock = threading.Lock()
+        self._unsent: set[str] = set()
+        self._thread: threading.Thread | None = None
+        self._connection: Connection | None = None
+
+    def add(self, targets: Collection[str]) -> None:
+        with self._lock:
+            self._unsent.update(targets)
+            if self._thread is None:
+                thread = threading.Thread(target=self._send_all, name="wakeup", daemon=True)
+                thread.start()
+                self._thread = thread  # `flush` may join it only once it has started.
+
+    def flush(self) -> None:
+        if thread := self._thread:
+            thread.join(1)
+
+    def _send_all(self) -> None:
+        while True:
+            with self._lock:
+                targets, self._unsent = sorted(self._unsent), set()
+                if not targets:
+                    self._thread = None
+                    return
+            try:
+                self._publish(targets)
+            except Exception as error:
+                log.warning("The broker cannot be reached (%s). Workers will find the work by themselves.", error)
+                time.sleep(PAUSE_AFTER_FAILURE)
+            time.sleep(PAUSE)
+
+    def _publish(self, targets: list[str]) -> None:
+        connection = self._connection or broker.parse(settings.BROKER_URL).connection()
+        self._connection, wakeups = None, exchange()
         try:
-            announce(targets)
-        except Exception as error:
-            log.warning("The broker cannot be reached (%s). Workers will find the work by themselves.", error)
-            time.sleep(5)
-        time.sleep(PAUSE)
+            connection.Producer().publish(targets, exchange=wakeups, declare=[wakeups], serializer="json")
+        except Exception:
+            connection.collect()
+            raise
+        self._connection = connection
 
 
-@atexit.register
-def _let_the_last_ring_out() -> None:
-    if sender := _sender:
-        sender.join(1)
-
-
-def _forget_the_parents_thread() -> None:
-    global _lock, _sender
-    _lock, _sender = threading.Lock(), None
-
-
-os.register_at_fork(before=_let_the_last_ring_out, after_in_child=_forget_the_parents_thread)
+_publisher = _Publisher()
+atexit.register(_publisher.flush)
+os.register_at_fork(before=_publisher.flush, after_in_child=_publisher.reset)

@@ -14,8 +14,8 @@ ROOT = Path(__file__).parents[1]
 LOAD = """
 import sys
 sys.modules.update(dict.fromkeys(sys.argv[1:]))  # importing one of these now fails
-import console.wsgi, console.urls, console.checkup, console.serve.web, orchestration.worker.worker
-import gunicorn.workers.gthread, kombu.transport.memory, kombu.transport.redis, psycopg
+import console.wsgi, console.urls, console.checkup, console.serve.web, orchestration.worker.bootsteps
+import gunicorn.workers.gthread, kombu.transport.memory, kombu.transport.pyamqp, kombu.transport.redis, psycopg
 """
 
 

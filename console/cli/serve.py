@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import re
 import socket
 import sys
 import threading
@@ -12,6 +11,9 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import click
+
+from orchestration.refusals import Invalid
+from orchestration.worker.names import check_name
 
 from .database import open_database, set_up
 
@@ -29,8 +31,10 @@ def address_options(command: Callable[..., Any]) -> Any:
 
 def _check_names(_context: click.Context, _option: click.Parameter, given: str | tuple[str, ...]) -> object:
     for name in [given] if isinstance(given, str) else given:
-        if not re.fullmatch(r"\w[\w.-]{0,99}", name):
-            raise click.BadParameter(f"{name!r} must be at most 100 letters, digits, dots, dashes or underscores.")
+        try:
+            check_name(name)
+        except Invalid as error:
+            raise click.BadParameter(str(error)) from None
     return given
 
 
@@ -67,11 +71,11 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
     from console.serve import demo as show
     from console.serve.supervisor import Part, Supervisor
     from console.serve.web import serve
-    from orchestration.worker.worker import Worker
+    from orchestration.worker.bootsteps import run_workstation
 
     def work() -> None:
         listener.close()
-        Worker("local", ["default"], slots).run(patient=not own_home)  # nobody waits for a demo's jobs
+        run_workstation("local", ["default"], slots, patient=not own_home)  # Nobody waits for a demo's jobs.
 
     parts = [
         Part("web server", lambda: serve(listener), outlasts_the_rest=True),
@@ -150,6 +154,6 @@ def worker(name: str, pools: tuple[str, ...], slots: int) -> None:
     """
     open_database()
 
-    from orchestration.worker.worker import Worker
+    from orchestration.worker.bootsteps import run_workstation
 
-    Worker(name, list(dict.fromkeys(pools)), slots).run()
+    run_workstation(name, list(dict.fromkeys(pools)), slots)

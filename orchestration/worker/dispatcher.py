@@ -1,10 +1,9 @@
-"""The thread that commits the slots' results together, and in the same transaction claims their next runs."""
+"""The thread that stores the results of finished jobs together, and claims the next runs in the same transaction."""
 
 import queue
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
-from typing import Any
 
 from django.conf import settings
 
@@ -21,13 +20,17 @@ from . import outage
 from .jobs.context import WorkerContext
 from .jobs.execution import Execution
 
-# How often an idle worker looks for work that no message announced.
-LOOK_EVERY = 0.5 if settings.BROKER_URL else 0.015
-AUDIT_EVERY, RETRY_BAD_AFTER = 5, 30
-# While results come thick and fast, one waits a moment for others, since most of a commit's cost is fixed.
-LINGER, WORTH_A_COMMIT = 0.001, 3
+# How often, in seconds, an idle worker polls for work that no wake-up announced.
+POLL_EVERY = 0.5 if settings.BROKER_URL else 0.015
+AUDIT_EVERY = 5
+RETRY_FAULTY_AFTER = 30
+# Most of a commit's cost is fixed. So while results come quickly, we wait this long for a batch of this size.
+BATCH_WAIT, BATCH_SIZE = 0.001, 3
 # A job in `submit --wait` keeps its process. When this many more wait than there are slots, their workflows pause.
 EXTRA_WAITING_JOBS = 100
+
+# Runs a job on another thread, and calls the given function with its result.
+Launch = Callable[[Execution, Callable[[RunResult], None]], None]
 
 
 class Dispatcher:
@@ -36,27 +39,27 @@ class Dispatcher:
         workstation: Workstation,
         worker: WorkerContext,
         executions: dict[int, Execution],
-        to_pool: Callable[..., Any],
+        launch: Launch,
         inherited: Collection[int],
     ) -> None:
-        self.executions = executions  # from their claim until their result is stored
+        """`inherited` are the runs that the last worker with this name may have begun. They are never started."""
+        self.executions = executions  # A run is here from its claim until its result is stored.
         self.claiming = True
-        self._slots, self._worker, self._to_pool = workstation.slots, worker, to_pool
+        self._slots, self._worker, self._launch, self._inherited = workstation.slots, worker, launch, inherited
         self._claimer = Claimer(workstation)
-        self._inbox: queue.SimpleQueue[RunResult | None] = queue.SimpleQueue()
-        self._claimed: queue.SimpleQueue[Execution | None] = queue.SimpleQueue()
-        self._waiting: list[Execution] = []  # one entry for each `submit --wait` that is under way
-        self._threads = 0  # of the pool that have become slots
+        self._inbox: queue.SimpleQueue[RunResult | None] = queue.SimpleQueue()  # None only wakes the thread.
+        self._waiting: list[Execution] = []  # Each `submit --wait` that is under way has an entry.
         self._results: list[RunResult] = []
-        self._bad: list[tuple[float, RunResult]] = []  # that could not be stored, and when to try again
-        self._bad_queues: dict[Queue, float] = {}  # the same for lanes that could not be claimed from
-        self._inherited = inherited  # runs that the last worker with this name may have begun
-        self._rung = self._stopping_jobs = self._busy = False
-        self._audit_at = 0.0
+        # These are the results that could not be stored and the queues that could not be claimed from, with the
+        # time of their next try.
+        self._faulty_results: list[tuple[float, RunResult]] = []
+        self._faulty_queues: dict[Queue, float] = {}
+        self._notified = self._stopping_jobs = self._results_come_quickly = False
+        self._next_audit = 0.0
 
     def notify(self, targets: Collection[str]) -> None:
         if not self._claimer.dealer.targets.isdisjoint(targets):
-            self._rung = True
+            self._notified = True
             self.wake()
 
     def wake(self) -> None:
@@ -73,7 +76,7 @@ class Dispatcher:
             self._waiting.remove(execution)
 
     def stop_jobs(self) -> None:
-        """Also those whose claim is under way."""
+        """Stops the running jobs, and also those whose claim is still being committed."""
         self._stopping_jobs = True
         for execution in self.executions.copy().values():
             execution.stop(RunState.LOST, f"Workstation {self._worker.name} was shut down while the job ran")
@@ -82,42 +85,43 @@ class Dispatcher:
         """Returns once it has stopped claiming and every result is stored."""
         lease = self._worker.lease
         while self.claiming or self.executions or (lease.in_doubt and lease.running):
-            self._collect()
+            self._collect_results()
             try:
                 prepare_statements()
                 if not lease.running:
-                    continue  # the name may be another worker's by now, and so may the word on its runs
+                    continue  # Another worker may have taken over this name, and with it these runs.
                 if lease.in_doubt:
                     self._reconcile()
                 self._finish_and_claim()
-                if monotonic() >= self._audit_at:
+                if monotonic() >= self._next_audit:
                     self._audit()
             except OUTAGE as error:
-                lease.doubt()  # the commit may have gone through
+                lease.doubt()  # The commit may have gone through.
                 outage.wait_out(error)
-        for _ in range(self._threads):
-            self._claimed.put(None)
 
-    def _collect(self) -> None:
+    def _collect_results(self) -> None:
         with suppress(queue.Empty):
-            item = self._inbox.get(timeout=LOOK_EVERY)
-            until = monotonic() + LINGER
+            item = self._inbox.get(timeout=POLL_EVERY)
+            deadline = monotonic() + BATCH_WAIT
             while True:
                 if item:
                     self._results.append(item)
-                lingers = self._busy and 0 < len(self._results) < min(WORTH_A_COMMIT, len(self.executions) // 2)
-                item = self._inbox.get(lingers, max(until - monotonic(), 0))
-        self._busy = len(self._results) > 1
-        while self._bad and self._bad[0][0] < monotonic():
-            self._results.append(self._bad.pop(0)[1])
+                batch_is_small = 0 < len(self._results) < min(BATCH_SIZE, len(self.executions) // 2)
+                item = self._inbox.get(self._results_come_quickly and batch_is_small, max(deadline - monotonic(), 0))
+        self._results_come_quickly = len(self._results) > 1
+        while self._faulty_results and self._faulty_results[0][0] < monotonic():
+            self._results.append(self._faulty_results.pop(0)[1])
 
-    def _free(self, finishing: int) -> int:
+    def _free_slots(self, finishing: int) -> int:
         """Returns how many runs may be claimed once `finishing` results are stored."""
         lease = self._worker.lease
         if not self.claiming or not lease.running or lease.in_doubt:
             return 0
-        busy = len(self.executions) - len(self._bad) - len(self._waiting_jobs()) - finishing
+        busy = len(self.executions) - len(self._faulty_results) - len(self._waiting_jobs()) - finishing
         return max(self._slots - busy, 0)
+
+    def _can_claim(self) -> bool:
+        return bool(self._claimer.dealer.queues) and self._free_slots(0) > 0
 
     def _waiting_jobs(self) -> set[Execution]:
         if not self._waiting:
@@ -134,60 +138,53 @@ class Dispatcher:
             }
 
     def _finish_and_claim(self) -> None:
-        rung, self._rung = self._rung, False
-        queued = (self._free(len(self._results)) > 0 or rung) and self._claimer.look(again=rung)
-        if self._bad_queues:
-            self._bad_queues = {each: until for each, until in self._bad_queues.items() if until > monotonic()}
-            self._claimer.dealer.queues -= self._bad_queues.keys()
+        notified, self._notified = self._notified, False
+        work_is_queued = (self._free_slots(len(self._results)) > 0 or notified) and self._claimer.look(again=notified)
+        if self._faulty_queues:
+            self._faulty_queues = {each: until for each, until in self._faulty_queues.items() if until > monotonic()}
+            self._claimer.dealer.queues -= self._faulty_queues.keys()
         self._hold_back_callers()
-        if not (self._results or (queued and self._claimer.dealer.queues and self._free(0) > 0)):
+        if not self._results and not (work_is_queued and self._can_claim()):
             return
         try:
-            self._hand_in(self._results, self._free(len(self._results)))
+            self._store_and_claim(self._results, self._free_slots(len(self._results)))
         except OUTAGE:
             raise
         except Exception:
-            self._find_the_fault()
+            self._isolate_the_fault()
 
-    def _find_the_fault(self) -> None:
-        """Takes the exchange apart, so that a bad row holds up only its own result or lane."""
-        for result in each_or_alone(self._results, lambda part: self._hand_in(part, free=0)):
+    def _isolate_the_fault(self) -> None:
+        """Retries each result and queue alone, so that a bad row holds up only its own."""
+        for result in each_or_alone(self._results, lambda part: self._store_and_claim(part, free=0)):
             self._results.remove(result)
-            self._bad.append((monotonic() + RETRY_BAD_AFTER, result))
+            self._faulty_results.append((monotonic() + RETRY_FAULTY_AFTER, result))
         self._claimer.look(again=True)
-        for each in self._claimer.dealer.queues - self._bad_queues.keys():
+        for each in self._claimer.dealer.queues - self._faulty_queues.keys():
             if each_or_alone([each], self._claim_from):
-                self._bad_queues[each] = monotonic() + RETRY_BAD_AFTER
+                self._faulty_queues[each] = monotonic() + RETRY_FAULTY_AFTER
 
     def _claim_from(self, queues: Sequence[Queue]) -> None:
         self._claimer.dealer.queues = set(queues)
-        self._hand_in([], self._free(0))
+        self._store_and_claim([], self._free_slots(0))
 
-    def _hand_in(self, results: Sequence[RunResult], free: int) -> None:
+    def _store_and_claim(self, results: Sequence[RunResult], free: int) -> None:
         assignments = self._claimer.finish_and_claim(results, free)
         for result in results:
             del self.executions[result.run]
         self._results = [each for each in self._results if each.run in self.executions]
         self._start(assignments)
-        if results and self._claimer.dealer.queues and self._free(0) > 0:
-            self.wake()  # the lanes whose turn it was had too little
+        if results and self._can_claim():
+            self.wake()  # The queues whose turn it was did not fill the slots, so the others get theirs at once.
 
     def _start(self, assignments: Sequence[Assignment]) -> None:
         for assignment in assignments:
             execution = self.executions[assignment.run] = Execution(assignment, self._worker)
             if self._stopping_jobs:
                 self.stop_jobs()
-            self._claimed.put(execution)
-            if self._threads < len(self.executions):
-                self._threads += 1
-                self._to_pool(self._be_a_slot)
-
-    def _be_a_slot(self) -> None:
-        while execution := self._claimed.get():
-            self._inbox.put(execution.run())
+            self._launch(execution, self._inbox.put)
 
     def _reconcile(self) -> None:
-        """After a lapse or an outage: kills what has gone on without this worker, before anything else starts."""
+        """After a lapsed lease or an outage, kills the jobs whose orders have moved on. Nothing starts before that."""
         lease, worker = self._worker.lease, self._worker
         doubts = lease.doubts
         alive = {run: each for run, each in self.executions.items() if each.may_be_taken_back}
@@ -199,16 +196,16 @@ class Dispatcher:
         lease.settle(doubts)
 
     def _audit(self) -> None:
-        """Starts the runs that are this workstation's, though no news of their claim arrived.
+        """Starts the runs that the database gives to this workstation, although we never heard that their claim worked.
 
-        Also now and then without a cause: a commit can land after its connection has broken, or its worker has gone.
+        This also runs regularly, since a commit can land after its connection has broken or its worker has died.
         """
         known = {*self.executions, *self._inherited}
         each_or_alone(["unclaimed runs"], lambda _: self._start(self._claimer.unclaimed(known)))
-        self._audit_at = monotonic() + AUDIT_EVERY
+        self._next_audit = monotonic() + AUDIT_EVERY
 
     def pass_on_stop_requests(self) -> None:
-        """For the clock's thread."""
+        """Stops the jobs that an operator has asked to stop. It is called on the periodic tasks' thread."""
         if watched := {run: each for run, each in self.executions.copy().items() if each.may_be_taken_back}:
             for run, state in states_of_stopped_or_lost(watched).items():
                 if state == RunState.RUNNING:

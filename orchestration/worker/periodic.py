@@ -1,4 +1,4 @@
-"""The clock that every worker carries: duties done over and over, on a few threads."""
+"""Runs the periodic tasks that every worker has, such as timers and schedules, on a few threads."""
 
 import logging
 import threading
@@ -20,25 +20,25 @@ def start(periodic_tasks: Iterable[PeriodicTask]) -> None:
     for task in periodic_tasks:
         threads[task.thread].append(task)
     for name, own in threads.items():
-        threading.Thread(target=_tick, args=(own,), name=name, daemon=True).start()
+        threading.Thread(target=_run_for_ever, args=(own,), name=name, daemon=True).start()
 
 
-def _tick(periodic_tasks: list[PeriodicTask]) -> None:
+def _run_for_ever(periodic_tasks: list[PeriodicTask]) -> None:
     due = [0.0] * len(periodic_tasks)
     while True:
         for number, task in enumerate(periodic_tasks):
             if due[number] <= (now := time.monotonic()):
-                due[number] = now + _do(task)
+                due[number] = now + _run_once(task)
         time.sleep(max(min(due) - time.monotonic(), 0))
 
 
-def _do(task: PeriodicTask) -> float:
-    """Returns how long until it is due again."""
+def _run_once(task: PeriodicTask) -> float:
+    """Runs the task, and returns the seconds until it is due again."""
     try:
         return 0 if task.work() else task.every
     except OUTAGE as error:
         outage.wait_out(error)
         return 0
     except Exception:
-        log.exception("A duty of the clock failed; the others go on")
+        log.exception("A periodic task failed; the others go on")
         return max(task.every, REST_AFTER_FAULT)

@@ -23,8 +23,7 @@ from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
 from . import outage, periodic
-from .app import start_celery_worker
-from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher
+from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher, Launch
 from .guardian import Guardian
 from .jobs.commands import CommandServer
 from .jobs.context import WorkerContext
@@ -37,94 +36,99 @@ from .signals import receive, stop_signals
 
 log = logging.getLogger(__name__)
 FILES_A_SLOT = 6
+SIGNAL, DONE = "signal", "done"
 
 
 class Worker:
-    def __init__(self, name: str, pools: Sequence[str], slots: int) -> None:
-        """Raises a refusal if a live worker has the name."""
-        _allow_files(1024 + FILES_A_SLOT * (3 * slots + EXTRA_WAITING_JOBS))
+    """A workstation. `bootsteps` runs it inside a Celery worker.
+
+    After one TERM it lets its jobs end, a second one stops them, and after a third it waits for nothing. Unless it is
+    `patient`, the first one stops them already.
+    """
+
+    def __init__(self, name: str, pools: Sequence[str], slots: int, patient: bool = True) -> None:
+        """Takes the name and the lease. Raises a refusal if a live worker has the name."""
+        _raise_open_file_limit(1024 + FILES_A_SLOT * (3 * slots + EXTRA_WAITING_JOBS))
+        self._patient = patient
         registration, guardian = Registration(name), Guardian()
         self.workstation = outage.retry_on_outage(lambda: registration.join(pools, slots))
-        self._news: queue.SimpleQueue[str] = queue.SimpleQueue()
-        threading.Thread(target=self._pass_on, args=(receive(stop_signals()),), name="signals", daemon=True).start()
+        # The main thread waits here for SIGNAL, DONE, or the reason why the worker must stop at once.
+        self._messages: queue.SimpleQueue[str] = queue.SimpleQueue()
+        signals = receive(stop_signals())
+        threading.Thread(target=self._forward_signals, args=(signals,), name="signals", daemon=True).start()
         self.lease = Lease(self.workstation, guardian)
         periodic.start([PeriodicTask(self._renew, settings.LEASE_SECONDS / RENEWALS, "lease")])
-        inherited = outage.retry_on_outage(registration.clear_up)
+        self._inherited = outage.retry_on_outage(registration.clear_up)
         self.executions: dict[int, Execution] = {}
         self.context = WorkerContext(
             name, registration.folder, registration.new_socket(), guardian, self.lease, LogWriter(self.executions)
         )
-        to_pool = start_celery_worker(name, slots)
-        self.dispatcher = Dispatcher(self.workstation, self.context, self.executions, to_pool, inherited)
-        self.lease.on_doubt = self.dispatcher.wake
         connection.close()
 
-    def run(self, patient: bool = True) -> None:
-        """After one TERM it lets its jobs end; a second stops them; a third does not wait for anything.
-
-        Unless `patient`, the first one stops them already.
-        """
+    def start(self, launch: Launch) -> None:
+        """Begins to claim jobs, which `launch` runs."""
+        workstation = self.workstation
+        self.dispatcher = Dispatcher(workstation, self.context, self.executions, launch, self._inherited)
+        self.lease.on_doubt = self.dispatcher.wake
         CommandServer(self.context.socket, self.executions, self.dispatcher.lend_slot)
         wakeup.listeners.append(self.dispatcher.notify)
         periodic.start([*self._periodic_tasks(), *hooks.periodic_tasks])
         threading.Thread(target=self._dispatch, name="dispatcher", daemon=True).start()
         gc.freeze()
-        workstation = self.workstation
-        log.info(
-            "Workstation %s is online, in %s, with %s slots.",
-            workstation.name,
-            ", ".join(workstation.pools),
-            workstation.slots,
-        )
-        why_at_once = self._serve(patient)
+        pools = ", ".join(workstation.pools)
+        log.info("Workstation %s is online, in %s, with %s slots.", workstation.name, pools, workstation.slots)
+
+    def wait(self) -> None:
+        """Returns when the workstation has been told to stop and its jobs have ended."""
+        why_at_once = self._wait_for_the_end()
         shutil.rmtree(self.context.socket.parent, ignore_errors=True)
         if why_at_once:
             log.error("%s", why_at_once)
-            os._exit(1)  # Python would wait for the slots' threads. The guardian kills the jobs, and they are lost.
+            os._exit(1)  # Python would wait for the pool's threads. The guardian kills the jobs, and they are lost.
         with suppress(*OUTAGE):
-            workstations.leave(workstation.token)
+            workstations.leave(self.workstation.token)
             for listener in hooks.on_stop:
                 listener()
-        log.info("Workstation %s has stopped.", workstation.name)
+        log.info("Workstation %s has stopped.", self.workstation.name)
 
-    def _pass_on(self, signals: Iterator[int]) -> None:
+    def _forward_signals(self, signals: Iterator[int]) -> None:
         for _ in signals:
-            self._news.put("signal")
+            self._messages.put(SIGNAL)
 
     def _dispatch(self) -> None:
         try:
             self.dispatcher.run()
-            self._news.put("done")
+            self._messages.put(DONE)
         except Exception:
             log.exception("The dispatcher failed")
-            self._news.put("A fault in the worker stopped it; see above.")
+            self._messages.put("A fault in the worker stopped it; see above.")
 
-    def _serve(self, patient: bool) -> str | None:
-        """Returns when all jobs have ended or, with the reason, when the worker must not wait for them."""
-        steps = iter([self._let_jobs_end, self._stop_jobs] if patient else [self._stop_jobs])
-        while (news := self._news.get()) != "done":
-            step = next(steps, None) if news == "signal" else None
+    def _wait_for_the_end(self) -> str | None:
+        """Returns None when all jobs have ended, or the reason why the worker must not wait for them."""
+        steps = iter([self._let_jobs_end, self._stop_jobs] if self._patient else [self._stop_jobs])
+        while (message := self._messages.get()) != DONE:
+            step = next(steps, None) if message == SIGNAL else None
             if step is None:
-                return "Stopped at once." if news == "signal" else news
+                return "Stopped at once." if message == SIGNAL else message
             step()
         return None
 
-    def _take_no_more(self) -> None:
+    def _stop_claiming(self) -> None:
         self.lease.state, self.dispatcher.claiming = Workstation.State.STOPPING, False
         self.dispatcher.wake()
 
     def _stop_jobs(self) -> None:
-        self._take_no_more()
+        self._stop_claiming()
         self.dispatcher.stop_jobs()
 
     def _let_jobs_end(self) -> None:
-        self._take_no_more()
+        self._stop_claiming()
         if self.executions:
             log.info("Stopping when %s running jobs have ended. Ask again to stop them now.", len(self.executions))
 
     def _renew(self) -> None:
         if not self.lease.renew():
-            self._news.put(f"Another worker has taken over the name {self.workstation.name}, so this one stops.")
+            self._messages.put(f"Another worker has taken over the name {self.workstation.name}, so this one stops.")
 
     def _find_lost(self) -> bool:
         now = time.now()
@@ -136,7 +140,8 @@ class Worker:
             PeriodicTask(self.dispatcher.pass_on_stop_requests, 0.2),
             PeriodicTask(timers.fire_due, 0.1),
             PeriodicTask(schedules.fire_due, 0.5),
-            PeriodicTask(self._find_lost, 0.5, "judge"),  # the clock may be waiting for a lost workstation's locks
+            # This has a thread of its own, since the others may be waiting for a lost workstation's locks.
+            PeriodicTask(self._find_lost, 0.5, "find-lost"),
             PeriodicTask(ready_runs.settle_for_the_same_workstation, 1),
             PeriodicTask(workflows.hold_and_release, 1),
             PeriodicTask(workflows.fill_places, 2),
@@ -151,7 +156,7 @@ class Worker:
         return periodic_tasks
 
 
-def _allow_files(count: int) -> None:
+def _raise_open_file_limit(count: int) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < count:
         resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))

@@ -154,7 +154,8 @@ def test_redis_may_go_at_any_moment(system, flow, hold, redis, name):
     finally:
         redis.start()
     with RedisClient(port=redis.port, host="127.0.0.1") as client:
-        until(lambda: sum("P" in each["flags"] for each in client.client_list()) == 2, "both workers to listen again")
+        # Each worker has one subscription for wake-ups and one for `celery inspect`.
+        until(lambda: sum("P" in each["flags"] for each in client.client_list()) == 4, "both workers to listen again")
         work_goes_on()
         client.flushall()
         work_goes_on()

@@ -71,11 +71,11 @@ def test_a_third_term_waits_for_nothing(system, flow, name):
     until(lambda: not alive(pid), "the job to be killed")
 
 
-@ONE_SET_UP
 def test_celery_variables_are_for_the_jobs_and_not_for_the_worker(system, flow, name):
     with socket.create_server(("127.0.0.1", 0)) as theirs:
         broker = f"redis://127.0.0.1:{theirs.getsockname()[1]}/0"
         given = {"BROKER_URL": broker, "RESULT_BACKEND": "shop", "CONFIG_MODULE": "shop", "LOADER": "shop"}
+        given |= {"BROKER_READ_URL": broker, "BROKER_WRITE_URL": broker}
         worker = system.worker(name, name, **{f"CELERY_{key}": value for key, value in given.items()})
         order = flow.start(["A"], {"A": {"run": "echo $CELERY_BROKER_URL"}}, workstation=name)
         assert order.reaches("finished").log() == f"{broker}\n"

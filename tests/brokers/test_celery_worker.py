@@ -1,0 +1,139 @@
+"""The workstation as Celery's tools see it. They can watch it, and change nothing."""
+
+import json
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from celery.worker.control import Panel
+from kombu import Exchange
+
+from orchestration import wakeup
+from tests.brokers.watching import ask, capturing_events, celery_client
+from tests.support.system import SECRET
+from tests.support.waiting import PATIENCE, until
+
+NODE = "celery@local"
+UNTIL_GO = "until [ -e go ]; do sleep 0.05; done"
+CELERY = [sys.executable, "-m", "celery", "-A", "orchestration"]
+SIGNAL_HANDLERS = """
+from celery import signals
+
+def note(signal, sender, **details):
+    with open("signals", "a") as file:
+        print(signal.name, sender.request.kwargs["job"], file=file)
+
+for each in (signals.task_prerun, signals.task_success, signals.task_failure):
+    each.connect(note)
+"""
+
+
+@pytest.fixture
+def set_up():
+    return "production"
+
+
+@pytest.fixture
+def client(system):
+    with celery_client(system.env["ORCHMON_BROKER_URL"]) as connected:
+        yield connected
+
+
+@contextmanager
+def celery_worker(flow, *options):
+    with (flow.folder / "output").open("w") as output:
+        command = [*CELERY, "worker", *options]
+        worker = subprocess.Popen(command, env=flow.system.env, cwd=flow.folder, stdout=output, stderr=output)
+    try:
+        yield worker
+    finally:
+        flow.system.stop(worker)
+
+
+def test_the_celery_command_starts_a_workstation_whose_jobs_send_signals(flow):
+    (flow.folder / "handlers.py").write_text(SIGNAL_HANDLERS)
+    options = ["-n", f"{flow.id}@%h", "-c", "3", "-Q", f"{flow.id}-a,{flow.id}-b", "--include", "handlers"]
+    with celery_worker(flow, *options) as worker:
+        jobs = {"B": flow.job("B", 3, then=UNTIL_GO)}
+        order = flow.start(["A", "B"], jobs, workstation=f"{flow.id}-b")
+        until(lambda: flow.ran == "AB" or worker.poll() is not None, "the second job")
+        (workstation,) = [each for each in flow.system.items("/workstations") if each["name"] == flow.id]
+        assert (workstation["slots"], workstation["pools"]) == (3, [f"{flow.id}-a", f"{flow.id}-b"])
+        seen = subprocess.check_output([*CELERY, "inspect", "active", "--json", "-t", "3"], env=flow.system.env)
+        assert [task["kwargs"]["job"] for tasks in json.loads(seen).values() for task in tasks] == ["B"]
+
+        worker.send_signal(signal.SIGTERM)
+        until(lambda: any("Stopping when 1 running" in line for line in flow.lines("output")), "the worker to drain")
+        (flow.folder / "go").touch()
+        assert (worker.wait(PATIENCE), order.rest(), order.states()[1]) == (0, "failed", ("B", "abend"))
+    assert sorted(flow.lines("signals")) == ["task_failure B", "task_prerun A", "task_prerun B", "task_success A"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [(["-n", "local"], "has the name local"), (["-P", "solo"], "runs on the threads pool")]
+)
+def test_the_celery_command_refuses_what_cannot_work(flow, options, words):
+    with celery_worker(flow, *options) as worker:
+        assert worker.wait(PATIENCE) == 1
+    output = "\n".join(flow.lines("output"))
+    assert (words in output, "Traceback" in output) == (True, False)
+
+
+def test_monitors_see_jobs_but_no_variables_secrets_or_output(flow, client):
+    job = flow.job("B", 3, then=f'echo "$region $PW" >&2; {UNTIL_GO}', env={"PW": {"secret": "SFTP"}})
+    with capturing_events(client) as events:
+        order = flow.start(["A", "B"], {"B": job}, variables={"region": "atlantis"})
+        until(lambda: flow.ran == "AB", "the second job")
+        first, second = (f"run-{run['id']}" for run in order.runs())
+        replies = {name: ask(client, NODE, name) for name, meta in Panel.meta.items() if meta.type == "inspect"}
+        (flow.folder / "go").touch()
+        until(lambda: any(each["type"] == "task-failed" for each in events()), "the failure's event")
+        seen = events()
+    assert [task["id"] for task in replies["active"]] == [second]
+    assert replies["stats"]["pool"]["max-concurrency"] == 8
+    kinds = {task: [each["type"] for each in seen if each.get("uuid") == task] for task in (first, second)}
+    assert kinds == {
+        first: ["task-received", "task-started", "task-succeeded"],
+        second: ["task-received", "task-started", "task-failed"],
+    }
+    assert [word for word in ("atlantis", SECRET, "sleep") if word in f"{replies} {seen}"] == []
+
+
+def test_nothing_from_the_broker_starts_stops_or_changes_anything(flow, client):
+    order = flow.start(["A", "B"], {"A": flow.job("A", then=UNTIL_GO)})
+    until(lambda: flow.ran, "the first job")
+    run = order.runs()[0]["id"]
+    tasks = [f"run-{run}", f"run-{run + 1}"]
+    commands = {name: {} for name, meta in Panel.meta.items() if meta.type == "control" and name != "enable_events"}
+    commands |= {
+        "add_consumer": {"queue": "default"},
+        "hello": {"from_node": "other", "revoked": tasks},
+        "rate_limit": {"task_name": "orchmon.job", "rate_limit": "1/h"},
+        "revoke": {"task_id": tasks, "terminate": True, "signal": "KILL"},
+        "terminate": {"task_id": tasks, "signal": "KILL"},
+    }
+    assert {"shutdown", "pool_grow", "pool_shrink", "pool_restart", "cancel_consumer"} <= commands.keys()
+    for name, arguments in commands.items():
+        assert "takes no orders" in ask(client, NODE, name, **arguments)["error"], name
+
+    forged = {"run": run, "order": order.id, "workflow": flow.name, "job": "A"}
+    for queue in ("default", "celery", "local"):
+        client.send_task("orchmon.job", kwargs=forged, queue=queue)
+    with client.producer_or_acquire() as producer:
+        for exchange in (wakeup.exchange(), Exchange("celery.pidbox", type="fanout", durable=False)):
+            message = client.amqp.as_task_v2(tasks[0], "orchmon.job", kwargs=forged)
+            producer.publish(message.body, exchange=exchange, headers=message.headers, declare=[exchange])
+            producer.publish({"method": "shutdown"}, exchange=exchange, serializer="pickle")
+            producer.publish("{", exchange=exchange, content_type="application/json")
+        for channel in ("/0.orchmon.wakeup", "/0.celery.pidbox"):
+            for text in ("no JSON", "{}", "[1]"):
+                producer.channel.client.publish(channel, text)
+        assert [task["id"] for task in ask(client, NODE, "active")] == tasks[:1]
+        assert [producer.channel.client.llen(queue) for queue in ("default", "celery", "local")] == [1, 1, 1]
+
+    assert (ask(client, NODE, "active_queues"), ask(client, NODE, "revoked")) == ([], [])
+    (flow.folder / "go").touch()
+    assert (order.rest(), flow.ran) == ("finished successful", "AB")
+    assert flow.system.output.count("Workstation local is online") == 1
