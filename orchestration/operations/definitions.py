@@ -78,7 +78,7 @@ def _store(documents: Sequence[Document], principal: Principal, base_versions: M
     for edit in edits:
         if (base := base_versions.get((edit.document.kind, edit.document.name))) is not None:
             edit.check_base(base)
-    Version.objects.bulk_create([edit.version for edit in edits if edit.version is not edit.last])
+    _insert([edit.version for edit in edits if edit.version is not edit.last])
     _point_workflows_at([edit for edit in edits if edit.document.kind == "workflow"])
     for edit in edits:
         if edit.document.kind == "restart_rule":
@@ -92,9 +92,20 @@ def _store(documents: Sequence[Document], principal: Principal, base_versions: M
 
 
 def _newest_versions(names: set[str]) -> dict[Key, Version]:
+    return {(each.kind, each.name): each for each in Version.objects.filter(id__in=_newest_ids(names).values())}
+
+
+def _newest_ids(names: set[str]) -> dict[Key, int]:
     # A name's versions are numbered in the sequence of their ids.
-    last = Version.objects.filter(kind__in=KINDS, name__in=names).values("kind", "name").annotate(last=Max("id"))
-    return {(each.kind, each.name): each for each in Version.objects.filter(id__in=last.values("last"))}
+    newest_ids = Version.objects.filter(kind__in=KINDS, name__in=names).values_list("kind", "name").annotate(Max("id"))
+    return {(kind, name): version_id for kind, name, version_id in newest_ids}
+
+
+def _insert(versions: list[Version]) -> None:
+    Version.objects.bulk_create(versions)
+    ids = _newest_ids({version.name for version in versions})  # On SQLite 3.34, `bulk_create` does not set them.
+    for version in versions:
+        version.id = ids[version.kind, version.name]
 
 
 class _Edit:
@@ -136,16 +147,17 @@ def _point_workflows_at(edits: list[_Edit]) -> None:
     named = Workflow.objects.filter(name__in=[edit.document.name for edit in edits], retired=False)
     current = set(named.order_by("id").select_for_update(no_key=True).values_list("version_id", flat=True))
     moved = [edit for edit in edits if edit.version.id not in current]
-    workflows = Workflow.objects.bulk_create(
+    Workflow.objects.bulk_create(
         [Workflow(name=edit.document.name, version=edit.version) for edit in moved],
         update_conflicts=True,
         unique_fields=["name"],
         update_fields=["version", "retired"],
     )
     schedule_changes = {}
-    for edit, workflow in zip(moved, workflows, strict=True):
+    ids = dict(named.values_list("name", "id"))
+    for edit in moved:
         edit.changed = True
-        schedule_changes[workflow.id] = _schedules(edit.previous), _schedules(edit.document.definition)
+        schedule_changes[ids[edit.document.name]] = _schedules(edit.previous), _schedules(edit.document.definition)
     next_starts.replace(schedule_changes)
 
 
