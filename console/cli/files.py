@@ -7,7 +7,7 @@ import click
 
 from orchestration import language
 from orchestration.language import Document, Fault, Faults
-from orchestration.language.across import Stored
+from orchestration.language.cross_checks import WorkflowLookup
 
 from .output import counted, say
 
@@ -36,7 +36,7 @@ class Files:
         self._origins |= {id(document): path for document in documents}
         return []
 
-    def check(self, stored: Stored | None = None) -> None:
+    def check(self, stored: WorkflowLookup | None = None) -> None:
         """Refuses what is wrong between the files."""
         faults = language.faults_among(self.documents, stored)
         _refuse([(self._origins[id(document)], fault) for document, fault in faults])

@@ -39,7 +39,7 @@ def _check_names(_context: click.Context, _option: click.Parameter, given: str |
 
 
 def _listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """Comes first, so that a port in use changes nothing, and the settings can learn the address."""
+    """This comes first, so that a port in use changes nothing, and the settings can learn the address."""
     from console.serve.web import listen
 
     listener = listen(host, port)
@@ -59,17 +59,18 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
     Ctrl-C or TERM lets running jobs end first; a second one stops them.
     """
     listener, address = _listen(host, port)
-    own_home = demo and _move_to_the_demos_home()
-    gc.disable()  # until the parts are forked: freed objects would leave holes in the pages that they share
+    own_home = demo and _use_demo_home()
+    # Collection stays off until the services are forked, or it would leave holes in the memory that they share.
+    gc.disable()
     set_up()
-    # In a process of its own, since migrating takes memory that Python would never give back.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _die_with_the_parent) as aside:
-        password = aside.submit(_prepare, own_home).result()
+    # This runs in a process of its own, since migrating takes memory that Python would never give back.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), _exit_with_parent) as helper_process:
+        password = helper_process.submit(_prepare, own_home).result()
 
     import console.urls
-    import console.wsgi  # noqa: F401 - both are loaded before the parts are forked, so that they share them
-    from console.serve import demo as show
-    from console.serve.supervisor import Part, Supervisor
+    import console.wsgi  # noqa: F401 - Both are loaded before the fork, so that the services share them.
+    from console.serve import demo as demo_show
+    from console.serve.supervisor import Service, Supervisor
     from console.serve.web import serve
     from orchestration.worker.bootsteps import run_workstation
 
@@ -77,23 +78,23 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
         listener.close()
         run_workstation("local", ["default"], slots, patient=not own_home)  # Nobody waits for a demo's jobs.
 
-    parts = [
-        Part("web server", lambda: serve(listener), outlasts_the_rest=True),
-        Part("worker", work),
+    services = [
+        Service("web server", lambda: serve(listener), stops_last=True),
+        Service("worker", work),
     ]
     if demo:
-        show.prepare()
-        parts.append(Part("demo", show.play))
+        demo_show.prepare()
+        services.append(Service("demo", demo_show.play))
     click.echo(f"\nOrchestration Monitor is at {address}/")
     if password:
         click.echo(f"Sign in as admin, with the password {password}\n")
     else:
         click.echo("Sign in as before, or set a new password with: orchmon user password admin\n")
     gc.enable()
-    sys.exit(Supervisor().run(parts))
+    sys.exit(Supervisor().run(services))
 
 
-def _die_with_the_parent() -> None:
+def _exit_with_parent() -> None:
     """A pool's process would wait for work for ever, and hold the port."""
 
     def watch() -> None:
@@ -113,14 +114,14 @@ def _prepare(own_home: bool) -> str | None:
     return ensure_admin() or (new_password() if own_home else None)
 
 
-def _move_to_the_demos_home() -> bool:
+def _use_demo_home() -> bool:
     from console import environment
 
     if environment.text("HOME"):
         return False
     os.environ["ORCHMON_HOME"] = f"{environment.default_home()}-demo"
     os.environ["ORCHMON_KEEP_DAYS"] = "1"
-    for name in ("DATABASE_URL", "BROKER_URL", "SMTP_URL"):  # these lead to real data and real people
+    for name in ("DATABASE_URL", "BROKER_URL", "SMTP_URL"):  # These lead to real data and real people.
         os.environ.pop(f"ORCHMON_{name}", None)
     return True
 
@@ -133,12 +134,12 @@ def web(host: str, port: int, processes: int) -> None:
     listener, address = _listen(host, port)
     open_database()
 
-    import console.urls  # noqa: F401 - loaded before the processes are forked, so that they share it
-    from console.serve.supervisor import Part, Supervisor
+    import console.urls  # noqa: F401 - It is loaded before the fork, so that the processes share it.
+    from console.serve.supervisor import Service, Supervisor
     from console.serve.web import serve
 
     click.echo(f"Orchestration Monitor is at {address}/")
-    sys.exit(Supervisor().run([Part("web server", lambda: serve(listener)) for _ in range(processes)]))
+    sys.exit(Supervisor().run([Service("web server", lambda: serve(listener)) for _ in range(processes)]))
 
 
 @click.command(epilog="Example: orchmon worker --name etl-1 --pool default --pool linux")

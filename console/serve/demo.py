@@ -26,15 +26,15 @@ from orchestration.refusals import Refusal
 from orchestration.worker import outage
 
 PRINCIPAL = Principal("demo")
-DOWN_FOR, UP_FOR = 45, 75  # seconds
+DOWN_SECONDS, UP_SECONDS = 45, 75
 SENT_A_SECOND_WHILE_DOWN = 4
 
 
 def prepare() -> None:
-    """Before the worker starts, since its jobs inherit the environment."""
+    """Call this before the worker starts, since its jobs inherit the environment."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         os.environ["DEMO_ERP_PORT"] = str(free.getsockname()[1])
-    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}"  # for python3
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}"  # Jobs run python3.
     files = sorted((settings.ASSETS / "examples" / "demo").glob("*.yaml"))
     definitions.apply([document for path in files for document in language.read(path.read_bytes())], PRINCIPAL)
     if not Order.objects.filter(workflow__name="finance/nightly-close", ended_at=None).exists():
@@ -49,7 +49,7 @@ def prepare() -> None:
 
 
 def new_password() -> str:
-    """The demo's own home holds nothing to protect, and its last password is long forgotten."""
+    """Resets the admin's password. The demo's own home holds nothing to protect, and nobody keeps the last one."""
     password = secrets.token_urlsafe(15)
     users.set_password(users.find("admin"), password, PRINCIPAL)
     return password
@@ -65,13 +65,13 @@ def play() -> None:
             time.sleep(pause)
 
     while True:
-        send_for(DOWN_FOR, 1 / SENT_A_SECOND_WHILE_DOWN)
+        send_for(DOWN_SECONDS, 1 / SENT_A_SECOND_WHILE_DOWN)
         with _erp_is_up():
-            send_for(UP_FOR, 2)
+            send_for(UP_SECONDS, 2)
 
 
 def _submit(*submissions: Submission) -> None:
-    with suppress(Refusal):  # a visitor has disabled or changed the workflow
+    with suppress(Refusal):  # A visitor may have disabled or changed the workflow.
         outage.retry_on_outage(lambda: submit(submissions, PRINCIPAL))
 
 

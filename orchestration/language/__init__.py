@@ -1,7 +1,7 @@
-"""The language of definitions: text in, checked and immutable definitions out. Knows nothing of Django."""
+"""The language of definitions. It turns text into checked, immutable definitions, and does not use Django."""
 
-from .across import faults_among
 from .addresses import parse_addresses
+from .cross_checks import faults_among
 from .documents import KINDS, Definition, Document, read, restore
 from .durations import parse_duration, show_duration
 from .expressions import ExpressionError, evaluate

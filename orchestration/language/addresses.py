@@ -12,7 +12,7 @@ _ENTRY = re.compile(r'(?:"[^"\n]*+"[ \t]*+|[^<>@,;"\n]*+)<([^<>\n]*+)>|([^\s,;]+
 
 
 def parse_addresses(text: str) -> tuple[str, ...]:
-    """The bare addresses, each once. Commas, semicolons or spaces part them; display names are dropped."""
+    """Returns the bare addresses, each once. Commas, semicolons or spaces separate them, and names are dropped."""
     addresses: dict[str, str] = {}
     for entry in _ENTRY.finditer(" ".join(text.replace("\n", ",").split())):
         address = (entry[2] or entry[1]).strip()

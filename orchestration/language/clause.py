@@ -9,7 +9,10 @@ _OPTIONS = ("same_workstation", "repeatevery", "for")
 
 
 def parse_clause(clause: str) -> dict[str, str]:
-    """`[stop | continue | rerun [same_workstation] [repeatevery hhmm] [for N attempts]] [after JOB]`, as keys."""
+    """Returns the keys of `recovery` that the clause stands for.
+
+    Its form is `[stop | continue | rerun [same_workstation] [repeatevery hhmm] [for N attempts]] [after JOB]`.
+    """
     head, *job = re.split(r"(?<!\S)after(?!\S)", clause, maxsplit=1, flags=re.IGNORECASE)
     action, *words = head.lower().split() or ["stop"]
     if action in _OPTIONS:

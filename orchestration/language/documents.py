@@ -15,7 +15,7 @@ from .pasted import LEFTOVERS
 from .rules import RestartRule
 from .scope import Scope
 from .sources import decode, split
-from .wording import faults_of
+from .validation_errors import faults_of
 from .workflows import Workflow
 
 Kind = Literal["workflow", "restart_rule", "notifications"]
@@ -124,4 +124,4 @@ def _validate(model: type[Definition], value: Any) -> Definition:
         if not scope.clashing_labels():
             raise
     # A clash shows only once every step is seen. A second pass reports it on its own line.
-    return model.model_validate(value, context=Scope(taken_by_jobs=scope.clashing_labels()))
+    return model.model_validate(value, context=Scope(labels_taken_by_jobs=scope.clashing_labels()))

@@ -1,4 +1,4 @@
-"""The conditions of `if` steps. Python's parser reads them, and the few nodes allowed are worked out here."""
+"""The conditions of `if` steps. Python's parser reads them, and this module evaluates the few nodes allowed."""
 
 import ast
 import operator
@@ -14,9 +14,9 @@ Values = Mapping[str, str | int]
 MAX_LENGTH = 1000
 _TOKEN = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([0-9]+)|\$\{(\w+)\}|(\$?[A-Za-z_]\w*)|([=!<>]=|\S))""", re.ASCII)
 _WORDS = {"and": "and", "or": "or", "not": "not", "in": "in", "int": "int", "true": "True", "false": "False"}
-_SIGNS = {"==", "!=", "<", "<=", ">", ">=", "(", ")", "[", "]", ",", "-"}
-_MEANT = {"=": "==", "&": "and", "|": "or", "!": "not"}
-_VARIABLE = "v_"  # put before each variable, so that one may be called `from` or `class`
+_OPERATORS = {"==", "!=", "<", "<=", ">", ">=", "(", ")", "[", "]", ",", "-"}
+_LIKELY_MEANT = {"=": "==", "&": "and", "|": "or", "!": "not"}
+_VARIABLE_PREFIX = "v_"  # With this prefix, a variable may be called `from` or `class`.
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -28,17 +28,17 @@ _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
 
 
 class ExpressionError(ValueError):
-    """A condition that cannot be read or worked out."""
+    """A condition that cannot be parsed or evaluated."""
 
 
 def evaluate(condition: str, values: Values) -> bool:
-    return _holds(_parse(condition), values)
+    return _is_true(_parse(condition), values)
 
 
 def names_in(condition: str) -> list[str]:
-    """The variables that a condition uses. Raises ExpressionError if it cannot be read."""
+    """Returns the variables that a condition uses. Raises ExpressionError if it cannot be read."""
     names = (node.id for node in ast.walk(_parse(condition)) if isinstance(node, ast.Name))
-    return [name.removeprefix(_VARIABLE) for name in names if name != "int"]
+    return [name.removeprefix(_VARIABLE_PREFIX) for name in names if name != "int"]
 
 
 @lru_cache(maxsize=4096)
@@ -57,11 +57,11 @@ def _as_python(token: re.Match[str]) -> str:
     double, single, number, braced, word, sign = token.groups()
     if sign in ("'", '"'):
         raise ExpressionError(f"the quote {sign} is never closed")
-    if sign and sign not in _SIGNS:
-        advice = f"did you mean {_MEANT[sign]}?" if sign in _MEANT else "text goes in quotes"
+    if sign and sign not in _OPERATORS:
+        advice = f"did you mean {_LIKELY_MEANT[sign]}?" if sign in _LIKELY_MEANT else "text goes in quotes"
         raise ExpressionError(f"{quoted(sign)} has no meaning in a condition; {advice}")
     if word or braced:
-        return _WORDS.get((word or "").lower()) or _VARIABLE + (braced or word.removeprefix("$"))
+        return _WORDS.get((word or "").lower()) or _VARIABLE_PREFIX + (braced or word.removeprefix("$"))
     return sign or (str(int(number)) if number else repr(single if double is None else double))
 
 
@@ -100,12 +100,12 @@ def _check_value(node: ast.expr) -> None:
             raise ExpressionError("only variables, text in quotes, whole numbers and int() can be compared")
 
 
-def _holds(node: ast.expr, values: Values) -> bool:
+def _is_true(node: ast.expr, values: Values) -> bool:
     match node:
         case ast.BoolOp(op=word, values=parts):
-            return (all if isinstance(word, ast.And) else any)(_holds(part, values) for part in parts)
+            return (all if isinstance(word, ast.And) else any)(_is_true(part, values) for part in parts)
         case ast.UnaryOp(operand=part):
-            return not _holds(part, values)
+            return not _is_true(part, values)
         case ast.Compare(left=left, ops=signs, comparators=others):
             return all(_compare(*each, values) for each in zip([left, *others], signs, others, strict=False))
     return bool(ast.literal_eval(node))
@@ -123,14 +123,14 @@ def _compare(left: ast.expr, sign: ast.cmpop, right: ast.expr, values: Values) -
 
 
 def _is_max_tries(*nodes: ast.expr) -> bool:
-    names = (node.id.removeprefix(_VARIABLE) for node in nodes if isinstance(node, ast.Name))
+    names = (node.id.removeprefix(_VARIABLE_PREFIX) for node in nodes if isinstance(node, ast.Name))
     return any(name in ("max_tries", "js7MaxTries") for name in names)
 
 
-def _contains(whole: ast.expr, part: ast.expr, values: Values) -> bool:
-    if isinstance(whole, ast.List | ast.Tuple):
-        return any(_compare(part, ast.Eq(), item, values) for item in whole.elts)
-    text, sought = _value(whole, values), _value(part, values)
+def _contains(container: ast.expr, part: ast.expr, values: Values) -> bool:
+    if isinstance(container, ast.List | ast.Tuple):
+        return any(_compare(part, ast.Eq(), item, values) for item in container.elts)
+    text, sought = _value(container, values), _value(part, values)
     if not (isinstance(text, str) and isinstance(sought, str)):
         raise ExpressionError("`in` looks for text in text; for numbers, write a list such as [1, 2] and use int()")
     return sought in text
@@ -139,7 +139,7 @@ def _contains(whole: ast.expr, part: ast.expr, values: Values) -> bool:
 def _value(node: ast.expr, values: Values) -> str | int:
     if isinstance(node, ast.Name):
         try:
-            return values[name := node.id.removeprefix(_VARIABLE)]
+            return values[name := node.id.removeprefix(_VARIABLE_PREFIX)]
         except KeyError:
             raise ExpressionError(f"{name} has no value here") from None
     if isinstance(node, ast.Call):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain
 
-_NEIGHBOURS = 100  # among thousands of names, only those that sort near a word are compared with it
+_NEIGHBOURS = 100  # Among thousands of names, a word is compared only with those that sort near it.
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Faults(Exception):
         return "\n".join(map(str, self.faults))
 
 
-class Refusal(ValueError):
-    """Raised by a check of one value. `path` leads from that value to the part at fault."""
+class NestedValueError(ValueError):
+    """The fault lies in a part of the value that was checked. `path` leads from the value to that part."""
 
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
@@ -45,17 +45,21 @@ class Unknown(ValueError):
         self.word, self.known, self.advice = word, known, advice
 
     def with_hint(self) -> str:
-        hint = f"did you mean {quoted(likely)}?" if (likely := self._likely()) else self.advice or self._choices()
+        hint = (
+            f"did you mean {quoted(likely)}?"
+            if (likely := self._closest_match())
+            else self.advice or self._list_of_choices()
+        )
         return f"{self}; {hint}" if hint else str(self)
 
-    def _likely(self) -> str | None:
+    def _closest_match(self) -> str | None:
         spellings = {each.lower(): each for each in chain(*self.known)}
         word, known = self.word[:100].lower(), sorted(spellings)
         place = bisect(known, word)
         close = get_close_matches(word, known[max(0, place - _NEIGHBOURS) : place + _NEIGHBOURS], n=1, cutoff=0.7)
         return spellings[close[0]] if close else None
 
-    def _choices(self) -> str:
+    def _list_of_choices(self) -> str:
         known = list(chain(*self.known))
         return f"expected {either(known)}" if 0 < len(known) <= 15 else ""
 

@@ -13,13 +13,13 @@ from .recovery import Recovery
 from .scope import BUILT_IN
 from .shells import Shell
 from .templates import names_in
-from .values import Codes, Duration, EnvName, Filled, Flag, PathName, Period, in_order, not_empty, text
+from .values import Codes, Duration, EnvName, Flag, NonEmptyText, PathName, Period, as_ordered_mapping, not_empty, text
 
 
 class ActiveVariable(Model):
     """A value that is taken on the workstation just before the job starts."""
 
-    command: Filled = Field(validation_alias="from", description="The command whose trimmed output is the value.")
+    command: NonEmptyText = Field(validation_alias="from", description="The command whose trimmed output is the value.")
     secret: Flag = Field(default=False, description="Mask the value like a secret, and never store it.")
 
 
@@ -32,7 +32,7 @@ class ReturnCodes(Model):
     warning: Codes = Field(default=frozenset(), description="Codes that let the order go on, with a warning.")
 
     @model_validator(mode="after")
-    def _are_apart(self) -> Self:
+    def _check_no_overlap(self) -> Self:
         if both := self.success & self.warning:
             raise ValueError(f"{min(both)} cannot be both a success and a warning")
         return self
@@ -67,23 +67,23 @@ _EnvValue = Annotated[str | ActiveVariable | Secret, PlainValidator(_env_value)]
 class Job(Model):
     """A script alone, or `run` with settings."""
 
-    short_for = "run"
-    in_sequence = ("env",)  # an active variable sees those before it
+    shorthand_key = "run"
+    ordered_keys = ("env",)  # An active variable sees those before it.
 
-    run: Filled = Field(description="The script. The job's shell runs it, unless it begins with a #! line.")
+    run: NonEmptyText = Field(description="The script. The job's shell runs it, unless it begins with a #! line.")
     shell: Shell | None = Field(default=None, description="The program that runs the script, if not the workflow's.")
     workstation: PathName | None = Field(default=None, description="A workstation or pool, if not the workflow's.")
-    directory: Annotated[Filled, AfterValidator(_directory)] | None = Field(
+    directory: Annotated[NonEmptyText, AfterValidator(_directory)] | None = Field(
         default=None, description="The folder that the script starts in. It may begin with ~ and hold $name."
     )
-    env: Annotated[dict[EnvName, _EnvValue], BeforeValidator(in_order)] = Field(
+    env: Annotated[dict[EnvName, _EnvValue], BeforeValidator(as_ordered_mapping)] = Field(
         default_factory=dict, description="Environment variables: text with $name, {from: COMMAND} or {secret: NAME}."
     )
     timeout: Period | None = Field(default=None, description="How long it may run before it gets TERM.")
     grace: Duration = Field(default=10.0, description="The time between TERM and KILL.")
     return_codes: ReturnCodes = Field(default_factory=ReturnCodes, description="Which return codes are no error.")
     fail_on_stderr: Flag = Field(default=False, description="Count any output on stderr as an error.")
-    cause: Annotated[Filled, AfterValidator(check_pattern)] | None = Field(
+    cause: Annotated[NonEmptyText, AfterValidator(check_pattern)] | None = Field(
         default=None, description="A regular expression. The last line of output that matches it is the error's text."
     )
     recovery: Recovery = Field(default_factory=Recovery, description="What follows a failure of this job.")

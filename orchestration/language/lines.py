@@ -1,4 +1,4 @@
-"""Where in its file each part of a document stands."""
+"""The line number of each part of a document."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -9,11 +9,11 @@ class Lines(NamedTuple):
     parts: Mapping[str | int, "Lines"]
 
     def find(self, path: Iterable[str | int]) -> int:
-        """The line of the nearest part that was written: short forms and defaults leave some of a path out."""
-        here = self
+        """Returns the line of the nearest part that is in the file, since short forms and defaults leave some out."""
+        node = self
         for key in path:
-            here = here._part(key) or here
-        return here.line
+            node = node._part(key) or node
+        return node.line
 
     def _part(self, key: str | int) -> "Lines | None":
         if key in self.parts or isinstance(key, int):

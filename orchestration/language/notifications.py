@@ -1,4 +1,4 @@
-"""Who hears of errors, warnings and successes, and how."""
+"""The settings for who is notified of errors, warnings and successes, and how."""
 
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -8,7 +8,7 @@ from .addresses import parse_addresses
 from .faults import Unknown, either
 from .model import Model
 from .scope import Scope
-from .values import Count, Filled, Flag, ShellName, choice, choices, filled, lines, listed
+from .values import Count, Flag, NonEmptyText, ShellName, as_list, choice, choices, lines, non_empty_text
 
 EVENTS = ("error", "warning", "success", "recovered")
 ChannelKind = Literal["log_file", "command", "queue", "url"]
@@ -36,7 +36,11 @@ class Mail(Model):
 
 
 def _target(value: Any, info: ValidationInfo) -> str | Secret:
-    return Secret.model_validate(value, context=info.context) if isinstance(value, dict | Secret) else filled(value)
+    return (
+        Secret.model_validate(value, context=info.context)
+        if isinstance(value, dict | Secret)
+        else non_empty_text(value)
+    )
 
 
 class Channel(Model):
@@ -45,7 +49,7 @@ class Channel(Model):
     kind: ChannelKind
     target: Annotated[str | Secret, PlainValidator(_target)]
     on: _Events = Field(default=frozenset({"error", "warning"}), description="The events that are sent.")
-    workflow: Filled = Field(default="*", description="A glob for the workflows whose events are sent.")
+    workflow: NonEmptyText = Field(default="*", description="A glob for the workflows whose events are sent.")
 
     @classmethod
     def expand(cls, value: Any, scope: Scope | None) -> Any:
@@ -61,7 +65,7 @@ class Channel(Model):
         return {"kind": kinds[0].lower(), "target": value[kinds[0]] or "", **rest}
 
     @model_validator(mode="after")
-    def _is_an_address(self) -> Self:
+    def _check_target(self) -> Self:
         # The address is not repeated in the fault: it may hold a password.
         if isinstance(self.target, str):
             if self.kind == "queue" and not (self.target.lower().startswith("stomp") and "://" in self.target):
@@ -82,7 +86,7 @@ class NotificationSettings(Model):
         default="general", validation_alias="notifications", description="Always `general`: there is one such document."
     )
     mail: Mail | None = Field(default=None, description="Mail for the jobs that have no mail settings of their own.")
-    channels: Annotated[tuple[Channel, ...], BeforeValidator(listed)] = Field(
+    channels: Annotated[tuple[Channel, ...], BeforeValidator(as_list)] = Field(
         default=(), description="Log files, commands, message queues and URLs that get notifications."
     )
 

@@ -7,14 +7,14 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 from .clause import parse_clause
 from .model import Model
 from .scope import Scope
-from .values import Codes, Duration, Flag, Name, PathName, WorkflowName, choice, whole
+from .values import Codes, Duration, Flag, Name, PathName, WorkflowName, choice, whole_number
 
 Action = Literal["stop", "continue", "restart", "failover", "disable"]
 _Action = Annotated[Action, BeforeValidator(choice(*get_args(Action)))]
 
 
 class RecoveryJob(Model):
-    """JOB or WORKFLOW/JOB, which WORKSTATION# may lead."""
+    """JOB or WORKFLOW/JOB, optionally with WORKSTATION# in front."""
 
     workstation: PathName | None = Field(default=None, description="Where it runs, in place of the job's own choice.")
     workflow: WorkflowName | None = Field(default=None, description="The workflow that defines it, if not this one.")
@@ -30,11 +30,11 @@ class RecoveryJob(Model):
 
     @field_validator("workflow")
     @classmethod
-    def _is_another(cls, workflow: str | None, info: ValidationInfo) -> str | None:
+    def _drop_own_workflow(cls, workflow: str | None, info: ValidationInfo) -> str | None:
         return None if info.context and workflow == info.context.workflow else workflow
 
     @model_validator(mode="after")
-    def _is_defined(self, info: ValidationInfo) -> Self:
+    def _check_job_exists(self, info: ValidationInfo) -> Self:
         if info.context and self.workflow is None:
             info.context.check_job(self.job)
         return self
@@ -52,7 +52,7 @@ class Recovery(Model):
 
     on_failure: _Action = Field(default="stop", description="What follows a run that ends badly.")
     on_machine_failure: _Action = Field(default="stop", description="What follows when its workstation is lost.")
-    attempts: Annotated[int, BeforeValidator(whole(1, 10_000))] = Field(
+    attempts: Annotated[int, BeforeValidator(whole_number(1, 10_000))] = Field(
         default=1, description="How many more runs a restart or failover may make."
     )
     every: Duration = Field(default=0.0, description="The wait before each of those runs.")

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from .faults import either, quoted
 from .model import Model
 from .shells import DEFAULT_SHELL, Shell
-from .values import Count, Filled, PathName, Period, choice, text, whole
+from .values import Count, NonEmptyText, PathName, Period, choice, text, whole_number
 
 Phase = Literal["launch", "run", "machine", "recovery", "workflow"]
 
@@ -28,22 +28,24 @@ def _rate(value: Any) -> float:
 class Match(Model):
     """All of what is given must hold for an error."""
 
-    workflow: Filled | None = Field(default=None, description="A glob for the workflow's name.")
-    job: Filled | None = Field(default=None, description="A glob for the job's name.")
+    workflow: NonEmptyText | None = Field(default=None, description="A glob for the workflow's name.")
+    job: NonEmptyText | None = Field(default=None, description="A glob for the job's name.")
     phase: Annotated[Phase, BeforeValidator(choice(*get_args(Phase)))] | None = Field(
         default=None, description="Where it failed. Lost runs match only if this says machine."
     )
-    return_code: Annotated[int, BeforeValidator(whole(-255, 255))] | None = Field(
+    return_code: Annotated[int, BeforeValidator(whole_number(-255, 255))] | None = Field(
         default=None, description="The run's return code."
     )
-    text: Filled | None = Field(default=None, description="A part of the error's text, in any letter case.")
-    stack: Filled | None = Field(default=None, description="A part of the last lines on stderr, in any letter case.")
+    text: NonEmptyText | None = Field(default=None, description="A part of the error's text, in any letter case.")
+    stack: NonEmptyText | None = Field(
+        default=None, description="A part of the last lines on stderr, in any letter case."
+    )
     signature: Annotated[str, BeforeValidator(_signature)] | None = Field(
         default=None, description="The signature of a group in the error list."
     )
 
     @model_validator(mode="after")
-    def _says_something(self) -> Self:
+    def _check_not_empty(self) -> Self:
         if not self.written():
             raise ValueError(f"needs at least one of {either(self.file_keys())}; for all errors, write workflow: '*'")
         return self
@@ -54,7 +56,9 @@ class RestartRule(Model):
 
     name: PathName = Field(validation_alias="restart_rule", description="Its name, which orders' histories show.")
     match: Match = Field(description="The errors that it is for.")
-    probe: Filled | None = Field(default=None, description="A command that must exit 0 before anything is restarted.")
+    probe: NonEmptyText | None = Field(
+        default=None, description="A command that must exit 0 before anything is restarted."
+    )
     shell: Shell | None = Field(default=None, description=f"The program that runs the probe, if not {DEFAULT_SHELL}.")
     workstation: PathName = Field(default="default", description="The workstation or pool that the probe runs on.")
     every: Period = Field(default=30.0, description="The time between rounds.")

@@ -11,15 +11,17 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 from . import cron, zones
 from .faults import quoted
 from .model import Model
-from .values import Filled, TextOrLines, choice, declared
+from .values import NonEmptyText, TextOrLines, check_declared, choice
 
 
 class Schedule(Model):
     """Times at which an order is submitted."""
 
-    cron: Filled = Field(description="Minute, hour, day of month, month and day of week, such as 30 2 * * mon-fri.")
-    timezone: Filled = Field(description="The zone that the times are in, such as Europe/Berlin or UTC.")
-    variables: dict[Annotated[str, AfterValidator(declared)], TextOrLines] = Field(
+    cron: NonEmptyText = Field(
+        description="Minute, hour, day of month, month and day of week, such as 30 2 * * mon-fri."
+    )
+    timezone: NonEmptyText = Field(description="The zone that the times are in, such as Europe/Berlin or UTC.")
+    variables: dict[Annotated[str, AfterValidator(check_declared)], TextOrLines] = Field(
         default_factory=dict, validate_default=True, description="The variables of its orders."
     )
     missed: Annotated[Literal["latest", "all", "skip"], BeforeValidator(choice("latest", "all", "skip"))] = Field(

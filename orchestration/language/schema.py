@@ -32,10 +32,10 @@ def _words(*words: str) -> Schema:
 # An editor's YAML parser turns some texts into numbers and booleans.
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}
 _LINES = _one_or_list(_TEXT)
-_WHOLE: Schema = {"type": ["integer", "string"], "pattern": "^-?[0-9]+$"}
-_PLAIN: dict[Any, Schema] = {
+_WHOLE_NUMBER: Schema = {"type": ["integer", "string"], "pattern": "^-?[0-9]+$"}
+_SCALARS: dict[Any, Schema] = {
     str: _TEXT,
-    int: _WHOLE,
+    int: _WHOLE_NUMBER,
     bool: _any_of({"type": "boolean"}, _words("true", "false", "yes", "no", "on", "off")),
     float: {"type": ["number", "string"], "pattern": "^([0-9.]+ ?([mM][sS]|[dhmsDHMS])? ?)+$", "examples": ["90s"]},
     NoneType: {"type": "null"},
@@ -50,9 +50,9 @@ _CHANNEL_TARGETS = (
 
 def json_schema() -> Schema:
     builder = _Builder()
-    documents = [builder.shape(model) for model in KINDS.values()]
+    documents = [builder.schema_for(model) for model in KINDS.values()]
     builder.definitions["NotificationSettings"]["required"] = ["notifications"]
-    builder.definitions["Step"] = _any_of(*map(builder.shape, STEP_KINDS.values()))
+    builder.definitions["Step"] = _any_of(*map(builder.schema_for, STEP_KINDS.values()))
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Orchestration Monitor definition",
@@ -66,23 +66,23 @@ class _Builder:
     def __init__(self) -> None:
         self.definitions: dict[str, Schema] = {}
 
-    def shape(self, annotation: Any) -> Schema:
+    def schema_for(self, annotation: Any) -> Schema:
         origin, parts = get_origin(annotation), get_args(annotation)
         if annotation == Step:
             return {"$ref": "#/definitions/Step"}
         if origin is Annotated:
-            return self.shape(parts[0])
+            return self.schema_for(parts[0])
         if origin is Literal:
             return _words(*parts)
         if origin in (Union, UnionType):
-            return _any_of(*map(self.shape, parts))
+            return _any_of(*map(self.schema_for, parts))
         if origin is dict:
-            return {"type": ["object", "null"], "additionalProperties": self.shape(parts[1])}
+            return {"type": ["object", "null"], "additionalProperties": self.schema_for(parts[1])}
         if origin is tuple:
-            return _one_or_list(self.shape(parts[0]))
+            return _one_or_list(self.schema_for(parts[0]))
         if origin is frozenset:
             return _LINES
-        return _PLAIN[annotation] if annotation in _PLAIN else self._reference(annotation)
+        return _SCALARS[annotation] if annotation in _SCALARS else self._reference(annotation)
 
     def _reference(self, model: type[Model]) -> Schema:
         if model.__name__ not in self.definitions:
@@ -93,7 +93,7 @@ class _Builder:
         keys = self._channel() if model is Channel else self._keys(model)
         if model in (Variable, StreamJob):
             return _any_of(keys, _LINES)
-        return _any_of(keys, _TEXT) if model.short_for or model in (Recovery, RecoveryJob) else keys
+        return _any_of(keys, _TEXT) if model.shorthand_key or model in (Recovery, RecoveryJob) else keys
 
     def _keys(self, model: type[Model]) -> Schema:
         model.model_rebuild()
@@ -109,13 +109,13 @@ class _Builder:
         }
 
     def _field(self, model: type[Model], name: str) -> Schema:
-        """The shape of its type, but for the fields that are written differently from how they are held."""
+        """Returns the schema of the field's type, except where a file spells the field differently from the model."""
         if name == "on" and model in (Mail, Channel):
             return _one_or_list(_words(*EVENTS))
         if (model, name) == (Dependency, "states"):
             return _one_or_list(_words(*END_STATES))
         if (model, name) == (Retry, "tries"):
-            return _any_of(_WHOLE, _words("unlimited"))
+            return _any_of(_WHOLE_NUMBER, _words("unlimited"))
         if (model, name) == (RestartRule, "rate"):
             return {"type": ["number", "string"]}
         if (model, name) == (Variable, "default"):
@@ -123,13 +123,13 @@ class _Builder:
         if name == "variables" and model not in KINDS.values():
             return {"type": "object", "additionalProperties": _LINES}
         if (model, name) == (Stream, "jobs"):
-            return _one_or_list(_any_of(self.shape(dict[str, StreamJob]), _TEXT))
-        shape = self.shape(model.model_fields[name].annotation)
-        return _one_or_list(shape) if model.file_keys()[name] in model.in_sequence else shape
+            return _one_or_list(_any_of(self.schema_for(dict[str, StreamJob]), _TEXT))
+        schema = self.schema_for(model.model_fields[name].annotation)
+        return _one_or_list(schema) if model.file_keys()[name] in model.ordered_keys else schema
 
     def _channel(self) -> Schema:
         schema = self._keys(Channel)
         del schema["properties"]["kind"], schema["properties"]["target"], schema["required"]
         for kind, description in zip(CHANNEL_KINDS, _CHANNEL_TARGETS, strict=True):
-            schema["properties"][kind] = {"description": description, **self.shape(str | Secret)}
+            schema["properties"][kind] = {"description": description, **self.schema_for(str | Secret)}
         return {**schema, "oneOf": [{"required": [kind]} for kind in CHANNEL_KINDS]}

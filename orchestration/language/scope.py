@@ -19,15 +19,15 @@ class Scope:
     jobs: Collection[str] = ()
     variables: Collection[str] = ()
     required: Collection[str] = ()
-    loop_names: set[str] = field(default_factory=set)  # of every for_each: any job may be run inside one
-    open_loops: list[str] = field(default_factory=list)
+    loop_names: set[str] = field(default_factory=set)  # Any job may use the name of any for_each.
+    enclosing_loops: list[str] = field(default_factory=list)
     stream: Collection[str] = ()
     steps: int = 0
     level: int = 0
     uses: Counter[str] = field(default_factory=Counter)
     labels: set[str] = field(default_factory=set)
-    self_labelled: set[str] = field(default_factory=set)
-    taken_by_jobs: Collection[str] = ()
+    labelled_as_their_job: set[str] = field(default_factory=set)
+    labels_taken_by_jobs: Collection[str] = ()
 
     def check_job(self, name: str) -> None:
         if name not in self.jobs:
@@ -42,10 +42,10 @@ class Scope:
     def add_label(self, label: str) -> None:
         if label in self.labels:
             raise ValueError(f"the label {quoted(label)} is used twice")
-        if label in self.taken_by_jobs:
+        if label in self.labels_taken_by_jobs:
             raise ValueError(f"the label {quoted(label)} is taken: a job that is used once has its name as its label")
         self.labels.add(label)
 
     def clashing_labels(self) -> set[str]:
-        """Known only once all the steps are seen."""
-        return {label for label in self.labels - self.self_labelled if self.uses[label] == 1}
+        """Returns the labels that are also the automatic label of a job. Call it after all steps are validated."""
+        return {label for label in self.labels - self.labelled_as_their_job if self.uses[label] == 1}

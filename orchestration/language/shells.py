@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from .values import Filled
+from .values import NonEmptyText
 
 DEFAULT_SHELL = "bash -e -o pipefail"
 # What the scripts of release 0.1.0 ran under. A migration wrote it into the versions that were stored then.
 FORMER_SHELL = "sh -e"
 
 
-def _is_a_command(shell: str) -> str:
+def _check_command(shell: str) -> str:
     try:
         words = shlex.split(shell)
     except ValueError:
@@ -25,7 +25,7 @@ def _is_a_command(shell: str) -> str:
     return " ".join(map(shlex.quote, words))
 
 
-Shell = Annotated[Filled, AfterValidator(_is_a_command)]
+Shell = Annotated[NonEmptyText, AfterValidator(_check_command)]
 
 
 def changed_defaults(stored: Mapping[str, Any], applied: Mapping[str, Any]) -> list[str]:

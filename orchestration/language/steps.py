@@ -23,17 +23,17 @@ from .streams import Dependency, StreamJob, check_acyclic
 from .values import (
     Count,
     Duration,
-    Filled,
     Flag,
     Name,
+    NonEmptyText,
     Text,
     VariableName,
+    as_list,
+    as_ordered_mapping,
     choice,
-    in_order,
-    listed,
     not_empty,
     text,
-    whole,
+    whole_number,
 )
 
 
@@ -67,7 +67,7 @@ def _count_steps(scope: Scope, more: int) -> None:
 
 
 def _block(value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-    steps = [] if value is None else listed(value)
+    steps = [] if value is None else as_list(value)
     if not (scope := info.context):
         return validate(steps)
     _count_steps(scope, len(steps))
@@ -80,7 +80,7 @@ def _block(value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationI
         scope.level -= 1
 
 
-def _use(job: str, info: ValidationInfo) -> str:
+def _count_use(job: str, info: ValidationInfo) -> str:
     if info.context:
         info.context.check_job(job)
         info.context.uses[job] += 1
@@ -91,7 +91,7 @@ def _tries(value: Any) -> int | None:
     if value is None or text(value).strip().lower() == "unlimited":
         return None
     try:
-        return whole(1, 1_000_000)(value)
+        return whole_number(1, 1_000_000)(value)
     except ValueError as error:
         raise ValueError(f"{error}; it may also be `unlimited`") from None
 
@@ -100,10 +100,10 @@ def _follows(value: Any, info: ValidationInfo) -> tuple[Dependency, ...]:
     return StreamJob.model_validate(value, context=info.context).follows
 
 
-MaybeBlock = Annotated[tuple[Annotated["Step", PlainValidator(_step)], ...], WrapValidator(_block)]
-Block = Annotated[MaybeBlock, AfterValidator(not_empty)]
-_UsedJob = Annotated[Name, AfterValidator(_use)]
-_JOIN = "Let a failed child leave at once, instead of waiting for an operator."
+OptionalBlock = Annotated[tuple[Annotated["Step", PlainValidator(_step)], ...], WrapValidator(_block)]
+Block = Annotated[OptionalBlock, AfterValidator(not_empty)]
+_UsedJob = Annotated[Name, AfterValidator(_count_use)]
+_JOIN_DESCRIPTION = "Let a failed child leave at once, instead of waiting for an operator."
 
 
 class BaseStep(Model):
@@ -111,7 +111,7 @@ class BaseStep(Model):
 
     @field_validator("label")
     @classmethod
-    def _is_unique(cls, label: str | None, info: ValidationInfo) -> str | None:
+    def _check_label_is_unique(cls, label: str | None, info: ValidationInfo) -> str | None:
         if info.context and label:
             info.context.add_label(label)
         return label
@@ -120,14 +120,14 @@ class BaseStep(Model):
 class JobStep(BaseStep):
     """Run a job."""
 
-    short_for = "job"
+    shorthand_key = "job"
 
     job: _UsedJob = Field(description="The job to run.")
 
     @model_validator(mode="after")
     def _note_own_label(self, info: ValidationInfo) -> Self:
         if info.context and self.label == self.job:
-            info.context.self_labelled.add(self.job)
+            info.context.labelled_as_their_job.add(self.job)
         return self
 
     def written(self) -> Any:
@@ -141,7 +141,7 @@ class Retry(BaseStep):
     tries: Annotated[int | None, BeforeValidator(_tries)] = Field(
         description="How many tries in all, the first too, or `unlimited`."
     )
-    delays: Annotated[tuple[Duration, ...], BeforeValidator(listed)] = Field(
+    delays: Annotated[tuple[Duration, ...], BeforeValidator(as_list)] = Field(
         default=(), description="The waits between tries. The last one repeats."
     )
 
@@ -153,21 +153,23 @@ class Try(BaseStep):
     """Handle a failure, and go on."""
 
     steps: Block = Field(validation_alias="try", description="The steps whose failure is caught.")
-    catch: MaybeBlock = Field(default=(), description="The steps that run after a failure. May be empty.")
+    catch: OptionalBlock = Field(default=(), description="The steps that run after a failure. May be empty.")
 
 
 class If(BaseStep):
     """Choose between two blocks."""
 
-    condition: Filled = Field(validation_alias="if", description="A condition, such as try_count > 1.")
+    condition: NonEmptyText = Field(validation_alias="if", description="A condition, such as try_count > 1.")
     then: Block = Field(description="The steps for when it holds.")
-    otherwise: MaybeBlock = Field(default=(), validation_alias="else", description="The steps for when it does not.")
+    otherwise: OptionalBlock = Field(default=(), validation_alias="else", description="The steps for when it does not.")
 
     @field_validator("condition")
     @classmethod
-    def _can_be_read(cls, condition: str, info: ValidationInfo) -> str:
+    def _check_condition(cls, condition: str, info: ValidationInfo) -> str:
         if scope := info.context:
-            scope.check_variables(names_in(condition), BUILT_IN, scope.open_loops, advice=", or put text in quotes")
+            scope.check_variables(
+                names_in(condition), BUILT_IN, scope.enclosing_loops, advice=", or put text in quotes"
+            )
         return condition
 
 
@@ -183,40 +185,40 @@ class Finish(BaseStep):
 class Fail(BaseStep):
     """Fail here, as a job would."""
 
-    message: Filled = Field(validation_alias="fail", description="The error's text.")
+    message: NonEmptyText = Field(validation_alias="fail", description="The error's text.")
 
 
 class Fork(BaseStep):
     """Run branches side by side, each as a child order."""
 
-    in_sequence = ("fork",)
+    ordered_keys = ("fork",)
 
-    branches: Annotated[dict[Name, Block], BeforeValidator(in_order), AfterValidator(not_empty)] = Field(
+    branches: Annotated[dict[Name, Block], BeforeValidator(as_ordered_mapping), AfterValidator(not_empty)] = Field(
         validation_alias="fork", description="Each branch's name and steps."
     )
-    join_if_failed: Flag = Field(default=False, description=_JOIN)
+    join_if_failed: Flag = Field(default=False, description=_JOIN_DESCRIPTION)
 
 
 class ForEach(BaseStep):
     """Run the same steps for each line of a variable, each as a child order."""
 
     name: VariableName = Field(validation_alias="for_each", description="The variable that holds a child's line.")
-    variable: Filled = Field(validation_alias="in", description="The variable that holds the list.")
+    variable: NonEmptyText = Field(validation_alias="in", description="The variable that holds the list.")
     steps: Block = Field(description="The steps of each child.")
-    join_if_failed: Flag = Field(default=False, description=_JOIN)
+    join_if_failed: Flag = Field(default=False, description=_JOIN_DESCRIPTION)
     max_parallel: Count | None = Field(default=None, description="How many children may run at once.")
 
     @field_validator("variable")
     @classmethod
-    def _is_known(cls, variable: str, info: ValidationInfo) -> str:
+    def _check_variable(cls, variable: str, info: ValidationInfo) -> str:
         if scope := info.context:
-            scope.check_variables([variable], scope.open_loops[:-1])
+            scope.check_variables([variable], scope.enclosing_loops[:-1])
         return variable
 
     @model_validator(mode="wrap")
     @classmethod
-    def _open_the_loop(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-        loops = info.context.open_loops if info.context else []
+    def _track_enclosing_loops(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        loops = info.context.enclosing_loops if info.context else []
         loops.append(str(lookup(value, "for_each")))
         try:
             return validate(value)
@@ -233,8 +235,8 @@ class Stream(BaseStep):
 
     @field_validator("jobs", mode="wrap")
     @classmethod
-    def _can_run(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-        entries = in_order(value)
+    def _check_dependencies(cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        entries = as_ordered_mapping(value)
         if not info.context or not isinstance(entries, dict):
             return validate(entries)
         _count_steps(info.context, len(not_empty(entries)) - 1)

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
-from .faults import Refusal, Unknown, quoted
+from .faults import NestedValueError, Unknown, quoted
 from .model import Model
-from .values import Name, choices, listed, not_empty
+from .values import Name, as_list, choices, not_empty
 
 END_STATES = ("succ", "abend", "fail", "suppr")
 
@@ -16,7 +16,7 @@ END_STATES = ("succ", "abend", "fail", "suppr")
 class Dependency(Model):
     """A job of the same stream that must end first."""
 
-    short_for = "job"
+    shorthand_key = "job"
 
     job: Name = Field(description="The job to wait for.")
     states: Annotated[frozenset[str], BeforeValidator(choices(*END_STATES)), AfterValidator(not_empty)] | None = Field(
@@ -25,7 +25,7 @@ class Dependency(Model):
 
     @field_validator("job")
     @classmethod
-    def _is_in_the_stream(cls, job: str, info: ValidationInfo) -> str:
+    def _check_is_in_stream(cls, job: str, info: ValidationInfo) -> str:
         if info.context and job not in info.context.stream:
             if job in info.context.jobs:
                 raise ValueError(f"{quoted(job)} is not in this stream")
@@ -39,19 +39,21 @@ class Dependency(Model):
 class StreamJob(Model):
     """A job's place in a stream."""
 
-    short_for = "follows"
+    shorthand_key = "follows"
 
-    follows: Annotated[tuple[Dependency, ...], BeforeValidator(lambda value: listed(value or []))] = Field(
+    follows: Annotated[tuple[Dependency, ...], BeforeValidator(lambda value: as_list(value or []))] = Field(
         default=(), description="The jobs that must end before this one starts."
     )
 
     @field_validator("follows")
     @classmethod
-    def _name_each_job_once(cls, follows: tuple[Dependency, ...]) -> tuple[Dependency, ...]:
+    def _check_no_job_twice(cls, follows: tuple[Dependency, ...]) -> tuple[Dependency, ...]:
         seen = set()
         for index, dependency in enumerate(follows):
             if dependency.job in seen:
-                raise Refusal(f"{quoted(dependency.job)} is followed twice; list its states in one `if`", index)
+                raise NestedValueError(
+                    f"{quoted(dependency.job)} is followed twice; list its states in one `if`", index
+                )
             seen.add(dependency.job)
         return follows
 
@@ -62,4 +64,6 @@ def check_acyclic(jobs: Mapping[str, tuple[Dependency, ...]]) -> None:
     except CycleError as error:
         cycle = error.args[1][::-1]
         shown = cycle if len(cycle) <= 10 else [*cycle[:8], "...", cycle[-1]]
-        raise Refusal(f"these jobs wait for each other in a cycle: {' follows '.join(shown)}", cycle[0]) from None
+        raise NestedValueError(
+            f"these jobs wait for each other in a cycle: {' follows '.join(shown)}", cycle[0]
+        ) from None

@@ -1,6 +1,6 @@
-"""YAML text to lists, mappings and text, with lines.
+"""Parses YAML into lists, mappings and text, and keeps the line of each.
 
-Built from the parser's events, without recursion, so that a limit stops the work as soon as it is passed.
+The tree is built from the parser's events, without recursion, so that a limit stops the work as soon as it is passed.
 """
 
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ class Node:
     values: int = 1
     characters: int = 0
     height: int = 0
-    key: "Node | None" = None  # of an open mapping: the key that waits for its value
+    key: "Node | None" = None  # While a mapping is being read, this is the key whose value comes next.
     merged: "list[Node]" = field(default_factory=list)
 
     @property
@@ -60,42 +60,42 @@ class TreeReader:
     def read(self, source: str, first_line: int) -> tuple[Node, list[Fault]]:
         self._faults: list[Fault] = []
         self._anchors: dict[str, Node] = {}
-        self._open = [Node([], first_line)]
+        self._stack = [Node([], first_line)]
         self._first_line = first_line
         try:
             for event in yaml.parse(as_yaml(source), yaml.CBaseLoader):
-                self._take(event)
+                self._handle_event(event)
         except yaml.YAMLError as error:
             raise Unreadable([*self._faults, self._syntax_fault(error, source)]) from None
-        root = self._open[0]
+        root = self._stack[0]
         lines = root.parts.get(0, root.lines)
         return Node(next(iter(root.value), None), lines.line, parts=dict(lines.parts)), self._faults
 
-    def _take(self, event: Any) -> None:
+    def _handle_event(self, event: Any) -> None:
         line = self._first_line + event.start_mark.line
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             self._faults.append(Fault(line, f"{quoted(event.tag)} is read as a YAML tag; {_QUOTE_IT}"))
         if isinstance(event, yaml.ScalarEvent):
-            self._add(self._count(self._scalar(event, line)))
+            self._add(self._count_against_limits(self._scalar(event, line)))
         elif isinstance(event, yaml.AliasEvent):
-            self._add(self._count(self._alias(event.anchor, line)))
+            self._add(self._count_against_limits(self._alias(event.anchor, line)))
         elif isinstance(event, yaml.CollectionStartEvent):
             empty: object = {} if isinstance(event, yaml.MappingStartEvent) else []
-            self._open.append(self._count(Node(empty, line, event.anchor, height=1)))
+            self._stack.append(self._count_against_limits(Node(empty, line, event.anchor, height=1)))
         elif isinstance(event, yaml.CollectionEndEvent):
-            self._add(_merge(self._open.pop()))
-        elif isinstance(event, yaml.DocumentStartEvent) and self._open[0].value:
+            self._add(_merge(self._stack.pop()))
+        elif isinstance(event, yaml.DocumentStartEvent) and self._stack[0].value:
             raise Unreadable([Fault(line, "a new document must begin with a line of its own that says ---")])
 
     def _scalar(self, event: Any, line: int) -> Node:
         text = event.value
         if UNSTORABLE.search(text):
             self._faults.append(Fault(line, "a NUL character is not allowed"))
-        is_null = not event.style and not event.tag and text in ("", "null") and not self._wants_key()
+        is_null = not event.style and not event.tag and text in ("", "null") and not self._expects_key()
         return Node(None if is_null else text, line, event.anchor, characters=len(text))
 
-    def _wants_key(self) -> bool:
-        return isinstance(self._open[-1].value, dict) and self._open[-1].key is None
+    def _expects_key(self) -> bool:
+        return isinstance(self._stack[-1].value, dict) and self._stack[-1].key is None
 
     def _alias(self, name: str | None, line: int) -> Node:
         if name not in self._anchors:
@@ -104,21 +104,21 @@ class TreeReader:
         node = self._anchors[name]
         return Node(node.value, line, None, node.parts, node.values, node.characters, node.height)
 
-    def _count(self, node: Node) -> Node:
+    def _count_against_limits(self, node: Node) -> Node:
         self._values += node.values
         self._characters += node.characters
         if self._values > MAX_VALUES:
             raise TooLarge([Fault(node.line, f"the file holds more than {MAX_VALUES:,} values, aliases written out")])
         if self._characters > MAX_BYTES:
             raise TooLarge([Fault(node.line, "the file is larger than 5 MB, aliases written out")])
-        if len(self._open) + node.height > MAX_NESTING:
+        if len(self._stack) + node.height > MAX_NESTING:
             raise TooLarge([Fault(node.line, f"this is nested too deeply: steps may have {MAX_LEVELS} levels")])
         return node
 
     def _add(self, node: Node) -> None:
         if node.anchor:
             self._anchors[node.anchor] = node
-        parent = self._open[-1]
+        parent = self._stack[-1]
         parent.values += node.values
         parent.characters += node.characters
         parent.height = max(parent.height, node.height + 1)

@@ -1,4 +1,4 @@
-"""The types of single values. Each takes text from a file, or what it wrote itself, and refuses in plain words."""
+"""The types of single values. Each takes a file's text or a stored value, and explains a fault plainly."""
 
 import re
 from collections.abc import Callable
@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
 
 from .durations import parse_duration
-from .faults import Refusal, Unknown, quoted
+from .faults import NestedValueError, Unknown, quoted
 from .scope import BUILT_IN
 
-TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+BOOLEAN_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def text(value: Any) -> str:
@@ -20,13 +20,13 @@ def text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def filled(value: Any) -> str:
+def non_empty_text(value: Any) -> str:
     if not text(value).strip():
         raise ValueError("must not be empty")
     return text(value)
 
 
-def in_order(value: Any) -> Any:
+def as_ordered_mapping(value: Any) -> Any:
     """A mapping may be given as a list of its entries, which keeps their order in a store that sorts keys."""
     if not isinstance(value, list):
         return value
@@ -34,12 +34,12 @@ def in_order(value: Any) -> Any:
     for index, entry in enumerate(value):
         for key, item in entry.items() if isinstance(entry, dict) else [(text(entry), None)]:
             if key in entries:
-                raise Refusal(f"{quoted(key)} is given twice", index)
+                raise NestedValueError(f"{quoted(key)} is given twice", index)
             entries[key] = item
     return entries
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """One item alone stands for a list of it."""
     return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
 
@@ -51,7 +51,7 @@ def not_empty(value: Any) -> Any:
 
 
 def lines(value: Any) -> str:
-    return "\n".join(map(text, listed(value)))
+    return "\n".join(map(text, as_list(value)))
 
 
 def choice(*words: str) -> Callable[[Any], str]:
@@ -68,7 +68,7 @@ def choices(*words: str) -> Callable[[Any], frozenset[str]]:
     return lambda value: frozenset(map(choice(*words), lines(value).replace(",", " ").split()))
 
 
-def whole(least: int, most: int) -> Callable[[Any], int]:
+def whole_number(least: int, most: int) -> Callable[[Any], int]:
     def number(value: Any) -> int:
         digits = text(value).strip()
         if not (re.fullmatch(r"-?[0-9]{1,18}", digits) and least <= int(digits) <= most):
@@ -79,9 +79,9 @@ def whole(least: int, most: int) -> Callable[[Any], int]:
 
 
 def _flag(value: Any) -> bool:
-    if (word := text(value).strip().lower()) not in TRUTH:
+    if (word := text(value).strip().lower()) not in BOOLEAN_WORDS:
         raise ValueError(f"expected true or false but found {quoted(word)}")
-    return TRUTH[word]
+    return BOOLEAN_WORDS[word]
 
 
 def _above_zero(seconds: float) -> float:
@@ -101,7 +101,7 @@ def _codes(value: Any) -> frozenset[int]:
 
 
 def name(value: Any, without: str = "#/", longest: int = 100) -> str:
-    word = filled(value)
+    word = non_empty_text(value)
     if len(word) > longest:
         raise ValueError(f"the name {quoted(word)} is longer than {longest} characters")
     if bad := next((each for each in word if each in without or not each.isprintable()), None):
@@ -124,7 +124,7 @@ def _shell_name(value: Any) -> str:
     return word
 
 
-def _not_ours(word: str) -> str:
+def _not_reserved(word: str) -> str:
     if word.startswith("ORCHMON_"):
         raise ValueError(f"{quoted(word)} is reserved, like every name that begins with ORCHMON_")
     return word
@@ -136,17 +136,17 @@ def _not_built_in(word: str) -> str:
     return word
 
 
-def declared(variable: str, info: ValidationInfo) -> str:
+def check_declared(variable: str, info: ValidationInfo) -> str:
     if info.context:
         info.context.check_variables([variable])
     return variable
 
 
 Text = Annotated[str, BeforeValidator(text)]
-Filled = Annotated[str, BeforeValidator(filled)]
+NonEmptyText = Annotated[str, BeforeValidator(non_empty_text)]
 TextOrLines = Annotated[str, BeforeValidator(lines)]
 Flag = Annotated[bool, BeforeValidator(_flag)]
-Count = Annotated[int, BeforeValidator(whole(1, 1_000_000))]
+Count = Annotated[int, BeforeValidator(whole_number(1, 1_000_000))]
 Duration = Annotated[float, BeforeValidator(lambda value: parse_duration(text(value)))]
 Period = Annotated[Duration, AfterValidator(_above_zero)]
 Codes = Annotated[frozenset[int], BeforeValidator(_codes)]
@@ -154,5 +154,5 @@ Name = Annotated[str, BeforeValidator(lambda value: name(value))]
 WorkflowName = Annotated[str, BeforeValidator(lambda value: _path_name(value, 200))]
 PathName = Annotated[str, BeforeValidator(lambda value: _path_name(value, 100))]
 ShellName = Annotated[str, BeforeValidator(_shell_name)]
-EnvName = Annotated[ShellName, AfterValidator(_not_ours)]
+EnvName = Annotated[ShellName, AfterValidator(_not_reserved)]
 VariableName = Annotated[EnvName, AfterValidator(_not_built_in)]

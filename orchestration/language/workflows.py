@@ -12,9 +12,9 @@ from .schedules import Schedule
 from .scope import Scope
 from .shells import DEFAULT_SHELL, Shell
 from .steps import Block
-from .steps import Step as Step  # Block names it, and pydantic looks for it here
+from .steps import Step as Step  # Block refers to it by name, and pydantic looks that up here.
 from .values import (
-    TRUTH,
+    BOOLEAN_WORDS,
     Count,
     Flag,
     Name,
@@ -24,9 +24,9 @@ from .values import (
     TextOrLines,
     VariableName,
     WorkflowName,
-    declared,
-    in_order,
-    listed,
+    as_list,
+    as_ordered_mapping,
+    check_declared,
     text,
 )
 
@@ -34,13 +34,13 @@ from .values import (
 class Variable(Model):
     """A default value, a list of them, or {required: true}."""
 
-    short_for = "default"
+    shorthand_key = "default"
 
     default: TextOrLines = Field(default="", description="The value, unless an order gives another.")
     required: Flag = Field(default=False, description="Every order must give a value.")
 
     @model_validator(mode="after")
-    def _is_one_or_the_other(self) -> Self:
+    def _check_required_has_no_default(self) -> Self:
         if self.required and self.default:
             raise ValueError("a required variable cannot have a default")
         return self
@@ -51,7 +51,7 @@ class Variable(Model):
 
 def _serial(value: Any, info: ValidationInfo) -> bool | str:
     word = text(value)
-    return TRUTH[word.lower()] if word.lower() in TRUTH else declared(word, info)
+    return BOOLEAN_WORDS[word.lower()] if word.lower() in BOOLEAN_WORDS else check_declared(word, info)
 
 
 def _loop_names(value: Any) -> Iterator[str]:
@@ -62,15 +62,15 @@ def _loop_names(value: Any) -> Iterator[str]:
 
 
 def _names(mapping: Any) -> dict[str, Any]:
-    with suppress(ValueError):  # the field reports it, with its line
-        mapping = in_order(mapping)
+    with suppress(ValueError):  # The field's own validator reports the fault, with its line.
+        mapping = as_ordered_mapping(mapping)
     return mapping if isinstance(mapping, dict) else {}
 
 
 class Workflow(Model):
     """Jobs, and the steps that run them."""
 
-    in_sequence = ("variables",)
+    ordered_keys = ("variables",)
 
     name: WorkflowName = Field(validation_alias="workflow", description="Its name. Slashes make folders.")
     description: Text = Field(default="", description="What it is for.")
@@ -78,7 +78,7 @@ class Workflow(Model):
     shell: Shell | None = Field(
         default=None, description=f"The program that runs its jobs' scripts, if not {DEFAULT_SHELL}."
     )
-    variables: Annotated[dict[VariableName, Variable], BeforeValidator(in_order)] = Field(
+    variables: Annotated[dict[VariableName, Variable], BeforeValidator(as_ordered_mapping)] = Field(
         default_factory=dict, description="The variables that an order may set, with their defaults."
     )
     jobs: dict[Name, Job] = Field(default_factory=dict, description="Each job's name, and its script or settings.")
@@ -88,7 +88,7 @@ class Workflow(Model):
     )
     max_parallel: Count | None = Field(default=None, description="How many of its orders may run at once.")
     deadline: Period | None = Field(default=None, description="An order that takes longer raises an error.")
-    schedule: Annotated[tuple[Schedule, ...], BeforeValidator(listed)] = Field(
+    schedule: Annotated[tuple[Schedule, ...], BeforeValidator(as_list)] = Field(
         default=(), description="When orders are submitted automatically."
     )
 
@@ -104,7 +104,7 @@ class Workflow(Model):
 
     @field_validator("variables")
     @classmethod
-    def _note_the_required(cls, variables: dict[str, Variable], info: ValidationInfo) -> dict[str, Variable]:
+    def _record_required_variables(cls, variables: dict[str, Variable], info: ValidationInfo) -> dict[str, Variable]:
         if info.context:
             info.context.required = [name for name, variable in variables.items() if variable.required]
         return variables

@@ -180,30 +180,30 @@ def test_other_encodings_are_named(encoding):
     assert "UTF-8" in faults("workflow: é".encode(encoding))[0][1]
 
 
-def nested(levels):
+def nested_forks(levels):
     steps = ["a"]
     for _ in range(levels - 1):
         steps = [{"fork": {"b": steps}}]
     return json.dumps({"workflow": "w", "jobs": {"a": "x"}, "steps": steps})
 
 
-def chain(size, job="a"):
+def workflow_with_steps(size, job="a"):
     return json.dumps({"workflow": "w", "jobs": {"a": "x"}, "steps": [job] * size})
 
 
-def bomb(seed):
+def alias_bomb(seed):
     return f"a0: &a0 {seed}\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
 
 
 PAST_A_LIMIT = {
     "larger than 5 MB;": lambda: "#" * (5 * 2**20 + 1),
-    "at most 5,000 steps": lambda: chain(5001),
-    "fork.b|50 levels": lambda: nested(51),
+    "at most 5,000 steps": lambda: workflow_with_steps(5001),
+    "fork.b|50 levels": lambda: nested_forks(51),
     "brackets|50 levels": lambda: "[" * 1_000_000,
     "aliases|50 levels": lambda: "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(300)),
-    "250,000 values": lambda: bomb("x"),
-    "5 MB, aliases written out": lambda: bomb("x" * 10_000),
-    "only the first 200 faults": lambda: chain(5000, "b"),
+    "250,000 values": lambda: alias_bomb("x"),
+    "5 MB, aliases written out": lambda: alias_bomb("x" * 10_000),
+    "only the first 200 faults": lambda: workflow_with_steps(5000, "b"),
 }
 
 
@@ -212,7 +212,7 @@ def test_past_a_limit(case):
     assert case.rpartition("|")[2] in faults(PAST_A_LIMIT[case]())[-1][1]
 
 
-@pytest.mark.parametrize("text", [nested(50), chain(5000)], ids=["levels", "steps"])
+@pytest.mark.parametrize("text", [nested_forks(50), workflow_with_steps(5000)], ids=["levels", "steps"])
 def test_at_a_limit(text):
     [document] = read(text)
     assert read(json.dumps(document.data))[0].data == document.data

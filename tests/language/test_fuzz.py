@@ -1,4 +1,4 @@
-"""Whatever comes in, either faults come out, or documents that survive being stored."""
+"""Any input gives either faults, or documents that read back the same after being stored."""
 
 import copy
 import json
@@ -21,7 +21,7 @@ VALUES = st.recursive(
 SIGNS = st.sampled_from([*"[]{}:,-?&*!|>'\"%@#\n\t \\\x85", "---\n", "...\n", "<<: ", "&a ", "*a ", "\\u", "null"])
 
 
-def check(text):
+def check_faults_or_round_trip(text):
     try:
         documents = read(text)
     except Faults as error:
@@ -35,10 +35,10 @@ def check(text):
     assert all(fault.message.encode() and "\0" not in fault.message for fault in faults)
 
 
-def places(value):
+def all_positions(value):
     for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
         yield value, key
-        yield from places(value[key])
+        yield from all_positions(value[key])
 
 
 def sentences(words):
@@ -48,29 +48,31 @@ def sentences(words):
 @fuzz
 @given(st.binary() | st.text() | st.lists(SIGNS | WORDS).map("".join))
 def test_any_file(text):
-    check(text)
+    check_faults_or_round_trip(text)
 
 
 @fuzz
 @given(st.integers(0, len(EVERYTHING)), st.integers(0, 9), SIGNS | WORDS)
-def test_a_slip_of_the_hand(start, length, typed):
-    check(EVERYTHING[:start] + typed + EVERYTHING[start + length :])
+def test_a_typo_anywhere(start, length, typed):
+    check_faults_or_round_trip(EVERYTHING[:start] + typed + EVERYTHING[start + length :])
 
 
 @fuzz
 @given(st.integers(0, 10_000), VALUES)
 def test_any_value_in_any_place(number, value):
     documents = copy.deepcopy(DATA)
-    everywhere = list(places(documents))
+    everywhere = list(all_positions(documents))
     holder, key = everywhere[number % len(everywhere)]
     holder[key] = value
-    check("\n---\n".join(map(json.dumps, documents)))
+    check_faults_or_round_trip("\n---\n".join(map(json.dumps, documents)))
 
 
 @fuzz
 @given(sentences("stop continue rerun same_workstation repeatevery 0005 for 3 attempts after a w/a x#y/z # /"))
 def test_any_clause(clause):
-    check(json.dumps({"workflow": "w", "jobs": {"a": {"run": "x", "recovery": clause}}, "steps": "a"}))
+    check_faults_or_round_trip(
+        json.dumps({"workflow": "w", "jobs": {"a": {"run": "x", "recovery": clause}}, "steps": "a"})
+    )
 
 
 @fuzz

@@ -48,7 +48,7 @@ def test_conditions(condition, holds):
     ],
     ids=lambda text: text[:30],
 )
-def test_conditions_that_cannot_be_worked_out(condition, words):
+def test_conditions_that_cannot_be_evaluated(condition, words):
     with pytest.raises(ExpressionError) as raised:
         evaluate(condition, VALUES)
     assert words in str(raised.value)
@@ -73,7 +73,7 @@ def test_durations(text, seconds, shown):
 
 
 @pytest.mark.parametrize("text", ["", "-1s", "1h30", "10:30", "1w", "nan", "1e9", "٣s"])
-def test_what_is_no_duration(text):
+def test_a_bad_duration_is_refused(text):
     with pytest.raises(ValueError, match="is not a duration"):
         parse_duration(text)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from .faults import BadKey, Fault, Refusal, Unknown, quoted
+from .faults import BadKey, Fault, NestedValueError, Unknown, quoted
 from .lines import Lines
 
 
@@ -15,14 +15,14 @@ def faults_of(error: ValidationError, lines: Lines) -> Iterator[Fault]:
 
 def _fault(detail: ErrorDetails, lines: Lines) -> Fault:
     place, value, cause = list(detail["loc"]), detail["input"], detail.get("ctx", {}).get("error")
-    within: Sequence[str | int] = ()  # from the place that the message names to the part that has the line
+    within: Sequence[str | int] = ()  # This leads from the place that the message names to the part at fault.
     if isinstance(value, BadKey):
         place, within, cause = place[:-1], [value.key], value.cause
     elif detail["type"] == "missing":
         place, within = place[:-1], place[-1:]
     elif place[-1:] == ["[key]"]:
         place, within = place[:-2], place[-2:-1]
-    elif isinstance(cause, Refusal):
+    elif isinstance(cause, NestedValueError):
         within = cause.path
     elif isinstance(cause, Unknown) and isinstance(value, dict):
         within = [cause.word]
@@ -31,7 +31,7 @@ def _fault(detail: ErrorDetails, lines: Lines) -> Fault:
 
 
 def _prefix(place: Sequence[str | int]) -> str:
-    """The nearest keys, such as `load.timeout: `. The line says the rest."""
+    """Returns the nearest keys, such as `load.timeout: `. The line says the rest."""
     keys = [key[:60] for key in place if isinstance(key, str) and key.isprintable()]
     if keys[:1] == ["steps"]:
         keys = [key for key in keys if key not in ("job", "label")][-1:]
