@@ -6,8 +6,10 @@ BIN := .venv/bin
 run: .venv/ready
 	@exec $(BIN)/orchmon up --demo $(ARGS)
 
+# The second run repeats the in-process database tests on PostgreSQL. ARGS may pick none of them, which is exit code 5.
 test: .venv/ready
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --ds=tests.settings_postgresql $(ARGS) $(if $(ARGS),|| test $$? = 5)
 
 test-broker: .venv/ready
 	$(BIN)/pytest -m slow_broker tests/notifications

@@ -1,14 +1,18 @@
 """Fixtures that any test may use.
 
-`system` and `flow` run a test on both set-ups, against one `orchmon up` for each. `embedded` is the SQLite one
-alone. Only a module's tests share them, since the modules that a process gets differ from run to run.
-`new_system` gives a test installations of its own. Tests in this process use pytest-django's `db`.
+`system` and `flow` run a test on both set-ups, each against an `orchmon up` that the module's tests share.
+`module_system` does the same for fixtures with module scope. `embedded` is the SQLite installation alone, and
+`new_system` gives a test installations of its own.
+
+Tests that call the code in this process use pytest-django's `db`. That is SQLite, unless pytest is given
+`--ds=tests.settings_postgresql`. `make test` runs them both ways.
 """
 
 import os
 from contextlib import ExitStack
 
 import pytest
+from django.conf import settings as django_settings
 from hypothesis.internal.conjecture import providers
 
 from orchestration.models.workflows import graph_of
@@ -17,7 +21,7 @@ from tests.support.system import System
 
 
 def needing(make):
-    """Skips where a program is missing."""
+    """Returns what `make` returns, or skips the test if that needs a program that is not installed."""
     try:
         return make()
     except Missing as missing:
@@ -32,14 +36,35 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_collection_modifyitems(config, items):
+    """The run on PostgreSQL repeats only those tests that use the database in this process."""
+    if django_settings.ON_POSTGRESQL:
+        config.hook.pytest_deselected(items=[item for item in items if not _uses_the_database(item)])
+        items[:] = filter(_uses_the_database, items)
+
+
+def _uses_the_database(item):
+    return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    """Each pytest process has a server or a file of its own, so the test database needs no suffix under xdist."""
+    if django_settings.ON_POSTGRESQL:
+        django_settings.DATABASES["default"]["PORT"] = request.getfixturevalue("postgres").port
+
+
 @pytest.fixture(autouse=True)
 def _forget_graphs():
-    graph_of.cache_clear()  # ids come round again when a test's transaction is rolled back
+    graph_of.cache_clear()  # Ids are used again after a test's transaction is rolled back.
 
 
 @pytest.fixture(autouse=True)
 def _same_examples(monkeypatch):
-    """Even with `derandomize`, Hypothesis draws on the constants of whichever modules earlier tests have imported."""
+    """Even with `derandomize`, Hypothesis draws on the constants of whichever modules earlier tests have imported.
+
+    No public setting switches that off. `test_hypothesis.py` checks that this does.
+    """
     monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
 
 
@@ -71,6 +96,11 @@ def production(tmp_path_factory, postgres, redis):
 @pytest.fixture(params=["embedded", "production"])
 def set_up(request):
     return request.param
+
+
+@pytest.fixture(scope="module", params=["embedded", "production"])
+def module_system(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
@@ -107,7 +137,7 @@ def new_system(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    """For a module only: while Playwright runs, Django takes its event loop for a reason to refuse queries."""
+    """It lasts for one module only, because Django refuses queries while Playwright's event loop runs."""
     from tests.support.chromium import chromium
 
     with chromium(needing(lambda: program("chromium"))) as running:

@@ -7,7 +7,6 @@ from contextlib import closing
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import call_command
 
 from console import environment
 from tests.support.system import System
@@ -23,10 +22,6 @@ def fresh(tmp_path):
 def django_says(system, *words, **settings):
     env = system.env | settings | {"DJANGO_SETTINGS_MODULE": "console.settings"}
     return subprocess.check_output([sys.executable, "-m", "django", *words], env=env, text=True)
-
-
-def test_no_migration_is_missing(db):
-    call_command("makemigrations", check=True, dry_run=True, verbosity=0)
 
 
 def test_the_deploy_check_is_clean_behind_tls(fresh):

@@ -15,11 +15,6 @@ def page_client(orchestrator):  # noqa: F811
 
 
 @pytest.fixture
-def set_up():
-    return "embedded"  # the browser's side is the same on both
-
-
-@pytest.fixture
 def visit(browser):
     """A test fails if a page logs an error, or asks any other server for anything."""
     with ExitStack() as visitors:

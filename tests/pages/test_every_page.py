@@ -12,9 +12,9 @@ LONG = MARKUP + "w" * 40
 
 
 @pytest.fixture(scope="module")
-def places(embedded, tmp_path_factory):
+def places(module_system, tmp_path_factory):
     """Addresses, each with the button that opens a dialog there."""
-    flow = embedded.flow(tmp_path_factory.mktemp("markup"))
+    flow = module_system.flow(tmp_path_factory.mktemp("markup"))
     flow.name = f"{LONG}/{flow.id}{LONG}"
     script = 'orchmon checkpoint "$text"; printf "\\033[31m%s\\n" "$text"; echo "$text" >&2; exit 1'
     definition = {
@@ -29,10 +29,10 @@ def places(embedded, tmp_path_factory):
         ],
     }
     rule = {"restart_rule": LONG, "match": {"text": f"not {LONG}"}, "probe": LONG}
-    embedded.apply(definition | {"description": MARKUP}, definition, rule)
+    module_system.apply(definition | {"description": MARKUP}, definition, rule)
     order, held = flow.submit().reaches("failed"), flow.submit().reaches("failed")
     held.do("suspend", reason=LONG)
-    (error,) = embedded.items(f"/errors?workflow={quote(flow.name)}")
+    (error,) = module_system.items(f"/errors?workflow={quote(flow.name)}")
     name, cause = quote(flow.name), f"/errors/{error['signature']}/"
     return [
         (f"/?workflow={name}", "Submit an order…"),
@@ -55,8 +55,8 @@ def places(embedded, tmp_path_factory):
 @pytest.mark.parametrize(
     "options", [{"color_scheme": "light"}, {"color_scheme": "dark"}, PHONE], ids=["light", "dark", "phone"]
 )
-def test_text_stays_text_fits_the_window_and_axe_finds_nothing(visit, embedded, places, options):
-    admin = visit(embedded, **options)
+def test_text_stays_text_fits_the_window_and_axe_finds_nothing(visit, module_system, places, options):
+    admin = visit(module_system, **options)
     width = admin.page.viewport_size["width"]
     for url, button in places:
         page = admin.open(url)
@@ -72,15 +72,15 @@ def test_text_stays_text_fits_the_window_and_axe_finds_nothing(visit, embedded, 
         expect(page.locator("#injected, img")).to_have_count(0)
 
 
-def test_a_viewer_is_shown_no_action(visit, embedded, places):
-    viewer = visit(embedded, "viewer")
+def test_a_viewer_is_shown_no_action(visit, module_system, places):
+    viewer = visit(module_system, "viewer")
     for url, _ in places:
         if "edit" not in url:
             expect(viewer.open(url).locator("main").get_by_role("button")).to_have_count(0)
 
 
-def test_a_main_button_stays_readable_under_the_pointer(visit, embedded, places):
-    button = visit(embedded).open(places[2][0]).locator("button.primary").first
+def test_a_main_button_stays_readable_under_the_pointer(visit, module_system, places):
+    button = visit(module_system).open(places[2][0]).locator("button.primary").first
     fill = button.evaluate("button => getComputedStyle(button).backgroundColor")
     button.hover()
     expect(button).to_have_css("background-color", fill)

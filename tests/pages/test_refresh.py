@@ -88,8 +88,8 @@ def test_an_expired_sign_in_leads_to_the_sign_in_page_and_back(admin):
     page.wait_for_url("/runs/?state=abend")
 
 
-def test_banners_say_when_the_server_or_all_workers_are_gone(new_system, visit):
-    system = new_system()
+def test_banners_say_when_the_server_or_all_workers_are_gone(new_system, visit, set_up):
+    system = new_system(set_up=set_up)
     admin = visit(system)
     page = admin.page
     expect(page.locator(".empty")).to_contain_text("Nothing yet")
@@ -158,8 +158,8 @@ def test_a_focused_row_and_a_focused_button_go_on_changing(admin, flow):
     expect(card).to_contain_text("Watching")
 
 
-def test_one_click_looks_back_until_something_is_found(visit, new_system):
-    system = new_system()
+def test_one_click_looks_back_until_something_is_found(visit, new_system, set_up):
+    system = new_system(set_up=set_up)
     system.apply({"workflow": "w", "variables": {"file": ""}, "jobs": {"a": "true"}, "steps": ["a"]})
     later = {"workflow": "w", "start_at": "2100-01-01T00:00:00Z"}
     orders = [later | {"variables": {"file": "needle"}}, *[later] * (DEPTH + 2)]
