@@ -39,12 +39,13 @@ def pytest_runtest_makereport():
 def pytest_collection_modifyitems(config, items):
     """The run on PostgreSQL repeats only those tests that use the database in this process."""
     if django_settings.ON_POSTGRESQL:
-        config.hook.pytest_deselected(items=[item for item in items if not _uses_the_database(item)])
-        items[:] = filter(_uses_the_database, items)
+        config.hook.pytest_deselected(items=[item for item in items if not _runs_on_postgresql(item)])
+        items[:] = filter(_runs_on_postgresql, items)
 
 
-def _uses_the_database(item):
-    return item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+def _runs_on_postgresql(item):
+    uses_the_database = item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
+    return uses_the_database and not item.get_closest_marker("sqlite_only")
 
 
 @pytest.fixture(scope="session")

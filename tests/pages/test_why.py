@@ -106,7 +106,7 @@ def test_an_operators_hand(page_client, orchestrator):
     orders.cancel([cancelled], Principal("bob"))
     assert page_client.why(suspended) == "Waits for its job to end; being suspended by ann: “until 06:00”"
     assert page_client.why(cancelled) == "Waits for its job to stop; being cancelled by bob"
-    orchestrator.claim(0, map(orchestrator.ending, running))
+    orchestrator.claim(0, map(orchestrator.result, running))
     assert page_client.why(suspended) == "By ann: “until 06:00”"
     assert page_client.why(cancelled) == "By bob"
 
@@ -147,7 +147,7 @@ def test_a_for_eachs_steps_count_the_childrens_last_runs(page_client, orchestrat
     flow(orchestrator, "variables: {items: [x, y, z]}", steps="[{for_each: item, in: items, steps: [a]}]")
     (order,) = orchestrator.submit("w")
     first, *others = orchestrator.claim()
-    orchestrator.claim(0, [orchestrator.result(first, "disk is full"), *map(orchestrator.ending, others)])
+    orchestrator.claim(0, [orchestrator.result(first, "disk is full"), *map(orchestrator.result, others)])
     assert "a 2 SUCC 1 ABEND" in page_client.text(f"/orders/{order}/")
     orders.resume([first.order.id], Principal("ann"))
     assert "a 1 Ready 2 SUCC" in page_client.text(f"/orders/{order}/")

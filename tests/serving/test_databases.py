@@ -89,6 +89,7 @@ def test_an_sqlite_that_is_too_old_is_refused(monkeypatch):
         schema.require()
 
 
+@pytest.mark.sqlite_only
 def test_sqlite_commits_reach_the_disk_on_macos_too(db):
     with connection.cursor() as cursor:
         assert [cursor.execute(f"PRAGMA {name}").fetchone()[0] for name in ("synchronous", "fullfsync")] == [2, 1]
