@@ -1,9 +1,7 @@
 from playwright.sync_api import expect
 
 
-def test_an_operator_finds_the_demos_failure_reads_its_log_resumes_it_and_sees_it_finish(
-    new_system, visit, set_up
-):
+def test_an_operator_finds_the_demos_failure_reads_its_log_resumes_it_and_sees_it_finish(new_system, visit, set_up):
     operator = visit(new_system("--demo", set_up=set_up), "operator")
     page = operator.open("/")
     row = page.locator("tr", has_text="finance/nightly-close").filter(has_text="Failed")
