@@ -19,7 +19,7 @@ CONTENT_POLICY = (
 
 
 def answer_health_checks(inner: Handler) -> Handler:
-    """First of all, since a probe knows neither the site's name nor HTTPS."""
+    """This comes first, because a health check uses neither the site's host name nor HTTPS."""
     return lambda request: health.check(request) if request.path_info == "/healthz" else inner(request)
 
 
@@ -41,7 +41,7 @@ def _wrong_host(request: HttpRequest) -> HttpResponse | None:
     try:
         request.get_host()
     except DisallowedHost:
-        # Plain text, since a page's styles would be refused too.
+        # The answer is plain text, because the requests for a page's styles would be refused too.
         message = f"This server does not answer to '{request.headers.get('Host')}'. Add it to ORCHMON_ALLOWED_HOSTS.\n"
         return HttpResponse(message, status=400, content_type="text/plain; charset=utf-8")
     return None
@@ -49,11 +49,11 @@ def _wrong_host(request: HttpRequest) -> HttpResponse | None:
 
 def _wrong_size(request: HttpRequest) -> HttpResponse | None:
     length = request.META.get("CONTENT_LENGTH", "")
-    if not length and "HTTP_TRANSFER_ENCODING" in request.META:  # Django would take the body for empty
+    if not length and "HTTP_TRANSFER_ENCODING" in request.META:  # Django would treat the body as empty.
         return problem(request, 411, "Send the body with a Content-Length, not in chunks.")
     if not str(length).isdecimal() or int(length) <= settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
         return None
-    # A client that is cut off while it sends reports a broken pipe, and never reads the answer.
+    # The body is read and dropped, because a client that is cut off while it sends never reads the answer.
     with suppress(OSError):
         while int(length) <= MOST_DISCARDED and request.read(2**20):
             pass
@@ -63,8 +63,7 @@ def _wrong_size(request: HttpRequest) -> HttpResponse | None:
 def _holds_nul(request: HttpRequest) -> HttpResponse | None:
     """PostgreSQL can neither store nor search for NUL."""
     texts = [request.path_info, request.META.get("QUERY_STRING", "").replace("%00", "\0")]
-    if request.content_type in ("application/x-www-form-urlencoded", "multipart/form-data") and not is_for_programs(
-        request
-    ):
+    is_form = request.content_type in ("application/x-www-form-urlencoded", "multipart/form-data")
+    if is_form and not is_for_programs(request):
         texts += [value for _, values in request.POST.lists() for value in values]
     return problem(request, 422, "Text may not hold a NUL character.") if "\0" in "".join(texts) else None

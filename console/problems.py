@@ -1,4 +1,4 @@
-"""Turns a refusal or an outage into an answer, once for pages and API."""
+"""Turns a refusal or an outage into an answer, in the same way for pages and the API."""
 
 import logging
 
@@ -18,22 +18,23 @@ TITLES = {403: "Not allowed", 404: "Not found", 500: "Something went wrong", 503
 
 
 def is_for_programs(request: HttpRequest) -> bool:
+    """Returns whether this is a call to the API or for the metrics, which take a token and no cookie."""
     return request.path_info.startswith(("/api/v1/", "/metrics"))
 
 
 def problem(request: HttpRequest, status: int, message: str) -> HttpResponse:
-    """JSON for the API, plain text for htmx to show in its page, or else a page."""
+    """Answers with JSON for the API, with plain text for htmx to show in its page, and otherwise with a page."""
     if is_for_programs(request):
         return JsonResponse({"errors": [{"message": message}]}, status=status)
     if "HX-Request" in request.headers:
         return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
-    # Without the request, so that no context processor asks the database.
+    # It is rendered without the request, so that no context processor asks the database.
     context = {"title": TITLES.get(status, "That did not work"), "message": message, "status": status}
     return HttpResponse(render_to_string("problem.html", context), status=status)
 
 
 def explain(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
-    """None for an error that nobody expected."""
+    """Returns the answer to an expected error, or None for any other."""
     if isinstance(error, OUTAGE):
         logger.warning("The database does not answer: %s", str(error).partition("\n")[0])
         response = problem(request, 503, "The database does not answer. Try again in a moment.")

@@ -55,6 +55,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "console.accounts.access.SignInRequired",
+    "console.once.HandleEachFormOnce",
     "console.problems.AnswerProblems",
 ]
 
@@ -69,6 +70,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "console.once.form_keys",
                 "console.pages.context.frame",
             ],
         },
@@ -94,7 +96,7 @@ COOKIE_PREFIX = "orchmon_" + hashlib.sha256(f"cookies {SECRET_KEY}".encode()).he
 SESSION_COOKIE_NAME = f"{COOKIE_PREFIX}_session"
 CSRF_COOKIE_NAME = f"{COOKIE_PREFIX}_csrf"
 CSRF_COOKIE_HTTPONLY = True
-CSRF_FAILURE_VIEW = "console.problems.stale_form"
+CSRF_FAILURE_VIEW = "console.accounts.sign_in.csrf_failure"
 MESSAGE_STORAGE = "console.accounts.cookies.MessageCookie"
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20

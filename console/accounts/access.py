@@ -31,6 +31,8 @@ def principal_of(request: HttpRequest) -> Principal:
 
 
 def requires(least: Role) -> Callable[[View[P, T]], View[P, T]]:
+    """Keeps a view from even showing its form to a user whose role the operation behind it would refuse."""
+
     def guard(view: View[P, T]) -> View[P, T]:
         @wraps(view)
         def guarded(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -44,11 +46,11 @@ def requires(least: Role) -> Callable[[View[P, T]], View[P, T]]:
 
 class SignInRequired(LoginRequiredMiddleware):
     def process_view(self, request: HttpRequest, view_func: Any, view_args: Any, view_kwargs: Any) -> Any:
-        if is_for_programs(request):  # which ask for a token instead
+        if is_for_programs(request):  # Those addresses ask for a token instead.
             return None
         try:
             return super().process_view(request, view_func, view_args, view_kwargs)
-        except OUTAGE as error:  # Django hands only a view's errors to `AnswerProblems`
+        except OUTAGE as error:  # Django hands only a view's errors to `AnswerProblems`.
             return explain(request, error)
 
     def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:

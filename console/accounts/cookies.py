@@ -3,6 +3,6 @@ from django.contrib.messages.storage.cookie import CookieStorage
 
 
 class MessageCookie(CookieStorage):
-    """Messages ride in a cookie, so that showing one writes nothing to the database."""
+    """Messages are kept in a cookie, so that showing one writes nothing to the database."""
 
     cookie_name = f"{settings.COOKIE_PREFIX}_messages"

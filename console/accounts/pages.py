@@ -1,118 +1,123 @@
 """The Account page, where users look after themselves, and the admins' Users page."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_POST, require_safe
 
-from console.models import Token, User
+from console.pages import params
+from console.pages.forms import showing_refusals
 from console.pages.replies import go_to
-from orchestration.models import AuditLine
 from orchestration.principal import Role
-from orchestration.refusals import Invalid, Refusal
+from orchestration.queries.paging import PageRequest
 
-from . import throttle, tokens, users
+from . import queries, tokens, users
 from .access import principal_of, requires, signed_in
-
-AUDIT_LINES = 50
-
-
-@contextmanager
-def _reported(request: HttpRequest, success: str) -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-    else:
-        messages.success(request, success)
+from .forms import NewUserForm, OwnPasswordForm, RoleForm, SetPasswordForm, TokenForm
 
 
-def _account_page(request: HttpRequest, new_token: str = "") -> HttpResponse:
-    context = {"tokens": signed_in(request).tokens.order_by("-id"), "new_token": new_token}
-    return render(request, "accounts/account.html", context)
+def _posted(request: HttpRequest) -> Any:
+    return request.POST if request.method == "POST" else None
 
 
-@require_safe
-def account(request: HttpRequest) -> HttpResponse:
-    return _account_page(request)
+def account(request: HttpRequest, **shown: Any) -> HttpResponse:
+    """`shown` holds a form that was refused, or the token that was just made."""
+    context = {
+        "tokens": queries.list_tokens(principal_of(request), signed_in(request)).reverse(),
+        "token_form": TokenForm(),
+        "password_form": OwnPasswordForm(request),
+    }
+    return render(request, "accounts/account.html", context | shown)
 
 
-@require_POST
 def change_own_password(request: HttpRequest) -> HttpResponse:
-    user = signed_in(request)
-    with _reported(request, "Your password is changed, and you are signed out everywhere else."):
-        if not throttle.admit(request, user.username):
-            raise Invalid(throttle.REFUSAL)
-        if not user.check_password(request.POST.get("current", "")):
-            raise Invalid("The current password is wrong.")
-        throttle.forgive(request, user.username)
-        if request.POST.get("password") != request.POST.get("again"):
-            raise Invalid("The two new passwords differ.")
-        users.set_password(user, request.POST.get("password", ""), user.principal)
-        update_session_auth_hash(request, user)
+    user, form = signed_in(request), OwnPasswordForm(request, _posted(request))
+    if not form.is_valid():
+        return account(request, password_form=form)
+    users.set_password(user, form.cleaned_data["new_password1"], user.principal)
+    update_session_auth_hash(request, user)
+    messages.success(request, "Your password is changed, and you are signed out everywhere else.")
     return redirect("account")
 
 
-@require_POST
 def create_token(request: HttpRequest) -> HttpResponse:
-    # Shown in this answer, not after a redirect, so that it is never in a cookie or a table.
-    return _account_page(
-        request, tokens.create(signed_in(request), request.POST.get("name", ""), principal_of(request))
-    )
+    form = TokenForm(_posted(request))
+    if form.is_valid():
+        with showing_refusals(form):
+            secret = tokens.create(signed_in(request), form.cleaned_data["name"], principal_of(request))
+            # The token is shown in this answer and not after a redirect, so that it is never in a cookie or a table.
+            return account(request, new_token=secret)
+    return account(request, token_form=form)
 
 
 def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
-    user = signed_in(request)
-    owner = None if user.is_admin else user
     if request.method != "POST":
-        return render(request, "accounts/revoke.html", {"token": tokens.find(token_id, owner)})
-    with _reported(request, "The token is revoked."):
-        tokens.revoke(token_id, user.principal, owner)
-    return go_to(reverse("users" if "everyone" in request.GET else "account"))
+        return render(request, "accounts/revoke.html", {"token": queries.get_token(principal_of(request), token_id)})
+    tokens.revoke(token_id, principal_of(request))
+    return _back(request, "The token is revoked.", "users" if "everyone" in request.GET else "account")
 
 
-@require_safe
-@requires(Role.ADMIN)
-def user_list(request: HttpRequest) -> HttpResponse:
-    lines = AuditLine.objects.order_by("-id")
-    if (before := request.GET.get("before", "")[:18]).isdecimal():
-        lines = lines.filter(id__lt=int(before))
-    audit = list(lines[: AUDIT_LINES + 1])
+def user_list(request: HttpRequest, **shown: Any) -> HttpResponse:
+    who = principal_of(request)
     context = {
-        "users": User.objects.order_by("-is_active", "username"),
-        "roles": list(Role),
-        "tokens": Token.objects.select_related("user").order_by("user__username", "-id"),
-        "audit": audit[:AUDIT_LINES],
-        "older": audit[-2].id if len(audit) > AUDIT_LINES else None,
+        "users": queries.list_users(who),
+        "tokens": queries.visible_tokens(who),
+        "audit": queries.audit_lines(who, PageRequest(cursor=params.number(request, "before"))),
+        "form": NewUserForm(),
     }
-    return render(request, "accounts/users.html", context)
+    return render(request, "accounts/users.html", context | shown)
 
 
-@require_POST
 @requires(Role.ADMIN)
 def add_user(request: HttpRequest) -> HttpResponse:
-    name, role, password = (request.POST.get(field, "") for field in ("name", "role", "password"))
-    with _reported(request, f"Added {name}."):
-        users.create_user(name, role, password or None, principal_of(request))
-    return redirect("users")
+    form = NewUserForm(_posted(request))
+    if form.is_valid():
+        given = form.cleaned_data
+        with showing_refusals(form):
+            user = users.create_user(given["name"], given["role"], given["password"] or None, principal_of(request))
+            messages.success(request, f"Added {user.username}.")
+            return redirect("users")
+    return user_list(request, form=form)
 
 
-@require_POST
-@requires(Role.ADMIN)
-def change_user(request: HttpRequest, user_id: int) -> HttpResponse:
-    user, form = get_object_or_404(User, id=user_id), request.POST
-    with _reported(request, f"Changed {user.username}."):
-        if "role" in form:
-            users.set_role(user, form.get("role", ""), principal_of(request))
-        elif "active" in form:
-            users.set_active(user, form.get("active") == "yes", principal_of(request))
-        else:
-            users.set_password(user, form.get("password", ""), principal_of(request))
-            update_session_auth_hash(request, user)
-    # An admin who has just given up the role can no longer see the list.
-    return redirect("account" if user == request.user and not user.is_admin else "users")
+def change_role(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = queries.get_user(principal_of(request), user_id)
+    form = RoleForm(_posted(request), initial={"role": user.role, "shown_role": user.role}, auto_id="dialog-%s")
+    if form.is_valid():
+        with showing_refusals(form):
+            users.set_role(user, form.cleaned_data["role"], principal_of(request), form.cleaned_data["shown_role"])
+            # An admin who has just given up the role can no longer see the list.
+            page = "account" if user == request.user and not user.is_admin else "users"
+            return _back(request, f"{user.username} has the role {user.role}.", page)
+    context = {"form": form, "title": f"Change the role of {user.username}", "button": "Change the role"}
+    return render(request, "accounts/change.html", context)
+
+
+def set_password(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = queries.get_user(principal_of(request), user_id)
+    form = SetPasswordForm(_posted(request), auto_id="dialog-%s")
+    if form.is_valid():
+        with showing_refusals(form):
+            users.set_password(user, form.cleaned_data["password"], principal_of(request))
+            if user == request.user:
+                update_session_auth_hash(request, user)
+            return _back(request, f"Changed the password of {user.username}.")
+    context = {"form": form, "title": f"Set the password of {user.username}", "button": "Set the password"}
+    return render(request, "accounts/change.html", context)
+
+
+def set_active(request: HttpRequest, user_id: int, active: bool) -> HttpResponse:
+    user = queries.get_user(principal_of(request), user_id)
+    if request.method != "POST":
+        return render(request, "accounts/activate.html", {"subject": user, "active": active})
+    users.set_active(user, active, principal_of(request))
+    return _back(request, f"{'Activated' if active else 'Deactivated'} {user.username}.")
+
+
+def _back(request: HttpRequest, message: str, page: str = "users") -> HttpResponse:
+    """Answers a dialog by loading the page again, because these pages do not refresh themselves."""
+    messages.success(request, message)
+    return go_to(reverse(page))

@@ -1,28 +1,17 @@
-from typing import Any
+"""The sign-in page."""
 
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
 from django.contrib.sessions.backends.db import SessionStore
-from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from console import problems
 
 from . import throttle
-
-
-class SignInForm(AuthenticationForm):
-    error_messages = {"invalid_login": "The name or the password is wrong."}
-
-    def clean(self) -> dict[str, Any]:
-        assert self.request is not None
-        name = self.cleaned_data.get("username")
-        if not name or not self.cleaned_data.get("password"):
-            raise ValidationError("Enter your name and your password.")
-        if not throttle.admit(self.request, name):
-            raise ValidationError(throttle.REFUSAL, code="throttled")
-        cleaned = super().clean()
-        throttle.forgive(self.request, name)
-        return cleaned
+from .forms import SignInForm
 
 
 class SignIn(LoginView):
@@ -40,3 +29,16 @@ class SignIn(LoginView):
             response.status_code = 429
             response["Retry-After"] = throttle.WINDOW.seconds
         return response
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Signing in changes the CSRF token, so a sign-in form that is open in another tab fails the check."""
+    if request.path != reverse("login"):
+        return problems.stale_form(request, reason)
+    view, name = SignIn(), request.POST.get("username", "").strip()
+    view.setup(request)
+    if request.user.is_authenticated and request.user.get_username().lower() == name.lower():
+        return redirect(view.get_success_url())
+    # Nobody is signed in by this request. The visitor gets a new form, and has to send that.
+    form = SignInForm(request, initial={"username": name})
+    return view.render_to_response(view.get_context_data(form=form, expired=reason)).render()  # type: ignore[attr-defined, no-any-return]

@@ -18,7 +18,7 @@ LIMITS = {"both": 10, "same_name": 100, "same_address": 100}
 
 
 def admit(request: HttpRequest, username: str) -> bool:
-    """Counts an attempt before its password is checked, so that parallel guesses gain nothing."""
+    """Returns whether another attempt is allowed. It is counted at once, so that parallel guesses gain nothing."""
     name, address = _key(username), _address(request)
     with transaction.atomic():
         SignInAttempt.objects.filter(at__lt=timezone.now() - WINDOW).delete()
@@ -35,6 +35,7 @@ def admit(request: HttpRequest, username: str) -> bool:
 
 
 def forgive(request: HttpRequest, username: str) -> None:
+    """Forgets the failed attempts for this name from this address, once the right password was given."""
     SignInAttempt.objects.filter(name=_key(username), address=_address(request)).delete()
 
 

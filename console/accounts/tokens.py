@@ -3,16 +3,17 @@
 import hashlib
 import secrets
 from datetime import timedelta
+from typing import Any, cast
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
 from console.models import Token, User
-from orchestration.db import sql, time
 from orchestration.principal import Principal
-from orchestration.refusals import Invalid, NotFound, WrongState
+from orchestration.refusals import Invalid, WrongState
 
-from . import users
+from . import queries, users
 
 MAX_NAME = 100
 USE_NOTED_EVERY = timedelta(hours=1)
@@ -32,35 +33,21 @@ def create(user: User, name: str, principal: Principal) -> str:
     return secret
 
 
-def find(token_id: int, owner: User | None = None) -> Token:
-    if token := (owner.tokens if owner else Token.objects).filter(id=token_id).select_related("user").first():
-        return token
-    raise NotFound(f"There is no token {token_id}.")
-
-
 @transaction.atomic
-def revoke(token_id: int, principal: Principal, owner: User | None = None) -> None:
-    token = find(token_id, owner)
-    users.require_self_or_admin(principal, token.user)
+def revoke(token_id: int, principal: Principal) -> None:
+    token = queries.get_token(principal, token_id)
     users.record(principal, token.user, f"Token {token.id} ({token.name}) revoked.")
     token.delete()
 
 
 def user_of(secret: str) -> User | None:
-    """Its user, with no more than id, name and role. Plain SQL, since every API call asks."""
-    found = sql.query(
-        "SELECT t.id, t.used_at > %s, u.id, u.username, u.role FROM console_token t"
-        " JOIN console_user u ON u.id = t.user_id WHERE t.digest = %s AND u.is_active",
-        time.stamp((timezone.now() - USE_NOTED_EVERY).timestamp()),
-        _digest(secret),
-    )
-    if not found:
-        return None
-    token_id, noted, *user = found[0]
-    if not noted:
-        with transaction.atomic():  # on SQLite, only a transaction gets its turn among busy workers
-            Token.objects.filter(id=token_id).update(used_at=timezone.now())
-    return User.from_db("default", ["id", "username", "role"], user)
+    """Returns the token's user if the token is valid, and notes that it was used."""
+    users_with_it: Any = User.objects.filter(tokens__digest=_digest(secret), is_active=True)
+    user: Any = next(iter(users_with_it.annotate(token_used_at=F("tokens__used_at"))), None)
+    if user and (user.token_used_at is None or user.token_used_at <= timezone.now() - USE_NOTED_EVERY):
+        with transaction.atomic():  # On SQLite, only a transaction gets its turn among busy workers.
+            Token.objects.filter(digest=_digest(secret)).update(used_at=timezone.now())
+    return cast(User | None, user)
 
 
 def _digest(secret: str) -> str:

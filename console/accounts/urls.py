@@ -14,5 +14,8 @@ urlpatterns = [
     path("account/tokens/<int:token_id>/revoke/", pages.revoke_token, name="token-revoke"),
     path("users/", pages.user_list, name="users"),
     path("users/add/", pages.add_user, name="user-add"),
-    path("users/<int:user_id>/", pages.change_user, name="user-change"),
+    path("users/<int:user_id>/role/", pages.change_role, name="user-role"),
+    path("users/<int:user_id>/password/", pages.set_password, name="user-password"),
+    path("users/<int:user_id>/activate/", pages.set_active, {"active": True}, name="user-activate"),
+    path("users/<int:user_id>/deactivate/", pages.set_active, {"active": False}, name="user-deactivate"),
 ]

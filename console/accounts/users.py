@@ -1,4 +1,4 @@
-"""Changes to users. Each goes on record."""
+"""Changes to users. Each one is written to the record of changes."""
 
 import re
 import secrets
@@ -8,7 +8,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
-from console.models import User
+from console.models import ROLE_PREFIX, User
 from orchestration.operations import audit
 from orchestration.principal import Principal, Role
 from orchestration.refusals import Invalid, NotFound, WrongState, hint
@@ -37,10 +37,10 @@ def record(principal: Principal, user: User, message: str) -> None:
 def create_user(name: str, role: str, password: str | None, principal: Principal) -> User:
     """Without a password, the user can only use tokens."""
     principal.require(Role.ADMIN)
-    user = User(username=_checked_name(name), role=_checked_role(role), password=_hashed(password))
+    name, role, hashed = _checked_name(name), _checked_role(role), _hashed(password)
     try:
         with transaction.atomic():
-            user.save()
+            user = User.objects.create(role, username=name, password=hashed)
             record(principal, user, f"Added, with the role {user.role}.")
     except IntegrityError:
         raise WrongState(f"There is already a user '{name}'.") from None
@@ -54,7 +54,7 @@ def ensure_admin() -> str | None:
     password = secrets.token_urlsafe(15)
     try:
         create_user("admin", Role.ADMIN, password, Principal("first start"))
-    except WrongState:  # another process was quicker
+    except WrongState:  # Another process was quicker.
         return None
     return password
 
@@ -68,26 +68,43 @@ def set_password(user: User, password: str, principal: Principal) -> None:
         record(principal, user, "Password changed.")
 
 
-def set_role(user: User, role: str, principal: Principal) -> None:
-    if role != user.role:
-        _change(user, principal, f"Role changed from {user.role} to {role}.", role=_checked_role(role))
-
-
-def set_active(user: User, active: bool, principal: Principal) -> None:
-    if active != user.is_active:
-        _change(user, principal, "Activated." if active else "Deactivated.", is_active=active)
+@transaction.atomic
+def set_role(user: User, role: str, principal: Principal, shown_role: str | None = None) -> None:
+    """With `shown_role`, the change is refused if the user no longer has the role that a page showed."""
+    principal.require(Role.ADMIN)
+    current = _lock_accounts(user)
+    if shown_role not in (None, current.role):
+        raise WrongState(f"Someone has given {user.username} the role {current.role} since you looked.")
+    if _checked_role(role) != current.role:
+        _keep_an_admin(current)
+        record(principal, user, f"Role changed from {current.role} to {role}.")
+    user.store_role(role)
 
 
 @transaction.atomic
-def _change(user: User, principal: Principal, message: str, **fields: object) -> None:
-    # Locked, so that two admins cannot each remove the other.
+def set_active(user: User, active: bool, principal: Principal) -> None:
+    """Deactivating ends the user's sign-ins and tokens for good. Activating does not bring them back."""
     principal.require(Role.ADMIN)
-    admins = User.objects.filter(role=Role.ADMIN, is_active=True).order_by("id").select_for_update()
-    if [admin.id for admin in admins] == [user.id]:
-        raise WrongState(f"{user.username} is the only admin. Make another one first.")
-    User.objects.filter(id=user.id).update(**fields)
-    record(principal, user, message)
+    current = _lock_accounts(user)
+    if active != current.is_active:
+        _keep_an_admin(current)
+        # This is also done on activation, in case a token was being made while the user was deactivated.
+        current.tokens.all().delete()
+        User.objects.filter(id=user.id).update(is_active=active, deactivations=current.deactivations + (not active))
+        record(principal, user, "Activated." if active else "Deactivated.")
     user.refresh_from_db()
+
+
+def _lock_accounts(user: User) -> User:
+    """Makes changes to accounts take turns, so that two admins cannot demote each other. Returns the user afresh."""
+    User.objects.order_by("id").select_for_update(no_key=True).values("id").first()
+    return User.objects.get(id=user.id)
+
+
+def _keep_an_admin(user: User) -> None:
+    admins = User.objects.filter(groups__name=f"{ROLE_PREFIX}{Role.ADMIN}", is_active=True)
+    if list(admins.values_list("id", flat=True)) == [user.id]:
+        raise WrongState(f"{user.username} is the only admin. Make another one first.")
 
 
 def _checked_name(name: str) -> str:

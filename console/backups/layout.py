@@ -7,7 +7,7 @@ from msgspec import Struct
 
 APPS = ("console", "orchestration", "notifications")
 ALSO_BACKED_UP = {"auth.Group"}
-LEFT_OUT = {"console.SignInAttempt"}  # Like sessions, these rows matter only for a short while.
+LEFT_OUT = {"console.SignInAttempt", "console.SentForm"}  # Like sessions, these matter only for a short while.
 ROWS_AT_ONCE = 100  # a row may hold megabytes
 
 

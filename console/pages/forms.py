@@ -1,7 +1,7 @@
 """What the dialogs' forms share."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from django import forms
@@ -24,12 +24,17 @@ class DialogForm(forms.Form):
         # The prefix keeps ids apart from those of the page behind the dialog.
         super().__init__(request.POST if request.method == "POST" else None, initial=initial, auto_id="dialog-%s")
 
-    @contextmanager
-    def showing_refusals(self) -> Iterator[None]:
-        try:
-            yield
-        except Refusal as refusal:
-            self.add_error(None, str(refusal))
+    def showing_refusals(self) -> AbstractContextManager[None]:
+        return showing_refusals(self)
+
+
+@contextmanager
+def showing_refusals(form: forms.BaseForm) -> Iterator[None]:
+    """Turns a refusal into an error on the form, so that what the user typed is kept."""
+    try:
+        yield
+    except Refusal as refusal:
+        form.add_error(None, str(refusal))
 
 
 class VariablesForm(DialogForm):

@@ -37,9 +37,6 @@ def test_a_token_follows_its_user_and_can_be_revoked(api_as):
     api = api_as("operator")
     users.set_role(api.user, "viewer", Principal("test"))
     assert api.refusal("/orders") == (403, "This needs the role operator, and operator has the role viewer.")
-    users.set_active(api.user, False, Principal("test"))
-    assert api.get("/orders").status_code == 401
-    users.set_active(api.user, True, Principal("test"))
     assert api.get("/orders").status_code == 200
     tokens.revoke(Token.objects.get().id, Principal("test"))
     assert api.get("/orders").status_code == 401

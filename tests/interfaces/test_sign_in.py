@@ -94,7 +94,30 @@ def test_signing_out_ends_the_session_on_the_server(client, ada):
 
 def test_reading_a_page_writes_nothing(client, ada, django_assert_max_num_queries):
     client.force_login(ada)
-    client.post("/account/tokens/9/revoke/")  # leaves a message to show
+    token = ada.tokens.create(name="old")
+    client.post(f"/account/tokens/{token.id}/revoke/")  # This leaves a message to show.
     with django_assert_max_num_queries(10) as seen:
-        assert "There is no token 9." in client.get("/account/").text
+        assert "The token is revoked." in client.get("/account/").text
     assert {query["sql"].split()[0] for query in seen} == {"SELECT"}
+
+
+def open_sign_in_form(browser):
+    token = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', browser.get("/login/").text)[1]
+    return {"csrfmiddlewaretoken": token, "username": "ada", "password": PASSWORD, "next": "/runs/"}
+
+
+def test_a_second_sign_in_tab_leads_to_its_page():
+    browser = Client(enforce_csrf_checks=True)
+    first_tab, second_tab = open_sign_in_form(browser), open_sign_in_form(browser)
+    assert browser.post("/login/", first_tab).url == "/runs/"
+    assert browser.post("/login/", second_tab).url == "/runs/"
+    assert browser.post("/login/", second_tab | {"next": "https://example.com/"}).url == "/"
+
+
+def test_an_expired_sign_in_form_signs_nobody_in_and_is_offered_again():
+    browser = Client(enforce_csrf_checks=True)
+    reply = browser.post("/login/", open_sign_in_form(Client()))
+    assert "This form had expired" in reply.text
+    assert browser.get("/account/").status_code == 302
+    fields = dict(re.findall(r'name="(csrfmiddlewaretoken|next|username)" value="(.*?)"', reply.text))
+    assert browser.post("/login/", fields | {"password": PASSWORD}).url == "/runs/"

@@ -12,7 +12,10 @@ from console.models import User
 class PageClient:
     def __init__(self, role):
         self.client = Client()
-        self.client.force_login(User.objects.get_or_create(username=f"the-{role}", role=role)[0])
+        name = f"the-{role}"
+        self.client.force_login(
+            User.objects.filter(username=name).first() or User.objects.create(username=name, role=role)
+        )
 
     def html(self, url, **headers):
         response = self.client.get(url, headers=headers)
