@@ -1,3 +1,4 @@
+# Scripts run under bash, which this image has. With another base image, such as Alpine, install it.
 FROM python:3.11-slim
 COPY . /source
 RUN python -m venv /opt/orchmon \

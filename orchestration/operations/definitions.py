@@ -10,6 +10,7 @@ from orchestration import hooks, language
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.language import KINDS, Document, Faults
+from orchestration.language.shells import changed_defaults
 from orchestration.models import Rule, Version, Workflow
 from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import newest, stored_workflow
@@ -30,6 +31,7 @@ class Applied:
     version: int
     changed: bool
     before: str  # This is the source that was stored before, and is empty for a new definition.
+    notes: list[str]  # They explain changes in behaviour that the text does not show.
 
 
 class EditConflict(WrongState):
@@ -88,7 +90,7 @@ def _store(documents: Sequence[Document], principal: Principal, base_versions: M
     for edit in changes:
         for listener in hooks.on_applied:
             listener(edit.document, edit.previous, principal.name)
-    return [Applied(edit.document, edit.version.number, edit.changed, edit.before) for edit in edits]
+    return [Applied(edit.document, edit.version.number, edit.changed, edit.before, edit.notes) for edit in edits]
 
 
 def _newest_versions(names: set[str]) -> dict[Key, Version]:
@@ -116,6 +118,7 @@ class _Edit:
         self.same_meaning = last is not None and last.data == document.data
         # Editors and `export` add or drop the last line end, which is no reason for a version.
         self.changed = not self.same_meaning or self.before.strip() != document.source.strip()
+        self.notes = changed_defaults(last.data, document.data) if last else []
         if last and not self.changed:
             self.version = last
         else:

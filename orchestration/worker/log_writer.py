@@ -1,94 +1,134 @@
-"""Stores what running jobs report, on one connection for all of them."""
+"""Stores what running jobs report. One thread does it for all of them, so they share one database connection."""
 
 import logging
 import queue
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
 from time import monotonic
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
+from orchestration.operations.claims import Assignment
 from orchestration.operations.isolation import each_or_alone
 from orchestration.operations.logs import Chunk, Report, save_reports
 
 from . import outage
+from .jobs.log import Log
 from .periodic import REST_AFTER_FAULT
-
-if TYPE_CHECKING:
-    from .jobs.execution import Execution
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-EVERY = 0.4
-CHUNKS_AT_ONCE = 32
+ROUND_INTERVAL = 0.4
+# A round passes over younger runs. Most short jobs end by then, and their log is stored with their result.
+YOUNGEST_IN_A_ROUND = 0.1
+CHUNKS_IN_A_BATCH = 16
+# A job waits for an urgent request, such as a checkpoint. The other kind stores the rest of a long log.
+URGENT, BULK = 0, 1
+
+
+class RunningJob(Protocol):
+    """The part of an `Execution` that the log writer uses."""
+
+    assignment: Assignment
+    began: float
+    log: Log | None
+    progress: tuple[int, str] | None
+
+
+Batch = list[tuple[RunningJob, Report]]
+
+
+@dataclass(order=True)
+class _Request:
+    priority: int
+    number: int
+    work: Callable[[], Any] = field(compare=False)
+    result: Future[Any] = field(compare=False, default_factory=Future)
+
+    def carry_out(self) -> None:
+        try:
+            self.result.set_result(outage.retry_on_outage(self.work))
+        except Exception as error:
+            self.result.set_exception(error)
 
 
 class LogWriter:
-    def __init__(self, executions: Mapping[int, "Execution"]) -> None:
-        self._executions = executions
-        self._requests: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
-        threading.Thread(target=self._work, name="scribe", daemon=True).start()
+    """It stores output in small batches, so that an urgent request never waits for more than one of them."""
 
-    def retry_on_outage(self, work: Callable[[], T]) -> T:
-        """Has the scribe do `work`, and waits until the database has taken it."""
-        future: Future[T] = Future()
-        self._requests.put((work, future))
-        return future.result()
+    def __init__(self, jobs: Mapping[int, RunningJob]) -> None:
+        self._jobs = jobs
+        self._requests: queue.PriorityQueue[_Request] = queue.PriorityQueue()
+        self._numbers = count()
+        threading.Thread(target=self._work, name="log writer", daemon=True).start()
 
-    def finish(self, execution: "Execution") -> list[Chunk]:
-        """Stores a long log now. Returns the rest, which goes in one transaction with the result."""
-        while execution.progress or (execution.log and execution.log.spool.long):
-            self.retry_on_outage(lambda: self._store([execution]))
-        return execution.log.spool.peek()[0] if execution.log else []
+    def retry_on_outage(self, work: Callable[[], T], priority: int = URGENT) -> T:
+        """Runs `work` on the log writer's thread, and waits until the database has taken it."""
+        self._requests.put(request := _Request(priority, next(self._numbers), work))
+        result: T = request.result.result()
+        return result
+
+    def finish(self, job: RunningJob) -> list[Chunk]:
+        """Stores a long log now. Returns the rest, which is stored in one transaction with the run's result."""
+        while job.progress or (job.log and job.log.spool.is_long):
+            self.retry_on_outage(lambda: _save(next(_batches([job]), [])), BULK)
+        return job.log.spool.peek()[0] if job.log else []
 
     def _work(self) -> None:
-        due = 0.0
+        next_round = 0.0
         while True:
-            try:
-                work, future = self._requests.get(timeout=max(due - monotonic(), 0))
-            except queue.Empty:
-                pass
-            else:
+            self._serve_requests(wait=max(next_round - monotonic(), 0))
+            if monotonic() >= next_round:
                 try:
-                    future.set_result(outage.retry_on_outage(work))
-                except Exception as error:
-                    future.set_exception(error)
-            if monotonic() >= due:
-                due = monotonic() + self._round()
+                    pause = 0 if self._store_all() else ROUND_INTERVAL
+                except Exception:
+                    log.exception("The running jobs' logs could not be stored")
+                    pause = REST_AFTER_FAULT
+                next_round = monotonic() + pause
 
-    def _round(self) -> float:
-        """Returns how long until the next."""
-        try:
-            return 0 if outage.retry_on_outage(self._catch_up) else EVERY
-        except Exception:
-            log.exception("The running jobs' logs could not be stored")
-            return REST_AFTER_FAULT
+    def _serve_requests(self, wait: float = 0) -> None:
+        """Serves the urgent requests that are waiting, and at most one other."""
+        for _ in range(max(self._requests.qsize(), 1)):
+            try:
+                request = self._requests.get(timeout=wait)
+            except queue.Empty:
+                return
+            request.carry_out()
+            if request.priority == BULK:
+                return
 
-    def _catch_up(self) -> bool:
-        """Returns whether there is a backlog. Most short jobs are over before they would need the scribe."""
-        settled = [each for each in list(self._executions.values()) if monotonic() - each.began > EVERY / 4]
-        for execution in settled:
-            if execution.log:
-                execution.log.catch_up()
-        self._store(settled)
-        return any(each.log and each.log.spool.backlog for each in settled)
-
-    def _store(self, executions: Iterable["Execution"]) -> None:
-        batch: list[tuple[Execution, Report]] = []
-        for execution in executions:
-            chunks, cut = execution.log.spool.peek() if execution.log else ([], None)
-            if chunks or execution.progress:
-                batch.append((execution, Report(execution.assignment.run, chunks, cut, execution.progress)))
-            if chunks and sum(len(report.chunks) for _, report in batch) >= CHUNKS_AT_ONCE:
-                _save(batch)
-                batch = []
-        _save(batch)
+    def _store_all(self) -> bool:
+        """Stores some of each job's new output. Returns whether a job has much more."""
+        jobs = [job for job in list(self._jobs.values()) if monotonic() - job.began > YOUNGEST_IN_A_ROUND]
+        for batch in _batches(jobs):
+            outage.retry_on_outage(partial(_save, batch))
+            self._serve_requests()
+        return any(job.log and job.log.spool.has_backlog for job in jobs)
 
 
-def _save(batch: Sequence[tuple["Execution", Report]]) -> None:
+def _batches(jobs: Iterable[RunningJob]) -> Iterator[Batch]:
+    batch: Batch = []
+    size = 0
+    for job in jobs:
+        if job.log:
+            job.log.catch_up()
+        chunks, cut = job.log.spool.peek() if job.log else ([], None)
+        if chunks or job.progress:
+            batch.append((job, Report(job.assignment.run, chunks, cut, job.progress)))
+            size += len(chunks)
+        if size >= CHUNKS_IN_A_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _save(batch: Batch) -> None:
     each_or_alone(batch, lambda part: save_reports([report for _, report in part]))
-    for execution, report in batch:
-        if execution.progress is report.progress:
-            execution.progress = None
-        if execution.log:
-            execution.log.spool.stored(report.chunks)
+    for job, report in batch:
+        if job.progress is report.progress:  # Otherwise the job has reported again meanwhile.
+            job.progress = None
+        if job.log:
+            job.log.spool.mark_stored(report.chunks)

@@ -1,18 +1,21 @@
-"""Restart rules on a worker. Each probe gets a thread, so that a hanging one holds up nothing else."""
+"""Runs the probes of restart rules. Each probe gets a thread, so that one that hangs holds up nothing else."""
 
+import logging
 import queue
-import shutil
 import threading
 from collections.abc import Collection
-from pathlib import Path
 
 from orchestration.models import Rule
 from orchestration.operations import rules
+from orchestration.worker.guardian.messages import JobRequest
 
 from .jobs.context import WorkerContext
 from .jobs.masking import mask_for
-from .jobs.process import Process
+from .jobs.process import CannotStart, GuardianDied, Process
+from .jobs.scratch import Scratch
+from .jobs.scripts import command_for
 
+log = logging.getLogger(__name__)
 LONGEST_OUTPUT = 4000
 
 
@@ -22,6 +25,7 @@ class Prober:
         self._results: queue.SimpleQueue[tuple[Rule, bool, str]] = queue.SimpleQueue()
 
     def run_rules(self) -> bool:
+        """Records the probes that have ended, and moves the due rules on. Returns whether there is more to do."""
         while not self._results.empty():
             rules.probed(*self._results.get())
         return rules.run_due(self._targets, self._start)
@@ -30,23 +34,29 @@ class Prober:
         threading.Thread(target=lambda: self._results.put((rule, *self._probe(rule))), daemon=True).start()
 
     def _probe(self, rule: Rule) -> tuple[bool, str]:
-        worker, output, folder = self._worker, bytearray(), self._worker.folder / "runs" / f"probe-{rule.id}"
+        """Returns whether the probe passed, and the end of its output."""
+        worker, definition, output = self._worker, rule.definition, bytearray()
+        scratch = Scratch(worker.runs_folder, f"probe-{rule.id}")
 
-        def keep(data: bytes) -> None:
+        def collect(data: bytes) -> None:
             output.extend(data)
-            del output[: -16 * LONGEST_OUTPUT]
+            del output[: -16 * LONGEST_OUTPUT]  # More is kept than is shown, so that a secret is masked whole.
 
-        def scratch() -> Path:
-            folder.mkdir(parents=True, exist_ok=True)
-            return folder
+        def report_survivors(names: str) -> None:
+            log.error("The probe of the rule %s left processes that cannot be killed: %s", rule.name, names)
 
         try:
-            process = Process(rule.definition.probe or "", "probe", worker.environment, worker.guardian, scratch)
-            status = process.wait(keep, keep, rules.PROBE_TIMEOUT)
-        except OSError as error:
+            command = command_for(definition.probe or "", definition.shell, "probe", worker.environment, {}, scratch)
+            request = JobRequest(*command, timeout=rules.PROBE_TIMEOUT, keep_processes=False)
+            outcome = Process(worker.guardians, request).wait(collect, collect, report_survivors)
+        except (CannotStart, OSError) as error:
             return False, f"The probe could not start: {error}"
+        except GuardianDied:
+            return False, f"The probe's guardian was killed, on {worker.name}"
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            scratch.remove()
         text = mask_for((), tuple(worker.secrets.values()))(output.decode(errors="replace").replace("\0", "\ufffd"))
-        ending = f"no answer within {rules.PROBE_TIMEOUT} s" if process.timed_out else f"exit {status}"
-        return status == 0, f"{text[-LONGEST_OUTPUT:].rstrip()}\n[{ending}, on {worker.name}]".lstrip()
+        timed_out = outcome.stop_reason == "timeout"
+        ending = f"no answer within {rules.PROBE_TIMEOUT} s" if timed_out else f"exit {outcome.status}"
+        passed = outcome.status == 0 and not timed_out
+        return passed, f"{text[-LONGEST_OUTPUT:].rstrip()}\n[{ending}, on {worker.name}]".lstrip()

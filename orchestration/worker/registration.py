@@ -1,13 +1,13 @@
-"""How a worker comes by its name, and clears up after the last one that had it."""
+"""How a worker gets its workstation's name, and cleans up after the previous worker that had it."""
 
 import fcntl
 import logging
 import os
 import secrets
 import shutil
-import tempfile
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -16,87 +16,122 @@ import psutil
 from django.conf import settings
 
 from orchestration.db.time import now
-from orchestration.models import Run, Workstation
-from orchestration.operations import workstations
+from orchestration.models import Workstation
+from orchestration.operations import survivors, workstations
 from orchestration.refusals import WrongState
 from orchestration.store import sessions
 
-from .guardian_process import kill
+from .guardian import leftovers
+from .guardian.pool import SERVER_MODULE
 
 log = logging.getLogger(__name__)
-LONGEST_TMPDIR = 66  # bytes: with `new_socket`'s 37, all that macOS allows for a socket's path
+LONGEST_SOCKET_PATH = 103  # macOS allows this many bytes, and Linux a few more.
+
+
+def folder_of(name: str) -> Path:
+    """Returns the folder on this machine for the workstation's lock, socket, commands and scratch files."""
+    database = settings.DATABASES["default"]
+    identity = repr((name, [database.get(key) for key in ("HOST", "PORT", "NAME")]))
+    return Path(settings.HOME, "workers", sha256(identity.encode()).hexdigest()[:12]).absolute()
 
 
 class Registration:
-    """A workstation's place on this machine: a folder, held by a lock for as long as the process lives."""
+    """The worker locks its folder for as long as it lives. So a free lock proves that the previous worker is dead."""
 
     def __init__(self, name: str) -> None:
-        if len(os.fsencode(tempfile.gettempdir())) > LONGEST_TMPDIR:
-            raise WrongState(f"TMPDIR is too long for a socket. Name a folder of at most {LONGEST_TMPDIR} bytes.")
-        database = settings.DATABASES["default"]
-        identity = sha256(repr((name, [database.get(key) for key in ("HOST", "PORT", "NAME")])).encode()).hexdigest()
-        self.name, self._prefix = name, f"orchmon-{identity[:12]}-"
-        self.folder: Path = settings.HOME / "workers" / identity[:12]
+        self.name, self.folder = name, folder_of(name)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.socket = self._short_path_to_socket()
         self._lock = os.open(self.folder / "lock", os.O_CREAT | os.O_RDWR, 0o600)
         self._may_have_leftovers = False
         sessions.name_mine(name)
 
     def join(self, pools: Sequence[str], slots: int) -> Workstation:
-        """Waits out the lease of the last worker with the name, unless that is known to be dead."""
-        token, first_seen = secrets.token_hex(16), None
+        """Takes the name. Waits for the previous worker's lease to lapse, unless that worker is known to be dead."""
+        token = secrets.token_hex(16)
+        first_seen_at, give_up_at = None, 0.0
         while True:
-            before = Workstation.objects.filter(name=self.name).first()
-            dead = self._dead_predecessor()
-            if dead is not None and (before is None or not before.online or before.token == dead):
+            previous = Workstation.objects.filter(name=self.name).first()
+            if self._name_is_free(previous):
                 sessions.end_transactions(self.name, now(exact=True))
-                if joined := workstations.join(self.name, pools, slots, token, before):
+                if joined := workstations.join(self.name, pools, slots, token, previous):
                     break
-            elif before and first_seen is None:
-                first_seen, patience = before.seen_at, time.monotonic() + settings.LEASE_SECONDS
-                log.info("The name %s is in use on %s. Waiting for its lease to lapse.", self.name, before.host)
-            elif before and (before.seen_at != first_seen if before.online else time.monotonic() > patience):
-                raise WrongState(f"A worker on {before.host} has the name {self.name}. Stop it, or take another name.")
+            elif previous and first_seen_at is None:
+                first_seen_at, give_up_at = previous.seen_at, time.monotonic() + settings.LEASE_SECONDS
+                log.info("The name %s is in use on %s. Waiting for its lease to lapse.", self.name, previous.host)
+            elif previous:
+                has_renewed = previous.online and previous.seen_at != first_seen_at
+                is_silent_but_alive = not previous.online and time.monotonic() > give_up_at
+                if has_renewed or is_silent_but_alive:
+                    advice = "Stop it, or take another name."
+                    raise WrongState(f"A worker on {previous.host} has the name {self.name}. {advice}")
             time.sleep(0.1)
-        with suppress(OSError):  # on a full disk, the next worker only has to wait out the lease
+        with suppress(OSError):  # On a full disk, the next worker only has to wait for the lease to lapse.
             os.pwrite(self._lock, token.encode(), 0)
-        self._may_have_leftovers = before is not None and before.state != Workstation.State.STOPPED
+        self._may_have_leftovers = previous is not None and previous.state != Workstation.State.STOPPED
         return joined
 
-    def clear_up(self) -> list[int]:
-        """Ends what the last worker left: first its processes, since something may follow a run once it is lost.
+    def clean_up(self, is_stopping: Callable[[], bool]) -> list[int]:
+        """Ends what the previous worker left. Its processes come first, since something may follow a lost run.
 
         Returns the runs that could not be ended.
         """
         if self._may_have_leftovers:
-            self._kill_leftovers()
+            self._kill_leftovers(is_stopping)
         while workstations.lose_runs(self.name, f"Workstation {self.name} was restarted while the job ran"):
             pass
         shutil.rmtree(self.folder / "runs", ignore_errors=True)
+        self.socket.unlink(missing_ok=True)
         return workstations.running_on(self.name)
 
-    def new_socket(self) -> Path:
-        """Not in the worker's folder, since a socket's path must be short."""
-        for stale in Path(tempfile.gettempdir()).glob(f"{self._prefix}*"):
-            shutil.rmtree(stale, ignore_errors=True)
-        return Path(tempfile.mkdtemp(prefix=self._prefix)) / "socket"
+    def _short_path_to_socket(self) -> Path:
+        """The socket is not in TMPDIR, which jobs and the system clean out."""
+        path = self.folder / "socket"
+        if len(bytes(path)) <= LONGEST_SOCKET_PATH:
+            return path
+        if sys.platform != "linux":
+            raise WrongState(f"The path {path} is too long for a socket. Set ORCHMON_HOME to a shorter folder.")
+        workers = os.open(self.folder.parent, os.O_RDONLY)  # It stays open for as long as the worker lives.
+        return Path(f"/proc/{os.getpid()}/fd/{workers}", self.folder.name, path.name)
 
-    def _dead_predecessor(self) -> str | None:
-        """The token of the last worker with this post, whose death the free lock proves. None while it lives."""
+    def _name_is_free(self, previous: Workstation | None) -> bool:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            return None
-        return os.pread(self._lock, 100, 0).decode()
+            return False
+        token_of_dead_worker = os.pread(self._lock, 100, 0).decode()
+        return previous is None or not previous.online or previous.token == token_of_dead_worker
 
-    def _kill_leftovers(self) -> None:
-        """Jobs that outlived both their worker and its guardian are known by their environment."""
-        groups: dict[int, set[int]] = {}
-        for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError, KeyError, ValueError):
-                environment = process.environ()
-                if self._prefix in environment["ORCHMON_SOCKET"]:
-                    groups.setdefault(int(environment["ORCHMON_RUN"]), set()).add(os.getpgid(process.pid))
-        for run in Run.objects.filter(id__in=groups, state__in=["running", "lost"]).values_list("id", flat=True):
-            for group in groups[run] - {os.getpgrp()}:
-                kill(group)
+    def _kill_leftovers(self, is_stopping: Callable[[], bool]) -> None:
+        """Returns only when they are all dead, so that this worker starts nothing beside them."""
+        runs_are_unfinished: dict[int, bool] = {}
+
+        def is_leftover(process: psutil.Process) -> bool:
+            # A guardian that lives is killing its job, and holds on to whatever it cannot kill.
+            if (parent := process.parent()) and self._is_guardian(parent) and not self._is_guardian(process):
+                return True
+            # If the guardian was killed too, we know the job's processes by their environment.
+            environment = leftovers.environment_of(process)
+            run = environment.get("ORCHMON_RUN", "")
+            if self.folder.name not in environment.get("ORCHMON_SOCKET", "") or not run.isdecimal():
+                return False
+            if int(run) not in runs_are_unfinished:
+                runs_are_unfinished[int(run)] = survivors.is_running_or_lost(int(run))
+            return runs_are_unfinished[int(run)]
+
+        def report(names: str) -> None:
+            text = (
+                f"Workstation {self.name} cannot kill what its previous worker's jobs left behind: {names}."
+                " It takes no work until they have ended."
+            )
+            log.error("%s", text)
+            survivors.announce(self.name, text)
+
+        if not leftovers.kill_all(is_leftover, report, give_up=is_stopping):
+            raise WrongState(f"Workstation {self.name} has stopped. Processes of its previous worker's jobs still run.")
+
+    def _is_guardian(self, process: psutil.Process) -> bool:
+        try:
+            return process.cmdline()[-2:] == [SERVER_MODULE, str(self.folder)]
+        except psutil.Error:
+            return False

@@ -5,7 +5,6 @@ import logging
 import os
 import queue
 import resource
-import shutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -24,7 +23,7 @@ from orchestration.operations.isolation import OUTAGE
 
 from . import outage, periodic
 from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher, Launch
-from .guardian import Guardian
+from .guardian.pool import GuardianPool
 from .jobs.commands import CommandServer
 from .jobs.context import WorkerContext
 from .jobs.execution import Execution
@@ -50,18 +49,19 @@ class Worker:
         """Takes the name and the lease. Raises a refusal if a live worker has the name."""
         _raise_open_file_limit(1024 + FILES_A_SLOT * (3 * slots + EXTRA_WAITING_JOBS))
         self._patient = patient
-        registration, guardian = Registration(name), Guardian()
+        registration = Registration(name)
+        guardians = GuardianPool(registration.folder)
         self.workstation = outage.retry_on_outage(lambda: registration.join(pools, slots))
         # The main thread waits here for SIGNAL, DONE, or the reason why the worker must stop at once.
         self._messages: queue.SimpleQueue[str] = queue.SimpleQueue()
         signals = receive(stop_signals())
         threading.Thread(target=self._forward_signals, args=(signals,), name="signals", daemon=True).start()
-        self.lease = Lease(self.workstation, guardian)
+        self.lease = Lease(self.workstation, guardians)
         periodic.start([PeriodicTask(self._renew, settings.LEASE_SECONDS / RENEWALS, "lease")])
-        self._inherited = outage.retry_on_outage(registration.clear_up)
+        self._inherited = outage.retry_on_outage(lambda: registration.clean_up(lambda: not self._messages.empty()))
         self.executions: dict[int, Execution] = {}
         self.context = WorkerContext(
-            name, registration.folder, registration.new_socket(), guardian, self.lease, LogWriter(self.executions)
+            name, registration.folder, registration.socket, guardians, self.lease, LogWriter(self.executions)
         )
         connection.close()
 
@@ -81,10 +81,9 @@ class Worker:
     def wait(self) -> None:
         """Returns when the workstation has been told to stop and its jobs have ended."""
         why_at_once = self._wait_for_the_end()
-        shutil.rmtree(self.context.socket.parent, ignore_errors=True)
         if why_at_once:
             log.error("%s", why_at_once)
-            os._exit(1)  # Python would wait for the pool's threads. The guardian kills the jobs, and they are lost.
+            os._exit(1)  # Python would wait for the pool's threads. The guardians kill the jobs, and they are lost.
         with suppress(*OUTAGE):
             workstations.leave(self.workstation.token)
             for listener in hooks.on_stop:
@@ -148,6 +147,7 @@ class Worker:
             PeriodicTask(prober.run_rules, 0.3, "chores"),
             PeriodicTask(ready_runs.announce_stranded, 15, "chores"),
             PeriodicTask(purge.tidy_counts, 60, "chores"),
+            PeriodicTask(self.context.guardians.dismiss_idle, 10, "chores"),
         ]
         if days := settings.KEEP_DAYS:
             periodic_tasks.append(

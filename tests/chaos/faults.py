@@ -9,7 +9,7 @@ from uuid import uuid4
 import psutil
 from redis import Redis
 
-from tests.machines.scenes import guardians_of
+from tests.machines.scenes import guardian_servers_of
 from tests.support.waiting import until
 
 WORKER = "any worker"
@@ -31,7 +31,7 @@ def freeze(lab, name):
 
 def _guardians(lab, name):
     with suppress(psutil.Error):
-        return set(guardians_of(lab.parts[name].pid))
+        return set(guardian_servers_of(lab.parts[name].pid))
     return set()
 
 
@@ -144,9 +144,9 @@ def _no_file_may_grow(pid):
 # What each is called, what it does, to which part, and how often it comes in a round.
 PRODUCTION = [
     ("worker killed", kill, WORKER, 3),
-    ("worker and guardian killed", kill_with_guardian, WORKER, 1),
+    ("worker and guardian server killed", kill_with_guardian, WORKER, 1),
     ("worker frozen", freeze, WORKER, 4),
-    ("guardian killed", kill_guardian, WORKER, 2),
+    ("guardian server killed", kill_guardian, WORKER, 2),
     ("worker cut off: black hole", black_hole, WORKER, 2),
     ("worker cut off: reset", reset, WORKER, 2),
     ("PostgreSQL stopped hard", stop_server, "postgres", 2),

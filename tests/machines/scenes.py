@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 import psutil
 import psycopg
 
+from orchestration.worker.guardian.pool import SERVER_MODULE
 from tests.support.waiting import alive, until
 
 LEASE = 4
@@ -16,14 +17,16 @@ SHORT_LEASE = {"ORCHMON_LEASE_SECONDS": str(LEASE)}
 HOLD = """
 echo "$ORCHMON_WORKSTATION/$ORCHMON_CHECKPOINT" >> seen
 if [ $n = 1 ]; then
-  orchmon checkpoint half; sleep 300 & echo $$ $! > pids; echo before
+  orchmon checkpoint half
+  set -m; sleep 300 & set +m  # With job control, it gets a process group of its own.
+  echo $$ $! > pids; echo before
   until [ -e go ]; do sleep 0.1; echo tick >> seen; done
-  kill $!; wait; echo after
+  kill $!; wait 2> /dev/null; echo after
 fi"""
 
 
 class Held:
-    """An order of A and B. A's first run takes a checkpoint and goes on until `release`; later ones end at once."""
+    """An order of A and B. A's first run takes a checkpoint and goes on until `release`. Later runs end at once."""
 
     def __init__(self, flow, target, *codes, steps=("A", "B"), **recovery):
         self.flow = flow
@@ -34,7 +37,7 @@ class Held:
 
     @property
     def starts(self):
-        """WORKSTATION/CHECKPOINT for each run of A."""
+        """Returns WORKSTATION/CHECKPOINT for each run of A."""
         return [line for line in self.flow.lines("seen") if line != "tick"]
 
     @property
@@ -45,6 +48,10 @@ class Held:
     def overlapped(self):
         seen = self.flow.lines("seen")
         return self.alive or "tick" in seen[seen.index(self.starts[1]) :]
+
+    @property
+    def guardian(self):
+        return psutil.Process(int(self.pids[0])).parent()
 
     def dies(self):
         until(lambda: not self.alive, "the job's processes to end")
@@ -61,17 +68,19 @@ def new_name():
     return f"w{uuid.uuid4().hex[:8]}"
 
 
-def guardians_of(pid):
+def guardian_servers_of(worker_pid):
+    """Returns a list, which is empty while the server is being replaced."""
     found = []
-    for child in psutil.Process(pid).children():
+    for child in psutil.Process(worker_pid).children():
         with suppress(psutil.Error):
-            found += [child] if any(word.endswith("guardian_process.py") for word in child.cmdline()) else []
+            if SERVER_MODULE in child.cmdline():
+                found.append(child)
     return found
 
 
 @contextmanager
 def frozen(system, process):
-    """Stops it between two writes: on SQLite, a frozen writer would hold up everyone."""
+    """Stops the process between two writes, because on SQLite a frozen writer would hold up everyone."""
     with ExitStack() as locks:
         for name in ("next", "writer"):
             for path in system.home.glob(f"*.sqlite3-{name}"):
@@ -86,13 +95,13 @@ def frozen(system, process):
 
 
 def losses(system, name=""):
-    """The texts of the notifications about workstations."""
+    """Returns the texts of the notifications about workstations."""
     found = [each for each in system.items("/notifications?type=error") if not each["order"]]
     return [each["text"] for each in found if f"Workstation {name}" in each["text"]]
 
 
 def change_rows(system, statement):
-    """For what would take too long to come about by itself."""
+    """Changes the database directly, to reach a state that would take too long to come about by itself."""
     url = system.env.get("ORCHMON_DATABASE_URL")
     connection = psycopg.connect(url) if url else sqlite3.connect(system.home / "orchmon.sqlite3", timeout=45)
     with closing(connection):

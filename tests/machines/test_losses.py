@@ -58,7 +58,7 @@ def test_a_frozen_workstation_comes_back(system, hold, name):
         late.release()
         assert (running.order.rest(), ended.order.rest()) == ("failed", "failed")
 
-    # What nothing has followed is taken back, with its result or still running.
+    # A lost run that nothing has followed is taken back, whether it has ended or is still running.
     assert ended.order.reaches("finished").states() == [("A", "succ"), ("B", "succ")]
     for each in (running, restart):
         each.becomes("running")
@@ -79,8 +79,8 @@ def test_a_name_is_waited_out_and_its_old_worker_stops(system, hold, name, tmp_p
     held = hold(name)
     with frozen(system, old):
         database = system.env.get("ORCHMON_DATABASE_URL") or f"sqlite:///{system.home}/orchmon.sqlite3"
-        elsewhere = {"ORCHMON_HOME": str(tmp_path), "ORCHMON_DATABASE_URL": database}  # as on another machine
-        # The lease runs until the new worker has met it, however slowly that starts, and never less long than it would.
+        elsewhere = {"ORCHMON_HOME": str(tmp_path), "ORCHMON_DATABASE_URL": database}  # This is another machine.
+        # The old lease is extended until the new worker has seen it, however slowly that worker starts.
         lapse = datetime.now(UTC) + timedelta(seconds=LEASE)
         lease = f"UPDATE orchestration_workstation SET state = 'online', lease_until = '%s' WHERE name = '{name}'"
         change_rows(system, lease % (lapse + timedelta(days=1)))

@@ -1,4 +1,4 @@
-"""Rows that no sound run of events leaves behind."""
+"""Damaged rows, which the product itself never writes."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from tests.support.waiting import until
 
 @pytest.fixture
 def system(new_system, set_up):
-    """Of its own, since these faults are logged with tracebacks."""
+    """These tests get an installation of their own, because their faults are logged with tracebacks."""
     return new_system(set_up=set_up)
 
 
@@ -30,7 +30,7 @@ def test_a_bad_row_holds_up_nothing_else(system, flow, hold, name):
     worker.kill()
     system.worker(name, name)
     assert (good_loss.order.rest(), bad_loss.flow.ran) == ("finished successful", "A")
-    system.up.kill()  # it would wait to store the bad result
+    system.up.kill()  # After TERM it would wait to store the bad result.
 
 
 @pytest.mark.parametrize("set_up", ["embedded"])

@@ -13,12 +13,12 @@ from tests.support.servers import Postgres, Redis
 from tests.support.waiting import until
 
 AGAIN = [("A", "lost"), ("A", "succ"), ("B", "succ")]
-SYNC = b"S\0\0\0\4"  # ends a statement in PostgreSQL's protocol
+SYNC = b"S\0\0\0\4"  # This message ends a statement in PostgreSQL's protocol.
 
 
 @pytest.fixture(scope="module")
 def postgres():
-    """This and `redis` are stopped here, so they are not the ones that other tests share."""
+    """These tests stop PostgreSQL and Redis, so they do not use the servers that other tests share."""
     with needing(Postgres) as server:
         yield server
 
@@ -49,7 +49,7 @@ def test_jobs_run_on_while_postgresql_is_down(system, flow, hold, postgres, name
     try:
         ends.release()
         (flow.folder / "go").touch()
-        failover.dies()  # nobody can tell from here whether the others are cut off too
+        failover.dies()  # The worker cannot tell whether the others are cut off too.
         ticks = len(runs_on.flow.lines("seen"))
         until(lambda: len(runs_on.flow.lines("seen")) > ticks + 3 * LEASE, "every lease to lapse")
         until((flow.folder / "said").exists, "the job to be rid of its output")
@@ -163,7 +163,7 @@ def test_redis_may_go_at_any_moment(system, flow, hold, redis, name):
         work_goes_on()
         redis.process.send_signal(signal.SIGCONT)
         said = len(system.output)
-        client.config_set("maxmemory", 1)  # it answers, but refuses every write
+        client.config_set("maxmemory", 1)  # Redis then answers, but refuses every write.
         client.client_kill_filter(_type="pubsub")
         until(lambda: client.info("errorstats").get("errorstat_OOM", {}).get("count", 0) > 20, "workers to be refused")
         work_goes_on()

@@ -53,7 +53,7 @@ def test_slots_and_draining_hold_runs_back(system, flow, hold, name):
 def test_a_run_that_nobody_can_take_is_announced_once(system, flow, name):
     old, young = flow.start(["A"], workstation=name), flow.submit()
     change_rows(system, f"UPDATE orchestration_run SET created_at = '2020-01-01 00:00:00' WHERE order_id = {old.id}")
-    system.worker(f"{name}-elsewhere", "elsewhere")  # each worker looks as soon as it starts
+    system.worker(f"{name}-elsewhere", "elsewhere")  # A worker checks for this as soon as it starts.
     (told,) = until(old.notifications, "the notification")
     assert (told["type"], told["final"], told["text"]) == ("error", True, f"No workstation in '{name}' takes work")
 

@@ -8,10 +8,10 @@ import socket
 import psutil
 import pytest
 
-from tests.machines.scenes import LEASE, frozen, guardians_of, losses
+from tests.machines.scenes import LEASE, frozen, guardian_servers_of, losses
 from tests.support.waiting import alive, until
 
-ONE_SET_UP = pytest.mark.parametrize("set_up", ["embedded"])  # for what has nothing to do with the database
+ONE_SET_UP = pytest.mark.parametrize("set_up", ["embedded"])  # These tests do not depend on the database.
 
 
 def ask_to_stop(system, worker):
@@ -40,7 +40,7 @@ def test_ctrl_c_spares_a_command_that_a_job_waits_for(system, flow, name):
         ["B"], {"B": {"run": f"orchmon submit {flow.name} --wait"}}, workstation=name
     )
     until(lambda: caller.runs() and caller.log(), "the command to wait")
-    os.killpg(worker.pid, signal.SIGINT)  # to the whole group, as a terminal sends it
+    os.killpg(worker.pid, signal.SIGINT)  # A terminal sends it to the whole group.
     (flow.folder / "go").touch()
     assert (worker.wait(45), caller.rest()) == (0, "finished successful")
 
@@ -102,27 +102,37 @@ def test_a_worker_kills_what_its_dead_predecessor_and_guardian_left(system, flow
     flow.start(["A"], {"A": keeper}, workstation=name).reaches("finished")
     held, fenced = hold(name, on_machine_failure="restart"), hold(name, on_machine_failure="failover")
     with frozen(system, worker):
-        guardians_of(worker.pid)[0].kill()
+        for process in (*guardian_servers_of(worker.pid), held.guardian, fenced.guardian):
+            process.kill()
         worker.kill()
     worker.wait()
     if psutil.LINUX:
-        fenced.dies()
+        until(lambda: not alive(fenced.pids[0]), "the kernel to kill the fenced job's script")
     assert held.alive
 
     system.worker(name, name)
     assert (held.order.rest(), held.starts[1], held.overlapped) == ("finished successful", f"{name}/half", False)
+    assert (fenced.order.rest(), fenced.overlapped) == ("finished successful", False)
     assert (len(losses(system, name)), alive(flow.lines("kept")[0])) == (1, True)
     (flow.folder / "go").touch()
-    assert "The broker cannot be reached" not in system.output  # its first message goes before it listens
+    assert "The broker cannot be reached" not in system.output  # It sends its first message before it listens.
 
 
 @ONE_SET_UP
-def test_a_killed_guardian_is_replaced_by_one_that_knows_the_jobs(system, flow, hold, name):
+def test_a_job_whose_guardian_is_killed_is_killed_too_and_lost(system, hold):
+    held = hold("local", on_machine_failure="restart")
+    held.guardian.kill()
+    assert (held.order.rest(), held.starts[1], held.overlapped) == ("finished successful", "local/half", False)
+    assert held.order.states()[0] == ("A", "lost")
+
+
+@ONE_SET_UP
+def test_guardians_outlive_their_server_and_it_is_replaced(system, flow, hold, name):
     worker = system.worker(name, name)
     plain, fenced = hold(name), hold(name, on_machine_failure="continue")
-    (first,) = guardians_of(worker.pid)
+    (first,) = guardian_servers_of(worker.pid)
     first.kill()
-    until(lambda: [each for each in guardians_of(worker.pid) if each != first], "a new guardian")
+    until(lambda: [each for each in guardian_servers_of(worker.pid) if each != first], "a new server")
     assert flow.start(["A"], workstation=name).rest() == "finished successful"
     with frozen(system, worker):
         assert fenced.alive

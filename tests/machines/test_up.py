@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from tests.machines.scenes import guardians_of, losses
+from tests.machines.scenes import guardian_servers_of, losses
 from tests.support.system import System
 from tests.support.waiting import alive, until
 
@@ -14,7 +14,9 @@ def set_up():
 
 
 def part(system, worker):
-    return next(each for each in psutil.Process(system.up.pid).children() if bool(guardians_of(each.pid)) == worker)
+    """Returns the worker's process, or else the web server's."""
+    parts = psutil.Process(system.up.pid).children()
+    return next(each for each in parts if bool(guardian_servers_of(each.pid)) == worker)
 
 
 def test_a_part_that_dies_is_started_again(system, hold):
@@ -59,6 +61,6 @@ def test_term_during_the_first_migration_leaves_nothing_behind(tmp_path):
 
 
 def start_again(system):
-    """In the old one's place, so that it does not end with the test."""
+    """The new `up` takes the old one's place in the list, so that it does not end with the test."""
     system.start_up()
     system.processes[0] = system.processes.pop()

@@ -41,18 +41,6 @@ def test_a_timeout_ends_a_job_that_ignores_term(flow):
     until(lambda: not any(map(alive, flow.lines("pid"))), "the child to end")
 
 
-def test_what_a_job_leaves_behind_is_killed_unless_it_keeps_its_processes(flow):
-    jobs = {
-        "A": flow.job("A", then="sleep 100 & echo $! > left; echo done"),
-        "B": flow.job("B", then="(until [ -e go ]; do sleep .05; done; echo on > kept) &", keep_processes=True),
-    }
-    order = flow.start(["A", "B"], jobs).reaches("finished")
-    (flow.folder / "go").touch()
-    assert "done" in order.log(0)
-    assert "killed" in order.log(0).lower()
-    until(lambda: not alive(flow.lines("left")[0]) and flow.lines("kept"), "one to end, and the other to go on")
-
-
 def test_any_bytes_can_be_logged(flow):
     order = flow.start(["A"], {"A": flow.job("A", 1, then=r"printf 'a\000b\306 é\n' >&2; printf no-newline")})
     assert order.rest() == "failed"
@@ -94,14 +82,6 @@ def test_the_environment(flow):
     own = [seen[f"ORCHMON_{name}"] for name in ("ORDER", "RUN", "JOB", "WORKSTATION", "ORDER_DATE")]
     assert own == [str(order.id), str(order.runs()[1]["id"]), "B", "local", seen["DAY"]]
     assert not seen.keys() & {"ORCHMON_HOME", "ORCHMON_DATABASE_URL", "ORCHMON_SECRET_SFTP", "ORCHMON_RESTART"}
-
-
-def test_a_large_variable_comes_as_a_file(flow):
-    job = flow.job("A", then='echo "${big-unset} ${#small}" > seen; cp "$big_FILE" copy')
-    flow.define(["A"], {"A": job}, variables={"big": "", "small": ""})
-    big = "é" * 20_000
-    assert flow.submit(big=big, small="x" * 32_768).rest() == OK
-    assert (flow.lines("seen"), flow.lines("copy")) == (["unset 32768"], [big])
 
 
 def test_a_secret_is_masked_even_when_it_is_written_in_pieces(flow):

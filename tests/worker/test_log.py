@@ -1,5 +1,6 @@
 """A job's output, from its pipes to what a reader gets."""
 
+import threading
 from itertools import count, pairwise
 
 import pytest
@@ -13,6 +14,7 @@ from orchestration.worker.jobs import log as log_module
 from orchestration.worker.jobs import spool
 from orchestration.worker.jobs.log import Log
 from orchestration.worker.jobs.masking import MASK, mask_for
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.django_db
 quick = settings(
@@ -23,7 +25,7 @@ runs = count(1)
 
 
 class Stored:
-    """A log, stored as the scribe would."""
+    """A log, stored as the log writer would."""
 
     def __init__(self, *secrets):
         self.run, self.log = next(runs), Log(mask_for(secrets, ()))
@@ -37,7 +39,7 @@ class Stored:
     def store(self):
         while (pending := self.log.spool.peek())[0]:
             save_reports([Report(self.run, *pending)])
-            self.log.spool.stored(pending[0])
+            self.log.spool.mark_stored(pending[0])
 
     def close(self):
         self.log.close()
@@ -135,5 +137,23 @@ def test_output_waits_in_a_file_while_it_cannot_be_stored():
     stored, line = Stored(), b"x" * 999 + b"\n"
     for _ in range(2000):
         stored.write(OUT, line)
-    assert stored.log.spool.backlog
+    assert stored.log.spool.has_backlog
     assert stored.close() == line.decode() * 2000
+
+
+def test_on_a_full_disk_the_job_waits_and_loses_nothing(monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", "/no/such/folder")
+    stored, line, written = Stored(), b"x" * 999 + b"\n", []
+
+    def print_much():
+        for _ in range(3000):
+            stored.write(OUT, line)
+            written.append(len(line))
+            stored.log.spool.wait_for_room()
+
+    (job := threading.Thread(target=print_much, daemon=True)).start()
+    until(lambda: sum(written) > spool.MOST_IN_MEMORY, "the memory to fill")
+    job.join(0.2)
+    assert sum(written) < 1.1 * spool.MOST_IN_MEMORY
+    until(lambda: stored.store() or not job.is_alive(), "the job to go on")
+    assert stored.close() == line.decode() * 3000

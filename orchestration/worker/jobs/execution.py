@@ -1,11 +1,10 @@
 """One run, from its assignment to its result, on a slot's thread."""
 
 import logging
-import shutil
 import signal
 import subprocess
+import threading
 from contextlib import suppress
-from pathlib import Path
 from time import monotonic
 
 from orchestration.db import time
@@ -13,21 +12,28 @@ from orchestration.engine.states import RunState
 from orchestration.engine.variables import LONGEST_VALUE
 from orchestration.hidden_text import revealed
 from orchestration.language import ActiveVariable, Job, show_duration
+from orchestration.operations import survivors
 from orchestration.operations.claims import Assignment
 from orchestration.operations.logs import save_active_variables
 from orchestration.operations.results import RunResult
 from orchestration.queries.logs import Stream
+from orchestration.worker.guardian.messages import JobRequest, Outcome
 
-from . import variables
+from . import scripts, variables
 from .context import WorkerContext
 from .failure import OUTPUT_ON_STDERR
 from .log import Log
 from .masking import mask_for
-from .process import Process, Sink
-from .variables import LARGEST_IN_ENVIRONMENT, CannotStart
+from .process import CannotStart, GuardianDied, LeaseExpired, Process, Sink
+from .scratch import Scratch
+from .variables import LARGEST_IN_ENVIRONMENT
 
 logger = logging.getLogger(__name__)
+# With these values of `on_machine_failure`, an order moves on without its silent workstation. Such a job is fenced.
 GOES_ON_ELSEWHERE = ("failover", "continue")
+# Jobs that print much take turns. Otherwise hundreds of threads compete for the interpreter, and starve all others.
+LARGE_OUTPUT = 4096
+_large_output_lock = threading.Lock()
 
 
 class Interrupted(Exception):
@@ -43,24 +49,28 @@ class Execution:
         self.assignment, self.worker = assignment, worker
         self.job = assignment.graph.workflow.jobs.get(assignment.job)
         if assignment.context.source not in (None, assignment.graph.workflow.name):
-            self.job = None  # the workflow that lent it is gone
+            self.job = None  # It is a recovery job of another workflow, and that workflow is gone.
         self._secrets = variables.secrets_given_to(self.job, assignment, worker)
         self.mask = mask_for(self._secrets, tuple(worker.secrets.values()))
-        self.log: Log | None = None  # made at the first output
-        self.progress: tuple[int, str] | None = None  # until the scribe takes it
-        self.variables: dict[str, str] = {}  # from `orchmon set`
-        self.helpers: list[subprocess.Popen[bytes]] = []  # commands that the worker runs for the job
+        self.log: Log | None = None  # It is made at the first output.
+        self.progress: tuple[int, str] | None = None  # It stays here until the log writer has stored it.
+        self.variables: dict[str, str] = {}  # These come from `orchmon set`.
+        self.helpers: list[subprocess.Popen[bytes]] = []  # These are commands that the worker runs for the job.
         self.verdict: tuple[RunState, str] | None = None
         self.began = monotonic()
         self._process: Process | None = None
-        self._scratch: Path | None = None
+        self._scratch = Scratch(worker.runs_folder, str(assignment.run))
 
     @property
     def may_be_taken_back(self) -> bool:
-        """Also one that has just ended, or its worker might claim the rerun before the result has arrived."""
+        """Whether this worker wants the run back if others have declared it lost.
+
+        That holds for a run that has just ended too. Otherwise we might claim its rerun before its result is stored.
+        """
         return not (self.verdict and self.verdict[0] is RunState.LOST)
 
     def stop(self, state: RunState, why: str, at_once: bool = False) -> None:
+        """Has the run end in `state`, unless its script has already ended. Any thread may call it."""
         if self.verdict is None or at_once:
             self.verdict = state, why
             if process := self._process:
@@ -101,54 +111,98 @@ class Execution:
         values = variables.given_to(job, assignment, self.worker) | variables.about(assignment)
         if job.env:
             self._add_active_variables(job, values)
-        process, status = self._execute(job, job.run, values, self._stdout, bool(job.keep_processes))
+        outcome = self._execute(job, job.run, self._shell(job), values, job.keep_processes, self._stdout, self._stderr)
+        self._judge(job, outcome, result)
+
+    def _judge(self, job: Job, outcome: Outcome, result: RunResult) -> None:
+        status, codes = outcome.status, job.return_codes
         result.code = status if status >= 0 else 128 - status
-        result.state, result.what = RunState.ABEND, _how_it_ended(process, status)
-        if process.timed_out:
+        result.state, result.what = RunState.ABEND, _how_it_ended(outcome)
+        script_succeeded = status in codes.success or status in codes.warning
+        if outcome.stop_reason == "timeout":
             result.text = f"Timed out after {show_duration(job.timeout or 0)}"
             self._log().note(result.text)
-        elif status in job.return_codes.success or status in job.return_codes.warning:
-            result.state, result.variables = RunState.SUCC, self.variables
-            result.warning = status in job.return_codes.warning
-        if process.left_processes:
-            self._log().note("The job left processes behind, which were killed. keep_processes: true would keep them.")
+        elif outcome.leftovers and job.keep_processes is None:
+            text = f"Still running {show_duration(job.grace)} after the script ended, and stopped: {outcome.leftovers}"
+            self._log().note(f"{text}. End the script with wait, or set keep_processes.")
+            if script_succeeded:  # Otherwise the script's own failure is the cause.
+                result.what, result.text = "processes left behind", self.mask(text)
+        else:
+            if outcome.leftovers:
+                self._log().note(f"Killed when the script ended, as keep_processes is false: {outcome.leftovers}")
+            if script_succeeded:
+                result.state, result.variables, result.warning = RunState.SUCC, self.variables, status in codes.warning
+
+    def _shell(self, job: Job) -> str | None:
+        return job.shell or self.assignment.graph.workflow.shell
 
     def _execute(
-        self, job: Job, script: str, values: dict[str, str], out: Sink, keep: bool, err: Sink | None = None
-    ) -> tuple[Process, int]:
-        self.worker.lease.wait_until_sound()
-        if self.verdict:
-            raise Interrupted
-        fenced = job.recovery.on_machine_failure in GOES_ON_ELSEWHERE and not self.assignment.context.failed_job
+        self,
+        job: Job,
+        script: str,
+        shell: str | None,
+        values: dict[str, str],
+        keep_processes: bool | None,
+        stdout: Sink,
+        stderr: Sink,
+    ) -> Outcome:
+        """Runs the job's script or an active variable's command. Raises Interrupted if it was stopped from outside."""
+        request = JobRequest(
+            *self._command(script, shell, values),
+            directory=variables.directory_of(job, self.assignment),
+            timeout=job.timeout,
+            grace=job.grace,
+            keep_processes=keep_processes,
+        )
+        is_fenced = job.recovery.on_machine_failure in GOES_ON_ELSEWHERE and not self.assignment.context.failed_job
         try:
-            environment = variables.as_environment(values, self.worker, self._scratch_folder)
-            process = self._process = Process(
-                script,
-                self.assignment.job,
-                environment,
-                self.worker.guardian,
-                self._scratch_folder,
-                job.directory,
-                fenced,
-                job.grace,
-            )
-        except OSError as error:
-            where = f": {error.filename}" if error.filename else ""
-            raise CannotStart(f"{error.strerror}{where}") from None
-        if fenced:
-            self.worker.lease.wait_until_sound()
-        if self.verdict:
-            process.stop(at_once=True)
-        status = process.wait(out, err or self._stderr, job.timeout, keep)
-        self._process = None
-        if process.fenced_off:
-            self.verdict = (
-                RunState.LOST,
-                f"Workstation {self.worker.name} could not renew its lease, and killed the job",
-            )
-        if self.verdict and (process.stopped or process.fenced_off):
+            outcome = self._run_under_lease(request, is_fenced, stdout, stderr)
+        except GuardianDied:
+            self.verdict = RunState.LOST, f"The job's guardian on {self.worker.name} was killed, and so was the job"
+            raise Interrupted from None
+        if outcome.stop_reason == "lease":
+            why = f"Workstation {self.worker.name} could not renew its lease, and killed the job"
+            self.verdict = RunState.LOST, why
+        if self.verdict and outcome.stop_reason:
             raise Interrupted
-        return process, status
+        return outcome
+
+    def _command(self, script: str, shell: str | None, values: dict[str, str]) -> scripts.Command:
+        try:
+            exported, too_large = variables.as_environment(values, self.worker, self._scratch)
+            command = scripts.command_for(script, shell, self.assignment.job, exported, too_large, self._scratch)
+        except OSError as error:
+            raise CannotStart(
+                f"The job's files cannot be written to {self._scratch.folder}: {error.strerror}"
+            ) from None
+        if crowded_out := [name for name, data in too_large.items() if len(data) <= LARGEST_IN_ENVIRONMENT]:
+            self._log().note(f"The environment is full, so programs get these as NAME_FILE: {', '.join(crowded_out)}")
+        return command
+
+    def _run_under_lease(self, request: JobRequest, is_fenced: bool, stdout: Sink, stderr: Sink) -> Outcome:
+        while True:
+            # The worker may be frozen at any line. So we read the lease's end first, and check the lease afterwards.
+            # If that time has passed when the request arrives, the guardian starts nothing, and we check again.
+            if is_fenced:
+                request = request._replace(fenced_until=self.worker.guardians.good_until)
+            self.worker.lease.wait_until_sound()
+            if self.verdict:
+                raise Interrupted
+            process = self._process = Process(self.worker.guardians, request)
+            if self.verdict:  # `stop` was called before it could see the process.
+                process.stop(at_once=True)
+            with suppress(LeaseExpired):
+                return process.wait(stdout, stderr, self._report_survivors)
+
+    def _report_survivors(self, names: str) -> None:
+        """The run goes on until they have ended, so nothing can follow it."""
+        assignment, workstation = self.assignment, self.worker.name
+        text = self.mask(f"Cannot kill {names}. The run ends when they do.")
+        self._log().note(text)
+        self.progress = 0, text
+        alert = f"Run {assignment.run} ({assignment.job}, order {assignment.order.id}) on {workstation}: {text}"
+        logger.error("%s", alert)
+        self.worker.log_writer.retry_on_outage(lambda: survivors.announce(workstation, alert))
 
     def _add_active_variables(self, job: Job, values: dict[str, str]) -> None:
         kept = restart.active if (restart := self.assignment.context.restart) else {}
@@ -183,7 +237,9 @@ class Execution:
             del held_stderr[:-LONGEST_VALUE]
 
         stderr = hold_stderr if source.secret else self._stderr
-        process, status = self._execute(job, source.command, values, collect, keep=False, err=stderr)
+        # The command is a shell command even if the job's own script is for another interpreter, such as python3.
+        shell = own if (own := self._shell(job)) and scripts.is_posix_shell(own) else None
+        outcome = self._execute(job, source.command, shell, values, False, collect, stderr)
         if len(output) > limit:
             raise CannotStart(f"The active variable {name} has more than {limit:,} bytes")
         value = output.decode(errors="replace").replace("\0", "\ufffd").strip()
@@ -191,8 +247,8 @@ class Execution:
             self._add_secret(value)
         if held_stderr:
             self._stderr(bytes(held_stderr))
-        if status or process.timed_out:
-            raise ActiveVariableFailed(f"The active variable {name} failed ({_how_it_ended(process, status)})")
+        if outcome.status or outcome.stop_reason:
+            raise ActiveVariableFailed(f"The active variable {name} failed ({_how_it_ended(outcome)})")
         if self.log:
             self.log.forget_stderr()
         return value
@@ -208,21 +264,24 @@ class Execution:
         return self.log
 
     def _stdout(self, data: bytes) -> None:
-        self._log().write(Stream.OUT, data)
+        self._write(Stream.OUT, data)
 
     def _stderr(self, data: bytes) -> None:
-        self._log().write(Stream.ERR, data)
+        self._write(Stream.ERR, data)
 
-    def _scratch_folder(self) -> Path:
-        self._scratch = self.worker.folder / "runs" / str(self.assignment.run)
-        self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return self._scratch
+    def _write(self, stream: Stream, data: bytes) -> None:
+        log = self._log()
+        if len(data) < LARGE_OUTPUT:
+            log.write(stream, data)
+        else:
+            with _large_output_lock:
+                log.write(stream, data)
+        log.spool.wait_for_room()
 
     def _clean_up(self) -> None:
         for helper in self.helpers:
             helper.kill()
-        if self._scratch:
-            shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.remove()
 
     def _finish_log(self, result: RunResult, heading: str) -> None:
         if self.log:
@@ -234,8 +293,9 @@ class Execution:
         result.log = self.worker.log_writer.finish(self)
 
 
-def _how_it_ended(process: Process, status: int) -> str:
-    if process.timed_out:
+def _how_it_ended(outcome: Outcome) -> str:
+    status = outcome.status
+    if outcome.stop_reason == "timeout":
         return "timeout"
     if status >= 0:
         return f"exit {status}"

@@ -1,214 +1,164 @@
-"""A script in a process group of its own, from its start until nothing of it is left."""
+"""A script that runs under a guardian, as the worker sees it: its output, a way to stop it, and how it ended."""
 
 import os
 import select
-import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from time import monotonic
+from typing import Any
 
 import psutil
 
-from orchestration.worker.guardian import ANNOUNCE, Guardian
-
-from .gate import WAIT, Gate
+from orchestration.worker.guardian import leftovers, messages, processes
+from orchestration.worker.guardian.messages import JobRequest, Outcome
+from orchestration.worker.guardian.pool import GuardianPool
 
 Sink = Callable[[bytes], object]
-LONGEST_ARGUMENT = 30_000  # characters; Linux takes 128 KiB in one argument
-READ, LAST_READS = 1 << 16, 32
+READ_SIZE = 1 << 16
+# This many reads empty the largest pipe. The limit matters when a kept process goes on writing.
+LAST_READS = 32
+
+
+class CannotStart(Exception):
+    """Nothing of the job has run."""
+
+
+class LeaseExpired(Exception):
+    """The lease ran out before a fenced job could start. Nothing of it has run."""
+
+
+class GuardianDied(Exception):
+    """The job's result is unknown. Its processes have been killed."""
 
 
 class Process:
-    def __init__(
-        self,
-        script: str,
-        name: str,
-        environment: Mapping[bytes, bytes],
-        guardian: Guardian,
-        scratch: Callable[[], Path],
-        directory: str | None = None,
-        fenced: bool = False,
-        grace: float = 0,
-    ) -> None:
-        """Raises OSError if it cannot start.
-
-        The guardian kills a `fenced` one before the lease can lapse. Its script does not begin until `wait`, so that
-        the caller can check the lease once the guardian knows of it: the worker may have been frozen at any line.
-        """
-        self.timed_out = self.stopped = self.left_processes = self.fenced_off = False
-        self._guardian, self._grace, self._over = guardian, grace, False
-        self._kill_at: float | None = None
-        prelude = f"{WAIT if fenced else ANNOUNCE}; exec </dev/null; "
-        command = ["/bin/sh", "-ec", prelude + script, name]
-        if script.startswith("#!") or len(script) > LONGEST_ARGUMENT:
-            command = ["/bin/sh", "-ec", prelude + 'exec "$@"', name, *_as_file(script, scratch())]
-        (self._out, out), (self._err, err) = os.pipe(), os.pipe()
-        self._pipes, self._gate = [self._out, self._err], Gate() if fenced else None
+    def __init__(self, guardians: GuardianPool, request: JobRequest) -> None:
+        """Starts the script. The caller must then call `wait`."""
+        self._guardians, self._request = guardians, request
+        self._lock, self._is_over = threading.Lock(), False
+        self._pipes: list[int] = []
+        write_ends: list[int] = []
         try:
-            self._child = subprocess.Popen(
-                command,
-                env=environment,
-                cwd=directory,
-                stdin=self._gate.far_end if self._gate else guardian.pipe,
-                stdout=out,
-                stderr=err,
-                pass_fds=(self._gate.far_end,) if self._gate else (),
-                start_new_session=_has_terminal(),
-                process_group=None if _has_terminal() else 0,
-            )
-        except BaseException:
-            self._close()
-            raise
+            for _ in ("stdout", "stderr"):
+                readable, writable = os.pipe()
+                self._pipes.append(readable)
+                write_ends.append(writable)
+            self._guardian = guardians.start(request, *write_ends)
+        except OSError as error:
+            _close(self._pipes)
+            raise CannotStart(error.strerror) from None
         finally:
-            os.close(out)
-            os.close(err)
-        guardian.started(self._child.pid, fenced)
+            _close(write_ends)
 
     def stop(self, at_once: bool = False) -> None:
-        """TERM now and KILL after the grace. Any thread may call it."""
-        if not self.stopped and self._child.poll() is not None:
-            return  # it has ended by itself, and its result stands
-        self.stopped = True
-        if at_once:
-            self._kill_at = monotonic()
-            self._signal(signal.SIGKILL)
-        elif self._kill_at is None:
-            self._kill_at = monotonic() + self._grace
-            self._signal(signal.SIGTERM)
-            self._signal(signal.SIGCONT)
+        """Has every process of the job sent TERM, and KILL after the grace. Any thread may call it."""
+        with self._lock:
+            if not self._is_over:  # Afterwards the guardian may have another job.
+                self._guardian.tell(messages.STOP, at_once)
 
-    def wait(self, out: Sink, err: Sink, timeout: float | None = None, keep_processes: bool = False) -> int:
-        """Passes its output on until it ends. Returns its exit code, or minus the signal that ended it."""
-        sinks, poll = {self._out: out, self._err: err}, select.poll()
-        deadline = None if timeout is None else monotonic() + timeout
+    def wait(self, stdout: Sink, stderr: Sink, on_survivors: Callable[[str], object]) -> Outcome:
+        """Passes the output on until the job has ended.
+
+        If some processes cannot be killed, `on_survivors` gets their names, and the wait goes on until they end.
+        """
+        output = _Output(dict(zip(self._pipes, (stdout, stderr), strict=True)))
+        guardian_is_reusable = False
         try:
-            self._pipes.append(exit_pipe := _readable_at_exit(self._child))
-            for pipe in self._pipes:
-                poll.register(pipe, select.POLLIN)
-            if self._gate:
-                self._gate.open(self._child.pid)
-            while exit_pipe not in self._pump(poll, sinks, self._enforce(deadline)):
-                pass
-            poll.unregister(exit_pipe)
-            status = self._child.wait()
-            # A shell dies of TERM at once, while the program that it runs may need its grace to clean up.
-            while self._kill_at and monotonic() < self._kill_at and self._group_lives():
-                self._pump(poll, sinks, 0.05)
-            if (self.stopped or not keep_processes) and self._group_lives():
-                self.left_processes = not self.stopped and status != -signal.SIGKILL
-                self._signal(signal.SIGKILL)
-            for _ in range(LAST_READS):
-                if not sinks or not self._pump(poll, sinks, 0):
-                    break
-            if keep_processes:
-                for pipe in sinks:
+            kind, value = self._await_end(output, on_survivors)
+            if kind != messages.ENDED:
+                guardian_is_reusable = True
+                raise LeaseExpired if kind == messages.LEASE_EXPIRED else CannotStart(value)
+            outcome = Outcome(*value)
+            output.read_rest()
+            if outcome.has_released_processes:
+                for pipe in self._pipes:
                     _discard_output(pipe)
-            self.fenced_off = status == -signal.SIGKILL and self._guardian.has_killed(self._child.pid)
-            return status
-        except BaseException:
-            self._signal(signal.SIGKILL)
-            self._child.wait()
-            raise
+            guardian_is_reusable = not outcome.has_released_processes
+            return outcome
         finally:
-            self._over = True
-            self._guardian.ended(self._child.pid)
-            self._close()
+            with self._lock:
+                self._is_over = True
+            (self._guardians.release if guardian_is_reusable else self._guardians.discard)(self._guardian)
+            _close(self._pipes)
 
-    def _close(self) -> None:
-        for pipe in self._pipes:
-            os.close(pipe)
-        if self._gate:
-            self._gate.close()
+    def _await_end(self, output: "_Output", on_survivors: Callable[[str], object]) -> tuple[str, Any]:
+        """Returns the guardian's last message. Whatever goes wrong, the job is dead when this raises."""
+        channel = self._guardian.channel
+        try:
+            while True:
+                output.read_until_readable(channel.fileno())
+                kind, value, _ = messages.receive(channel)
+                if kind != messages.CANNOT_KILL:
+                    return kind, value
+                on_survivors(value)
+        except EOFError:
+            leftovers.kill_all(self._is_part_of_job, on_survivors)
+            output.read_rest()
+            raise GuardianDied from None
+        except BaseException:
+            self.stop(at_once=True)
+            with suppress(EOFError):
+                while messages.receive(channel)[0] == messages.CANNOT_KILL:
+                    pass
+            raise
 
-    def _enforce(self, deadline: float | None) -> float:
-        """Sends the signal that is due, and returns how long to wait before looking again."""
-        if self._kill_at is None and deadline is None:
-            return 1
-        now = monotonic()
-        if self._kill_at is None and deadline and now >= deadline:
-            self.timed_out = True
-            self.stop()
-        if self._kill_at and now >= self._kill_at:
-            self._signal(signal.SIGKILL)
-            return 1
-        return min(1, (self._kill_at or deadline or now) - now)
+    def _is_part_of_job(self, process: psutil.Process) -> bool:
+        """Without the guardian, we know the job's processes by their session, their output or their environment."""
+        if processes.session_of(process) == self._guardian.pid:
+            return True
+        for stream, pipe in enumerate(self._pipes, start=1):
+            with suppress(OSError):
+                if str(Path(f"/proc/{process.pid}/fd/{stream}").readlink()) == f"pipe:[{os.fstat(pipe).st_ino}]":
+                    return True
+        ours, theirs = self._request.environment, leftovers.environment_of(process)
+        return all(
+            name.encode() in ours and theirs.get(name) == os.fsdecode(ours[name.encode()])
+            for name in ("ORCHMON_SOCKET", "ORCHMON_RUN")
+        )
 
-    @staticmethod
-    def _pump(poll: "select.poll", sinks: dict[int, Sink], seconds: float) -> list[int]:
+
+class _Output:
+    """Reads the job's pipes into their sinks."""
+
+    def __init__(self, sinks: dict[int, Sink]) -> None:
+        self._sinks, self._poll = sinks, select.poll()
+        for pipe in sinks:
+            self._poll.register(pipe, select.POLLIN)
+
+    def read_until_readable(self, file: int) -> None:
+        self._poll.register(file, select.POLLIN)
+        while file not in self._read(milliseconds=None):
+            pass
+        self._poll.unregister(file)
+
+    def read_rest(self) -> None:
+        for _ in range(LAST_READS):
+            if not self._sinks or not self._read(milliseconds=0):
+                break
+
+    def _read(self, milliseconds: int | None) -> list[int]:
+        """Returns the files that were ready."""
         ready = []
-        for pipe, flags in poll.poll(seconds * 1000):
-            ready.append(pipe)
-            if pipe in sinks:
-                if flags & select.POLLIN and (data := os.read(pipe, READ)):
-                    sinks[pipe](data)
+        for file, events in self._poll.poll(milliseconds):
+            ready.append(file)
+            if file in self._sinks:
+                if events & select.POLLIN and (data := os.read(file, READ_SIZE)):
+                    self._sinks[file](data)
                 else:
-                    poll.unregister(pipe)
-                    del sinks[pipe]
+                    self._poll.unregister(file)
+                    del self._sinks[file]
         return ready
 
-    def _signal(self, number: int) -> bool:
-        try:
-            if not self._over:
-                os.killpg(self._child.pid, number)
-        except (ProcessLookupError, PermissionError):
-            return False
-        return True
 
-    def _group_lives(self) -> bool:
-        """Zombies do not count: in a container, nobody may ever reap them."""
-        if self._signal(0):
-            for pid in psutil.pids():
-                with suppress(OSError, psutil.Error):
-                    if os.getpgid(pid) == self._child.pid and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-                        return True
-        return False
-
-
-@cache
-def _has_terminal() -> bool:
-    """A job that could reach the worker's terminal would hang at its first prompt, so it gets a session of its own.
-
-    Otherwise a group is enough, and cheaper: Linux makes a scheduling group for each session.
-    """
-    with suppress(OSError):
-        os.close(os.open("/dev/tty", os.O_RDONLY))
-        return True
-    return False
-
-
-def _as_file(script: str, folder: Path) -> list[str]:
-    """The command that runs the script from a file.
-
-    The `#!` line is followed here, and not by the kernel: a file that another thread's child has open cannot be run.
-    """
-    path = folder / "script"
-    path.write_text(script, encoding="utf-8")
-    interpreter = script.partition("\n")[0][2:].strip().split(maxsplit=1) if script.startswith("#!") else []
-    if interpreter and not os.access(interpreter[0], os.X_OK):
-        raise FileNotFoundError(0, "No such interpreter", interpreter[0])
-    return [*(interpreter or ["/bin/sh", "-e"]), str(path)]
-
-
-def _readable_at_exit(child: subprocess.Popen[bytes]) -> int:
-    """The output's end would not do, since a process in the background can keep it open."""
-    with suppress(AttributeError, OSError):  # only Linux has it
-        return os.pidfd_open(child.pid)
-    readable, writable = os.pipe()
-
-    def watch() -> None:
-        child.wait()
-        os.close(writable)
-
-    threading.Thread(target=watch, daemon=True).start()
-    return readable
+def _close(files: list[int]) -> None:
+    for file in files:
+        os.close(file)
 
 
 def _discard_output(pipe: int) -> None:
-    """Gives the pipe a reader that outlives the worker, or a kept process would die of its next write."""
+    """Gives the pipe a reader that outlives the worker. Otherwise a kept process would die at its next write."""
     with suppress(OSError):
         command = ["/bin/sh", "-c", "exec 3<&0; cat <&3 >/dev/null 2>&1 &"]
         subprocess.run(command, stdin=pipe, env={"PATH": os.defpath}, cwd="/", start_new_session=True, check=False)

@@ -1,6 +1,6 @@
 """With this folder on PYTHONPATH, a guardian takes its worker's lease to be endless, and so lets its jobs overlap."""
 
-from orchestration.worker.guardian import Guardian
+from orchestration.worker.guardian.pool import GuardianPool
 
-extend = Guardian.extend
-Guardian.extend = lambda guardian, good_until: extend(guardian, good_until + 86_400)
+extend = GuardianPool.extend
+GuardianPool.extend = lambda pool, good_until: extend(pool, good_until + 86_400)
