@@ -84,7 +84,7 @@ def _scored(lines: Sequence[Line], on_stderr: bool) -> Iterator[tuple[int, Candi
     """Each stream is scored alone, because the order between two pipes depends on buffering."""
     positions = [position for position, line in enumerate(lines) if line.on_stderr == on_stderr]
     ordinary_lines_after = 0
-    for statement in reversed(statements_of([lines[position].text for position in positions], MOST_STATEMENTS)):
+    for statement in statements_of([lines[position].text for position in positions], MOST_STATEMENTS):
         if on_stderr or statement.kind in _LOOKS_LIKE_AN_ERROR:
             score = _score(statement, on_stderr) - _PROGRESS_PENALTY * ordinary_lines_after
             yield score, Candidate(statement.text, on_stderr, positions[statement.index])

@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from .lines import MAX_LENGTH
 from .wording import Kind, has_error_label, kind_of
 
+LONGEST_HEADING = 300
+
 _FRAME = re.compile(
     r"""(?:npm\ error)?\s++(?:at\ |from\ |File\ "|\.\.\.\ \d)  # Java, JavaScript, .NET, Ruby and Python
-    | \t\S++(?:\ \+0x|$|\ in\ ) | [\w./*()-]++(?<=\))$ | [\w./*-]++\((?:0x|\{0x) | goroutine\ \d  # Go and Lua
+    | \t\S++(?:\ \S++(?<=:))?(?:\ \+0x|$|\ in\ )  # Go and Lua
+    | [\w./*()-]++(?<=\))$ | [\w./*-]++\((?:0x|\{0x) | goroutine\ \d  # Go
     | (?:PHP\ ++)?(?:\#\d++|\d++\.)\ \S++(?<=[:)}]) | \s++thrown\ in\  # PHP
     | \S++(?<=\d:)\ (?:in\ \S++|\w++(?<=Error))$  # pytest
     | ORA-06512: | LINE\ \d++: | At\ (?:line:|\S++\ char:)  # Oracle, PostgreSQL and PowerShell
@@ -21,7 +24,7 @@ _FRAME = re.compile(
     re.VERBOSE,
 )
 _UNDERLINE = re.compile(r"[\s|]*+[~^][\s~^-]*+(?:error here)?$")
-_PLACE_OF_ERROR = re.compile(r"\bError (?:in|at) (?!.*: )")
+_ERROR_HEADING = re.compile(r"\bError (?:in|at) (?!.*: )")
 _MARGIN = re.compile(r"\s*+[│|] ?|Caused by: ")
 _LABEL_AS_PREFIX = re.compile(r"(?:\w++ )?(?:\[ERROR\]|error|ERR!)(?: |$)")
 _PYTHON_TRACEBACK = "Traceback (most recent call last):"
@@ -38,16 +41,16 @@ class Statement:
 
 
 def statements_of(lines: Sequence[str], most: int) -> list[Statement]:
-    """Returns the last `most` statements."""
-    messages = list(_messages(lines))[-most:]
+    """Returns at most `most` statements, from the last one backwards."""
     statements: list[Statement] = []
-    for index, line, known_kind in messages:
+    for index, line, known_kind in reversed(list(_messages(lines))[-most:]):
         text = line.strip()
-        if statements and not known_kind and _is_heading(heading := statements[-1], index):
-            heading.index, heading.text = index, f"{heading.text} {text}"[:MAX_LENGTH]
-            heading.kind, heading.has_heading = kind_of(heading.text), True
+        statement = Statement(index, text, known_kind or kind_of(text), line[0].isspace())
+        if statements and _is_heading(statement, below := statements[-1]):
+            below.text = f"{text[:LONGEST_HEADING]} {below.text}"[:MAX_LENGTH]
+            below.kind, below.is_indented, below.has_heading = kind_of(below.text), statement.is_indented, True
         else:
-            statements.append(Statement(index, text, known_kind or kind_of(text), line[0].isspace()))
+            statements.append(statement)
     return statements
 
 
@@ -95,11 +98,11 @@ def _is_quoted_code(lines: Sequence[str], index: int) -> bool:
     return any(_UNDERLINE.match(line) for line in lines[index : index + 2])
 
 
-def _is_heading(statement: Statement, next_index: int) -> bool:
+def _is_heading(statement: Statement, below: Statement) -> bool:
     """A heading announces an error, and leaves the reason to the next line."""
-    text = statement.text
-    if next_index - statement.index > 2 or statement.kind in (Kind.PLAIN, Kind.WARNING, Kind.REMARK):
+    text, is_next = statement.text, below.index - statement.index <= 2
+    if not is_next or below.has_heading or statement.kind in (Kind.PLAIN, Kind.WARNING, Kind.REMARK):
         return False
     if text.endswith(":"):
         return statement.kind is not Kind.SUMMARY or has_error_label(text) or "fail" in text.lower()
-    return not statement.has_heading and bool(_PLACE_OF_ERROR.search(text))
+    return bool(_ERROR_HEADING.search(text)) or (text.endswith("Error") and below.is_indented)

@@ -35,8 +35,9 @@ _REASON_WORDS = _words(
     " unbound overflow segmentation"
 )
 _REASON_PHRASES = re.compile(
-    r"\b(?:no such|not found|not exist|no space|timed out|out of (?:memory|range)|reset by peer|broken pipe|by zero"
-    r"|not permitted|not allowed|read-only file|syntax error|(?:not|n't) (?:find|locate|resolve|connect))\b"
+    r"\b(?:no such|no valid|not (?:be )?found|not exist|no space|timed out|out of (?:memory|range)"
+    r"|reset by peer|broken pipe|by zero|not permitted|not allowed|read-only file|syntax error"
+    r"|(?:cannot|can't|couldn't) (?:find|locate|resolve))\b"
 )
 # A line that has no other words than these and the labels above tells nothing about the cause.
 _EMPTY_WORDS = _words(
@@ -57,7 +58,7 @@ _WORD = re.compile(r"(?<![\w/.\\=-])[a-z]++(?:['-][a-z]++)*+(?![\w/\\=]|\.\w)")
 _ANY_WORD = re.compile(r"(?<![\w/.\\-])[^\W\d][\w'-]*+(?![/\\]|\.\w)")
 _NOTHING_FAILED = re.compile(r"\b(?:0|no|without) (?:errors?|fail\w*+)|\b(?:errors?|fail\w*+)[:=] ?0\b(?![.:x])")
 _UNKNOWN_ERROR = re.compile(r"\bunknown (?:\w++ )?error\b")
-_EXCEPTION = re.compile(r"\b[A-Z]\w++(?:(?<=Error)|(?<=Exception))(?::\s|$| \()")
+_EXCEPTION = re.compile(r"(?<![\w/])[A-Z]\w++(?:(?<=Error)|(?<=Exception))(?::\s|$| \()")
 _ERROR_CODE = re.compile(r"\b(?:(?:ORA|TNS|PLS|RMAN)-\d{4}|SQLSTATE|Errno \d|HTTP(?:/[\d.]{1,3})? [45]\d\d\b)")
 _PROGRAM = re.compile(r"\s*+(?:[\w./-]++(?:\[\d++\])?: |npm )")
 _LEVEL = re.compile(
@@ -67,7 +68,7 @@ _LEVEL = re.compile(
 _GOES_ON = re.compile(r"\b(?:retrying|will retry|trying again|ignored|ignoring|falling back|deprecated)\b")
 _ADVICE = re.compile(
     r"(?:^\W*+|^\w++: |\] )(?:please|try|see|hint|help|note|tip|usage|detail|context|query|statement"
-    r"|location|if you|to see|for more|re-?run|run with"
+    r"|location|if you|to [a-z]++ \w++|for more|re-?run|run with"
     r"|make sure|did you mean|is the server|you (?:can|may|might)|background on|sql:|parameters:)(?![\w/.-])"
     r"|--help|\blog of this run\b"
 )

@@ -75,6 +75,8 @@ class Rule(models.Model):
     version = models.ForeignKey(Version, models.PROTECT, related_name="+")
     paused = models.BooleanField(default=False)
     retired = models.BooleanField(default=False)
+    # This holds the text, stack and signature that the rule asked for before causes were ranked, if it did.
+    last_line_match = models.JSONField(null=True)
 
     stage = models.TextField(choices=Stage, default=Stage.WATCHING)
     due_at = models.DateTimeField()
@@ -94,6 +96,12 @@ class Rule(models.Model):
     def definition(self) -> RestartRule:
         assert isinstance(self.version.definition, RestartRule)
         return self.version.definition
+
+    @property
+    def matches_last_line(self) -> bool:
+        """Such a rule is compared with the last line on stderr, until one of those three keys is changed."""
+        match = self.definition.match
+        return bool(self.last_line_match == {"text": match.text, "stack": match.stack, "signature": match.signature})
 
 
 class RuleRestart(models.Model):

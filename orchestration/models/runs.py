@@ -41,7 +41,11 @@ class Run(models.Model):
     warning = models.BooleanField(db_default=False)
     what = models.TextField(db_default="")  # how it ended, such as "exit 3"
     text = models.TextField(db_default="")  # the line that names the cause
-    stack = models.TextField(db_default="")  # the last lines on stderr
+    stack = models.TextField(db_default="")  # the last lines of output, around the cause
+    # These are for rules with `matches_last_line`. Null means that the ordinary text, signature or stack applies.
+    last_line_text = models.TextField(null=True)  # noqa: DJ001
+    last_line_signature = models.TextField(null=True)  # noqa: DJ001
+    last_line_stack = models.TextField(null=True)  # noqa: DJ001
     confirmed_by = models.TextField(db_default="")
     confirmed_from = models.TextField(db_default="")  # its real result
 

@@ -4,12 +4,14 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
+from orchestration.causes import signature_of
 from orchestration.db import time
 from orchestration.db.transactions import transactional
+from orchestration.db.writes import Row, Update
 from orchestration.engine.events import RunEnded, RunReturned
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.state import RestartData, Stage
-from orchestration.engine.states import RunState
+from orchestration.engine.states import Phase, RunState
 from orchestration.models import Run, Workstation
 from orchestration.store import OrderRef, StoredOrder, UnitOfWork, queues, runs
 from orchestration.store.runs import END_RUNS, LockedRun
@@ -18,6 +20,15 @@ from orchestration.store.variables import read_variables
 from .logs import SAVE_CHUNKS, Chunk, rows_of
 
 NO_RESTART_DATA = RestartData()
+END_RUNS_WITH_LAST_LINE = Update(Run)  # These rows have more columns than those of END_RUNS.
+
+
+class LastLine(Struct):
+    """A failure's text and stack as `causes.last_line` reads them, for the rules that match by those."""
+
+    text: str
+    stack: str
+    phase: Phase
 
 
 class RunResult(Struct):
@@ -32,6 +43,7 @@ class RunResult(Struct):
     variables: dict[str, str] = {}
     log: list[Chunk] = []  # the end of its output, which is not stored yet
     at: float | None = None  # when it ended, by the database's clock; None means now
+    last_line: LastLine | None = None  # only if it differs from `text` and `stack`
 
 
 def end_runs(unit: UnitOfWork, workstation: str, results: Sequence[RunResult]) -> Sequence[RunResult]:
@@ -64,18 +76,22 @@ def _store_result(unit: UnitOfWork, order: StoredOrder, run: LockedRun, workstat
 
 
 def _end_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun, result: RunResult) -> None:
-    unit.pending.writes[END_RUNS].append(
-        {
-            "id": run.id,
-            "state": result.state.value,
-            "ended_at": time.stamp(min(result.at, unit.now)) if result.at else unit.pending.stamp,
-            "return_code": result.code,
-            "warning": result.warning,
-            "what": result.what,
-            "text": result.text,
-            "stack": result.stack,
-        }
-    )
+    row: Row = {
+        "id": run.id,
+        "state": result.state.value,
+        "ended_at": time.stamp(min(result.at, unit.now)) if result.at else unit.pending.stamp,
+        "return_code": result.code,
+        "warning": result.warning,
+        "what": result.what,
+        "text": result.text,
+        "stack": result.stack,
+    }
+    if last_line := result.last_line:
+        workflow = order.graph.workflow.name
+        row["last_line_text"] = last_line.text
+        row["last_line_signature"] = signature_of(workflow, run.job, last_line.phase.value, result.code, last_line.text)
+        row["last_line_stack"] = None if last_line.stack == result.stack else last_line.stack
+    unit.pending.writes[END_RUNS_WITH_LAST_LINE if last_line else END_RUNS].append(row)
     restart_data = NO_RESTART_DATA
     if result.state is not RunState.SUCC:
         restart_data = RestartData(run.checkpoint, run.checkpoint_at, read_variables(run.active))

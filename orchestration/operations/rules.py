@@ -1,7 +1,12 @@
-"""Restart rules. A round is a probe, one trial, and then the rest; any worker may do its next part."""
+"""Runs the restart rules.
+
+A rule works in rounds: it runs its probe, restarts one order as a trial, and then restarts the rest. The stage of the
+round is stored on the rule, so any worker can do the next step.
+"""
 
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
+from enum import Enum, auto
 
 from django.db.models import Exists, F, Max, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
@@ -28,6 +33,12 @@ PROBE_TIMEOUT = 30
 COUNT_RESTARTS = Upsert(RuleRestart, add="count")
 
 
+class TrialResult(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    ABANDONED = auto()  # The order was cancelled, suspended or purged, or it took too long.
+
+
 def pause(name: str, principal: Principal) -> None:
     _set_paused(name, principal, paused=True)
 
@@ -45,20 +56,24 @@ def _set_paused(name: str, principal: Principal, paused: bool) -> None:
 
 
 def run_due(targets: Collection[str], start_probe: Callable[[Rule], None]) -> bool:
-    """`start_probe` must not wait; its result goes to `probed`. Returns whether there is more to do at once."""
+    """Does the next step of each rule that is due, and returns whether there is more to do at once.
+
+    `start_probe` must return immediately. The caller passes the probe's result to `probed` later.
+    """
     more: list[bool] = []
 
     def step(rule: Rule) -> None:
         definition = rule.definition
         if rule.stage == Stage.TRIAL:
-            if verdict := _verdict(rule):
-                more.append(_locked(rule, lambda rule: _end_trial(rule, verdict)))
+            if result := _trial_result(rule):
+                more.append(_update_if_unchanged(rule, lambda rule: _end_trial(rule, result)))
         elif rule.stage == Stage.RELEASING:
-            more.append(_locked(rule, _release))
+            more.append(_update_if_unchanged(rule, _restart_next_batch))
         elif not definition.probe or definition.workstation in targets:
-            # Looked up before the lock is taken, since it may read the whole error list.
-            any_match, exhausted = _eligible(rule).exists(), _exhausted(rule)
-            if _locked(rule, lambda rule: _begin_round(rule, any_match, exhausted)) and rule.stage == Stage.PROBING:
+            # These queries may read the whole error list, so they run before the rule is locked.
+            any_match, at_limit = _below_limit(rule).exists(), _orders_newly_at_limit(rule)
+            began = _update_if_unchanged(rule, lambda rule: _begin_round(rule, any_match, at_limit))
+            if began and rule.stage == Stage.PROBING:
                 start_probe(rule)
 
     for rule in Rule.objects.filter(paused=False, retired=False, due_at__lte=time.now()).select_related("version"):
@@ -72,14 +87,14 @@ def probed(rule: Rule, passed: bool, output: str) -> None:
         if passed:
             _start_trial(rule)
         else:
-            _watch(rule)
+            _wait_for_next_round(rule)
 
-    _locked(rule, record)
+    _update_if_unchanged(rule, record)
 
 
 @transactional
-def _locked(rule: Rule, work: Callable[[Rule], None]) -> bool:
-    """Does and saves `work`, unless another worker or a person has moved the rule since it was read."""
+def _update_if_unchanged(rule: Rule, work: Callable[[Rule], None]) -> bool:
+    """Runs `work` and saves the rule. Returns False instead if a worker or a person changed it after we read it."""
     same = Rule.objects.filter(id=rule.id, stage=rule.stage, due_at=rule.due_at, paused=False, retired=False)
     if not same.select_for_update(no_key=True).values_list("id"):
         return False
@@ -88,49 +103,51 @@ def _locked(rule: Rule, work: Callable[[Rule], None]) -> bool:
     return True
 
 
-def _in(seconds: float) -> datetime:
+def _from_now(seconds: float) -> datetime:
     return time.now() + timedelta(seconds=seconds)
 
 
-def _watch(rule: Rule, wait: float | None = None) -> None:
-    rule.stage, rule.due_at = Stage.WATCHING, _in(wait or rule.definition.every)
-    if rule.trial_at and (rate := rule.definition.rate):  # trials that come to nothing count against the rate too
+def _wait_for_next_round(rule: Rule, wait: float | None = None) -> None:
+    rule.stage, rule.due_at = Stage.WATCHING, _from_now(wait or rule.definition.every)
+    if rule.trial_at and (rate := rule.definition.rate):
+        # A trial that fails counts against the rate too.
         rule.due_at = max(rule.due_at, rule.trial_at + timedelta(seconds=1 / rate))
 
 
 def _matches(rule: Rule) -> QuerySet[ErrorEntry]:
-    """A restart runs all of a stream's failed jobs again, so a lost one among them keeps other rules away."""
+    """A restart reruns all failed jobs of a stream. So if one was lost, only a rule for lost runs may restart it."""
     found = matching(rule.definition)
     if rule.definition.match.phase == Phase.MACHINE.value:
         return found
     return found.filter(~Exists(ErrorEntry.objects.filter(order=OuterRef("order_id"), phase=Phase.MACHINE.value)))
 
 
-def _with_counts(rule: Rule) -> QuerySet[ErrorEntry]:
+def _matches_with_restart_counts(rule: Rule) -> QuerySet[ErrorEntry]:
     count = RuleRestart.objects.filter(rule=rule, order=OuterRef("order_id")).values("count")
     return _matches(rule).alias(restarts=Coalesce(Subquery(count), 0))
 
 
-def _eligible(rule: Rule) -> QuerySet[ErrorEntry]:
-    return _with_counts(rule).filter(restarts__lt=rule.definition.limit)  # type: ignore[misc]
+def _below_limit(rule: Rule) -> QuerySet[ErrorEntry]:
+    return _matches_with_restart_counts(rule).filter(restarts__lt=rule.definition.limit)  # type: ignore[misc]
 
 
-def _exhausted(rule: Rule) -> list[int]:
+def _orders_newly_at_limit(rule: Rule) -> list[int]:
     at_limit = RuleRestart.objects.filter(rule=rule, count__gte=rule.definition.limit, gave_up=False)
     listed = _matches(rule).filter(order_id__in=at_limit.values("order_id"))
     return list(listed.values_list("order_id", flat=True)[:CHUNK])
 
 
-def _begin_round(rule: Rule, any_match: bool, exhausted: list[int]) -> None:
-    if exhausted:
-        _give_up(rule, exhausted)
-    if len(exhausted) == CHUNK:
+def _begin_round(rule: Rule, any_match: bool, at_limit: list[int]) -> None:
+    if at_limit:
+        _give_up(rule, at_limit)
+    if len(at_limit) == CHUNK:
         rule.due_at = time.now()
     elif not any_match:
         rule.failed_trials = 0
-        _watch(rule)
+        _wait_for_next_round(rule)
     elif rule.definition.probe:
-        rule.stage, rule.due_at = Stage.PROBING, _in(2 * PROBE_TIMEOUT)  # if this worker dies, another takes over then
+        # If this worker dies during the probe, another takes over when the rule is due again.
+        rule.stage, rule.due_at = Stage.PROBING, _from_now(2 * PROBE_TIMEOUT)
     else:
         _start_trial(rule)
 
@@ -139,8 +156,8 @@ def _give_up(rule: Rule, ids: list[int]) -> None:
     unit = UnitOfWork()
     unit.lock(refs_of(ids))
     text = f"The rule {rule.name} has restarted it {rule.definition.limit} times, which is its limit"
-    for number in sorted(listed_among(ids)):
-        order = unit.orders[number]
+    for order_id in sorted(listed_among(ids)):
+        order = unit.orders[order_id]
         failure = order.state.failure
         unit.note(order, f"{text}.")
         job = order.graph.workflow.jobs.get(failure.job) if failure else None
@@ -151,7 +168,7 @@ def _give_up(rule: Rule, ids: list[int]) -> None:
 
 
 def _start_trial(rule: Rule) -> None:
-    entry = _eligible(rule).order_by(F("restarts"), "order_id", "id").first()
+    entry = _below_limit(rule).order_by(F("restarts"), "order_id", "id").first()
     last_run = entry and Run.objects.filter(order_id=entry.order_id).aggregate(last=Max("id"))["last"]
     if entry and _restart(rule, [entry.order_id], entry.id, " as a trial"):
         own_failure = entry.job and entry.phase != Phase.RECOVERY
@@ -159,61 +176,63 @@ def _start_trial(rule: Rule) -> None:
         rule.trial_order, rule.trial_after = entry.order_id, last_run or 0
         rule.trial_step = entry.step if own_failure else ""
     else:
-        _watch(rule)
+        _wait_for_next_round(rule)
 
 
-def _verdict(rule: Rule) -> str:
-    """How the trial went: passed, failed or void. Empty while it goes on."""
+def _trial_result(rule: Rule) -> TrialResult | None:
+    """Returns None while the trial goes on."""
     order = Order.objects.filter(id=rule.trial_order or 0).first()
     if order is None:
-        return "void"
+        return TrialResult.ABANDONED
     runs = Run.objects.filter(order=order, id__gt=rule.trial_after, recovery=False, state=RunState.SUCC.value)
     if rule.trial_step:
         passed = runs.filter(step=rule.trial_step, confirmed_by="").exists()
-    else:  # no job of its own had failed, so any sign of going on counts
+    else:
+        # The step that failed was not one of the order's jobs, so any progress counts as a success.
         passed = order.outcome == Outcome.SUCCESSFUL or (order.state != OrderState.FAILED and runs.exists())
     if passed:
-        return "passed"
+        return TrialResult.PASSED
     if order.state in (OrderState.FAILED, OrderState.FINISHED):
-        return "failed"
-    too_old = rule.trial_at is None or rule.trial_at < _in(-LONGEST_TRIAL)
-    return "void" if too_old or order.state in (OrderState.CANCELLED, OrderState.SUSPENDED) else ""
+        return TrialResult.FAILED
+    too_old = rule.trial_at is None or rule.trial_at < _from_now(-LONGEST_TRIAL)
+    halted = order.state in (OrderState.CANCELLED, OrderState.SUSPENDED)
+    return TrialResult.ABANDONED if too_old or halted else None
 
 
-def _end_trial(rule: Rule, verdict: str) -> None:
+def _end_trial(rule: Rule, result: TrialResult) -> None:
     every = rule.definition.every
-    if verdict == "passed":
+    if result is TrialResult.PASSED:
         rule.stage, rule.due_at, rule.failed_trials = Stage.RELEASING, time.now(), 0
         rule.release_until = ErrorEntry.objects.aggregate(last=Max("id"))["last"] or 0
-    elif verdict == "failed":
+    elif result is TrialResult.FAILED:
         rule.failed_trials += 1
-        _watch(rule, max(every, min(every * 2 ** min(rule.failed_trials, 30), LONGEST_WAIT)))
+        _wait_for_next_round(rule, max(every, min(every * 2 ** min(rule.failed_trials, 30), LONGEST_WAIT)))
     else:
-        _watch(rule)
+        _wait_for_next_round(rule)
 
 
-def _release(rule: Rule) -> None:
+def _restart_next_batch(rule: Rule) -> None:
     rate = rule.definition.rate
-    most = max(1, min(int(rate), CHUNK)) if rate else CHUNK
-    if rate and rule.trial_at and rule.trial_at > _in(-most / rate):
-        rule.due_at = rule.trial_at + timedelta(seconds=most / rate)  # the trial counts against the rate too
+    batch_size = max(1, min(int(rate), CHUNK)) if rate else CHUNK
+    if rate and rule.trial_at and rule.trial_at > _from_now(-batch_size / rate):
+        rule.due_at = rule.trial_at + timedelta(seconds=batch_size / rate)  # The trial counts against the rate.
         return
-    waiting = _eligible(rule).filter(id__lte=rule.release_until).order_by("order_id")
-    ids = list(waiting.values_list("order_id", flat=True)[:most])
+    waiting = _below_limit(rule).filter(id__lte=rule.release_until).order_by("order_id")
+    ids = list(waiting.values_list("order_id", flat=True)[:batch_size])
     if ids:
         _restart(rule, ids, rule.release_until)
-        rule.due_at = _in(most / rate if rate else 0)
+        rule.due_at = _from_now(batch_size / rate if rate else 0)
     else:
-        _watch(rule)
+        _wait_for_next_round(rule)
 
 
 def _restart(rule: Rule, ids: list[int], until_entry: int, how: str = "") -> bool:
     unit, principal = UnitOfWork(), Principal(f"rule {rule.name}")
     unit.lock(refs_of(ids))
     listed = sorted(listed_among(ids, until_entry))
-    for number in listed:
-        unit.apply(unit.orders[number], Resume(), principal.name, f"Restarted{how} by the rule {rule.name}.")
-        counted = {"order_id": number, "rule_id": rule.id, "count": 1, "at": unit.pending.stamp, "gave_up": False}
+    for order_id in listed:
+        unit.apply(unit.orders[order_id], Resume(), principal.name, f"Restarted{how} by the rule {rule.name}.")
+        counted = {"order_id": order_id, "rule_id": rule.id, "count": 1, "at": unit.pending.stamp, "gave_up": False}
         unit.pending.writes[COUNT_RESTARTS].append(counted)
         rule.restarted += 1
         if unit.full:

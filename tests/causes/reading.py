@@ -1,6 +1,11 @@
 """Feeds output to the ranking as a worker does."""
 
+import json
+from pathlib import Path
+
 from orchestration.causes import OutputTail, rank
+
+TOOL_OUTPUT = json.loads(Path(__file__).with_name("tool_output.json").read_text(encoding="utf-8"))
 
 
 def lines_of(output):

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from orchestration import causes
 from orchestration.causes import Candidate, Line
-from orchestration.engine.states import RunState
+from orchestration.engine.states import Phase, RunState
 from orchestration.language import Job
 from orchestration.operations.causes import choose, end_of_log, recent_successes
 from orchestration.operations.claims import Assignment
-from orchestration.operations.results import RunResult
+from orchestration.operations.results import LastLine, RunResult
 
 from .log import Log
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 OUTPUT_ON_STDERR = "output on stderr"
+LAST_LINE_STACK = 50
 
 
 class CauseFinder:
@@ -36,11 +37,17 @@ class CauseFinder:
         lines = log.tail.lines()
         if result.what == OUTPUT_ON_STDERR:
             lines = [line for line in lines if line.on_stderr]
-        cause = None
+        cause, last_line_text = None, result.text
         if not result.text:
             cause = self._cause(lines, result, assignment, job.cause if job else None)
             result.text = _text(result, heading, cause.text if cause else "")
+            last_line_text = _text(result, heading, causes.last_line_cause(log.stderr))
         result.stack = "\n".join(causes.stack_for(lines, cause))
+
+        # Restart rules that were stored before causes were ranked go on matching by stderr alone.
+        last_line_stack = "\n".join(log.stderr[-LAST_LINE_STACK:])
+        if (last_line_text, last_line_stack) != (result.text, result.stack):
+            result.last_line = LastLine(last_line_text, last_line_stack, _phase(result, assignment))
 
     def _cause(
         self, lines: Sequence[Line], result: RunResult, assignment: Assignment, pattern: str | None
@@ -73,3 +80,12 @@ def _printed_by(runs: tuple[int, ...]) -> frozenset[str]:
 
 def _text(result: RunResult, heading: str, cause: str) -> str:
     return ": ".join(filter(None, [heading, cause])) or result.what[0].upper() + result.what[1:]
+
+
+def _phase(result: RunResult, assignment: Assignment) -> Phase:
+    """Returns the phase that the error list will give this failure."""
+    if result.state is RunState.LOST:
+        return Phase.MACHINE
+    if assignment.context.failed_job:
+        return Phase.RECOVERY
+    return Phase.LAUNCH if result.state is RunState.FAIL else Phase.RUN
