@@ -1,4 +1,4 @@
-// Dialogs, menus and toasts.
+// This opens and closes dialogs and menus, and shows toasts.
 const dialog = document.getElementById("dialog");
 const toasts = document.getElementById("toasts");
 const TOAST_MS = 6000;
@@ -32,7 +32,7 @@ document.addEventListener("done", ({ detail }) => {
   document.getElementById("poller")?.dispatchEvent(new Event("refresh"));
 });
 
-function explain(xhr) {
+function describeFailure(xhr) {
   if (!xhr.status) return "The server does not answer. Look at the state before you try again.";
   return xhr.getResponseHeader("Content-Type")?.startsWith("text/plain") ? xhr.responseText : `The server answered with error ${xhr.status}.`;
 }
@@ -40,10 +40,10 @@ for (const failure of ["htmx:responseError", "htmx:sendError"]) {
   document.addEventListener(failure, ({ detail }) => {
     if (detail.elt.matches("#poller, [data-quiet]")) return;
     const fields = dialog.open && dialog.querySelector(".fields");
-    if (!fields) return toast(explain(detail.xhr), "bad");
-    // In the dialog, so that what was typed stays.
+    if (!fields) return toast(describeFailure(detail.xhr), "bad");
+    // The error is shown inside the dialog, so that what the user typed is kept.
     fields.querySelector(":scope > [role=alert]")?.remove();
-    fields.prepend(Object.assign(document.createElement("p"), { className: "note bad", role: "alert", textContent: explain(detail.xhr) }));
+    fields.prepend(Object.assign(document.createElement("p"), { className: "note bad", role: "alert", textContent: describeFailure(detail.xhr) }));
   });
 }
 

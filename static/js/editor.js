@@ -1,4 +1,4 @@
-// Line numbers beside the editor, with the faulty ones marked.
+// This draws line numbers beside the editor, and marks the lines that have faults.
 const source = document.getElementById("source");
 const gutter = document.getElementById("gutter");
 const verdict = document.getElementById("verdict");

@@ -1,4 +1,5 @@
-// Keeps the page up to date: one poll in flight, none from a hidden tab, and nothing taken from the viewer.
+// This keeps the page up to date. It sends one poll at a time, and none from a hidden tab. A refresh keeps what the
+// viewer has typed, ticked, opened or selected.
 const EVERY_MS = 1500;
 const poller = document.getElementById("poller");
 const wholePage = poller?.hasAttribute("data-whole-page");
@@ -21,7 +22,7 @@ htmx.defineExtension("morph", {
   isInlineSwap: (style) => style === "morph",
   handleSwap(style, target, fragment) {
     if (style !== "morph") return false;
-    // This option also freezes the focused element's content, and a button or row must go on changing.
+    // This option also freezes the focused element's content, so it is set only for fields and not for buttons or rows.
     const ignoreActiveValue = document.activeElement?.matches("input, textarea, select");
     return Idiomorph.morph(target, fragment.firstElementChild, { callbacks, ignoreActiveValue });
   },
@@ -47,8 +48,8 @@ poller?.addEventListener("htmx:afterRequest", ({ detail }) => {
   timer = setTimeout(refresh, EVERY_MS);
 });
 poller?.addEventListener("htmx:beforeRequest", () => clearTimeout(timer));
-for (const silence of ["htmx:sendError", "htmx:timeout"]) {
-  poller?.addEventListener(silence, () => document.body.classList.add("offline"));
+for (const failure of ["htmx:sendError", "htmx:timeout"]) {
+  poller?.addEventListener(failure, () => document.body.classList.add("offline"));
 }
 document.addEventListener("visibilitychange", refresh);
 addEventListener("pageshow", (event) => event.persisted && refresh());

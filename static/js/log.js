@@ -36,7 +36,7 @@ log.addEventListener("htmx:afterSettle", () => {
   toEnd();
 });
 
-// A line that is already here needs no new page.
+// A link to a line that is already loaded does not load the page again.
 document.getElementById("viewer").addEventListener("click", (event) => {
   const link = event.target.closest(".log div > a");
   const line = link && !event.ctrlKey && !event.metaKey && show(link.textContent);

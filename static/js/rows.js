@@ -1,4 +1,5 @@
-// Rows of a list: ticks, the keyboard, and holding them still while the viewer works with them.
+// This handles the rows of a list: it ticks them, moves between them by keyboard, and holds them still while the viewer
+// works with them.
 const POINTER_REST_MS = 4000;
 const all = (selector) => [...document.querySelectorAll(selector)];
 let pointedAt = -Infinity;
@@ -19,7 +20,7 @@ function tick(boxes, checked) {
   showTicks();
 }
 
-function letGo() {
+function releaseRows() {
   tick(all("[data-tick]"), false);
   pointedAt = -Infinity;
   if (document.activeElement.closest("[data-hold]")) document.activeElement.blur();
@@ -34,7 +35,7 @@ document.addEventListener("click", ({ target, shiftKey }) => {
     lastTick = target;
   }
   if (target.closest("[data-release]")) {
-    letGo();
+    releaseRows();
     htmx.trigger("#poller", "refresh");
   }
 });
@@ -44,10 +45,10 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (detail.formData.has("all")) for (const box of all("[data-tick]:not(:checked)")) detail.formData.append("except", box.value);
 });
 document.addEventListener("done", ({ detail }) => detail.tone === "good" && tick(all("[data-tick]"), false));
-document.addEventListener("filtered", letGo);
+document.addEventListener("filtered", releaseRows);
 document.addEventListener("htmx:afterSettle", showTicks);
 
-// A row must not move from under the pointer, the focus, a menu or a tick. The poll then asks for these very rows.
+// A row must not move from under the pointer, the focus, a menu or a tick. So the poll asks for the same rows again.
 document.addEventListener("pointermove", ({ target }) => {
   pointedAt = target.closest?.("[data-hold]") ? performance.now() : -Infinity;
 });
@@ -61,7 +62,7 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   }
 });
 
-function step(by) {
+function moveFocus(by) {
   const rows = all("[data-row]");
   const at = rows.indexOf(document.activeElement.closest("[data-row]"));
   const row = rows[at < 0 ? 0 : at + by];
@@ -73,8 +74,8 @@ function step(by) {
 const KEYS = {
   "/": () => (document.querySelector("[data-search]") ?? document.getElementById("search"))?.select(),
   "?": () => document.getElementById("keys").showModal(),
-  j: () => step(1),
-  k: () => step(-1),
+  j: () => moveFocus(1),
+  k: () => moveFocus(-1),
   x: (target) => target.closest("[data-row]")?.querySelector("[data-tick]")?.click(),
 };
 document.addEventListener("keydown", (event) => {
@@ -82,7 +83,7 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   if (target.matches("input:not([type=checkbox]), textarea, select")) return;
   if (key === "Enter" && target.matches("[data-row]")) target.querySelector("a[href]")?.click();
-  if (key === "Escape" && !document.querySelector(".menu[open]")) letGo();
+  if (key === "Escape" && !document.querySelector(".menu[open]")) releaseRows();
   if (key in KEYS) {
     event.preventDefault();
     KEYS[key](target);
