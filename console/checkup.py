@@ -9,19 +9,20 @@ from typing import Literal
 
 from django.conf import settings
 from django.db import Error, connection
-from django.db.models import Q
 from django.utils import timezone
 
 from notifications.mail import check_server
 from notifications.models import Destination
 from orchestration import broker, language
-from orchestration.db import sql, time
-from orchestration.models import QueuedRun, Rule, Version, Workflow, Workstation
-from orchestration.principal import Role
+from orchestration.db import time
+from orchestration.models import Workstation
+from orchestration.principal import SYSTEM
+from orchestration.queries.definitions import versions_in_force
+from orchestration.queries.workstations import all_workstations, queue_lengths
 from orchestration.refusals import Refusal
 
 from . import schema
-from .models import User
+from .accounts.queries import admins_who_can_sign_in
 
 MIN_FREE_BYTES = 500 * 2**20
 BROKER_TIMEOUT = 3
@@ -76,7 +77,7 @@ def _migrations(applied: schema.Migrations) -> Finding:
 
 def _broker() -> Finding:
     if not settings.BROKER_URL:
-        if sql.POSTGRES:
+        if connection.vendor == "postgresql":
             advice = "For quicker starts, set ORCHMON_BROKER_URL=redis://HOST:6379/0"
             return Finding("note", "broker", "There is none, so workers poll the database.", advice)
         return Finding("ok", "broker", "The embedded set-up needs none.")
@@ -100,7 +101,7 @@ def _mail() -> Finding:
 
 
 def _workers() -> Iterator[Finding]:
-    workstations = list(Workstation.objects.order_by("name"))
+    workstations = all_workstations(SYSTEM)
     if online := [each.name for each in workstations if each.online]:
         yield Finding("ok", "workers", f"Online: {', '.join(online)}")
     else:
@@ -110,7 +111,7 @@ def _workers() -> Iterator[Finding]:
         if not each.online and each.state != Workstation.State.STOPPED:
             advice = f"On {each.host}, look at its log and run: orchmon worker --name {each.name}"
             yield Finding("note", "workers", f"{each.name} is silent since {each.seen_at:%F %T} UTC.", advice)
-    for target in sql.distinct(QueuedRun._meta.db_table, "target"):
+    for target in queue_lengths(SYSTEM, most=1):
         if online and not any(each.takes_work and each.serves(target) for each in workstations):
             advice = f"Undrain one, or run: orchmon worker --name NAME --pool {target}"
             yield Finding("FAULT", "workers", f"Runs wait for '{target}', and no workstation takes them.", advice)
@@ -124,10 +125,7 @@ def _deliveries() -> Iterator[Finding]:
 
 def _definitions() -> Iterator[Finding]:
     """Names stored definitions that an older release took, and that this one would refuse as a file."""
-    workflows, rules = (model.objects.filter(retired=False).values("version") for model in (Workflow, Rule))
-    settings_version = Version.objects.filter(kind="notifications").order_by("-number").values("id")[:1]
-    in_force = Version.objects.filter(Q(id__in=workflows) | Q(id__in=rules) | Q(id__in=settings_version))
-    for version in in_force.defer("data").order_by("name"):
+    for version in versions_in_force(SYSTEM):
         try:
             language.read(version.source)
         except language.Faults as refused:
@@ -137,7 +135,6 @@ def _definitions() -> Iterator[Finding]:
 
 
 def _admins() -> Finding:
-    admins = User.objects.filter(role=Role.ADMIN, is_active=True).order_by("username")
-    if names := [each.username for each in admins if each.has_usable_password()]:
+    if names := admins_who_can_sign_in(SYSTEM):
         return Finding("ok", "users", f"Admins: {', '.join(names)}")
     return Finding("note", "users", "No admin can sign in.", "Run: orchmon user add NAME --role admin")

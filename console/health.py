@@ -2,18 +2,15 @@
 
 from django.http import HttpRequest, JsonResponse
 
-from orchestration.models import Workstation
 from orchestration.operations.isolation import OUTAGE
-
-
-def workers_online() -> int:
-    return sum(each.online for each in Workstation.objects.only("state", "lease_until"))
+from orchestration.principal import SYSTEM
+from orchestration.queries.workstations import workers_online
 
 
 def check(request: HttpRequest) -> JsonResponse:
-    """200 while the database answers. With `?workers=N`, only if that many workers' clocks tick too."""
+    """Answers 200 while the database does. With `?workers=N`, that many workers must be online too."""
     try:
-        database, workers = True, workers_online()
+        database, workers = True, workers_online(SYSTEM)
     except OUTAGE:
         database, workers = False, 0
     wanted = request.GET.get("workers", "0")[:6]

@@ -4,43 +4,46 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Max, Sum
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from notifications.models import Destination
 from orchestration.db import time
-from orchestration.engine.states import RunState
-from orchestration.models import CauseCount, NextStart, OrderCount, Run, Workflow
+from orchestration.principal import Principal
+from orchestration.queries import metrics as figures
+from orchestration.queries.workstations import list_workstations
 
+from .accounts.access import principal_of
 from .api.access import VIEWER
 from .api.formats import ask_for_token
-from .records import workstations
+from .schemas import WorkstationRecord
 
-Gauge = tuple[str, str, Sequence[str], Iterable[Sequence[Any]]]  # name, help, labels, rows of labels and a value
+# A gauge has a name, a help text, the names of its labels, and rows of labels that each end in a value.
+Gauge = tuple[str, str, Sequence[str], Iterable[Sequence[Any]]]
 
 
 def _age(moment: datetime | None) -> list[list[float]]:
     return [[max(0.0, (time.now() - moment).total_seconds()) if moment else 0.0]]
 
 
-def _gauges() -> Iterator[Gauge]:
-    orders = OrderCount.objects.filter(hour=0).values_list("workflow__name", "name").annotate(Sum("count"))
+def _gauges(who: Principal) -> Iterator[Gauge]:
+    orders = figures.orders_by_workflow_and_state(who)
     yield "orders", "Orders in each state.", ["workflow", "state"], orders
-    errors = CauseCount.totals().values_list("workflow__name", "phase").annotate(Sum("count"))
+    errors = figures.errors_by_workflow_and_phase(who)
     yield "errors", "Failures that wait for a person.", ["workflow", "phase"], errors
-    enabled = Workflow.objects.filter(retired=False).values_list("name", "enabled")
+    enabled = figures.workflows_enabled(who)
     yield "workflow_enabled", "1 unless the workflow is disabled.", ["workflow"], enabled
 
-    ready = Run.objects.filter(state=RunState.READY.value).order_by("id").values_list("created_at", flat=True)
-    yield "oldest_ready_run_seconds", "How long the oldest ready run has waited.", [], _age(ready.first())
-    due = NextStart.objects.order_by("due_at").values_list("due_at", flat=True)
-    yield "schedule_lag_seconds", "How far the most overdue schedule is behind.", [], _age(due.first())
+    ready = figures.oldest_ready_run_at(who)
+    yield "oldest_ready_run_seconds", "How long the oldest ready run has waited.", [], _age(ready)
+    due = figures.next_scheduled_start_at(who)
+    yield "schedule_lag_seconds", "How far the most overdue schedule is behind.", [], _age(due)
     failures = Destination.objects.values_list("label").annotate(Max("failures"))
     yield "delivery_failures", "Failures in a row of the mail server or a channel.", ["destination"], failures
 
-    stations = workstations.listing()
-    yield "workers_online", "Workers whose clock ticks.", [], [[sum(each.online for each in stations)]]
+    stations = [WorkstationRecord.from_orm(each) for each in list_workstations(who)]
+    yield "workers_online", "Workers that renew their lease.", [], [[sum(each.online for each in stations)]]
     for name, meaning in (
         ("online", "1 while the workstation renews its lease."),
         ("draining", "1 while the workstation is told to take no new runs."),
@@ -51,10 +54,13 @@ def _gauges() -> Iterator[Gauge]:
 
 
 class _Collector:
+    def __init__(self, who: Principal) -> None:
+        self.who = who
+
     def collect(self) -> Iterator[Any]:
         from prometheus_client.core import GaugeMetricFamily
 
-        for name, meaning, labels, rows in _gauges():
+        for name, meaning, labels, rows in _gauges(self.who):
             family = GaugeMetricFamily(f"orchmon_{name}", meaning, labels=labels)
             for *values, figure in rows:
                 family.add_metric(values, float(figure))
@@ -68,4 +74,4 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
     if not VIEWER(request):
         return ask_for_token(request)
-    return HttpResponse(generate_latest(_Collector()), content_type=CONTENT_TYPE_LATEST)
+    return HttpResponse(generate_latest(_Collector(principal_of(request))), content_type=CONTENT_TYPE_LATEST)

@@ -1,21 +1,22 @@
 """The calls that carry out actions. All but the resume preview are made from the registry."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from inspect import Parameter, Signature
 from typing import Any, Literal
 
 from django.http import HttpRequest
-from ninja import Router
+from ninja import Router, Schema
 from pydantic import Field, create_model
 
 from console.accounts.access import principal_of
-from console.records import orders, runs
+from console.schemas import OrderDetail, RunRecord
 from orchestration.engine.preview import Preview
 from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target, find_action
 from orchestration.operations.actions.perform import perform
 from orchestration.operations.orders import ResumeOptions, preview_resume
 from orchestration.principal import Principal
+from orchestration.queries.orders import order_details
+from orchestration.queries.runs import get_run
 
 from .access import Token
 from .formats import Done
@@ -32,19 +33,17 @@ _VALUE_TYPES: dict[OptionType, Any] = {
 }
 # An action on an order or a run replies with that record.
 _RECORDS: dict[Target, tuple[type, Callable[[Principal, int], Any]]] = {
-    Target.ORDER: (orders.OrderDetail, lambda who, number: orders.detail(number)),
-    Target.RUN: (runs.RunRecord, lambda who, number: runs.one(number)),
+    Target.ORDER: (OrderDetail, order_details),
+    Target.RUN: (RunRecord, get_run),
 }
 
 
-@dataclass
-class Skipped:
+class Skipped(Schema):
     id: int
     message: str
 
 
-@dataclass
-class BulkReceipt:
+class BulkReceipt(Schema):
     changed: list[int]
     skipped: list[Skipped]
 
@@ -102,7 +101,8 @@ def _add_bulk_call(action: Action) -> None:
 
     def view(request: HttpRequest, body: Any) -> BulkReceipt:
         receipt = perform(action, principal_of(request), body.ids, _options_in(body, action))
-        return BulkReceipt(receipt.changed, [Skipped(id, str(why)) for id, why in sorted(receipt.skipped.items())])
+        skipped = [Skipped(id=id, message=str(why)) for id, why in sorted(receipt.skipped.items())]
+        return BulkReceipt(changed=receipt.changed, skipped=skipped)
 
     model = _body_model(action, "orders", ids=(list[Id], Field(max_length=MOST_ORDERS)))
     _add_call(action, f"/orders/{action.name}", f"{action.name}_orders", view, model, BulkReceipt)

@@ -1,16 +1,17 @@
-from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from ninja import Router
+from ninja import Router, Schema
+from pydantic import Field
 
 from console.accounts.access import principal_of
-from console.records.definitions import AppliedRecord, DryRunResult, dry_run_result
+from console.dry_run import dry_run_result
+from console.schemas import AppliedRecord, DryRunResult
 from orchestration import language
 from orchestration.language.documents import Kind
 from orchestration.operations import definitions
 from orchestration.principal import Role
-from orchestration.queries.definitions import newest
+from orchestration.queries.definitions import newest_version
 from orchestration.refusals import Invalid, TooLarge
 
 from .access import ADMIN
@@ -25,9 +26,8 @@ class NamedDefinition(Body):
     kind: Kind | None = None
 
 
-@dataclass
-class Applied:
-    applied: list[AppliedRecord] | list[DryRunResult]
+class Applied(Schema):
+    applied: list[DryRunResult] | list[AppliedRecord] = Field(union_mode="left_to_right")
 
 
 @router.post("/definitions", auth=ADMIN, response=Applied, openapi_extra=text_body("application/yaml", "text/plain"))
@@ -46,14 +46,15 @@ def apply_definitions(request: HttpRequest, dry_run: bool = False, base_version:
         base_versions[documents[0].kind, documents[0].name] = base_version
     applied = definitions.apply(documents, principal_of(request), dry_run, base_versions)
     if dry_run:
-        return Applied([dry_run_result(each) for each in applied])
-    return Applied([AppliedRecord(each.document.kind, each.document.name, each.version) for each in applied])
+        return Applied(applied=[dry_run_result(each) for each in applied])
+    stored = [AppliedRecord(kind=each.document.kind, name=each.document.name, version=each.version) for each in applied]
+    return Applied(applied=stored)
 
 
 @router.get("/definitions/export", openapi_extra=TEXT_REPLY)
 def export_definition(request: HttpRequest, name: str, kind: Kind | None = None) -> HttpResponse:
     """The newest version as it was written. The notification settings are for admins, since they may hold passwords."""
-    version = newest(name, kind)
+    version = newest_version(principal_of(request), name, kind)
     if version.kind == "notifications":
         principal_of(request).require(Role.ADMIN)
     return HttpResponse(version.source, content_type=TEXT, headers={"Definition-Version": version.number})

@@ -3,12 +3,12 @@
 import codecs
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import msgspec
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
@@ -25,8 +25,7 @@ _decode = msgspec.json.Decoder(float_hook=str).decode
 _encode = msgspec.json.Encoder(enc_hook=NinjaJSONEncoder().default).encode
 
 
-@dataclass
-class Done:
+class Done(Schema):
     pass
 
 

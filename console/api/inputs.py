@@ -1,11 +1,11 @@
 """What calls take."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
-from console.records.paging import LARGEST_PAGE
+from orchestration.queries.paging import LARGEST_PAGE, PageRequest
 from orchestration.refusals import hint
 
 Id = Annotated[int, Field(ge=1, lt=10**18)]
@@ -43,7 +43,7 @@ class Body(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _knows_every_key(cls, given: object) -> object:
-        """Names the likely word, and only for the first: a fault for each of a million keys would fill the memory."""
+        """Names only the first unknown key, since a fault for each of a million keys would fill the memory."""
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key[:100]}'.{hint(key, cls.model_fields)}")
@@ -60,3 +60,14 @@ NO_REASON = Reasoned()
 class Paging(BaseModel):
     limit: int = Field(100, ge=1, le=LARGEST_PAGE)
     cursor: int | None = Field(None, ge=0, lt=10**18, description="The `next` of the page before.")
+
+    def page_request(self) -> PageRequest:
+        return PageRequest(self.limit, self.cursor)
+
+
+def any_of(description: str = "") -> Any:
+    """Marks a filter that may be given several times."""
+    return Field(default_factory=list, description=f"{description} Repeat it to select several.".strip())
+
+
+NAME_OR_GLOB = "A name, or a glob with a * such as edi/*."

@@ -1,23 +1,23 @@
 """Submitting orders, and reading them."""
 
-from dataclasses import dataclass
 from datetime import date
 
 from django.http import HttpRequest
-from ninja import Query, Router
-from pydantic import Field
+from ninja import Query, Router, Schema
+from pydantic import BaseModel, Field
 
 from console.accounts.access import principal_of
-from console.records import orders
-from console.records.orders import Event, OrderDetail, OrderSummary
-from console.records.paging import Page, page_by_position
-from console.records.workflows import ids_named
+from console.schemas import Event, OrderDetail, OrderSummary, Page
 from orchestration.engine.states import OrderState
+from orchestration.models import HistoryLine, Order
 from orchestration.operations.submit import LARGEST_BATCH, Submission, submit
-from orchestration.queries.orders import counts
+from orchestration.queries import order_list, orders, paging
+from orchestration.queries.counts import orders_in_each_state
+from orchestration.queries.filters import selected_workflows
+from orchestration.queries.orders import OrderDetails, order_details
 
 from .access import OPERATOR
-from .inputs import Body, Id, Moment, Paging, Reasoned, Variables
+from .inputs import NAME_OR_GLOB, Body, Id, Moment, Paging, Reasoned, Variables, any_of
 
 router = Router(tags=["Orders"])
 
@@ -38,46 +38,52 @@ class Batch(Body):
     orders: list[NewOrder] = Field(max_length=LARGEST_BATCH)
 
 
-class OrderQuery(Paging):
-    workflow: str = Field("", description="A name, or a glob such as edi/*.")
-    state: OrderState | None = None
-    parent: Id | None = None
+class CountQuery(BaseModel):
+    workflow: list[str] = any_of(NAME_OR_GLOB)
+    state: list[OrderState] = any_of()
 
 
-@dataclass
-class Submitted:
+class OrderQuery(CountQuery, Paging):
+    parent: list[Id] = any_of()
+
+
+class Submitted(Schema):
     ids: list[int]
 
 
 @router.post("/orders", auth=OPERATOR, response=OrderDetail)
-def submit_order(request: HttpRequest, body: NewOrder) -> OrderDetail:
-    return orders.detail(submit([body.submission()], principal_of(request))[0])
+def submit_order(request: HttpRequest, body: NewOrder) -> OrderDetails:
+    who = principal_of(request)
+    return order_details(who, submit([body.submission()], who)[0])
 
 
 @router.post("/orders/batch", auth=OPERATOR, response=Submitted)
 def submit_batch(request: HttpRequest, body: Batch) -> Submitted:
     """All or none. The ids are in the sequence of the orders given."""
-    return Submitted(submit([each.submission() for each in body.orders], principal_of(request)))
+    return Submitted(ids=submit([each.submission() for each in body.orders], principal_of(request)))
 
 
 @router.get("/orders/counts", response=dict[str, int])
-def count_orders(request: HttpRequest, workflow: str = "", state: OrderState | None = None) -> dict[str, int]:
-    found = counts(ids_named(workflow) if workflow else None)
-    return {state.value: found[state]} if state else found
+def count_orders(request: HttpRequest, query: Query[CountQuery]) -> dict[str, int]:
+    who = principal_of(request)
+    found = orders_in_each_state(who, selected_workflows(who, query.workflow))
+    return {state: count for state, count in found.items() if state in query.state or not query.state}
 
 
 @router.get("/orders", response=Page[OrderSummary])
-def list_orders(request: HttpRequest, query: Query[OrderQuery]) -> Page[OrderSummary]:
+def list_orders(request: HttpRequest, query: Query[OrderQuery]) -> paging.Page[Order]:
     """Newest first."""
-    return orders.listing(query.workflow, query.state, query.parent, query.limit, query.cursor)
+    wanted = order_list.OrderFilter(workflows=query.workflow, states=query.state, parents=query.parent)
+    return order_list.list_orders(principal_of(request), wanted, query.page_request())
 
 
 @router.get("/orders/{int:order_id}", response=OrderDetail)
-def get_order(request: HttpRequest, order_id: int) -> OrderDetail:
-    return orders.detail(order_id)
+def get_order(request: HttpRequest, order_id: int) -> OrderDetails:
+    return order_details(principal_of(request), order_id)
 
 
 @router.get("/orders/{int:order_id}/events", response=Page[Event])
-def list_events(request: HttpRequest, order_id: int, query: Query[Paging]) -> Page[Event]:
+def list_events(request: HttpRequest, order_id: int, query: Query[Paging]) -> paging.Page[HistoryLine]:
     """The order's history, oldest first."""
-    return page_by_position(orders.events(order_id)[query.cursor :], query.limit, query.cursor)
+    who = principal_of(request)
+    return paging.page_by_position(orders.order_history(who, orders.get_order(who, order_id)), query.page_request())

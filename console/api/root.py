@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from inspect import signature
+from typing import Annotated, Any, get_args, get_origin
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -50,16 +51,27 @@ def _token_or_sign_in(view: View) -> View:
     return guarded
 
 
-def _refuse_unknown_parameters(run: Any) -> View:
-    """A misspelt `dry_run` or filter must not be passed over."""
-    queries = [model for model in run.__self__.models if model.__ninja_param_source__ == "query"]
-    known = {name for model in queries for name in model.__ninja_flatten_map__}
+def _parameter_names(view: View) -> set[str]:
+    """Returns the view's plain arguments, and the fields of those that are declared as `Query[Model]`."""
+    names = set()
+    for name, parameter in list(signature(view).parameters.items())[1:]:
+        if get_origin(parameter.annotation) is Annotated:
+            names.update(get_args(parameter.annotation)[0].model_fields)
+        elif name != "body":
+            names.add(name)
+    return names
 
-    @wraps(run)
-    def checked(request: HttpRequest, **path: Any) -> Any:
+
+def _refuse_unknown_parameters(view: View) -> View:
+    """A misspelt `dry_run` or filter must not be passed over."""
+    names = _parameter_names(view)
+
+    @wraps(view)
+    def checked(request: HttpRequest, **arguments: Any) -> Any:
+        known = names - set(request.resolver_match.kwargs if request.resolver_match else ())
         for name in request.GET.keys() - known:
             return problem(request, 422, f"This call has no parameter '{name[:100]}'.{hint(name, known)}")
-        return run(request, **path)
+        return view(request, **arguments)
 
     return checked
 
@@ -79,7 +91,7 @@ api = Api(
     docs_url=None,
     docs_decorator=_token_or_sign_in,
 )
-api.add_decorator(_refuse_unknown_parameters, mode="view")
+api.add_decorator(_refuse_unknown_parameters)
 api.add_exception_handler(Faults, formats.answer_faults)
 api.add_exception_handler(ValidationError, formats.answer_invalid)
 api.add_exception_handler(HttpError, formats.answer_http_error)

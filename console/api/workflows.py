@@ -1,20 +1,21 @@
 from django.http import HttpRequest
 from ninja import Query, Router
-from pydantic import Field
 
-from console.records.paging import Page
-from console.records.workflows import WorkflowRecord, listing
+from console.accounts.access import principal_of
+from console.schemas import Page, WorkflowRecord
+from orchestration.queries import paging, workflows
+from orchestration.queries.workflows import ListedWorkflow, WorkflowFilter
 
-from .inputs import Paging
+from .inputs import NAME_OR_GLOB, Paging, any_of
 
 router = Router(tags=["Workflows"])
 
 
 class WorkflowQuery(Paging):
-    workflow: str = Field("", description="A name, or a glob such as edi/*.")
+    workflow: list[str] = any_of(NAME_OR_GLOB)
 
 
 @router.get("/workflows", response=Page[WorkflowRecord])
-def list_workflows(request: HttpRequest, query: Query[WorkflowQuery]) -> Page[WorkflowRecord]:
-    """With the next time of each schedule, in its zone."""
-    return listing(query.workflow, query.limit, query.cursor)
+def list_workflows(request: HttpRequest, query: Query[WorkflowQuery]) -> paging.Page[ListedWorkflow]:
+    """With the next time of each schedule in its zone."""
+    return workflows.list_workflows(principal_of(request), WorkflowFilter(query.workflow), query.page_request())

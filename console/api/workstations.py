@@ -1,8 +1,10 @@
 from django.http import HttpRequest
 from ninja import Query, Router
 
-from console.records.paging import Page, page_by_position
-from console.records.workstations import WorkstationRecord, listing
+from console.accounts.access import principal_of
+from console.schemas import Page, WorkstationRecord
+from orchestration.queries import paging, workstations
+from orchestration.queries.workstations import WorkstationLoad
 
 from .inputs import Paging
 
@@ -10,5 +12,5 @@ router = Router(tags=["Workstations"])
 
 
 @router.get("/workstations", response=Page[WorkstationRecord])
-def list_workstations(request: HttpRequest, query: Query[Paging]) -> Page[WorkstationRecord]:
-    return page_by_position(listing()[query.cursor :], query.limit, query.cursor)
+def list_workstations(request: HttpRequest, query: Query[Paging]) -> paging.Page[WorkstationLoad]:
+    return paging.page_by_position(workstations.list_workstations(principal_of(request)), query.page_request())

@@ -52,9 +52,11 @@ def add(name: str, role: str, password_stdin: bool, no_password: bool) -> None:
 @with_database
 def list_users(as_json: bool) -> None:
     """List the users."""
-    from console.records.accounts import users
+    from console.accounts import queries
+    from console.schemas import UserRecord
 
-    show_list(users(), ("name", "role", "active", "last_sign_in"), as_json, "No users.")
+    users = map(UserRecord.from_orm, queries.list_users(local_principal()))
+    show_list(users, ("name", "role", "active", "last_sign_in"), as_json, "No users.")
 
 
 @user.command("role")
@@ -132,11 +134,13 @@ def create(username: str, name: str) -> None:
 @with_database
 def list_tokens(username: str | None, as_json: bool) -> None:
     """List tokens, with the hour of their last use."""
+    from console.accounts import queries
     from console.accounts.users import find
-    from console.records.accounts import tokens
+    from console.schemas import TokenRecord
 
     columns = "id", "user", "name", "ending", "created_at", "used_at"
-    show_list(tokens(find(username) if username else None), columns, as_json, "No tokens.")
+    tokens = queries.list_tokens(local_principal(), find(username) if username else None)
+    show_list(map(TokenRecord.from_orm, tokens), columns, as_json, "No tokens.")
 
 
 @token.command()

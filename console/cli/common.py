@@ -58,6 +58,10 @@ reason_option = click.option(
     help="Why; it goes into the history.",
 )
 workflow_option = click.option("--workflow", default="", metavar="NAME", help="A name, or a glob such as 'edi/*'.")
+workflows_option = click.option(
+    "--workflow", "workflows", multiple=True, metavar="NAME", help="A name, or a glob such as 'edi/*'. Repeatable."
+)
+job_option = click.option("--job", "jobs", multiple=True, metavar="NAME", help="A name or a glob. Repeatable.")
 
 
 def command(name: str | None = None) -> Callable[[Callable[..., Any]], Examples]:

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ from .database import open_database
 from .output import counted, harmless, say, show_json, working
 
 if TYPE_CHECKING:
-    from console.records.definitions import DryRunResult
+    from console.schemas import DryRunResult
 
 files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
@@ -49,11 +50,11 @@ def apply(paths: list[Path], dry_run: bool) -> None:
 
     files = Files(paths)
     open_database()
-    from console.records.definitions import dry_run_result
+    from console.dry_run import dry_run_result
     from orchestration.operations import definitions
-    from orchestration.queries.definitions import stored_workflow
+    from orchestration.queries.definitions import workflow_definition
 
-    files.check(stored_workflow)
+    files.check(partial(workflow_definition, local_principal()))
     with working(f"Applying {counted(len(files.documents), 'definition')}"):
         applied = definitions.apply(files.documents, local_principal(), dry_run)
     for each in applied:
@@ -81,9 +82,9 @@ def export(name: str, kind: str | None) -> None:
 
     $ orchmon export finance/nightly-close > nightly-close.yaml
     """
-    from orchestration.queries.definitions import newest
+    from orchestration.queries.definitions import newest_version
 
-    click.echo(newest(name, kind).source.removesuffix("\n").encode())
+    click.echo(newest_version(local_principal(), name, kind).source.removesuffix("\n").encode())
 
 
 @command()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import click
 
@@ -13,18 +13,16 @@ from orchestration.engine.states import Phase
 from .actions import RULE_COMMANDS
 from .common import (
     Family,
+    job_option,
     json_option,
     local_principal,
     one_of,
     read_id_list,
     reason_option,
     with_database,
-    workflow_option,
+    workflows_option,
 )
 from .output import counted, say, show_ids, show_json, show_list, working
-
-if TYPE_CHECKING:
-    from console.records.errors import ErrorFilter
 
 IGNORED_SHOWN = 10
 NOTHING = "No such failure waits for a person."
@@ -39,15 +37,10 @@ class _CallersFile(click.File):
 
 
 def filter_options(work: Callable[..., None]) -> Callable[..., None]:
-    work = click.option("--signature", default="", help="One group, as 'errors groups' names it.")(work)
-    work = click.option("--phase", type=one_of(Phase))(work)
-    return workflow_option(click.option("--job", default="")(work))
-
-
-def _filter(workflow: str, job: str, phase: str | None, signature: str) -> "ErrorFilter":
-    from console.records.errors import ErrorFilter
-
-    return ErrorFilter(workflow, job, Phase(phase) if phase else None, signature)
+    one_cause = "One cause, as 'errors groups' names it. Repeatable."
+    work = click.option("--signature", "signatures", multiple=True, help=one_cause)(work)
+    work = click.option("--phase", "phases", type=one_of(Phase), multiple=True, help="Repeatable.")(work)
+    return workflows_option(job_option(work))
 
 
 @click.group(cls=Family)
@@ -69,14 +62,16 @@ def list_errors(ids: bool, as_json: bool, **given: Any) -> None:
 
     $ orchmon errors list --workflow edi/send --phase run --json
     """
-    from console.records import errors
-    from console.records.paging import every
+    from console.schemas import ErrorRecord
+    from orchestration.queries.errors import ErrorFilter, list_entries, list_failed_order_ids
+    from orchestration.queries.paging import all_items
 
+    who, wanted = local_principal(), ErrorFilter(**given)
     if ids:
-        show_ids(dict.fromkeys(each.order for each in every(partial(errors.ids, _filter(**given)))))
+        show_ids(dict.fromkeys(all_items(partial(list_failed_order_ids, who, wanted))))
     else:
         columns = "order", "run", "workflow", "job", "phase", "return_code", "text"
-        show_list(every(partial(errors.listing, _filter(**given))), columns, as_json, NOTHING)
+        show_list(map(ErrorRecord.from_orm, all_items(partial(list_entries, who, wanted))), columns, as_json, NOTHING)
 
 
 @errors.command()
@@ -88,11 +83,13 @@ def groups(as_json: bool, **given: Any) -> None:
 
     $ orchmon errors groups --workflow 'edi/*'
     """
-    from console.records import errors
-    from console.records.paging import every
+    from console.schemas import ErrorGroup
+    from orchestration.queries.errors import ErrorFilter, list_causes
+    from orchestration.queries.paging import all_items
 
+    causes = all_items(partial(list_causes, local_principal(), ErrorFilter(**given)))
     columns = "count", "signature", "workflow", "job", "text"
-    show_list(every(partial(errors.groups, _filter(**given))), columns, as_json, NOTHING)
+    show_list(map(ErrorGroup.from_orm, causes), columns, as_json, NOTHING)
 
 
 @errors.command()
@@ -137,8 +134,10 @@ def rules() -> None:
 @with_database
 def list_rules(as_json: bool) -> None:
     """List them, each with its last probe."""
-    from console.records import workflows
-    from console.records.paging import every
+    from console.schemas import RuleRecord
+    from orchestration.queries import rules
+    from orchestration.queries.paging import all_items
 
+    found = all_items(partial(rules.list_rules, local_principal()))
     columns = "name", "paused", "stage", "restarted", "probe_at", "probe_passed", "probe_output"
-    show_list(every(workflows.rules), columns, as_json, "No restart rules.")
+    show_list(map(RuleRecord.from_orm, found), columns, as_json, "No restart rules.")

@@ -10,7 +10,17 @@ import click
 
 from orchestration.engine.states import OrderState, RunState
 
-from .common import Id, command, json_option, moment, one_of, with_database, workflow_option
+from .common import (
+    Id,
+    command,
+    job_option,
+    json_option,
+    local_principal,
+    moment,
+    one_of,
+    with_database,
+    workflows_option,
+)
 from .output import cell, say, show_ids, show_json, show_list
 
 USUAL_LIMIT = 50
@@ -21,11 +31,12 @@ limit_option = click.option(
 )
 
 
-def _newest(pages: Callable[[int, int | None], Any], limit: int | None, ids: bool) -> Iterator[Any]:
-    from console.records.paging import every
+def _newest(fetch: Callable[..., Any], limit: int | None, ids: bool) -> Iterator[Any]:
+    """Yields a list's items up to the limit, and says so if the usual limit left some out."""
+    from orchestration.queries.paging import all_items
 
     most = (0 if ids else USUAL_LIMIT) if limit is None else limit
-    for number, record in enumerate(every(pages, most + 1 if most else None)):
+    for number, record in enumerate(all_items(fetch, most + 1 if most else None)):
         if not most or number < most:
             yield record
         elif limit is None:
@@ -33,54 +44,57 @@ def _newest(pages: Callable[[int, int | None], Any], limit: int | None, ids: boo
 
 
 @command()
-@workflow_option
-@click.option("--state", type=one_of(OrderState))
-@click.option("--parent", type=Id, help="Only this order's children.")
+@workflows_option
+@click.option("--state", "states", type=one_of(OrderState), multiple=True, help="Repeatable.")
+@click.option("--parent", "parents", type=Id, multiple=True, help="Only this order's children. Repeatable.")
 @limit_option
 @ids_option
 @json_option
 @with_database
-def orders(workflow: str, state: str | None, parent: int | None, limit: int | None, ids: bool, as_json: bool) -> None:
+def orders(limit: int | None, ids: bool, as_json: bool, **given: Any) -> None:
     """List orders, newest first.
 
     $ orchmon orders --state failed
     $ orchmon orders --workflow 'edi/*' --limit 500 --json
     """
-    from console.records.orders import listing
+    from console.schemas import OrderSummary
+    from orchestration.queries.order_list import OrderFilter, OrderList, list_orders
 
-    found = _newest(partial(listing, workflow, state, parent), limit, ids)
+    who, wanted = local_principal(), OrderFilter(**given)
     if ids:
-        show_ids(each.id for each in found)
+        show_ids(_newest(lambda request: OrderList(who, wanted).page(request), limit, ids))
     else:
-        show_list(
-            found, ("id", "workflow", "state", "outcome", "changed_at", "submitted_by"), as_json, "No such orders."
-        )
+        found = map(OrderSummary.from_orm, _newest(partial(list_orders, who, wanted), limit, ids))
+        columns = "id", "workflow", "state", "outcome", "changed_at", "submitted_by"
+        show_list(found, columns, as_json, "No such orders.")
 
 
 @command()
-@click.option("--order", type=Id)
-@workflow_option
-@click.option("--job", default="")
-@click.option("--state", type=one_of(RunState))
-@click.option("--workstation", default="")
+@click.option("--order", "orders", type=Id, multiple=True, help="Repeatable.")
+@workflows_option
+@job_option
+@click.option("--state", "states", type=one_of(RunState), multiple=True, help="Repeatable.")
+@click.option("--workstation", "workstations", multiple=True, metavar="NAME", help="A name or a glob. Repeatable.")
 @click.option("--since", metavar="TIME", callback=moment, help="Made at or after this time, as in 2027-01-31T02:30.")
 @click.option("--until", metavar="TIME", callback=moment, help="Made before this time.")
 @limit_option
 @ids_option
 @json_option
 @with_database
-def runs(state: str | None, limit: int | None, ids: bool, as_json: bool, **given: Any) -> None:
+def runs(limit: int | None, ids: bool, as_json: bool, **given: Any) -> None:
     """List runs, newest first, recovery jobs too.
 
     $ orchmon runs --order 17
     $ orchmon runs --job load --state abend --since 2027-01-01
     """
-    from console.records.runs import RunFilter, listing
+    from console.schemas import RunRecord
+    from orchestration.queries.runs import RunFilter, list_run_ids, list_runs
 
-    found = _newest(partial(listing, RunFilter(state=RunState(state) if state else None, **given)), limit, ids)
+    who, wanted = local_principal(), RunFilter(**given)
     if ids:
-        show_ids(each.id for each in found)
+        show_ids(_newest(partial(list_run_ids, who, wanted), limit, ids))
     else:
+        found = map(RunRecord.from_orm, _newest(partial(list_runs, who, wanted), limit, ids))
         show_list(found, ("id", "order", *RUN_COLUMNS), as_json, "No such runs.")
 
 
@@ -93,13 +107,18 @@ def show(number: int, as_json: bool) -> None:
 
     $ orchmon show 17
     """
-    from console.records import orders, runs
-    from console.records.paging import every
+    from console.schemas import Event, OrderDetail, RunRecord
+    from orchestration.queries.orders import order_details, order_history
+    from orchestration.queries.paging import all_items
+    from orchestration.queries.runs import list_runs_of_order
 
-    order, events = orders.detail(number), orders.events(number)
-    its_runs = list(every(partial(runs.listing, runs.RunFilter(number), newest_first=False)))
+    who = local_principal()
+    details = order_details(who, number)
+    order = OrderDetail.from_orm(details)
+    events = [Event.from_orm(line) for line in order_history(who, details.order)]
+    its_runs = [RunRecord.from_orm(run) for run in all_items(partial(list_runs_of_order, who, number))]
     if as_json:
-        show_json(vars(order) | {"runs": its_runs, "events": events})
+        show_json(order.model_dump() | {"runs": its_runs, "events": events})
         return
     click.secho(f"Order {order.id} of {order.workflow}, version {order.version}, is {order.state}.", bold=True)
     for name in ("outcome", "order_date", "parent", "branch", "children", "actions"):

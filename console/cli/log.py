@@ -6,10 +6,13 @@ from functools import partial
 
 import click
 
-from .common import Id, command, with_database
+from orchestration.principal import Principal
 
-PAUSE, CHUNKS_AT_ONCE = 0.25, 8
-# All but colours, tabs and line ends: a job's output must not retitle the window or write to the clipboard.
+from .common import Id, command, local_principal, with_database
+
+PAUSE = 0.25
+# This matches every control code but colours, tabs and line ends.
+# A job's output must not retitle the window or write to the clipboard.
 _UNSAFE = re.compile(r"\x1b(?!\[[0-9;]*m)|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f-\x9f]")
 
 
@@ -25,28 +28,27 @@ def log(number: int, of_order: bool, follow: bool, tail: int | None) -> None:
     $ orchmon log 412 --tail 20
     $ orchmon log --order 17 --follow
     """
-    from orchestration.queries import logs
-    from orchestration.queries.orders import run_numbered
+    from orchestration.queries.logs import RunLog
+    from orchestration.queries.runs import get_run
 
-    run = run_numbered(_newest_run(number) if of_order else number)
-    last = logs.lines_before(run.id, tail) if tail else []
-    for text in _pieces(run.id, last[0].number if last else 1, follow):
+    who = local_principal()
+    run = get_run(who, _newest_run(who, number) if of_order else number)
+    last = RunLog(who, run.id).lines_before(tail) if tail else []
+    for text in _pieces(who, run.id, last[0].number if last else 1, follow):
         sys.stdout.buffer.write((_UNSAFE.sub("\ufffd", text) if sys.stdout.isatty() else text).encode())
         sys.stdout.buffer.flush()
 
 
-def _pieces(run_id: int, first_line: int, follow: bool) -> Iterator[str]:
-    from orchestration.models import LogChunk, Run
+def _pieces(who: Principal, run_id: int, first_line: int, follow: bool) -> Iterator[str]:
+    from orchestration.queries.logs import RunLog
+    from orchestration.queries.runs import get_run
     from orchestration.worker.outage import retry_on_outage
 
-    def fetch(first: int) -> list[LogChunk]:
-        return list(chunks.filter(number__gte=first)[:CHUNKS_AT_ONCE])
-
-    chunks = LogChunk.objects.filter(run_id=run_id).order_by("number")
-    place = chunks.filter(line__lt=first_line).values_list("number", flat=True).last() or 0
+    stored = RunLog(who, run_id)
+    fetch, place = stored.chunks_from, stored.chunk_holding(first_line)
     while True:
-        # Asked first, or the end could be missed.
-        goes_on = follow and retry_on_outage(Run.objects.filter(id=run_id, ended_at=None).exists)
+        # This is asked before the log is read, or the last lines could be missed.
+        goes_on = follow and not retry_on_outage(partial(get_run, who, run_id)).ended_at
         while some := retry_on_outage(partial(fetch, place)) if follow else fetch(place):
             for chunk in some:
                 unwanted = max(0, first_line - chunk.line)
@@ -57,9 +59,10 @@ def _pieces(run_id: int, first_line: int, follow: bool) -> Iterator[str]:
         time.sleep(PAUSE)
 
 
-def _newest_run(order: int) -> int:
-    from orchestration.queries.orders import order_numbered
+def _newest_run(who: Principal, order: int) -> int:
+    from orchestration.queries.orders import get_order
+    from orchestration.queries.runs import newest_runs_of_order
 
-    if run := order_numbered(order).runs.order_by("id").last():
-        return run.id
+    if runs := newest_runs_of_order(who, get_order(who, order).id, 1):
+        return runs[0].id
     raise click.ClickException(f"Order {order} has no run yet.")

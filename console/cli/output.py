@@ -22,12 +22,12 @@ _LONG_COLUMNS = ("text", "message", "description", "probe_output", "value")
 
 
 def harmless(text: str) -> str:
-    """One line, with nothing that a terminal would obey."""
+    """Returns one line, with nothing that a terminal would obey."""
     return _CONTROL.sub(lambda found: " " if found[0].isspace() else "\ufffd", _STYLE.sub("", text))
 
 
 def say(message: str) -> None:
-    """For people, on stderr, so that stdout holds only what scripts read."""
+    """Writes for people, on stderr, so that stdout holds only what scripts read."""
     click.echo(harmless(message), err=True)
 
 
@@ -49,10 +49,17 @@ def cell(value: object) -> str:
     return harmless(str(value))
 
 
+def _as_json(value: object) -> bytes:
+    """Takes the API's schemas too."""
+    import msgspec
+
+    return msgspec.json.encode(value, enc_hook=lambda schema: schema.model_dump())
+
+
 def show_json(value: object) -> None:
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+    click.echo(msgspec.json.format(_as_json(value)))
 
 
 def show_list(records: Iterable[Any], columns: Sequence[str], as_json: bool = False, empty: str = "None.") -> None:
@@ -73,11 +80,9 @@ def show_ids(ids: Iterable[int]) -> None:
 
 
 def _stream_json(records: Iterable[Any]) -> None:
-    import msgspec
-
     sys.stdout.buffer.write(b"[")
     for number, record in enumerate(records):
-        sys.stdout.buffer.write((b",\n" if number else b"") + msgspec.json.encode(record))
+        sys.stdout.buffer.write((b",\n" if number else b"") + _as_json(record))
     sys.stdout.buffer.write(b"]\n")
 
 
@@ -103,7 +108,7 @@ def _draw(rows: list[list[str]], columns: Sequence[str]) -> None:
 
 @contextmanager
 def working(what: str) -> Iterator[Callable[[int], None]]:
-    """Shows on a terminal that long work goes on. Gives a function that adds to its count."""
+    """Shows on a terminal that long work goes on. Yields a function that adds to its count."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return

@@ -55,11 +55,11 @@ def submit(
 
 
 def _wait_for(order_id: int) -> None:
-    from console.health import workers_online
     from orchestration.operations.submit_wait import poll, result_of_waiting
+    from orchestration.queries.workstations import workers_online
     from orchestration.worker.outage import retry_on_outage
 
-    if not retry_on_outage(workers_online):
+    if not retry_on_outage(lambda: workers_online(local_principal())):
         say("No worker is online, so the order waits. Start one with 'orchmon up' or 'orchmon worker'.")
     with working(f"Waiting for order {order_id}"):
         result = poll(lambda: retry_on_outage(lambda: result_of_waiting(order_id)))

@@ -3,23 +3,27 @@ from types import SimpleNamespace
 
 import click
 
-from .common import command, json_option, with_database
+from .common import command, json_option, local_principal, with_database
 from .output import show_list
 
 
 @command()
-@click.argument("pattern", metavar="[GLOB]", default="")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
 @json_option
 @with_database
-def workflows(pattern: str, as_json: bool) -> None:
+def workflows(names: tuple[str, ...], as_json: bool) -> None:
     """List workflows, with their next start.
+
+    A name with a * is a glob.
 
     $ orchmon workflows 'finance/*'
     """
-    from console.records.paging import every
-    from console.records.workflows import listing
+    from console.schemas import WorkflowRecord
+    from orchestration.queries.paging import all_items
+    from orchestration.queries.workflows import WorkflowFilter, list_workflows
 
-    found = sorted(every(partial(listing, pattern)), key=lambda each: each.name)
+    listed = all_items(partial(list_workflows, local_principal(), WorkflowFilter(names), by_name=True))
+    found = [WorkflowRecord.from_orm(each) for each in listed]
     rows = (
         SimpleNamespace(**vars(each), next_start=[f"{s.at:%F %H:%M} {s.timezone}" for s in each.next_starts[:1]])
         for each in found

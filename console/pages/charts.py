@@ -1,58 +1,51 @@
 """The figures behind the small charts."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from django.core.cache import cache
-from django.db.models import Sum
 from django.utils.safestring import SafeString
 
-from orchestration.db import sql, time
-from orchestration.models import ErrorEntry, OrderCount
-from orchestration.queries.errors import Group
+from orchestration.db import time
+from orchestration.principal import Principal
+from orchestration.queries.counts import outcomes_by_hour
+from orchestration.queries.errors import Cause, counts_per_interval, entries_per_interval
 
 from .times import rough
 
-BARS, LONGEST_BAR = 30, 48  # minutes; a chart spans at most a day
-YOUNG, FEW = 5, 1000  # minutes and entries
+# A bar covers at most this many minutes, so a chart spans at most a day.
+BARS, LONGEST_BAR = 30, 48
+# Causes that are younger and smaller than this are drawn from their entries.
+YOUNG_MINUTES, FEW_ENTRIES = 5, 1000
 HEIGHT = 30
-Bars = dict[str, Counter[int]]  # by signature, and by the bar's number since 1970
+# The counts are keyed by signature, and then by the bar's number since 1970.
+Bars = dict[str, Counter[int]]
 
 
-def sparks(groups: Sequence[Group]) -> list[SafeString]:
-    """For each group, when its entries arose. All have one time axis, which ends now."""
-    if not groups:
+def sparks(who: Principal, causes: Sequence[Cause]) -> list[SafeString]:
+    """Draws, for each cause, when its entries arose. All the charts share one time axis, which ends now."""
+    if not causes:
         return []
     now = time.seconds()
-    age = max(0, now - min(group.first_at for group in groups).timestamp())
-    # The tallies know only minutes, which would draw an outage that has just begun as one bar.
-    young = age < YOUNG * 60 and sum(group.count for group in groups) < FEW
-    width = int(age) // BARS + 2 if young else min(int(age / 60) // BARS + 1, LONGEST_BAR) * 60
-    bars = (_bars_of_entries if young else _bars_of_tallies)(groups, width)
-    return [_spark(bars[group.signature], int(now // width) - BARS + 1, rough(width * BARS)) for group in groups]
+    age = max(0, now - min(cause.first_at for cause in causes).timestamp())
+    # The stored counts know only minutes, which would draw an outage that has just begun as one bar.
+    if age < YOUNG_MINUTES * 60 and sum(cause.count for cause in causes) < FEW_ENTRIES:
+        width = int(age) // BARS + 2
+        bars = entries_per_interval(who, [cause.signature for cause in causes], width, FEW_ENTRIES)
+    else:
+        width = min(int(age / 60) // BARS + 1, LONGEST_BAR) * 60
+        bars = _bars_from_counts(who, causes, width)
+    return [_spark(bars[cause.signature], int(now // width) - BARS + 1, rough(width * BARS)) for cause in causes]
 
 
-def _bars_of_entries(groups: Sequence[Group], width: int) -> Bars:
-    bars: Bars = defaultdict(Counter)
-    entries = ErrorEntry.objects.filter(signature__in=[group.signature for group in groups])
-    for signature, at in entries.values_list("signature", "at")[:FEW]:
-        bars[signature][int(at.timestamp() // width)] += 1
-    return bars
-
-
-def _bars_of_tallies(groups: Sequence[Group], width: int) -> Bars:
-    """A cause has up to a day of minutes. They are summed again only once an entry has come or gone."""
-    keys = {each.signature: f"{each.signature}/{each.count}/{each.newest.at.timestamp()}/{width}" for each in groups}
+def _bars_from_counts(who: Principal, causes: Sequence[Cause], width: int) -> Bars:
+    """A cause has up to a day of minutes, so they are summed again only after an entry has come or gone."""
+    keys = {each.signature: f"{each.signature}/{each.count}/{each.newest.at.timestamp()}/{width}" for each in causes}
     known = cache.get_many(keys.values())
-    fresh: Bars = {signature: Counter() for signature, key in keys.items() if key not in known}
-    for signature, bar, count in sql.query(
-        f"""SELECT signature, minute / {width // 60}, CAST(sum(count) AS bigint) FROM orchestration_causecount
-            WHERE signature IN {{texts}} AND minute > {int(time.seconds() - width * BARS) // 60} GROUP BY 1, 2""",
-        list(fresh),
-    ):
-        fresh[signature][bar] = count
+    unknown = [signature for signature, key in keys.items() if key not in known]
+    fresh = counts_per_interval(who, unknown, width // 60, int(time.seconds() - width * BARS) // 60)
     cache.set_many({keys[signature]: bars for signature, bars in fresh.items()})
     return {signature: known[key] for signature, key in keys.items() if key in known} | fresh
 
@@ -72,7 +65,7 @@ class Hour:
     at: datetime
     good: int
     bad: int
-    good_share: float  # of the chart's height, in percent
+    good_share: float  # This is a percentage of the chart's height.
     bad_share: float
 
     @property
@@ -91,15 +84,10 @@ class Day:
     bad: int
 
 
-def last_day(workflows: Collection[int] | None) -> Day:
-    """Orders that succeeded, and failures, by the hour."""
+def last_day(who: Principal, workflows: Collection[int] | None) -> Day:
+    """Counts the orders that succeeded, and the failures, by the hour."""
     now = int(time.seconds() // 3600)
-    counts = OrderCount.objects.filter(hour__in=range(now - 23, now + 1))
-    if workflows is not None:
-        counts = counts.filter(workflow_id__in=workflows)
-    good, bad = Counter[int](), Counter[int]()
-    for hour, name, count in counts.exclude(name="cancelled").values_list("hour", "name").annotate(Sum("count")):
-        (good if name == "successful" else bad)[hour] += int(count)
+    good, bad = outcomes_by_hour(who, range(now - 23, now + 1), workflows)
     most = max([1, *(good + bad).values()])
 
     def share(count: int) -> float:

@@ -6,9 +6,12 @@ from zoneinfo import ZoneInfo
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from console.accounts.access import principal_of
 from notifications import feed
-from orchestration.db import sql
 from orchestration.models import Workstation
+from orchestration.principal import Principal
+from orchestration.queries.counts import failed_orders
+from orchestration.queries.workstations import all_workstations
 
 from .times import zone_of
 
@@ -19,7 +22,11 @@ class Frame:
     def __init__(self, request: HttpRequest) -> None:
         self.request = request
         self.polling = request.headers.get("HX-Trigger") == "poller"
-        self.section = request.path.split("/")[1]
+        self.section = request.path_info.split("/")[1]
+
+    @cached_property
+    def who(self) -> Principal:
+        return principal_of(self.request)
 
     @cached_property
     def zone(self) -> ZoneInfo:
@@ -27,10 +34,7 @@ class Frame:
 
     @cached_property
     def errors(self) -> int:
-        """Failed orders, which are those on the error list."""
-        return int(
-            sql.query("SELECT sum(count) FROM orchestration_ordercount WHERE hour = 0 AND name = 'failed'")[0][0] or 0
-        )
+        return failed_orders(self.who)
 
     @cached_property
     def unacknowledged(self) -> str:
@@ -39,7 +43,7 @@ class Frame:
 
     @cached_property
     def workstations(self) -> list[Workstation]:
-        return list(Workstation.objects.order_by("name"))
+        return all_workstations(self.who)
 
     @cached_property
     def workers_silent(self) -> bool:
@@ -51,12 +55,12 @@ def frame(request: HttpRequest) -> dict[str, Frame]:
 
 
 def frame_of(request: HttpRequest) -> Frame:
-    """One for each request, so that a view and its template share what was read."""
+    """Each request has one frame, so that a view and its template share what was read."""
     found: Frame = vars(request).setdefault("_frame", Frame(request))
     return found
 
 
 def pulse(request: HttpRequest) -> HttpResponse:
-    """The top bar alone, for pages that do not refresh themselves."""
+    """Renders the top bar alone, for pages that do not refresh themselves."""
     frame_of(request).section = request.GET.get("section", "")
     return render(request, "parts/top.html")

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from orchestration.models import Run
+from orchestration.models import Run, Workstation
 
 
 class Look(NamedTuple):
     word: str
-    tone: str  # a CSS class: bad, warn, busy, held, good or idle
-    icon: str  # a symbol in parts/icons.html
+    tone: str  # This is a CSS class: bad, warn, busy, held, good or idle
+    icon: str  # This is a symbol in parts/icons.html
     meaning: str = ""
 
 
@@ -51,3 +51,9 @@ def run_look(run: Run) -> str:
 
 def order_look(state: str, outcome: str | None) -> str:
     return "unsuccessful" if (state, outcome) == ("finished", "failed") else state
+
+
+def workstation_look(workstation: Workstation) -> str:
+    if not workstation.online:
+        return "stopped" if workstation.state == Workstation.State.STOPPED else "lost"
+    return "draining" if workstation.draining and workstation.state == Workstation.State.ONLINE else workstation.state

@@ -7,7 +7,7 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from . import times
+from . import params, times
 from .looks import LOOKS, Look
 
 register = template.Library()
@@ -23,7 +23,7 @@ def number(value: int) -> str:
 
 @register.filter
 def shortened(value: object) -> str:
-    """At most a short paragraph, however much a user or a job supplied."""
+    """Keeps at most a short paragraph, however much a user or a job supplied."""
     text = str(value)
     kept = "\n".join(text[:600].split("\n")[:12])
     return text if kept == text else f"{kept}… ({len(text):,} characters in all)"
@@ -58,10 +58,22 @@ def hour(context: template.Context, moment: datetime) -> str:
 
 @register.simple_tag(takes_context=True)
 def when(context: template.Context, moment: datetime | None, seconds: bool = False) -> str:
-    """A time in the viewer's zone, in full on hover."""
+    """Shows a time in the viewer's zone, and in full on hover."""
     if not moment:
         return ""
     zone = context["frame"].zone
     local = moment.astimezone(zone)
     shown = times.clock(moment, zone, seconds)
     return SafeString(f'<time datetime="{local.isoformat(timespec="seconds")}" title="{local:%F %T %Z}">{shown}</time>')
+
+
+@register.inclusion_tag("parts/repeated_filters.html", takes_context=True)
+def repeated_filters(context: template.Context, *names: str) -> dict[str, list[tuple[str, str]]]:
+    """A filter's field shows only its last value, so each earlier value gets a link that drops it."""
+    request, links = context["request"], []
+    for name in names:
+        values = request.GET.getlist(name)
+        for value in values[:-1]:
+            query = dict(request.GET.lists()) | {name: [each for each in values if each != value], "before": None}
+            links.append((f"or {name} {value}", params.link(request.path, **query)))
+    return {"links": links}

@@ -13,7 +13,11 @@ from gunicorn.workers.gthread import ThreadWorker
 from orchestration.rate_limit import RateLimitFilter
 from orchestration.refusals import WrongState
 
-OPTIONS = {"threads": 8, "graceful_timeout": 3, "keepalive": 5, "loglevel": "warning"}
+from .request_pool import RequestPool
+
+DJANGO_THREADS = 8
+# Gunicorn starts its threads only as it needs them, and they only wait for sockets; see `request_pool`.
+OPTIONS = {"threads": 500, "worker_connections": 1000, "graceful_timeout": 3, "keepalive": 5, "loglevel": "warning"}
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -53,4 +57,4 @@ class _Application(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         from console.wsgi import application
 
-        return application
+        return RequestPool(application, DJANGO_THREADS)

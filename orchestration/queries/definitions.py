@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Subquery
 
 from orchestration import language
 from orchestration.engine.variables import check_text
-from orchestration.models import Rule, Version, Workflow
+from orchestration.models import AuditLine, Rule, Version, Workflow
 from orchestration.principal import SYSTEM, Principal
 from orchestration.refusals import Invalid, NotFound, hint
 
@@ -16,6 +16,11 @@ from .visibility import sees_everything, visible_workflows
 
 def get_workflow(who: Principal, name: str, retired_too: bool = False) -> Workflow:
     return get_workflows(who, [name], retired_too)[name]
+
+
+def find_workflow(who: Principal, name: str) -> Workflow | None:
+    """Also finds a workflow that was removed."""
+    return visible_workflows(who).filter(name=name).first()
 
 
 def get_workflows(who: Principal, names: Collection[str], retired_too: bool = False) -> dict[str, Workflow]:
@@ -55,6 +60,35 @@ def newest_version(who: Principal, name: str, kind: str | None = None) -> Versio
     if len(kinds) > 1:
         raise Invalid(f"'{name}' names more than one kind of definition. Say which: {' or '.join(kinds)}.")
     return versions.filter(name=name).latest("number")
+
+
+def versions_in_force(who: Principal) -> list[Version]:
+    """Returns the newest version of every definition that is not removed, by name."""
+    workflows, rules = (model.objects.filter(retired=False).values("version") for model in (Workflow, Rule))
+    settings = Version.objects.filter(kind="notifications").order_by("-number").values("id")[:1]
+    in_force = _visible_versions(who).filter(Q(id__in=workflows) | Q(id__in=rules) | Q(id__in=settings))
+    return list(in_force.defer("data").order_by("name"))
+
+
+def find_version(who: Principal, workflow: Workflow, number: int | None = None) -> Version | None:
+    """Returns the workflow's version with this number, by default the newest."""
+    versions = _versions_of(who, workflow)
+    return (versions if number is None else versions.filter(number=number)).first()
+
+
+def versions_around(who: Principal, workflow: Workflow, number: int, count: int) -> list[Version]:
+    """Returns up to `count` versions near this number, newest first and without their text."""
+    return list(_versions_of(who, workflow).defer("source").filter(number__lte=number + count // 2)[:count])
+
+
+def recent_changes(who: Principal, workflow: Workflow, count: int) -> list[AuditLine]:
+    """Returns who last changed the workflow or its settings, newest first."""
+    name = visible_workflows(who).filter(id=workflow.id).values("name")
+    return list(AuditLine.objects.filter(subject=Subquery(name)).order_by("-id")[:count])
+
+
+def _versions_of(who: Principal, workflow: Workflow) -> QuerySet[Version]:
+    return _visible_versions(who).filter(kind="workflow", name=workflow.name).defer("data").order_by("-number")
 
 
 def _visible_versions(who: Principal) -> QuerySet[Version]:

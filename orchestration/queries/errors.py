@@ -1,124 +1,185 @@
-"""The error list, and its groups."""
+"""The error list, and its causes."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from fnmatch import fnmatchcase
 from functools import lru_cache
-from itertools import compress
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Max, Q, QuerySet, Sum
 
 from orchestration.causes import common_to
-from orchestration.db import sql
-from orchestration.engine.states import Phase
-from orchestration.language import RestartRule
-from orchestration.models import CauseCount, ErrorEntry, Rule, Workflow
+from orchestration.models import CauseCount, ErrorEntry
+from orchestration.principal import SYSTEM, Principal
+from orchestration.store import reports
 
-MOST_COLUMNS = 1000  # of one query; PostgreSQL allows 1,664
-SAMPLE = 8  # of a group's newest texts
+from .filters import expand_globs, id_in, selected_workflows, without_blanks
+from .indexes import newest_with
+from .paging import Page, PageRequest, in_order, page_by_position, page_of_ids, page_of_oldest_ids
+from .rules import matching as matching
+from .rules import rules_matching as rules_matching
+from .search import text_contains
+from .sharing import SharedRead
+from .visibility import sees_everything, visible
 
-# With `=`, PostgreSQL may walk the primary key backwards, past every newer entry of other causes.
-_ENTRY = """(SELECT {0} FROM orchestration_errorentry WHERE signature BETWEEN wanted.value AND wanted.value
-    ORDER BY signature {1}, id {1} LIMIT 1 OFFSET {2})"""
-_ENDS = [_ENTRY.format("id", "ASC", 0), _ENTRY.format("id", "DESC", 0)]
-_TEXTS = [_ENTRY.format("text", "DESC", place) for place in range(1, SAMPLE)]
-_ENDS_AND_TEXTS = f"SELECT {', '.join(_ENDS + _TEXTS)} FROM {{texts}} AS wanted"
-_common_to = lru_cache(maxsize=200)(common_to)  # every poll asks again
+# A cause's text is what its first entry and this many of its newest entries have in common.
+SAMPLE = 8
+LARGEST_CAUSES = PageRequest(100)
+# Every poll asks for the same texts again.
+_common_to = lru_cache(maxsize=200)(common_to)
 
 
 @dataclass(frozen=True)
-class Group:
+class ErrorFilter:
+    workflows: Sequence[str] = ()
+    jobs: Sequence[str] = ()
+    phases: Sequence[str] = ()
+    signatures: Sequence[str] = ()
+    # These two select entries, and do not apply to a list of causes.
+    entries: Sequence[int] | None = None
+    search: str = ""  # This is an order's id or a part of the text.
+    must_exist: bool = True
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The entries that share a signature."""
+
     signature: str
     count: int
     first_at: datetime
-    newest: ErrorEntry  # with its workflow
-    texts: tuple[str, ...]  # the newest few, and the first
+    newest: ErrorEntry  # It comes with its workflow.
+    texts: tuple[str, ...]  # These are the texts of the newest few entries and of the first.
 
     @property
     def text(self) -> str:
-        """What these texts have in common."""
         return self.newest.text if self.count == 1 else _common_to(self.texts)
 
 
-def _filters(workflow: str = "", job: str = "", phase: str = "", signature: str = "") -> dict[str, Any]:
-    given = {"job": job, "phase": phase.lower(), "signature": signature}
-    filters: dict[str, Any] = {name: value for name, value in given.items() if value}
-    if workflow:
-        filters["workflow_id__in"] = workflows_like(workflow)
-    return filters
+def _lookups(who: Principal, wanted: ErrorFilter) -> dict[str, Any]:
+    """Entries and the counts of causes have these columns in common."""
+    given = {
+        "workflow_id__in": selected_workflows(who, wanted.workflows, wanted.must_exist),
+        "job__in": expand_globs(wanted.jobs, lambda: set(CauseCount.totals().values_list("job", flat=True))),
+        "phase__in": without_blanks(phase.lower() for phase in wanted.phases) or None,
+        "signature__in": without_blanks(wanted.signatures) or None,
+    }
+    return {lookup: list(values) for lookup, values in given.items() if values is not None}
 
 
-def workflows_like(glob: str) -> list[int]:
-    if not re.search(r"[*?\[]", glob):
-        return list(Workflow.objects.filter(name=glob).values_list("id", flat=True))
-    return [number for number, name in Workflow.objects.values_list("id", "name") if fnmatchcase(name, glob)]
-
-
-def entries(workflow: str = "", job: str = "", phase: str = "", signature: str = "") -> QuerySet[ErrorEntry]:
-    """`workflow` is a name or a glob."""
-    return ErrorEntry.objects.filter(**_filters(workflow, job, phase, signature))
-
-
-def groups(
-    workflow: str = "", job: str = "", phase: str = "", signature: str = "", limit: int = 100, offset: int = 0
-) -> list[Group]:
-    """The largest first."""
-    totals = CauseCount.totals().filter(**_filters(workflow, job, phase, signature)).order_by("-count", "signature")
-    counts = dict(totals.values_list("signature", "count")[offset : offset + limit])
-    rows = sql.query(_ENDS_AND_TEXTS, list(counts))
-    found = ErrorEntry.objects.select_related("workflow").in_bulk([end for row in rows for end in row[:2] if end])
-    ends = [(found.get(first), found.get(last), texts) for first, last, *texts in rows]
-    return [
-        Group(last.signature, counts[last.signature], first.at, last, (last.text, *filter(None, texts), first.text))
-        for first, last, texts in ends
-        if first and last
-    ]
-
-
-def matching(rule: RestartRule) -> QuerySet[ErrorEntry]:
-    jobs = CauseCount.totals().values_list("job", flat=True).distinct()
-    condition = _condition(rule, Workflow.objects.values_list("id", "name"), jobs)
-    return ErrorEntry.objects.filter(condition) if condition else ErrorEntry.objects.none()
-
-
-def rules_matching(entries: Sequence[ErrorEntry], rules: Sequence[Rule]) -> list[tuple[int, Rule]]:
-    """Each pair of an entry's id and a rule that matches it. The entries come with their workflows."""
-    workflows, jobs = {(each.workflow_id, each.workflow.name) for each in entries}, {each.job for each in entries}
-    hopeful = [(rule, found) for rule in rules if (found := _condition(rule.definition, workflows, jobs))]
-    rows, pairs = ErrorEntry.objects.filter(id__in=[each.id for each in entries]), []
-    for start in range(0, len(hopeful), MOST_COLUMNS):
-        asked, conditions = zip(*hopeful[start : start + MOST_COLUMNS], strict=True)
-        for number, *answers in rows.values_list("id", *conditions):
-            pairs += [(number, rule) for rule in compress(asked, answers)]
-    return pairs
-
-
-def _condition(rule: RestartRule, workflows: Iterable[tuple[int, str]], jobs: Iterable[str]) -> Q | None:
-    """What a rule asks of an entry of one of these workflows and jobs. None if its globs fit none of them."""
-    match, among = rule.match, dict[str, Sequence[object]]()
-    if match.workflow:
-        among["workflow_id__in"] = [number for number, name in workflows if fnmatchcase(name, match.workflow)]
-    if match.job:
-        among["job__in"] = [job for job in jobs if job and fnmatchcase(job, match.job)]
-    if not all(among.values()):
-        return None
-    found = Q(**among, **_filters(phase=match.phase or "", signature=match.signature or ""))
-    if not match.phase:
-        found &= ~Q(phase=Phase.MACHINE.value)  # its process may still be alive
-    if match.return_code is not None:
-        found &= Q(return_code=match.return_code)
-    for column, part in (("text", match.text), ("run__stack", match.stack)):
-        if part:
-            found &= containing(column, part)
+def _entry_condition(wanted: ErrorFilter) -> Q:
+    found = Q() if wanted.entries is None else Q(id__in=wanted.entries)
+    if wanted.search:
+        found &= text_contains("text", wanted.search) | Q(order_id=id_in(wanted.search) or 0)
     return found
 
 
-def containing(column: str, part: str) -> Q:
-    """In any letter case. SQLite's LIKE knows the cases of ASCII letters only."""
-    if part.isascii():
-        return Q(**{f"{column}__icontains": part})
-    cases = ("".join(sorted({c for c in (each, each.lower(), each.upper()) if len(c) == 1})) for each in part)
-    return Q(**{f"{column}__regex": "".join(f"[{each}]" if len(each) > 1 else re.escape(each) for each in cases)})
+def _entries(who: Principal) -> QuerySet[ErrorEntry]:
+    return visible(who, ErrorEntry.objects.all())
+
+
+def _matching(who: Principal, wanted: ErrorFilter) -> QuerySet[ErrorEntry]:
+    return _entries(who).filter(_entry_condition(wanted), **_lookups(who, wanted)).order_by("id")
+
+
+def list_entry_ids(who: Principal, wanted: ErrorFilter, request: PageRequest, newest_first: bool = False) -> Page[int]:
+    if not newest_first:
+        return page_of_oldest_ids(_matching(who, wanted), request)
+    lookups = _lookups(who, wanted)
+    signatures = lookups.pop("signature__in", None)
+    entries = _entries(who).filter(**lookups)
+    entries = newest_with(entries, "signature", signatures) if signatures else entries.order_by("-id")
+    return page_of_ids(entries, request, _entry_condition(wanted))
+
+
+def entries_by_id(who: Principal, ids: Sequence[int]) -> list[ErrorEntry]:
+    return in_order(_entries(who), ids)
+
+
+def list_entries(who: Principal, wanted: ErrorFilter, request: PageRequest) -> Page[ErrorEntry]:
+    """Lists entries oldest first, each with its workflow and its run's `stack`."""
+    page = list_entry_ids(who, wanted, request)
+    entries = _entries(who).select_related("workflow").annotate(stack=F("run__stack"))
+    return page.with_items(in_order(entries, page.items))
+
+
+def list_failed_order_ids(who: Principal, wanted: ErrorFilter, request: PageRequest) -> Page[int]:
+    """Lists the order of each entry, oldest first. An order with several entries is listed for each."""
+    page = list_entry_ids(who, wanted, request)
+    orders = _entries(who).filter(id__in=page.items).order_by("id").values_list("order_id", flat=True)
+    return page.with_items(list(orders))
+
+
+def orders_by_entry(who: Principal, wanted: ErrorFilter, most: int) -> dict[int, int]:
+    """Returns the order's id by the entry's id for the oldest `most` entries that match. Bulk restarts use this."""
+    return dict(_matching(who, wanted).values_list("id", "order_id")[:most])
+
+
+def entries_of_order(who: Principal, order_id: int, count: int) -> list[ErrorEntry]:
+    """Returns the order's first entries, each with its workflow."""
+    # They are sorted here, or the database might walk the primary key in search of them.
+    entries = _entries(who).filter(order_id=order_id).select_related("workflow")[:count]
+    return sorted(entries, key=lambda entry: entry.id)
+
+
+def newest_entry_id(who: Principal) -> int:
+    return _entries(who).aggregate(last=Max("id"))["last"] or 0
+
+
+def stack_of_entry(who: Principal, number: int) -> str | None:
+    return _entries(who).filter(id=number).values_list("run__stack", flat=True).first()
+
+
+def list_causes(who: Principal, wanted: ErrorFilter, request: PageRequest) -> Page[Cause]:
+    """Lists the causes, the largest first."""
+    totals = visible(who, CauseCount.totals()).filter(**_lookups(who, wanted)).order_by("-count", "signature")
+    page = page_by_position(totals.values_list("signature", "count"), request)
+    counts = dict(page.items)
+    samples = reports.samples_of_causes(counts, SAMPLE - 1)
+    ends = [id for first, newest, _ in samples for id in (first, newest) if id]
+    entries = ErrorEntry.objects.select_related("workflow").in_bulk(ends)
+    causes = []
+    for first_id, newest_id, texts in samples:
+        # A cause whose entries were restarted between these queries is left out.
+        if (first := entries.get(first_id)) and (newest := entries.get(newest_id)):
+            sample = newest.text, *texts, first.text
+            causes.append(Cause(newest.signature, counts[newest.signature], first.at, newest, sample))
+    return page.with_items(causes)
+
+
+def find_cause(who: Principal, signature: str) -> Cause | None:
+    causes = list_causes(who, ErrorFilter(signatures=[signature]), PageRequest(1)).items if signature else []
+    return causes[0] if causes else None
+
+
+_largest_of_all = SharedRead(lambda: list_causes(SYSTEM, ErrorFilter(), LARGEST_CAUSES).items)
+
+
+def largest_causes(who: Principal, fresh: bool) -> list[Cause]:
+    """Unless `fresh` is set, this may be what another request read a moment ago."""
+    if sees_everything(who):
+        return _largest_of_all.get(fresh)
+    return list_causes(who, ErrorFilter(), LARGEST_CAUSES).items
+
+
+def entries_per_interval(
+    who: Principal, signatures: Collection[str], seconds: int, most: int
+) -> dict[str, Counter[int]]:
+    """Counts each cause's entries by the interval since 1970 in which they arose. It reads at most `most` entries."""
+    found: dict[str, Counter[int]] = defaultdict(Counter)
+    for signature, at in _entries(who).filter(signature__in=signatures).values_list("signature", "at")[:most]:
+        found[signature][int(at.timestamp() // seconds)] += 1
+    return found
+
+
+def counts_per_interval(
+    who: Principal, signatures: Collection[str], minutes: int, after_minute: int
+) -> dict[str, Counter[int]]:
+    """Like `entries_per_interval`, but from the stored counts, so it takes any number of entries."""
+    counts = visible(who, CauseCount.objects.filter(signature__in=signatures, minute__gt=after_minute))
+    rows = counts.annotate(interval=F("minute") / minutes).values_list("signature", "interval").annotate(Sum("count"))
+    found: dict[str, Counter[int]] = {signature: Counter() for signature in signatures}
+    for signature, interval, count in rows:
+        found[signature][interval] = int(count)
+    return found

@@ -90,3 +90,8 @@ def any_case(text: str) -> str:
     """Returns a regular expression that matches `text` in any letter case, on either database."""
     cases = ("".join(sorted({c for c in (each, each.lower(), each.upper()) if len(c) == 1})) for each in text)
     return "".join(f"[{each}]" if len(each) > 1 else re.escape(each) for each in cases)
+
+
+def id_in(word: str) -> int | None:
+    """Reads an id such as `17` or `#17`, and returns None for any other text."""
+    return int(found[1]) if (found := re.fullmatch(r"#?([0-9]{1,18})", word.strip())) else None

@@ -1,15 +1,19 @@
-"""Orders, their runs and their history."""
+"""One order, with its children and its history. `order_list` has the lists."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Max
+from django.db.models import Case, F, Max, QuerySet, When
 
-from orchestration.db import sql
 from orchestration.engine.states import OrderState
-from orchestration.models import HistoryLine, Order, Run
-from orchestration.principal import Principal
+from orchestration.models import HistoryLine, Order, Run, Variables
+from orchestration.principal import SYSTEM, Principal
 from orchestration.refusals import NotFound
 
+from .counts import orders_in_each_state
+from .paging import in_order
+from .runs import get_run, without_large_columns
 from .visibility import visible
 
 
@@ -17,49 +21,98 @@ def no_such_order(number: int) -> NotFound:
     return NotFound(f"There is no order {number}.")
 
 
+def _orders(who: Principal) -> QuerySet[Order]:
+    return visible(who, Order.objects.all())
+
+
+def _with_names(orders: QuerySet[Order]) -> QuerySet[Order]:
+    """Joins the workflow, and the version without its text."""
+    return orders.select_related("workflow", "version").defer("version__source", "version__data")
+
+
 def get_order(who: Principal, number: int) -> Order:
-    if order := visible(who, Order.objects.select_related("workflow")).filter(id=number).first():
+    """The order comes with its workflow and its version's number."""
+    if order := _with_names(_orders(who)).filter(id=number).first():
         return order
     raise no_such_order(number)
 
 
-def order_numbered(number: int) -> Order:
-    if order := Order.objects.select_related("workflow").filter(id=number).first():
-        return order
-    raise no_such_order(number)
+def order_exists(who: Principal, number: int) -> bool:
+    return _orders(who).filter(id=number).exists()
 
 
-def run_numbered(number: int) -> Run:
-    if run := Run.objects.select_related("workflow").filter(id=number).first():
-        return run
-    raise NotFound(f"There is no run {number}.")
+def orders_by_id(who: Principal, ids: Sequence[int]) -> list[Order]:
+    """Returns the orders in the order of `ids`, each with its workflow."""
+    return in_order(_orders(who).select_related("workflow"), ids)
 
 
-def counts(workflow_ids: Collection[int] | None = None) -> dict[str, int]:
-    """How many orders are in each state, children included."""
-    only, which = ("", []) if workflow_ids is None else ("AND workflow_id IN {ids}", [list(workflow_ids)])
-    found = dict(
-        sql.query(f"SELECT name, sum(count) FROM orchestration_ordercount WHERE hour = 0 {only} GROUP BY name", *which)
-    )
-    return {state.value: int(found.get(state, 0)) for state in OrderState}
+def order_summaries(who: Principal, ids: Sequence[int]) -> list[Order]:
+    """Like `orders_by_id`, but with each version's number and without the engine's state."""
+    return in_order(_with_names(_orders(who)).defer("engine"), ids)
 
 
-def last_runs(orders: Collection[Order]) -> dict[int, list[Run]]:
-    """The monitor's view: for each order the last run of each step, in the steps' sequence, with no recovery jobs."""
-    own = Run.objects.filter(order_id__in=[order.id for order in orders], recovery=False)
-    newest = own.values("order_id", "step").annotate(last=Max("id")).values("last")
-    found: dict[int, list[Run]] = {order.id: [] for order in orders}
-    for run in Run.objects.filter(id__in=newest).defer("stack", "context", "active").order_by("id"):
-        found[run.order_id].append(run)
-    for order in orders:
-        nodes = order.graph.nodes
-        # Runs of steps that the order's present version lacks come first.
-        found[order.id].sort(key=lambda run: nodes[run.step].number if run.step in nodes else -1)
-    return found
+def order_variables(who: Principal, order: Order) -> dict[str, str]:
+    if variables := visible(who, Variables.objects.filter(order_id=order.id), "order__workflow_id").first():
+        return variables.values
+    raise no_such_order(order.id)
 
 
-def history(order: Order, last: int | None = None) -> list[HistoryLine]:
-    """Oldest first; with `last`, only so many of the stored lines.
+@dataclass
+class OrderDetails:
+    """An order with what belongs to it. It has the order's own attributes too."""
+
+    order: Order
+    child_ids: list[int]
+    variable_values: dict[str, str]
+    last_runs: list[Run]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.order, name)
+
+
+def order_details(who: Principal, number: int) -> OrderDetails:
+    order = get_order(who, number)
+    children = _orders(who).filter(parent_id=number).order_by("id").values_list("id", flat=True)
+    return OrderDetails(order, list(children), order_variables(who, order), _last_run_of_each_step(order))
+
+
+def _last_run_of_each_step(order: Order) -> list[Run]:
+    """Returns them in the order of the steps, without recovery jobs."""
+    own = Run.objects.filter(order_id=order.id, recovery=False)
+    newest = own.values("step").annotate(last=Max("id")).values("last")
+    runs, nodes = without_large_columns(Run.objects.filter(id__in=newest)).order_by("id"), order.graph.nodes
+    # Runs of steps that the order's present version lacks come first.
+    return sorted(runs, key=lambda run: nodes[run.step].number if run.step in nodes else -1)
+
+
+def most_urgent_children(who: Principal, order: Order, count: int) -> list[int]:
+    """Returns the ids of up to `count` children. Those that need a person come first."""
+    urgency = Case(*(When(state=state.value, then=place) for place, state in enumerate(OrderState)))
+    children = _orders(who).filter(parent_id=order.id).order_by(urgency, F("id").desc())
+    return list(children.values_list("id", flat=True)[:count])
+
+
+def with_branch_descendants(who: Principal, order: Order, branches: Collection[str], most: int) -> list[int]:
+    """Returns the order's id, and those of about `most` descendants that it reaches through these fork branches."""
+    family = generation = [order.id]
+    while branches and generation and len(family) < most:
+        children = _orders(who).filter(parent_id__in=generation, branch__in=branches).order_by("-id")
+        generation = list(children.values_list("id", flat=True)[:most])
+        family = family + generation
+    return family
+
+
+def _history_of(who: Principal, order_id: int) -> QuerySet[HistoryLine]:
+    return visible(who, HistoryLine.objects.filter(order_id=order_id), "order__workflow_id")
+
+
+def last_action(who: Principal, order_id: int) -> HistoryLine | None:
+    """Returns the newest line of the order's history that a person or a rule caused."""
+    return _history_of(who, order_id).exclude(actor="").order_by("-id").first()
+
+
+def order_history(who: Principal, order: Order, last: int | None = None) -> list[HistoryLine]:
+    """Returns the order's history, oldest first. With `last`, only so many of the stored lines are read.
 
     The first and final lines come from the order's own columns, which saves two rows an order.
     """
@@ -69,9 +122,25 @@ def history(order: Order, last: int | None = None) -> list[HistoryLine]:
     if order.reason:
         begun = f"{begun[:-1]}: “{order.reason}”"
     lines = [HistoryLine(at=order.submitted_at, actor=order.submitted_by, message=begun)]
-    lines += reversed(HistoryLine.objects.filter(order=order).order_by("-id")[:last])
+    lines += reversed(_history_of(who, order.id).order_by("-id")[:last])
     if order.ended_at:
         message = order.position.message
         ended = f"Ended as {order.state}, with a {order.outcome} outcome" + (f": {message}" if message else ".")
         lines.append(HistoryLine(at=order.ended_at, actor="", message=ended))
     return sorted(lines, key=lambda line: line.at)
+
+
+def order_numbered(number: int) -> Order:
+    return get_order(SYSTEM, number)
+
+
+def run_numbered(number: int) -> Run:
+    return get_run(SYSTEM, number)
+
+
+def counts(workflow_ids: Collection[int] | None = None) -> dict[str, int]:
+    return orders_in_each_state(SYSTEM, workflow_ids)
+
+
+def history(order: Order, last: int | None = None) -> list[HistoryLine]:
+    return order_history(SYSTEM, order, last)

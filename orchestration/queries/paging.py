@@ -48,6 +48,10 @@ class Period:
         limits = {f"{self.column}__gte": self.since, f"{self.column}__lt": self.until}
         return Q(**{lookup: moment for lookup, moment in limits.items() if moment})
 
+    def is_short(self, model: Any) -> bool:
+        """Returns whether the period holds fewer rows than one scan reads, which makes `narrow` cheap."""
+        return end_of_scan(model.objects.filter(self.condition).order_by(self.column)) is None
+
     def narrow(self, rows: QuerySet[Any]) -> QuerySet[Any]:
         """Adds the exact range of the period's ids, so that a scan in id order can stop where the period ends.
 
@@ -108,12 +112,19 @@ def end_of_scan(rows: QuerySet[Any], depth: int | None = None, key: str = "id") 
     return next(iter(rows.values_list(key, flat=True)[depth - 1 : depth]), None)
 
 
-def page_of_oldest_ids(rows: QuerySet[Any], request: PageRequest) -> Page[int]:
-    """Returns the ids on one page of `rows`, which an index must give oldest first."""
+def page_oldest_first(rows: QuerySet[Any, T], request: PageRequest) -> Page[T]:
+    """Returns one page of `rows`, which an index must give oldest first. They are models, or a flat list of ids."""
     if request.cursor is not None:
         rows = rows.filter(id__gt=request.cursor)
-    ids = list(rows.values_list("id", flat=True)[: request.size + 1])
-    return Page(ids[: request.size], ids[request.size - 1] if len(ids) > request.size else None)
+    found = list(rows[: request.size + 1])
+    if len(found) <= request.size:
+        return Page(found)
+    last: Any = found[request.size - 1]
+    return Page(found[: request.size], last if isinstance(last, int) else last.id)
+
+
+def page_of_oldest_ids(rows: QuerySet[Any], request: PageRequest) -> Page[int]:
+    return page_oldest_first(rows.values_list("id", flat=True), request)
 
 
 def page_by_position(items: Sequence[T] | QuerySet[Any, T], request: PageRequest) -> Page[T]:

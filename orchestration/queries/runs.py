@@ -1,64 +1,159 @@
-"""Finding runs among millions."""
+"""Runs: finding them among millions, and what the pages show around them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from statistics import median
+from typing import NamedTuple
 
-from django.db.models import F, Q, QuerySet
-from django.db.models.lookups import In
+from django.db.models import Count, Max, Q, QuerySet
 
 from orchestration.models import Run
 from orchestration.models.runs import TROUBLED
 from orchestration.principal import Principal
 from orchestration.refusals import NotFound
+from orchestration.store import reports
 
-from .indexes import between, floor_of, lane_of, unindexed
+from .filters import expand_globs, selected_workflows, without_blanks
+from .indexes import newest_with, without_index
+from .paging import Page, PageRequest, Period, end_of_scan, in_order, page_of_ids, page_of_oldest_ids
 from .visibility import visible
+
+# A job's usual duration is the median of this many recent successes, if it has the least number.
+USUAL_SAMPLE, LEAST_SAMPLE = 9, 3
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    orders: Sequence[int] = ()
+    workflows: Sequence[str] = ()
+    jobs: Sequence[str] = ()
+    states: Sequence[str] = ()
+    workstations: Sequence[str] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    must_exist: bool = True
+
+
+def _runs(who: Principal) -> QuerySet[Run]:
+    return visible(who, Run.objects.all())
+
+
+def without_large_columns(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.defer("stack", "context", "active")
+
+
+def find_run(who: Principal, number: int) -> Run | None:
+    """The run comes with its workflow."""
+    return _runs(who).select_related("workflow").filter(id=number).first()
 
 
 def get_run(who: Principal, number: int) -> Run:
-    if run := visible(who, Run.objects.select_related("workflow")).filter(id=number).first():
+    if run := find_run(who, number):
         return run
     raise NotFound(f"There is no run {number}.")
 
 
-@dataclass(frozen=True)
-class RunSearch:
-    order: int | None = None
-    workflows: Sequence[int] | None = None
-    job: str = ""
-    state: str = ""
-    workstation: str = ""
-    since: datetime | None = None
-    until: datetime | None = None
-    before: int | None = None  # an id
+def runs_by_id(who: Principal, ids: Sequence[int]) -> list[Run]:
+    """Returns the runs in the order of `ids`, each with its workflow."""
+    return in_order(without_large_columns(_runs(who)).select_related("workflow"), ids)
 
-    def plan(self) -> tuple[QuerySet[Run], Q]:
-        """What one index gives, newest first, and what is left to check row by row.
 
-        Of the indexes that fit, the one that reaches furthest back leads, since its filter is the rarest.
-        """
-        runs: QuerySet[Run] = between(Run.objects.order_by("-id"), "created_at", self.since, self.until)
-        if self.before:
-            runs = runs.filter(id__lt=self.before)
-        given = {"order_id": self.order, "job": self.job, "state": self.state, "workstation": self.workstation}
-        filters: dict[str, Sequence[object]] = {column: [value] for column, value in given.items() if value}
-        if self.workflows is not None:
-            filters["workflow_id"] = self.workflows
-        lanes: dict[tuple[str, ...], QuerySet[Run]] = {
-            (column,): lane_of(runs, column, values[0]) if len(values) == 1 else runs.filter(In(F(column), values))
-            for column, values in filters.items()
-        }
-        if self.state in TROUBLED and (paired := [column for column in ("workflow_id", "job") if column in filters]):
-            del lanes["state",]
-            for column in paired:
-                lanes[column, "state"] = lanes.pop((column,)).filter(state=self.state)
-        if len(lanes) < 2:
-            return next(iter(lanes.values()), runs), Q()
-        lead = ("order_id",) if self.order else min(lanes, key=lambda columns: floor_of(lanes[columns]))
-        rest = [
-            In(F(column) + 0 if column.endswith("_id") else unindexed(column), values)
-            for column, values in filters.items()
-            if column not in lead
-        ]
-        return lanes[lead], Q(*rest)
+def list_runs(who: Principal, wanted: RunFilter, request: PageRequest) -> Page[Run]:
+    page = list_run_ids(who, wanted, request)
+    return page.with_items(runs_by_id(who, page.items))
+
+
+def list_run_ids(who: Principal, wanted: RunFilter, request: PageRequest) -> Page[int]:
+    """Lists runs newest first. With several filters a page may be partial, so that no call reads the whole history."""
+    given: dict[str, Collection[object] | None] = {
+        "order_id": set(wanted.orders) or None,
+        "workflow_id": selected_workflows(who, wanted.workflows, wanted.must_exist),
+        "job": expand_globs(wanted.jobs, reports.jobs_that_ran),
+        "state": without_blanks(wanted.states) or None,
+        "workstation": expand_globs(wanted.workstations, reports.workstations_that_ran),
+    }
+    filters = {column: list(values) for column, values in given.items() if values is not None}
+    runs = Run.objects.filter(id__lt=request.cursor) if request.cursor is not None else Run.objects.all()
+    indexed, rest = _choose_index(runs.order_by("-id"), filters)
+    return page_of_ids(indexed, request, rest, Period("created_at", wanted.since, wanted.until))
+
+
+def _choose_index(runs: QuerySet[Run], filters: dict[str, list[object]]) -> tuple[QuerySet[Run], Q]:
+    """Returns the runs that one index gives, and the condition that is left to check row by row.
+
+    Of the indexes that fit, the one whose scan reaches furthest back is taken, since its filter is the rarest.
+    """
+    options: dict[tuple[str, ...], QuerySet[Run]] = {
+        (column,): newest_with(runs, column, values) for column, values in filters.items()
+    }
+    states = filters.get("state", [])
+    paired = [column for column in ("workflow_id", "job") if column in filters]
+    if len(states) == 1 and states[0] in TROUBLED and paired:
+        # Runs that went wrong have indexes on two columns.
+        del options["state",]
+        for column in paired:
+            options[column, "state"] = options.pop((column,)).filter(state=str(states[0]))
+    if len(options) < 2:
+        return next(iter(options.values()), runs), Q()
+    chosen = ("order_id",) if "order_id" in filters else min(options, key=lambda key: end_of_scan(options[key]) or 0)
+    rest = [without_index(column, values) for column, values in filters.items() if column not in chosen]
+    return options[chosen], Q(*rest)
+
+
+def list_runs_of_order(who: Principal, order_id: int, request: PageRequest) -> Page[Run]:
+    """Lists an order's runs, oldest first."""
+    page = page_of_oldest_ids(newest_with(_runs(who), "order_id", [order_id]).reverse(), request)
+    return page.with_items(runs_by_id(who, page.items))
+
+
+def newest_runs_of_order(who: Principal, order_id: int, count: int) -> list[Run]:
+    return list(newest_with(without_large_columns(_runs(who)), "order_id", [order_id])[:count])
+
+
+def attempts_around(who: Principal, run: Run, count: int) -> list[Run]:
+    """Returns the run amid up to `count` earlier and later runs of its step, recovery jobs among them."""
+    same_step = _runs(who).filter(order_id=run.order_id, step=run.step)
+    same_step = same_step.only("job", "state", "warning", "recovery", "started_at")
+    earlier = list(same_step.filter(id__lt=run.id).order_by("-id")[:count])
+    return [*reversed(earlier), run, *same_step.filter(id__gt=run.id).order_by("id")[:count]]
+
+
+def last_run_by_step(who: Principal, order_ids: Collection[int], steps: Collection[str]) -> list[tuple[Run, int]]:
+    """Returns each step's last run among these orders, and how many runs the step has had."""
+    runs = _runs(who).filter(order_id__in=order_ids, recovery=False, step__in=steps)
+    counts = dict(runs.values("step").annotate(last=Max("id"), runs=Count("id")).values_list("last", "runs"))
+    return [(run, counts[run.id]) for run in Run.objects.filter(id__in=counts).only("step", "state", "warning")]
+
+
+def last_run_by_branch(who: Principal, order_ids: Collection[int], steps: Collection[str]) -> list[Run]:
+    """Returns the last run of each step in each branch of these child orders, so a retried branch counts once."""
+    runs = _runs(who).filter(order_id__in=order_ids, step__in=steps, recovery=False)
+    last = runs.values("order__branch", "step").annotate(last=Max("id")).values("last")
+    return list(Run.objects.filter(id__in=last).only("step", "state", "warning"))
+
+
+class StepResult(NamedTuple):
+    id: int
+    root_id: int
+    order_id: int
+    step: str
+    state: str
+    warning: bool
+    recovery: bool
+
+
+def recent_step_results(who: Principal, workflow_id: int, count: int) -> list[StepResult]:
+    """Returns a workflow's last `count` runs, newest first."""
+    runs = newest_with(_runs(who), "workflow_id", [workflow_id]).values_list(*StepResult._fields)
+    return [StepResult._make(row) for row in runs[:count]]
+
+
+def usual_durations(runs: Iterable[Run]) -> dict[tuple[int, str], float]:
+    """Returns the seconds that the jobs of these runs usually take, by workflow id and job name."""
+    samples = defaultdict(list)
+    jobs = {(run.workflow_id, run.job) for run in runs}
+    for workflow, job, started_at, ended_at in reports.recent_successes(jobs, USUAL_SAMPLE):
+        samples[workflow, job].append((ended_at - started_at).total_seconds())
+    return {job: median(seconds) for job, seconds in samples.items() if len(seconds) >= LEAST_SAMPLE}

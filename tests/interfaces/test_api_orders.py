@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 
 from orchestration.models import Order, Run
-from orchestration.queries import indexes
+from orchestration.queries import paging
 
 
 def test_an_order_shows_all_that_scripts_rely_on(api):
@@ -133,7 +133,7 @@ def test_runs_meet_every_filter_given(api, order_of):
 @pytest.mark.parametrize("path", ["/orders", "/runs", "/errors", "/errors/groups", "/workflows"])
 def test_a_list_costs_the_same_queries_at_any_length(api, order_of, django_assert_max_num_queries, path):
     order_of("shop/idle", 30), order_of("shop/broken", 30), api.get(path)
-    with django_assert_max_num_queries(2):
+    with django_assert_max_num_queries(3):  # These read the token, the ids of the page, and its rows.
         assert api.get(path).json()["items"]
 
 
@@ -197,7 +197,7 @@ def test_a_real_run_is_listed_read_rerun_and_confirmed(flow):
 
 
 def test_filters_that_rarely_meet_give_partial_pages_that_add_up(api, order_of, orchmon, monkeypatch):
-    monkeypatch.setattr(indexes, "DEPTH", 3)
+    monkeypatch.setattr(paging, "SCAN_DEPTH", 3)
     order_of("shop/idle", 16)
     ids = list(Run.objects.order_by("id").values_list("id", flat=True))
     Run.objects.filter(id__in=ids[2::2]).update(job="second", workstation="far")

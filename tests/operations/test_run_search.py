@@ -1,28 +1,40 @@
 from datetime import UTC, datetime
+from functools import partial
 from itertools import product
 
-from orchestration.models import Run, Workflow
-from orchestration.queries import indexes
-from orchestration.queries.runs import RunSearch
+from orchestration.models import Run
+from orchestration.principal import SYSTEM
+from orchestration.queries import paging
+from orchestration.queries.runs import RunFilter, list_run_ids
 
 
 def test_whichever_index_leads_every_mix_of_filters_finds_the_same_runs(orchestrator, clock, monkeypatch):
-    monkeypatch.setattr(indexes, "DEPTH", 3)
+    monkeypatch.setattr(paging, "SCAN_DEPTH", 3)
     for name in "xyz":
         orchestrator.apply(f"workflow: {name}\njobs: {{a: 'true', b: 'true'}}\nsteps: [a, b]")
     for name, text in product("xyzx", ("", "no")):
         clock.advance(60)
         orchestrator.submit(name, 2), orchestrator.work(text)
-    runs, (x, y, _) = list(Run.objects.order_by("-id")), Workflow.objects.order_by("name").values_list("id", flat=True)
+    runs = list(Run.objects.select_related("workflow").order_by("-id"))
     middle = datetime.fromtimestamp(clock.seconds - 200, UTC)
-    choices = [None, 3], [None, [], [x], [x, y]], ["", "a"], ["", "succ", "abend"], ["", "here", "far"]
-    for order, workflows, job, state, station, (since, until) in product(*choices, [(None, middle), (middle, None)]):
-        lane, rest = RunSearch(order, workflows, job, state, station, since, until).plan()
-        assert list(lane.filter(rest)) == [
-            run
+    choices = (
+        [[], [3]],
+        [[], ["x"], ["x", "y"]],
+        [[], ["a"]],
+        [[], ["abend"], ["succ", "abend"]],
+        [[], ["here"], ["far"]],
+    )
+    for orders, workflows, jobs, states, stations, (since, until) in product(
+        *choices, [(None, middle), (middle, None)]
+    ):
+        wanted = RunFilter(orders, workflows, jobs, states, stations, since, until)
+        assert list(paging.all_items(partial(list_run_ids, SYSTEM, wanted))) == [
+            run.id
             for run in runs
-            if order in (None, run.order_id)
-            and (workflows is None or run.workflow_id in workflows)
-            and (job in ("", run.job) and state in ("", run.state) and station in ("", run.workstation))
+            if run.order_id in (orders or [run.order_id])
+            and run.workflow.name in (workflows or "xyz")
+            and run.job in (jobs or "ab")
+            and run.state in (states or [run.state])
+            and run.workstation in (stations or ["here"])
             and (run.created_at >= since if since else run.created_at < until)
         ]

@@ -1,18 +1,17 @@
 """Filters, paging, search, and what a page costs."""
 
+import json
 import re
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from console.pages import paging
-from console.pages.orders import selection
 from orchestration.db import sql
 from orchestration.models import ErrorEntry, Run
 from orchestration.operations import orders
 from orchestration.principal import Principal
-from orchestration.queries import indexes
+from orchestration.queries import order_list, paging
 
 NAMES = ("edi/in/read", "edi/send", "editor")
 
@@ -34,9 +33,9 @@ def test_a_flood_of_one_cause_hides_no_other_order(page_client, orchestrator):
     assert "80 connection refused edi/send › a" in page_client.text("/")
 
 
-@pytest.mark.parametrize("few", [selection.FEW, 0])
+@pytest.mark.parametrize("few", [order_list.FEW_ORDERS, 0])
 def test_folders_and_states_filter_by_either_route(page_client, orchestrator, monkeypatch, few):
-    monkeypatch.setattr(selection, "FEW", few)
+    monkeypatch.setattr(order_list, "FEW_ORDERS", few)
     read, send, other = (orchestrator.submit(name)[0] for name in NAMES)
     orchestrator.work()
     (opened,) = orchestrator.submit("edi/send")
@@ -66,7 +65,7 @@ def test_a_period_leaves_older_orders_out(page_client, orchestrator, clock):
     assert page_client.rows("/?since=1h") == recent
 
 
-@pytest.mark.parametrize("text", ["ÄPRIL", "file=Äpril", '"1"%', "TABLESPACE", "edi/se"])
+@pytest.mark.parametrize("text", ["ÄPRIL", "file=Äpril*", '"1"%', "TABLESPACE", "edi/se"])
 def test_search_finds_variables_errors_and_workflows(page_client, orchestrator, text):
     wanted = orchestrator.submit("edi/send", variables={"file": 'Äpril "1"%.csv'})
     orchestrator.work("tablespace is full")
@@ -76,7 +75,7 @@ def test_search_finds_variables_errors_and_workflows(page_client, orchestrator, 
 
 
 def test_search_says_how_far_back_it_looked_and_goes_on_from_there(page_client, orchestrator, monkeypatch):
-    monkeypatch.setattr(indexes, "DEPTH", 5)
+    monkeypatch.setattr(paging, "SCAN_DEPTH", 5)
     wanted = orchestrator.submit("editor", variables={"file": "needle"})
     newer = orchestrator.submit("editor", 5)
     assert f"back to number {newer[0]}" in page_client.text("/?q=needle")
@@ -85,7 +84,7 @@ def test_search_says_how_far_back_it_looked_and_goes_on_from_there(page_client, 
 
 
 def test_looking_back_leaps_over_what_does_not_match_but_only_so_far(page_client, orchestrator, monkeypatch):
-    monkeypatch.setattr(indexes, "DEPTH", 2), monkeypatch.setattr(paging, "LEAP", 5)
+    monkeypatch.setattr(paging, "SCAN_DEPTH", 2), monkeypatch.setattr(paging, "DEEP_SCAN_DEPTH", 5)
     wanted = orchestrator.submit("editor", 3, variables={"file": "needle"})
     newer, looking = orchestrator.submit("editor", 8), {"X-Looking": "back"}
     assert f'data-further="{newer[3]}"' in page_client.html("/?q=needle", **looking)
@@ -93,14 +92,14 @@ def test_looking_back_leaps_over_what_does_not_match_but_only_so_far(page_client
 
 
 def test_a_bulk_action_looks_further_than_a_page(page_client, orchestrator, monkeypatch):
-    monkeypatch.setattr(indexes, "DEPTH", 5)
+    monkeypatch.setattr(paging, "SCAN_DEPTH", 5)
     (wanted,) = orchestrator.submit("editor", variables={"file": "needle"})
     orchestrator.submit("editor", 5)
-    assert page_client.open("/orders/cancel/?q=needle&all=on")["ids"] == str(wanted)
+    assert list(json.loads(page_client.open("/orders/cancel/?q=needle&all=on")["shown"])) == [str(wanted)]
 
 
 def test_search_finds_a_workflows_orders_however_far_back(page_client, orchestrator, monkeypatch):
-    monkeypatch.setattr(indexes, "DEPTH", 5)
+    monkeypatch.setattr(paging, "SCAN_DEPTH", 5)
     by_name = orchestrator.submit("edi/send")
     orchestrator.submit("editor", 5)
     by_variable = orchestrator.submit("editor", variables={"file": "send.csv"})
@@ -194,7 +193,7 @@ def test_nonsense_in_a_url_is_never_a_server_error(page_client, orchestrator, va
         "/search/": "q",
         f"/orders/{order}/": "step",
         "/orders/cancel/": "id",
-        f"/orders/resume-one/?id={order}&": "at id",
+        f"/orders/resume/?id={order}&": "at id",
         "/orders/submit/": "workflow",
         "/runs/": "order workflow job state workstation since before",
         run: "line",
@@ -218,6 +217,6 @@ def test_nonsense_in_a_url_is_never_a_server_error(page_client, orchestrator, va
 def test_a_backlog_hides_no_other_running_order(page_client, orchestrator):
     orchestrator.apply("workflow: long\njobs: {a: x}\nsteps: [a]\n---\nworkflow: many\njobs: {a: x}\nsteps: [a]")
     (long,) = orchestrator.submit("long")
-    backlog = orchestrator.submit("many", paging.PAGE + 1)
-    assert page_client.rows("/") == [long, *backlog[::-1]][: paging.PAGE]
+    backlog = orchestrator.submit("many", paging.PAGE_SIZE + 1)
+    assert page_client.rows("/") == [long, *backlog[::-1]][: paging.PAGE_SIZE]
     assert long not in page_client.rows("/?workflow=many")

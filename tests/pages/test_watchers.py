@@ -6,8 +6,8 @@ from orchestration.db import time
 from orchestration.models import ErrorEntry, Rule, RuleRestart
 from orchestration.operations import rules, workstations
 from orchestration.principal import Principal
-from orchestration.queries import errors
-from orchestration.queries.errors import matching
+from orchestration.queries import rules as rule_queries
+from orchestration.queries.rules import matching
 
 
 @pytest.fixture
@@ -65,11 +65,11 @@ def test_the_last_probe_a_spent_limit_and_a_pause(page_client, orchestrator, ord
 
 
 def test_each_entry_is_paired_with_its_own_rules_also_where_two_ask_the_same(orchestrator, order, monkeypatch):
-    monkeypatch.setattr(errors, "MOST_COLUMNS", 3)
+    monkeypatch.setattr(rule_queries, "MOST_COLUMNS", 3)
     orchestrator.work("refused")
     orchestrator.submit("edi/out"), orchestrator.work("timed out")
     for name, text in zip("abcd", ("refused", "refused", "timed", "e"), strict=True):
         orchestrator.apply(f"restart_rule: {name}\nmatch: {{text: {text}}}")
     entries = ErrorEntry.objects.in_bulk()
-    pairs = errors.rules_matching(list(entries.values()), list(Rule.objects.all()))
+    pairs = rule_queries.rules_matching(list(entries.values()), list(Rule.objects.all()))
     assert sorted(f"{entries[entry].text[0]}{rule.name}" for entry, rule in pairs) == ["ra", "rb", "rd", "tc", "td"]

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import Q
 from django.http import HttpRequest
 
+from console.accounts.access import principal_of
 from orchestration.engine.states import OrderState
-from orchestration.models import ErrorEntry
 from orchestration.operations.actions import Action, Target
-from orchestration.queries.errors import containing, groups
+from orchestration.queries.errors import ErrorFilter, find_cause, orders_by_entry
 
 from .. import params
 from ..orders.selection import Selection
@@ -39,19 +38,18 @@ def chosen_by(request: HttpRequest, action: Action) -> Choice:
 
 def _all_that_match(request: HttpRequest, action: Action) -> Choice:
     """Takes every order that the monitor's filters select, except the rows that the viewer has unticked."""
-    page = Selection(request).page(MOST_AT_ONCE, action.states or list(OrderState))
+    page = Selection(request).ids_for_action(action.states or list(OrderState), MOST_AT_ONCE)
     unticked = set(params.numbers(request.GET.getlist("except")))
-    return Choice([number for number in page.ids if number not in unticked], cut=bool(page.before))
+    return Choice([number for number in page.items if number not in unticked], cut=bool(page.next))
 
 
 def _failures(request: HttpRequest) -> Choice:
     """Takes the ticked entries of the error list, or the entries of whole causes that match the page's search."""
-    if signatures := request.GET.getlist("signature"):
-        entries = ErrorEntry.objects.filter(signature__in=signatures)
-        if wanted := params.text(request, "q"):
-            entries = entries.filter(containing("text", wanted) | Q(order_id=params.id_in(wanted) or 0))
+    who = principal_of(request)
+    if signatures := params.texts(request, "signature"):
+        wanted = ErrorFilter(signatures=signatures, search=params.text(request, "q"))
     else:
-        entries = ErrorEntry.objects.filter(id__in=params.numbers(request.GET.getlist("entry")))
-    orders = dict(entries.order_by("id").values_list("id", "order_id")[:MOST_AT_ONCE])
-    cause = next(iter(groups(signature=signatures[0])), None) if len(signatures) == 1 else None
+        wanted = ErrorFilter(entries=params.numbers(request.GET.getlist("entry")))
+    orders = orders_by_entry(who, wanted, MOST_AT_ONCE)
+    cause = find_cause(who, signatures[0]) if len(signatures) == 1 else None
     return Choice(list(orders.values()), len(orders) == MOST_AT_ONCE, cause, {"entries": " ".join(map(str, orders))})

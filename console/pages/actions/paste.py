@@ -1,14 +1,13 @@
 """The dialog that restarts a pasted list of order ids."""
 
 from django import forms
-from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from console.accounts.access import principal_of, requires
-from orchestration.models import ErrorEntry
 from orchestration.operations import errors
 from orchestration.operations.actions import Target, find_action
+from orchestration.queries.errors import newest_entry_id
 
 from ..forms import DialogForm
 from .receipts import show_receipt
@@ -29,7 +28,7 @@ class PasteForm(DialogForm):
 
 @requires(RESTART.role)
 def dialog(request: HttpRequest) -> HttpResponse:
-    form = PasteForm(request, until_entry=ErrorEntry.objects.aggregate(last=Max("id"))["last"] or 0)
+    form = PasteForm(request, until_entry=newest_entry_id(principal_of(request)))
     if form.is_valid():
         given = form.cleaned_data
         with form.showing_refusals():

@@ -7,9 +7,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.defaultfilters import pluralize
 
-from orchestration.models import HistoryLine
+from console.accounts.access import principal_of
 from orchestration.operations.actions import Action
 from orchestration.operations.receipts import Receipt
+from orchestration.queries.orders import last_action
 from orchestration.queries.subjects import Subject
 
 from ..replies import done, done_with, refused
@@ -47,6 +48,6 @@ def show_receipt(
 
 def nothing_changed(request: HttpRequest, refusal: str, order_id: int | None) -> HttpResponse:
     """Adds what was last done to the order, because that is usually the reason."""
-    line = HistoryLine.objects.filter(order_id=order_id or 0).exclude(actor="").order_by("-id").first()
+    line = last_action(principal_of(request), order_id) if order_id else None
     last = f" At {clock(line.at, zone_of(request), seconds=True)}, {line.actor}: {line.message[:300]}" if line else ""
     return refused(f"Nothing was changed. {refusal}{last}")

@@ -1,61 +1,59 @@
 """The error list: its causes, and the entries of one."""
 
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from console.accounts.access import principal_of
 from orchestration.engine.states import Phase
-from orchestration.models import ErrorEntry
 from orchestration.queries import errors
-from orchestration.queries.indexes import lane_of
+from orchestration.queries.errors import ErrorFilter
+from orchestration.queries.rules import watchers
+from orchestration.queries.workflows import WorkflowIndex
 
-from .. import charts, paging, params
-from ..catalogue import Catalogue
+from .. import charts, params
 from ..context import frame_of
-from .watchers import watchers
-
-MOST_PAGES = 10_000
 
 
 def causes(request: HttpRequest) -> HttpResponse:
-    if signature := params.text(request, "signature"):
-        return entries(request, signature)
-    filters = (
-        params.text(request, "workflow"),
-        params.text(request, "job"),
-        params.choice(request, "phase", list(Phase)),
+    signatures = params.texts(request, "signature")
+    if len(signatures) == 1:
+        return entries(request, signatures[0])
+    frame, page_request = frame_of(request), params.page_request(request)
+    wanted = ErrorFilter(
+        workflows=params.texts(request, "workflow"),
+        jobs=params.texts(request, "job"),
+        phases=params.choices(request, "phase", list(Phase)),
+        signatures=signatures,
+        must_exist=False,
     )
-    skipped = min(params.number(request, "before") or 0, MOST_PAGES * paging.PAGE)
-    found = errors.groups(*filters, limit=paging.PAGE + 1, offset=skipped)
-    groups = found[: paging.PAGE]
-    if held := request.headers.get("X-Rows"):  # the counts go on changing, but no row changes its place
-        groups.sort(key=lambda group: held.find(group.signature) % (len(held) + 1))
-    watching = watchers([group.newest for group in groups], fresh=not frame_of(request).polling)
+    page = errors.list_causes(frame.who, wanted, page_request)
+    shown = page.items
+    if held := request.headers.get("X-Rows"):
+        # While the user works with the list, the counts go on changing but no row changes its place.
+        shown.sort(key=lambda cause: held.find(cause.signature) % (len(held) + 1))
+    watching = watchers(frame.who, [cause.newest for cause in shown], fresh=not frame.polling)
     context = {
-        "groups": list(zip(groups, charts.sparks(groups), watching, strict=True)),
-        "page": paging.Page([], skipped + paging.PAGE if len(found) > paging.PAGE else None),
-        "filtered": any(filters) or skipped,
+        "groups": list(zip(shown, charts.sparks(frame.who, shown), watching, strict=True)),
+        "page": page,
+        "filtered": any([wanted.workflows, wanted.jobs, wanted.phases, signatures, page_request.cursor]),
         "phases": {phase.value: phase.capitalize() for phase in Phase},
-        "names": [each.name for each in Catalogue().workflows.values()],
+        "names": WorkflowIndex(frame.who).names,
     }
     return render(request, "errors/causes.html", context)
 
 
 def entries(request: HttpRequest, signature: str) -> HttpResponse:
-    group = next(iter(errors.groups(signature=signature)), None)
-    lane = lane_of(ErrorEntry.objects.all(), "signature", signature)
-    if before := params.number(request, "before"):
-        lane = lane.filter(id__lt=before)
-    wanted = params.text(request, "q")
-    rest = errors.containing("text", wanted) | Q(order_id=params.id_in(wanted) or 0) if wanted else None
-    page = paging.page_of(lane, rest, leap=params.looking_back(request))
-    ids, waiting = paging.hold(page.ids, params.held_rows(request))
+    frame = frame_of(request)
+    cause = errors.find_cause(frame.who, signature)
+    wanted = ErrorFilter(signatures=[signature], search=params.text(request, "q"))
+    page = errors.list_entry_ids(frame.who, wanted, params.page_request(request), newest_first=True)
+    ids, waiting = params.rows_to_show(request, page.items)
     context = {
         "signature": signature,
-        "group": group,
-        "spark": charts.sparks([group])[0] if group else "",
-        "watcher": watchers([group.newest], fresh=not frame_of(request).polling)[0] if group else None,
-        "entries": ErrorEntry.objects.filter(id__in=ids).order_by("-id"),
+        "group": cause,
+        "spark": charts.sparks(frame.who, [cause])[0] if cause else "",
+        "watcher": watchers(frame.who, [cause.newest], fresh=not frame.polling)[0] if cause else None,
+        "entries": errors.entries_by_id(frame.who, ids),
         "page": page,
         "waiting": waiting,
     }
@@ -63,6 +61,5 @@ def entries(request: HttpRequest, signature: str) -> HttpResponse:
 
 
 def stack(request: HttpRequest, number: int) -> HttpResponse:
-    """Fetched when an entry is opened, since 50 stacks can be megabytes."""
-    text = ErrorEntry.objects.filter(id=number).values_list("run__stack", flat=True).first()
-    return render(request, "errors/stack.html", {"stack": text})
+    """A stack is fetched when its entry is opened, since a page of them can be megabytes."""
+    return render(request, "errors/stack.html", {"stack": errors.stack_of_entry(principal_of(request), number)})

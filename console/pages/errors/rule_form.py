@@ -11,17 +11,17 @@ from django.shortcuts import render
 from console.accounts.access import principal_of, requires
 from orchestration import language
 from orchestration.engine.states import Phase
-from orchestration.models import Rule
 from orchestration.operations import definitions
-from orchestration.principal import Role
-from orchestration.queries import errors
+from orchestration.principal import Principal, Role
+from orchestration.queries.errors import find_cause
+from orchestration.queries.rules import preview_matches, rule_exists
 
 from .. import params
 from ..replies import go_to
 
 MATCH = ("workflow", "job", "phase", "return_code", "text", "stack", "signature")
 SETTINGS = ("probe", "workstation", "every", "limit", "rate")
-MOST_COUNTED = 10_000
+MOST_COUNTED, EXAMPLES = 10_000, 3
 
 
 def _field(label: str, help_text: str = "", placeholder: str = "") -> forms.CharField:
@@ -50,6 +50,10 @@ class RuleForm(forms.Form):
 
     document: language.Document
 
+    def __init__(self, who: Principal, data: Any) -> None:
+        super().__init__(data, auto_id="dialog-%s")
+        self.who = who
+
     def clean(self) -> None:
         given = {name: value for name, value in self.cleaned_data.items() if value}
         if not (name := given.get("restart_rule")):
@@ -64,13 +68,14 @@ class RuleForm(forms.Form):
             for fault in faults.faults:
                 key = keys.get(fault.line or 0)
                 self.add_error(key if key in self.fields else None, fault.message)
-        if Rule.objects.filter(name=name, retired=False).exists():
+        if rule_exists(self.who, name):
             self.add_error("restart_rule", "There is already a rule with this name.")
 
 
 @requires(Role.ADMIN)
 def make(request: HttpRequest) -> HttpResponse:
-    form = RuleForm(request.POST or _suggestion(params.text(request, "signature")) or None, auto_id="dialog-%s")
+    who = principal_of(request)
+    form = RuleForm(who, request.POST or _suggestion(who, params.text(request, "signature")) or None)
     previewing = "preview" in request.POST
     if form.is_valid() and request.method == "POST" and not previewing:
         definitions.apply([form.document], principal_of(request))
@@ -79,9 +84,10 @@ def make(request: HttpRequest) -> HttpResponse:
     return render(request, template, {"form": form} | _matches(form))
 
 
-def _suggestion(signature: str) -> dict[str, Any]:
-    if not signature or not (entry := errors.entries(signature=signature).select_related("workflow").first()):
+def _suggestion(who: Principal, signature: str) -> dict[str, Any]:
+    if not (cause := find_cause(who, signature)):
         return {}
+    entry = cause.newest
     stem = "-".join(filter(None, [entry.workflow.name.rpartition("/")[2], entry.job]))[:80]
     return {
         "restart_rule": f"{stem}-{signature[:4]}",
@@ -97,6 +103,5 @@ def _matches(form: RuleForm) -> dict[str, Any]:
     rule = form.document.definition if hasattr(form, "document") else None
     if not isinstance(rule, language.RestartRule):
         return {}
-    matching = errors.matching(rule)
-    count = matching.values("id")[:MOST_COUNTED].count()
-    return {"rule": rule, "count": count, "cut": count == MOST_COUNTED, "examples": matching[:3]}
+    count, examples = preview_matches(form.who, rule, MOST_COUNTED, EXAMPLES)
+    return {"rule": rule, "count": count, "cut": count == MOST_COUNTED, "examples": examples}

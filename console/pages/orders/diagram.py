@@ -4,19 +4,21 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from django.db.models import Count, Max
-
 from orchestration.engine.graph import Node, StepGraph
 from orchestration.engine.state import StepStatus
 from orchestration.language import Fail, Finish, ForEach, Fork, If, Retry, show_duration
-from orchestration.models import Order, Run
+from orchestration.models import Order
+from orchestration.principal import Principal
+from orchestration.queries.orders import with_branch_descendants
+from orchestration.queries.runs import last_run_by_branch, last_run_by_step
 
 from ..looks import LOOKS, order_look, run_look
 from .graph import Graph, lay_out
 from .rows import name_of
 
 MOST_BOXES, MOST_IN_A_LIST, MOST_FAMILY = 120, 40, 60
-MOST_COUNTED = 200  # of a for_each's children
+# A step inside a for_each counts the runs of this many children.
+MOST_COUNTED = 200
 ARM_NAMES = {"steps": "", "jobs": "", "catch": "Catch", "then": "Then", "else": "Else"}
 
 
@@ -25,7 +27,7 @@ class Gap:
     """Steps that are left out of a long list."""
 
     count: int
-    key: str  # the nearest of them
+    key: str  # This is the key of the nearest of them.
 
 
 @dataclass
@@ -46,9 +48,9 @@ class Box:
     look: str = ""
     run: int | None = None
     runs: int = 0
-    counts: Counter[str] = field(default_factory=Counter)  # in a for_each: its children's last runs, by look
+    counts: Counter[str] = field(default_factory=Counter)  # In a for_each, this counts the children's last runs.
     here: bool = False
-    reachable: bool = False  # the order can be resumed at it
+    reachable: bool = False  # The order can be resumed at this step.
 
     @property
     def tally(self) -> list[tuple[str, str]]:
@@ -60,11 +62,11 @@ class Box:
 
 
 class Diagram:
-    """Of a large workflow, the part around `focus`."""
+    """Of a large workflow, it draws the part around `focus`."""
 
     def __init__(self, graph: StepGraph, focus: str = "") -> None:
         self.graph, self.boxes = graph, dict[str, Box]()
-        self._way = set(_ancestry(graph.nodes.get(focus)))
+        self._focus_path = set(_ancestry(graph.nodes.get(focus)))
         self.top = self._arm("", graph.steps)
 
     @property
@@ -72,7 +74,7 @@ class Diagram:
         return any(box.graph or (box.node.kind == "fork" and len(box.arms) > 2) for box in self.boxes.values())
 
     def _arm(self, name: str, nodes: list[Node]) -> Arm:
-        middle = next((place for place, node in enumerate(nodes) if node in self._way), None)
+        middle = next((place for place, node in enumerate(nodes) if node in self._focus_path), None)
         room = max(min(MOST_IN_A_LIST, MOST_BOXES - len(self.boxes)), 0 if middle is None else 1)
         start = max(0, min((middle or 0) - room // 8, len(nodes) - room))
         end = min(start + room, len(nodes))
@@ -87,7 +89,7 @@ class Diagram:
         box.arms = [
             self._arm(names[name], arm)
             for place, (name, arm) in enumerate(arms)
-            if place < MOST_IN_A_LIST or self._way.intersection(arm)
+            if place < MOST_IN_A_LIST or self._focus_path.intersection(arm)
         ]
         if len(box.arms) < len(arms):
             box.note = f"{len(box.arms)} of its {len(arms):,} branches are shown"
@@ -95,12 +97,13 @@ class Diagram:
             box.graph = lay_out({each.node: each for each in box.arms[0].boxes})
         return box
 
-    def paint(self, order: Order, can_resume: bool) -> None:
-        family = Run.objects.filter(order_id__in=self._family(order), recovery=False, step__in=list(self.boxes))
-        counts = dict(family.values("step").annotate(last=Max("id"), runs=Count("id")).values_list("last", "runs"))
-        for run in Run.objects.filter(id__in=counts).only("step", "state", "warning"):
+    def paint(self, who: Principal, order: Order, can_resume: bool) -> None:
+        """Marks each step with its last run. The runs of a fork's children belong in its branches."""
+        branches = {name for box in self.boxes.values() if box.node.kind == "fork" for name in box.node.arms}
+        family = with_branch_descendants(who, order, branches, MOST_FAMILY)
+        for run, count in last_run_by_step(who, family, list(self.boxes)):
             box = self.boxes[run.step]
-            box.look, box.run, box.runs = run_look(run), run.id, counts[run.id]
+            box.look, box.run, box.runs = run_look(run), run.id, count
         state = order.position
         for box in self.boxes.values():
             box.reachable = can_resume and box.node.home == state.home and box.node.kind not in ("fail", "finish")
@@ -109,26 +112,14 @@ class Diagram:
             if not here.look and (state.step_status is not StepStatus.BEFORE or here.node.job):
                 here.look = order_look(order.state, order.outcome)
 
-    def count(self, children: list[int]) -> None:
+    def count(self, who: Principal, children: list[int]) -> None:
         """Inside a for_each, a step has a run for each child. An item that was tried again counts once."""
         loops = [box for box in self.boxes.values() if box.node.kind == "for_each"]
         inside = {key for key, box in self.boxes.items() if any(each.node in _ancestry(box.node) for each in loops)}
-        runs = Run.objects.filter(order_id__in=children[:MOST_COUNTED], step__in=inside, recovery=False)
-        last = runs.values("order__branch", "step").annotate(last=Max("id")).values("last")
-        for run in Run.objects.filter(id__in=last).only("step", "state", "warning"):
+        for run in last_run_by_branch(who, children[:MOST_COUNTED], inside):
             self.boxes[run.step].counts[run_look(run)] += 1
         for loop in loops if len(children) > MOST_COUNTED else []:
             loop.note += f" · counts are of the {MOST_COUNTED} most urgent children"
-
-    def _family(self, order: Order) -> list[int]:
-        """The order, and its forks' children, whose runs belong in the branches. A for_each's are only counted."""
-        names = {name for box in self.boxes.values() if box.node.kind == "fork" for name in box.node.arms}
-        family = generation = [order.id]
-        while names and generation and len(family) < MOST_FAMILY:
-            children = Order.objects.filter(parent_id__in=generation, branch__in=names).order_by("-id")
-            generation = list(children.values_list("id", flat=True)[:MOST_FAMILY])
-            family = family + generation
-        return family
 
 
 def _arm_names(block: Node) -> dict[str, str]:

@@ -1,31 +1,36 @@
 """The monitor: counts that are also the filters, the largest cause of failure, and the orders."""
 
-from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from orchestration.db import sql, time
-from orchestration.engine.states import FINAL, LEGAL, OrderState
-from orchestration.models import Order
-from orchestration.queries import errors
+from console.accounts.access import principal_of
+from orchestration.db import time
+from orchestration.engine.states import OrderState
+from orchestration.queries.counts import ended_since
+from orchestration.queries.errors import Cause, largest_causes
+from orchestration.queries.order_list import ALL_STATES, FINAL_STATES, OPEN_STATES
+from orchestration.queries.orders import order_exists
+from orchestration.queries.paging import PAGE_SIZE
+from orchestration.queries.rules import watchers
+from orchestration.queries.workstations import slots_in_use
 
-from .. import charts, paging, params
+from .. import charts, params
+from ..actions.buttons import bulk_actions
 from ..context import Frame, frame_of
-from ..errors.watchers import watchers
-from ..sharing import Shared
-from ..workstations import look_of, slots_in_use
+from ..folders import folder_tree
+from ..looks import workstation_look
 from .rows import rows_of
-from .selection import URGENCY, Selection
+from .selection import Selection
 
 MOST_SUGGESTIONS = 5
-_all_causes = Shared(errors.groups)
 
 
 @dataclass(slots=True)
-class Filter:
+class FilterLink:
     link: str
     name: str
     count: str
@@ -35,105 +40,105 @@ class Filter:
 
 def monitor(request: HttpRequest) -> HttpResponse:
     frame, chosen = frame_of(request), Selection(request)
-    causes = _causes(chosen, frame) if not chosen.narrowed and chosen.state in ("", OrderState.FAILED) else []
+    orders = chosen.orders
+    shows_cause = not (chosen.q or orders.needs_scan) and chosen.state in ([], [OrderState.FAILED])
+    causes = _causes(chosen, frame) if shows_cause else []
     page = chosen.overview(causes) if chosen.is_overview else chosen.page()
-    ids, waiting = paging.hold(page.ids, params.held_rows(request))
+    ids, waiting = params.rows_to_show(request, page.items)
     context = {
         "chosen": chosen,
         "page": page,
-        "rows": rows_of(ids, chosen.catalogue, frame.workstations),
+        "rows": rows_of(ids, orders.index, frame.workstations),
         "waiting": waiting,
         "states": _states(chosen, frame),
         "folders": _folders(chosen),
         "workstations": _workstations(chosen, frame),
-        "periods": paging.PERIODS,
-        "bulk": [action for action in ("resume", "suspend", "cancel") if LEGAL[action].intersection(chosen.states)],
+        "periods": params.PERIODS,
+        "workflow_names": orders.index.names,
+        "any_orders": bool(orders.index.counts.counts),
+        "bulk": bulk_actions(frame.who, orders.states),
         "more_links": _more_links(chosen),
     }
     if causes:
-        others = chosen.counts[OrderState.FAILED] - causes[0].count if len(causes) > 1 else 0
-        context |= {"largest": causes[0], "spark": charts.sparks(causes[:1])[0], "others": others}
-        context["watcher"] = watchers([causes[0].newest], fresh=not frame.polling)[0]
+        others = orders.counts.by_state()[OrderState.FAILED] - causes[0].count if len(causes) > 1 else 0
+        context |= {"largest": causes[0], "spark": charts.sparks(frame.who, causes[:1])[0], "others": others}
+        context["watcher"] = watchers(frame.who, [causes[0].newest], fresh=not frame.polling)[0]
     return render(request, "orders/monitor.html", context | (_suggestions(chosen, frame) if chosen.q else {}))
 
 
 def search(request: HttpRequest) -> HttpResponse:
-    """An order's id leads straight to it; any other text to the monitor."""
-    if (number := params.number(request, "q")) and Order.objects.filter(id=number).exists():
+    """An order's id leads straight to that order, and any other text to the monitor."""
+    if (number := params.number(request, "q")) and order_exists(principal_of(request), number):
         return redirect(f"/orders/{number}/")
     return redirect(params.link("/", state="all", q=params.text(request, "q")))
 
 
-def _causes(chosen: Selection, frame: Frame) -> list[errors.Group]:
-    """Those of the chosen workflows, the largest first."""
-    if not chosen.counts[OrderState.FAILED]:
+def _causes(chosen: Selection, frame: Frame) -> list[Cause]:
+    """Returns the causes in the selected workflows, the largest first."""
+    selected = chosen.orders.workflow_ids
+    if not chosen.orders.index.counts.by_state(selected)[OrderState.FAILED]:
         return []
-    found = _all_causes.get(fresh=not frame.polling)
-    return [each for each in found if chosen.workflows is None or each.newest.workflow_id in chosen.workflows]
+    found = largest_causes(frame.who, fresh=not frame.polling)
+    return [each for each in found if selected is None or each.newest.workflow_id in selected]
 
 
-def _states(chosen: Selection, frame: Frame) -> list[Filter]:
-    counts, today = chosen.counts, _ended_today(chosen, frame)
-    opened = Filter(chosen.link(state=""), "Open", f"{sum(counts[each] for each in URGENCY):,}", not chosen.state)
-    everything = Filter(chosen.link(state="all"), "All", f"{counts.total():,}", chosen.state == "all")
-    shown = {each: f"today {today[each]:,}" if each in FINAL else f"{counts[each]:,}" for each in OrderState}
-    each_state = [Filter(chosen.link(state=each), "", shown[each], chosen.state == each, each) for each in OrderState]
-    return [opened, *each_state, everything]
+def _states(chosen: Selection, frame: Frame) -> list[FilterLink]:
+    counts = chosen.orders.counts
+    by_state = counts.by_state()
 
+    def count_of(states: Collection[str]) -> str:
+        more = "+" if any(state in counts.incomplete for state in states) else ""
+        return f"{sum(by_state[state] for state in states):,}{more}"
 
-def _ended_today(chosen: Selection, frame: Frame) -> Counter[str]:
-    midnight = time.now().astimezone(frame.zone).replace(hour=0, minute=0, second=0, microsecond=0)
-    only = "" if chosen.workflows is None else "AND workflow_id IN {ids}"
-    rows = sql.query(
-        f"""SELECT name, CAST(sum(count) AS bigint) FROM orchestration_ordercount
-            WHERE hour >= {int(midnight.timestamp() // 3600)} {only} GROUP BY name""",
-        *([] if chosen.workflows is None else [chosen.workflows]),
-    )
-    found = Counter(dict(rows))
-    return Counter(finished=found["successful"] + found["unsuccessful"], cancelled=found["cancelled"])
-
-
-def _folders(chosen: Selection) -> list[Filter]:
-    """A second click on the chosen one lets go of it."""
+    shown = {state: count_of([state]) for state in ALL_STATES}
+    if not chosen.orders.needs_scan:
+        midnight = time.now().astimezone(frame.zone).replace(hour=0, minute=0, second=0, microsecond=0)
+        today = ended_since(frame.who, midnight, chosen.orders.workflow_ids)
+        shown |= {state: f"today {today[state]:,}" for state in FINAL_STATES}
     return [
-        Filter(
-            chosen.link(folder=each.path.rpartition("/")[0] if here else each.path, workflow=""),
-            each.name,
-            f"{each.size:,}",
-            here,
-            f"depth-{each.depth}",
-        )
-        for each in chosen.catalogue.folders(chosen.catalogue.by_workflow(chosen.states), chosen.folder)
-        for here in [each.path == chosen.folder]
+        FilterLink(chosen.link(state=""), "Open", count_of(OPEN_STATES), not chosen.state),
+        *(FilterLink(chosen.link(state=each), "", shown[each], each in chosen.state, each) for each in ALL_STATES),
+        FilterLink(chosen.link(state="all"), "All", count_of(ALL_STATES), "all" in chosen.state),
     ]
 
 
-def _workstations(chosen: Selection, frame: Frame) -> list[Filter]:
-    used = slots_in_use()
-    return [
-        Filter(
-            chosen.link(workstation="" if here else each.name),
-            each.name,
-            f"{used[each.name]} / {each.slots}",
-            here,
-            "" if each.takes_work else look_of(each),
-        )
-        for each in frame.workstations
-        for here in [each.name == chosen.workstation]
-        if each.state != each.State.STOPPED
-    ]
+def _folders(chosen: Selection) -> list[FilterLink]:
+    """A second click on the chosen folder leads to its parent."""
+    orders = chosen.orders
+    # Without a search, the folders beside the chosen one keep their counts.
+    counts = orders.counts if chosen.q or orders.needs_scan else orders.index.counts
+    more = "+" if any(state in counts.incomplete for state in orders.states) else ""
+    links = []
+    for folder in folder_tree(orders.index, counts.by_workflow(orders.states), next(iter(chosen.folder), "")):
+        is_chosen = folder.path in chosen.folder
+        link = chosen.link(folder=folder.path.rpartition("/")[0] if is_chosen else folder.path, workflow="")
+        links.append(FilterLink(link, folder.name, f"{folder.size:,}{more}", is_chosen, f"depth-{folder.depth}"))
+    return links
 
 
-def _more_links(chosen: Selection) -> list[Filter]:
-    """An overview shows a share of each state, and leads to the rest."""
-    if not chosen.is_overview or (chosen.total or 0) <= paging.PAGE:
+def _workstations(chosen: Selection, frame: Frame) -> list[FilterLink]:
+    used, links = slots_in_use(frame.who), []
+    for each in frame.workstations:
+        if each.state != each.State.STOPPED:
+            is_chosen = each.name in chosen.workstation
+            link = chosen.link(workstation="" if is_chosen else each.name)
+            look = "" if each.takes_work else workstation_look(each)
+            links.append(FilterLink(link, each.name, f"{used[each.name]} / {each.slots}", is_chosen, look))
+    return links
+
+
+def _more_links(chosen: Selection) -> list[FilterLink]:
+    """The overview shows a share of each state, and these links lead to the rest."""
+    if not chosen.is_overview or (chosen.total or 0) <= PAGE_SIZE:
         return []
-    counts = chosen.counts
-    return [Filter(chosen.link(state=each), each, f"{counts[each]:,}", False) for each in URGENCY if counts[each]]
+    counts = chosen.orders.counts.by_state()
+    return [
+        FilterLink(chosen.link(state=each), each, f"{counts[each]:,}", False) for each in OPEN_STATES if counts[each]
+    ]
 
 
 def _suggestions(chosen: Selection, frame: Frame) -> dict[str, Any]:
-    """Workflows and causes that match a search, however old their orders are."""
+    """Returns the workflows and causes that match a search, however old their orders are."""
     causes = [each for each in _causes(chosen, frame) if chosen.q.casefold() in each.newest.text.casefold()]
-    workflows = [each.name for each in chosen.catalogue.containing(chosen.q) if not each.retired]
+    workflows = [each.name for each in chosen.orders.index.search(chosen.q) if not each.retired]
     return {"found_causes": causes[:MOST_SUGGESTIONS], "found_workflows": workflows[:MOST_SUGGESTIONS]}

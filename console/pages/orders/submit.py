@@ -10,7 +10,8 @@ from orchestration.models import Workflow
 from orchestration.operations.submit import LONGEST_KEY, Submission
 from orchestration.operations.submit import submit as submit_orders
 from orchestration.principal import Role
-from orchestration.queries.definitions import workflow_named
+from orchestration.queries.definitions import get_workflow
+from orchestration.queries.workflows import workflow_names
 
 from .. import params
 from ..forms import VariablesForm
@@ -38,10 +39,10 @@ class SubmitForm(VariablesForm):
 
 @requires(Role.OPERATOR)
 def submit(request: HttpRequest) -> HttpResponse:
-    names = Workflow.objects.filter(retired=False).order_by("name").values_list("name", flat=True)
+    names = workflow_names(principal_of(request))
     if not (name := params.text(request, "workflow")):
         return render(request, "orders/submit.html", {"names": names})
-    workflow = workflow_named(name)
+    workflow = get_workflow(principal_of(request), name)
     form = SubmitForm(request, workflow)
     with timezone.override(zone_of(request)):  # only to read the start time
         valid = form.is_valid()

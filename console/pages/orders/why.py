@@ -11,16 +11,16 @@ from orchestration.engine.state import UNLIMITED, Admission, ChildCounts, Failur
 from orchestration.engine.states import FAILED_RUN, OrderState, Phase
 from orchestration.language import Retry
 from orchestration.models import Order
+from orchestration.queries.order_context import OrderContext, RunSummary
 
 from ..params import link, workflow_link
 from ..times import took, until
-from .surroundings import Glance, Surroundings
 
 
 @dataclass(slots=True)
 class Why:
     words: str
-    output: str = ""  # a job's own words
+    output: str = ""  # These are a job's own words.
     link: str = ""
     link_text: str = ""
     progress: int | None = None
@@ -36,25 +36,25 @@ class Why:
         return SafeString(f"{'' if self.progress is None else bar}{escape(self.words)}{output}{more}")
 
 
-def why(order: Order, around: Surroundings) -> Why:
+def why(order: Order, context: OrderContext) -> Why:
     state = order.position
     if state.cancelled or state.suspended:
-        return _stopped(order, around)
+        return _stopped(order, context)
     if order.ended_at:
         return _ended(order)
     if order.state == OrderState.FAILED and state.failure:
         return _failed(order, state.failure)
     if state.runs:
-        return _running(order, around)
+        return _running(order, context)
     return (
-        _turn(order, around)
-        or _delay(order, around)
+        _turn(order, context)
+        or _delay(order, context)
         or (_children(order, state.children) if state.children else Why("About to go on"))
     )
 
 
-def _stopped(order: Order, around: Surroundings) -> Why:
-    actor, message = around.stopped_by.get(order.id, ("", ""))
+def _stopped(order: Order, context: OrderContext) -> Why:
+    actor, message = context.stopped_by.get(order.id, ("", ""))
     reason = message.partition(": ")[2]
     who = f"by {actor}" + (f": {reason}" if reason else "") if actor else "with its parent"
     if order.state in (OrderState.SUSPENDED, OrderState.CANCELLED):
@@ -90,10 +90,10 @@ def _failed(order: Order, failure: Failure) -> Why:
     return Why(words) if failure.text.lower() == failure.what.lower() else Why(f"{words}:", failure.text)
 
 
-def _running(order: Order, around: Surroundings) -> Why:
-    state, live = order.position, [run for run in around.runs[order.id] if run.state in ("ready", "running")]
+def _running(order: Order, context: OrderContext) -> Why:
+    state, live = order.position, [run for run in context.runs[order.id] if run.state in ("ready", "running")]
     for run in live:
-        if run.state == "ready" and (stranded := _stranded(run, around)):
+        if run.state == "ready" and (stranded := _stranded(run, context)):
             return stranded
     if len(live) != 1 or state.runs > 1:
         return Why(
@@ -119,8 +119,8 @@ def _running(order: Order, around: Surroundings) -> Why:
     return Why(f"{what} {run.workstation}{broken}")
 
 
-def _stranded(run: Glance, around: Surroundings) -> Why | None:
-    serving = [each for each in around.workstations if each.serves(run.target)]
+def _stranded(run: RunSummary, context: OrderContext) -> Why | None:
+    serving = [each for each in context.workstations if each.serves(run.target)]
     if any(each.takes_work for each in serving):
         return None
     online = any(each.online for each in serving)
@@ -131,16 +131,16 @@ def _stranded(run: Glance, around: Surroundings) -> Why | None:
     return Why("Cannot start:", link="/workstations/", link_text=cause)
 
 
-def _turn(order: Order, around: Surroundings) -> Why | None:
+def _turn(order: Order, context: OrderContext) -> Why | None:
     state = order.position
     if state.start is Start.HELD:
-        workflow = around.catalogue.workflows[order.workflow_id]
+        workflow = context.index.workflows[order.workflow_id]
         text = f"is disabled ({workflow.disabled_because})"
         return Why("Its workflow", link=workflow_link(workflow.name), link_text=text)
     if state.pending:
-        return Why(f"Starts {until(around.timers[order.id].get(START, order.start_at))}")
+        return Why(f"Starts {until(context.timers[order.id].get(START, order.start_at))}")
     if state.admission is Admission.BEHIND:
-        head, its_state = around.heads.get(order.line or "", (0, ""))
+        head, its_state = context.heads.get(order.line or "", (0, ""))
         stuck = f", which is {its_state}" if its_state in (OrderState.FAILED, OrderState.SUSPENDED) else ""
         return Why("Serial: behind", "", f"/orders/{head}/", f"{head}{stuck}") if head else Why("Serial: next in line")
     if state.admission is Admission.QUEUED and state.places == UNLIMITED:
@@ -150,8 +150,8 @@ def _turn(order: Order, around: Surroundings) -> Why | None:
     return None
 
 
-def _delay(order: Order, around: Surroundings) -> Why | None:
-    state, nodes, timers = order.position, order.graph.nodes, around.timers[order.id]
+def _delay(order: Order, context: OrderContext) -> Why | None:
+    state, nodes, timers = order.position, order.graph.nodes, context.timers[order.id]
     if state.step_status is StepStatus.RETRYING and state.failure and RETRY in timers:
         block = nodes[state.retrying].step
         most = f" of {block.tries:,}" if isinstance(block, Retry) and block.tries else ""
@@ -163,7 +163,7 @@ def _delay(order: Order, around: Surroundings) -> Why | None:
             if step_state
             else f"of {job}"
         )
-        texts = [run.text for run in around.runs[order.id] if run.step == key and run.state in FAILED_RUN and run.text]
+        texts = [run.text for run in context.runs[order.id] if run.step == key and run.state in FAILED_RUN and run.text]
         return Why(f"Rerun {which} {until(timers[key])}" + (":" if texts else ""), texts[-1] if texts else "")
     return None
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from django.utils.safestring import SafeString
 
-from orchestration.db import sql
 from orchestration.models import Workflow
+from orchestration.principal import Principal
+from orchestration.queries.runs import recent_step_results
 
 from ..looks import LOOKS
 from ..tags import icon
@@ -18,21 +19,16 @@ WORST_FIRST = ["abend", "fail", "lost", "running", "ready", "cancelled", "warnin
 @dataclass
 class Grid:
     orders: list[int]
-    steps: list[tuple[str, SafeString]]  # each with its cells
+    steps: list[tuple[str, SafeString]]  # Each step comes with its row of cells.
     more_steps: int
 
 
-def grid_of(workflow: Workflow) -> Grid | None:
+def grid_of(who: Principal, workflow: Workflow) -> Grid | None:
     """A cell is a step's last run. Where children ran the step, it is the worst of theirs."""
-    runs = sql.query(
-        f"""SELECT id, root_id, order_id, step, state, warning, recovery FROM orchestration_run
-            WHERE workflow_id IN (%s, 0) ORDER BY workflow_id DESC, id DESC LIMIT {MOST_RUNS}""",
-        workflow.id,
-    )
     last: dict[tuple[int, str], dict[int, tuple[str, int]]] = defaultdict(dict)
-    for id, root, order, step, state, warning, recovery in runs:
-        if not recovery:
-            last[root, step].setdefault(order, ("warning" if warning else state, id))
+    for run in recent_step_results(who, workflow.id, MOST_RUNS):
+        if not run.recovery:
+            last[run.root_id, run.step].setdefault(run.order_id, ("warning" if run.warning else run.state, run.id))
     orders = sorted({root for root, _ in last})[-MOST_ORDERS:]
     if not orders:
         return None

@@ -6,17 +6,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from orchestration.engine.states import RunState
-from orchestration.models import Run, Workflow
-from orchestration.queries.runs import RunSearch
+from orchestration.models import Run
+from orchestration.queries.definitions import find_workflow
+from orchestration.queries.runs import RunFilter, list_run_ids, runs_by_id, usual_durations
+from orchestration.queries.workflows import WorkflowIndex
 
-from .. import paging, params
-from ..catalogue import Catalogue
+from .. import params
 from ..context import frame_of
 from ..looks import LOOKS, run_look
 from .grid import grid_of
-from .usual import usual_durations
 
-SLOW = 2  # times the usual, and at least a second more
+# A run is slow if it takes this many times the usual, and at least a second more.
+SLOW = 2
 
 
 @dataclass
@@ -34,32 +35,32 @@ class Row:
 
 
 def listing(request: HttpRequest) -> HttpResponse:
-    name = params.text(request, "workflow")
-    workflow = Workflow.objects.filter(name=name).first() if name else None
-    search = RunSearch(
-        order=params.number(request, "order"),
-        workflows=[workflow.id if workflow else 0] if name else None,
-        job=params.text(request, "job"),
-        state=params.choice(request, "state", list(RunState)),
-        workstation=params.text(request, "workstation"),
-        since=paging.start_of(params.choice(request, "since", paging.PERIODS)),
-        before=params.number(request, "before"),
+    who = frame_of(request).who
+    wanted = RunFilter(
+        orders=params.numbers(params.texts(request, "order")),
+        workflows=params.texts(request, "workflow"),
+        jobs=params.texts(request, "job"),
+        states=params.choices(request, "state", list(RunState)),
+        workstations=params.texts(request, "workstation"),
+        since=params.since(request),
+        must_exist=False,
     )
-    page = paging.page_of(*search.plan(), leap=params.looking_back(request))
-    ids, waiting = paging.hold(page.ids, params.held_rows(request))
-    runs = Run.objects.filter(id__in=ids).select_related("workflow").defer("stack", "context", "active")
-    usual = usual_durations(runs := runs.order_by("-id"))
+    page = list_run_ids(who, wanted, params.page_request(request))
+    ids, waiting = params.rows_to_show(request, page.items)
+    runs = runs_by_id(who, ids)
+    usual = usual_durations(runs)
+    workflow = find_workflow(who, wanted.workflows[0]) if len(wanted.workflows) == 1 else None
     context = {
         "rows": [Row(run, run_look(run), usual.get((run.workflow_id, run.job))) for run in runs],
         "page": page,
         "waiting": waiting,
-        "filtered": any(vars(search).values()),
-        "order": search.order,
-        "names": [each.name for each in Catalogue().workflows.values()],
+        "filtered": any(vars(wanted).values()),
+        "orders": wanted.orders,
+        "names": WorkflowIndex(who).names,
         "stations": [each.name for each in frame_of(request).workstations],
         "states": {state.value: LOOKS[state].word for state in RunState},
-        "periods": paging.PERIODS,
+        "periods": params.PERIODS,
         "workflow": workflow,
-        "grid": grid_of(workflow) if workflow else None,
+        "grid": grid_of(who, workflow) if workflow else None,
     }
     return render(request, "runs/list.html", context)

@@ -7,49 +7,53 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 
+from console.accounts.access import principal_of
 from orchestration.models import Run
-from orchestration.queries import logs
-from orchestration.queries.logs import Line
-from orchestration.queries.orders import run_numbered
+from orchestration.principal import Principal
+from orchestration.queries.logs import Line, RunLog
+from orchestration.queries.runs import get_run
 
 from .. import params
 from .terminal import shown
 
-LINES, CHARACTERS = 400, 500_000  # in one piece
-SEARCHED_LINES, SEARCHED_CHARACTERS = 30_000, 4_000_000  # by one request; the browser then asks for the next stretch
+# One piece holds at most this much.
+LINES, CHARACTERS = 400, 500_000
+# One request searches this much, and the browser then asks for more.
+SEARCHED_LINES, SEARCHED_CHARACTERS = 30_000, 4_000_000
 MOST_HITS = 200
 
 
-def opening(run: Run, line: int | None) -> dict[str, Any]:
-    """The end of the log, or the lines around `line`."""
-    piece = _onward(run, max(1, line - LINES // 8)) if line else _end(run)
-    piece = piece if piece["lines"] or piece["last"] or not line else _end(run)
+def opening(who: Principal, run: Run, line: int | None) -> dict[str, Any]:
+    """Returns the end of the log, or the lines around `line`."""
+    piece = _onward(who, run, max(1, line - LINES // 8)) if line else _end(who, run)
+    piece = piece if piece["lines"] or piece["last"] or not line else _end(who, run)
     first = next(iter(piece["lines"] + piece["last"]), None)
     return piece | {"earlier": first.number if first and first.number != "1" else None}
 
 
 def lines(request: HttpRequest, number: int) -> HttpResponse:
-    run, start = run_numbered(number), params.number(request, "from") or 1
+    who = principal_of(request)
+    run, start = get_run(who, number), params.number(request, "from") or 1
     if before := params.number(request, "before"):
-        found = logs.lines_before(run.id, LINES, before)
+        found = RunLog(who, run.id).lines_before(LINES, before)
         piece = {"lines": shown(found), "earlier": found[0].number if found and found[0].number > 1 else None}
     else:
-        piece = _onward(run, start)
-        if piece["later"] and "follow" in request.GET:  # the job writes faster than anyone reads
-            piece = _end(run, start)
+        piece = _onward(who, run, start)
+        if piece["later"] and "follow" in request.GET:  # The job writes faster than anyone reads.
+            piece = _end(who, run, start)
     return render(request, "runs/lines.html", piece | {"run": run})
 
 
-def _onward(run: Run, start: int) -> dict[str, Any]:
-    rest = logs.lines_from(run.id, start)
+def _onward(who: Principal, run: Run, start: int) -> dict[str, Any]:
+    rest = RunLog(who, run.id).lines_from(start)
     found = list(_at_most(rest, LINES, CHARACTERS))
     if following := next(rest, None):
         return {"lines": shown(found), "last": [], "later": following.number}
     return _tail(run, found, start)
 
 
-def _end(run: Run, start: int | None = None) -> dict[str, Any]:
-    found = [line for line in logs.lines_before(run.id, LINES) if line.number >= (start or 1)]
+def _end(who: Principal, run: Run, start: int | None = None) -> dict[str, Any]:
+    found = [line for line in RunLog(who, run.id).lines_before(LINES) if line.number >= (start or 1)]
     skipped = found[0].number - start if found and start else 0
     return _tail(run, found, start or 1) | {"skipped": skipped, "skipped_from": start}
 
@@ -70,11 +74,12 @@ def _at_most(found: Iterable[Line], count: int, characters: int) -> Iterator[Lin
 
 
 def search(request: HttpRequest, number: int) -> HttpResponse:
-    run, wanted, start = run_numbered(number), params.text(request, "q"), params.number(request, "from") or 1
+    who = principal_of(request)
+    run, wanted, start = get_run(who, number), params.text(request, "q"), params.number(request, "from") or 1
     if not wanted:
         return HttpResponse()
     rest, hits, room = (
-        logs.lines_from(run.id, start),
+        RunLog(who, run.id).lines_from(start),
         [],
         MOST_HITS - (params.number(request, "found") or 0) % MOST_HITS,
     )
@@ -97,6 +102,7 @@ def search(request: HttpRequest, number: int) -> HttpResponse:
 
 
 def download(request: HttpRequest, number: int) -> StreamingHttpResponse:
-    run = run_numbered(number)
+    who = principal_of(request)
+    run = get_run(who, number)
     headers = {"Content-Disposition": f'attachment; filename="run-{run.id}.log"'}
-    return StreamingHttpResponse(logs.text(run.id), content_type="text/plain; charset=utf-8", headers=headers)
+    return StreamingHttpResponse(RunLog(who, run.id).text(), content_type="text/plain; charset=utf-8", headers=headers)

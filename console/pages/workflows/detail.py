@@ -7,11 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from console.accounts.access import principal_of
 from orchestration.engine.states import OrderState
 from orchestration.language import Job, show_duration
-from orchestration.models import AuditLine, Version, Workflow
-from orchestration.queries.definitions import workflow_named
-from orchestration.queries.orders import counts
+from orchestration.models import Workflow
+from orchestration.queries.counts import orders_in_each_state
+from orchestration.queries.definitions import find_version, get_workflow, recent_changes, versions_around
 from orchestration.refusals import NotFound
 
 from .. import charts, params
@@ -24,16 +25,17 @@ RECOVERIES = {"continue": "continue", "restart": "rerun there", "failover": "rer
 
 
 def detail(request: HttpRequest, name: str) -> HttpResponse:
-    workflow = workflow_named(name, retired_too=True)
+    who = principal_of(request)
+    workflow = get_workflow(who, name, retired_too=True)
     if "version" in request.GET:
         return render(request, "workflows/versions.html", _versions(request, workflow))
     definition, now = workflow.graph.workflow, timezone.now()
     diagram = Diagram(workflow.graph, params.text(request, "step"))
     drawn = {box.node.job for box in diagram.boxes.values()}
-    # In the steps' sequence, since PostgreSQL does not keep that of a document's keys.
+    # The jobs are listed in the order of the steps, since PostgreSQL does not keep that of a document's keys.
     named = dict.fromkeys([*(node.job for node in workflow.graph.nodes.values() if node.job), *sorted(definition.jobs)])
     jobs = [job for job in named if len(named) <= MOST_JOBS or job in drawn][:MOST_JOBS]
-    tally = counts([workflow.id])
+    counts = orders_in_each_state(who, [workflow.id])
     context = {
         "workflow": workflow,
         "definition": definition,
@@ -45,8 +47,8 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
             (each, [in_zone(time, each.timezone) for time in islice(each.times_after(now), NEXT_TIMES)])
             for each in ([] if workflow.retired else definition.schedule[:MOST_VERSIONS])
         ],
-        "counts": [(state.value, tally[state]) for state in OrderState if tally[state]],
-        "day": charts.last_day([workflow.id]),
+        "counts": [(state.value, counts[state]) for state in OrderState if counts[state]],
+        "day": charts.last_day(who, [workflow.id]),
     }
     return render(request, "workflows/detail.html", context)
 
@@ -65,17 +67,16 @@ def _recovery(job: Job) -> str:
 
 
 def _versions(request: HttpRequest, workflow: Workflow) -> dict[str, Any]:
-    versions = Version.objects.filter(kind="workflow", name=workflow.name).defer("data").order_by("-number")
-    number = params.number(request, "version")
-    chosen = (versions.filter(number=number) if number else versions).first()
+    who, number = principal_of(request), params.number(request, "version")
+    chosen = find_version(who, workflow, number or None)
     if chosen is None:
         raise NotFound(f"The workflow {workflow.name} has no version {number}.")
-    other = versions.filter(number=params.number(request, "against") or chosen.number - 1).first()
+    other = find_version(who, workflow, params.number(request, "against") or chosen.number - 1)
     return {
         "workflow": workflow,
         "chosen": chosen,
         "other": other,
         "differences": differences(other.source, chosen.source) if other else [],
-        "versions": versions.defer("source").filter(number__lte=chosen.number + MOST_VERSIONS // 2)[:MOST_VERSIONS],
-        "changes": AuditLine.objects.filter(subject=workflow.name).order_by("-id")[:MOST_VERSIONS],
+        "versions": versions_around(who, workflow, chosen.number, MOST_VERSIONS),
+        "changes": recent_changes(who, workflow, MOST_VERSIONS),
     }

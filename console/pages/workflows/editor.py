@@ -9,7 +9,7 @@ from orchestration import language
 from orchestration.models import Version
 from orchestration.operations import definitions
 from orchestration.principal import Role
-from orchestration.queries.definitions import newest
+from orchestration.queries.definitions import newest_version
 
 from .. import params
 from ..forms import plain_newlines
@@ -28,7 +28,8 @@ HOMES = {"workflow": "/workflows/", "restart_rule": "/errors/rules/", "notificat
 
 
 def _stored(request: HttpRequest) -> Version:
-    return newest(params.text(request, "name"), params.choice(request, "kind", HOMES) or "workflow")
+    kind = params.choice(request, "kind", HOMES) or "workflow"
+    return newest_version(principal_of(request), params.text(request, "name"), kind)
 
 
 @requires(Role.ADMIN)

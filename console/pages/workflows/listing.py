@@ -1,6 +1,6 @@
 """The workflows, by folder."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -9,15 +9,23 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.safestring import SafeString
 
-from orchestration.db import sql
-from orchestration.engine.states import OPEN
-from orchestration.models import NextStart, Workflow
+from console.accounts.access import principal_of
+from orchestration.engine.states import OPEN, OrderState
+from orchestration.models import Workflow
+from orchestration.queries.workflows import (
+    ListedWorkflow,
+    RecentOrder,
+    WorkflowFilter,
+    WorkflowIndex,
+    list_workflows,
+    recent_orders,
+)
 
-from .. import charts, paging, params
-from ..catalogue import Catalogue
+from .. import charts, params
+from ..folders import folder_tree
 from ..looks import LOOKS, order_look
 
-STRIP = 15
+ORDERS_IN_STRIP = 15
 
 
 @dataclass
@@ -32,37 +40,32 @@ class Row:
 
 
 def listing(request: HttpRequest) -> HttpResponse:
-    catalogue, folder = Catalogue(), params.text(request, "folder")
-    stored = {id for id, each in catalogue.workflows.items() if not each.retired}
-    inside = catalogue.named(folder=folder)
-    ids = [each.id for each in catalogue.containing(params.text(request, "q")) if each.id in stored]
-    ids = [id for id in ids if inside is None or id in inside]
-    skipped = params.number(request, "before") or 0
+    who, folders = principal_of(request), params.texts(request, "folder")
+    index, folder = WorkflowIndex(who), next(iter(folders), "")
+    wanted = WorkflowFilter(params.texts(request, "workflow"), folders, params.text(request, "q"), must_exist=False)
+    page = list_workflows(who, wanted, params.page_request(request), by_name=True, index=index)
+    stored = [each.id for each in index.workflows.values() if not each.retired]
     context = {
-        "rows": _rows(ids[skipped : skipped + paging.PAGE], catalogue),
-        "page": paging.Page([], skipped + paging.PAGE if skipped + paging.PAGE < len(ids) else None),
-        "folders": catalogue.folders(Counter(stored), folder),
+        "rows": _rows(page.items, index),
+        "page": page,
+        "folders": folder_tree(index, Counter(stored), folder),
         "folder": folder,
         "stored": len(stored),
-        "day": charts.last_day(inside),
+        "day": charts.last_day(who, index.select([], folders, must_exist=False)),
     }
     return render(request, "workflows/list.html", context)
 
 
-def _rows(ids: list[int], catalogue: Catalogue) -> list[Row]:
-    opened, failed, strips = catalogue.by_workflow(OPEN), catalogue.by_workflow(["failed"]), strips_of(ids)
-    workflows = Workflow.objects.filter(id__in=ids).order_by("name")
-    # Two keys of each definition, rather than 50 whole plans.
-    keys = workflows.values_list("id", "version__data__description", "version__data__schedule")
-    about = {id: (description or "", schedules) for id, description, schedules in keys}
-    rows = {
-        each.id: Row(each, about[each.id][0], strips[each.id], opened[each.id], failed[each.id]) for each in workflows
-    }
-    for next_start in NextStart.objects.filter(workflow_id__in=ids).order_by("-due_at"):
-        row, schedules = rows[next_start.workflow_id], about[next_start.workflow_id][1] or []
-        for schedule in schedules[next_start.index : next_start.index + 1]:
-            row.due_at, row.next_start = next_start.due_at, in_zone(next_start.due_at, schedule["timezone"])
-    return list(rows.values())
+def _rows(listed: list[ListedWorkflow], index: WorkflowIndex) -> list[Row]:
+    opened, failed = index.counts.by_workflow(OPEN), index.counts.by_workflow([OrderState.FAILED])
+    recent = recent_orders(index.who, [each.workflow.id for each in listed], ORDERS_IN_STRIP)
+    rows = []
+    for each in listed:
+        id = each.workflow.id
+        rows.append(row := Row(each.workflow, each.description, _strip(recent[id]), opened[id], failed[id]))
+        for start in each.next_starts[:1]:
+            row.due_at, row.next_start = start.at, in_zone(start.at, start.timezone)
+    return rows
 
 
 def in_zone(moment: datetime, zone: str) -> str:
@@ -70,12 +73,7 @@ def in_zone(moment: datetime, zone: str) -> str:
     return f"{local:%a} {local.day} {local:%b %H:%M} {zone}"
 
 
-def strips_of(workflows: list[int]) -> dict[int, SafeString]:
-    """Each one's last orders as marks, oldest first. Children count as their root."""
-    marks = defaultdict(list)
-    recent = paging.last_rows("orchestration_order", "workflow_id", workflows, ["root_id", "id"], STRIP * 2)
-    roots = "SELECT workflow_id, id, state, outcome FROM orchestration_order WHERE id IN {ids}"
-    for workflow, order, state, outcome in sorted(sql.query(roots, {root or id for root, id in recent})):
-        look = LOOKS[order_look(state, outcome)]
-        marks[workflow].append(f'<i class="{look.tone}" title="Order {order}: {look.word}"></i>')
-    return {id: SafeString("".join(marks[id][-STRIP:])) for id in workflows}
+def _strip(orders: list[RecentOrder]) -> SafeString:
+    """Draws each order as a coloured mark."""
+    looks = ((order.id, LOOKS[order_look(order.state, order.outcome)]) for order in orders)
+    return SafeString("".join(f'<i class="{look.tone}" title="Order {id}: {look.word}"></i>' for id, look in looks))

@@ -12,8 +12,8 @@ from .rows import place_of
 UNCERTAIN = "Its process may still be alive there, so check before you resume."
 
 
-def story(order: Order, runs: Sequence[Run], stuck: Run | None) -> tuple[str, str]:
-    """What happened, and what else is worth knowing. `stuck` is a failed run that holds the order up."""
+def headline(order: Order, runs: Sequence[Run], stuck: Run | None) -> tuple[str, str]:
+    """Returns what happened, and what else is worth knowing. `stuck` is a failed run that holds the order up."""
     failure = order.position.failure
     if order.state == OrderState.FAILED and failure:
         disabled = "" if order.workflow.enabled else f" The workflow is disabled ({order.workflow.disabled_because})."

@@ -1,0 +1,211 @@
+"""What the API, and the commands with `--json`, show of each stored thing."""
+
+from datetime import date, datetime
+from typing import Annotated, Any, Generic, TypeVar
+
+from ninja import Schema
+from pydantic import BeforeValidator, Field
+
+from orchestration.engine.states import OrderState, Outcome, Phase, RunState
+from orchestration.models import ErrorEntry, Order, Rule, Run
+from orchestration.operations.actions import Target, names_that_fit
+from orchestration.queries.orders import OrderDetails
+
+T = TypeVar("T")
+# The database holds an empty text where the API shows null.
+OptionalText = Annotated[str | None, BeforeValidator(lambda text: text or None)]
+
+
+def read_from(path: str) -> Any:
+    """Marks a field whose value is found under another name, or along a dotted path."""
+    return Field(validation_alias=path)
+
+
+class Page(Schema, Generic[T]):
+    items: list[T]
+    next: Annotated[str | None, BeforeValidator(lambda cursor: None if cursor is None else str(cursor))] = Field(
+        description="The cursor of the following page; null on the last one."
+    )
+
+
+class OrderSummary(Schema):
+    id: int
+    workflow: str
+    version: int
+    state: OrderState
+    outcome: Outcome | None
+    parent: int | None = read_from("parent_id")
+    branch: OptionalText
+    key: str | None
+    order_date: date
+    start_at: datetime
+    submitted_at: datetime
+    submitted_by: str
+    changed_at: datetime
+    ended_at: datetime | None
+
+    @staticmethod
+    def resolve_workflow(order: Order) -> str:
+        return order.workflow.name
+
+    @staticmethod
+    def resolve_version(order: Order) -> int:
+        return order.version.number
+
+
+class LastRun(Schema):
+    job: str
+    state: RunState
+
+
+# This is made from what `queries.orders.order_details` returns.
+class OrderDetail(OrderSummary):
+    children: list[int] = read_from("child_ids")
+    variables: dict[str, str] = read_from("variable_values")
+    jobs: list[LastRun] = read_from("last_runs")
+    actions: list[str]
+
+    @staticmethod
+    def resolve_actions(details: OrderDetails) -> list[str]:
+        return names_that_fit(Target.ORDER, details.order)
+
+
+class Event(Schema):
+    at: datetime
+    actor: str
+    message: str
+
+
+class RunRecord(Schema):
+    id: int
+    order: int = read_from("order_id")
+    workflow: str
+    job: str
+    step: str
+    state: RunState
+    recovery: bool
+    warning: bool
+    workstation: OptionalText
+    return_code: int | None
+    text: str
+    progress: int | None
+    progress_text: str
+    checkpoint: str | None
+    confirmed_by: OptionalText
+    confirmed_from: OptionalText
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+    @staticmethod
+    def resolve_workflow(run: Run) -> str:
+        return run.workflow.name
+
+
+class RunPage(Page[RunRecord]):
+    partial: bool = Field(description="The search stopped before the page was full, and goes on at `next`.")
+
+
+class ErrorRecord(Schema):
+    id: int
+    order: int = read_from("order_id")
+    run: int | None = read_from("run_id")
+    workflow: str
+    job: str
+    phase: Phase
+    return_code: int | None
+    text: str
+    stack: Annotated[list[str], BeforeValidator(lambda stack: (stack or "").splitlines())]
+    signature: str
+    at: datetime
+
+    @staticmethod
+    def resolve_workflow(entry: ErrorEntry) -> str:
+        return entry.workflow.name
+
+
+class ErrorGroup(Schema):
+    signature: str
+    count: int
+    text: str
+    workflow: str = read_from("newest.workflow.name")
+    job: str = read_from("newest.job")
+    phase: Phase = read_from("newest.phase")
+    first_at: datetime
+    last_at: datetime = read_from("newest.at")
+
+
+class RuleRecord(Schema):
+    id: int
+    name: str
+    version: int = read_from("version.number")
+    match: dict[str, Any]
+    paused: bool
+    stage: str
+    due_at: datetime
+    probe_at: datetime | None
+    probe_passed: bool
+    probe_output: str
+    restarted: int
+
+    @staticmethod
+    def resolve_match(rule: Rule) -> Any:
+        return rule.version.data["match"]
+
+
+class StartTime(Schema):
+    at: datetime = Field(description="In the schedule's zone.")
+    timezone: str
+    cron: str
+
+
+class WorkflowRecord(Schema):
+    id: int = read_from("workflow.id")
+    name: str = read_from("workflow.name")
+    description: str
+    version: int
+    enabled: bool = read_from("workflow.enabled")
+    disabled_because: str = read_from("workflow.disabled_because")
+    next_starts: list[StartTime]
+
+
+class AppliedRecord(Schema):
+    kind: str
+    name: str
+    version: int
+
+
+class DryRunResult(AppliedRecord):
+    """What applying a document would do."""
+
+    changed: bool
+    difference: list[str]
+    next_starts: list[StartTime]
+
+
+class WorkstationRecord(Schema):
+    name: str = read_from("workstation.name")
+    pools: list[str] = read_from("workstation.pools")
+    slots: int = read_from("workstation.slots")
+    running: int
+    online: bool = read_from("workstation.online")
+    draining: bool = read_from("workstation.draining")
+    state: str
+    host: str = read_from("workstation.host")
+    seen_at: datetime = read_from("workstation.seen_at")
+
+
+class UserRecord(Schema):
+    name: str = read_from("username")
+    role: str
+    active: bool = read_from("is_active")
+    last_sign_in: datetime | None = read_from("last_login")
+
+
+class TokenRecord(Schema):
+    id: int
+    user: str = read_from("user.username")
+    name: str
+    ending: str
+    created_at: datetime
+    used_at: datetime | None

@@ -1,0 +1,121 @@
+"""Restart rules, and the failures that they match."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import compress
+
+from django.db.models import Q, QuerySet
+
+from orchestration.engine.states import Phase
+from orchestration.language import RestartRule
+from orchestration.models import CauseCount, ErrorEntry, Order, Rule, RuleRestart, Workflow
+from orchestration.principal import Principal
+from orchestration.store import reports
+
+from .filters import containing, containing_glob
+from .paging import Page, PageRequest, page_by_position, page_oldest_first
+from .sharing import SharedRead
+from .visibility import sees_everything, visible
+
+# One query asks about this many rules, since PostgreSQL allows 1,664 columns.
+MOST_COLUMNS = 1000
+
+
+def _rules() -> QuerySet[Rule]:
+    return Rule.objects.filter(retired=False).select_related("version").order_by("name")
+
+
+_all_rules = SharedRead(lambda: list(_rules()))
+
+
+def list_rules(who: Principal, request: PageRequest, search: str = "", by_name: bool = False) -> Page[Rule]:
+    """Lists the rules with their definitions, oldest first or by name. They belong to no workflow, so all are shown."""
+    rules = _rules().filter(containing_glob("name", search)) if search else _rules()
+    return page_by_position(rules, request) if by_name else page_oldest_first(rules.order_by("id"), request)
+
+
+def rule_exists(who: Principal, name: str) -> bool:
+    return _rules().filter(name=name).exists()
+
+
+def last_restarted_orders(who: Principal, rules: Sequence[Rule], count: int) -> dict[int, list[int]]:
+    """Returns, by the rule's id, the last orders that it restarted, newest first."""
+    restarts = reports.last_restarts([rule.id for rule in rules], count)
+    if not sees_everything(who):
+        orders = visible(who, Order.objects.filter(id__in=[order for _, order in restarts]))
+        seen = set(orders.values_list("id", flat=True))
+        restarts = [(rule, order) for rule, order in restarts if order in seen]
+    return {rule.id: [order for id, order in restarts if id == rule.id] for rule in rules}
+
+
+def preview_matches(who: Principal, rule: RestartRule, most: int, examples: int) -> tuple[int, list[ErrorEntry]]:
+    """Returns how many failures a rule would match, counted up to `most`, and a few of them."""
+    entries = visible(who, matching(rule))
+    return entries.values("id")[:most].count(), list(entries[:examples])
+
+
+@dataclass
+class Watcher:
+    """A rule that matches a failure."""
+
+    rule: Rule
+    spent: bool  # It has restarted this order as often as it may.
+
+    @property
+    def active(self) -> bool:
+        return not (self.spent or self.rule.paused)
+
+
+def watchers(who: Principal, entries: Sequence[ErrorEntry], fresh: bool) -> list[Watcher | None]:
+    """Returns, for each entry, the rule that will deal with it. A thousand rules take at most three queries."""
+    pairs = rules_matching(entries, _all_rules.get(fresh) if entries else [])
+    orders = {entry.id: entry.order_id for entry in entries}
+    restarts = RuleRestart.objects.filter(order_id__in={orders[entry] for entry, _ in pairs})
+    restarts = visible(who, restarts, "order__workflow_id")
+    counts = {(order, rule): count for order, rule, count in restarts.values_list("order_id", "rule_id", "count")}
+    found: dict[int, list[Watcher]] = {entry: [] for entry in orders}
+    for entry, rule in pairs:
+        found[entry].append(Watcher(rule, counts.get((orders[entry], rule.id), 0) >= rule.definition.limit))
+    return [max(found[entry.id], key=lambda each: each.active, default=None) for entry in entries]
+
+
+def matching(rule: RestartRule) -> QuerySet[ErrorEntry]:
+    """Returns all entries that a rule matches. The workers restart from this, and pages go through the others."""
+    jobs = CauseCount.totals().values_list("job", flat=True).distinct()
+    condition = _condition(rule, Workflow.objects.values_list("id", "name"), jobs)
+    return ErrorEntry.objects.filter(condition) if condition else ErrorEntry.objects.none()
+
+
+def rules_matching(entries: Sequence[ErrorEntry], rules: Sequence[Rule]) -> list[tuple[int, Rule]]:
+    """Returns each pair of an entry's id and a rule that matches it. The entries must come with their workflows."""
+    workflows, jobs = {(each.workflow_id, each.workflow.name) for each in entries}, {each.job for each in entries}
+    candidates = [(rule, found) for rule in rules if (found := _condition(rule.definition, workflows, jobs))]
+    rows, pairs = ErrorEntry.objects.filter(id__in=[each.id for each in entries]), []
+    for start in range(0, len(candidates), MOST_COLUMNS):
+        asked, conditions = zip(*candidates[start : start + MOST_COLUMNS], strict=True)
+        for number, *answers in rows.values_list("id", *conditions):
+            pairs += [(number, rule) for rule in compress(asked, answers)]
+    return pairs
+
+
+def _condition(rule: RestartRule, workflows: Iterable[tuple[int, str]], jobs: Iterable[str]) -> Q | None:
+    """Returns what a rule asks of an entry of these workflows and jobs, or None if its globs fit none of them."""
+    match, among = rule.match, dict[str, Sequence[object]]()
+    if match.workflow:
+        among["workflow_id__in"] = [number for number, name in workflows if fnmatchcase(name, match.workflow)]
+    if match.job:
+        among["job__in"] = [job for job in jobs if job and fnmatchcase(job, match.job)]
+    if not all(among.values()):
+        return None
+    exact = {"phase": (match.phase or "").lower(), "signature": match.signature}
+    found = Q(**among, **{column: value for column, value in exact.items() if value})
+    if not match.phase:
+        # The process of a lost run may still be alive, so only a rule that names this phase restarts it.
+        found &= ~Q(phase=Phase.MACHINE.value)
+    if match.return_code is not None:
+        found &= Q(return_code=match.return_code)
+    for column, part in (("text", match.text), ("run__stack", match.stack)):
+        if part:
+            found &= containing(column, part)
+    return found
