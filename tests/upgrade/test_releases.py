@@ -18,6 +18,8 @@ from tests.upgrade.recordings import BASE_URL, PASSWORD, RELEASES, Recording, ac
 RECORDINGS = sorted(path.parent for path in RELEASES.glob("*/*/database.sql.gz"))
 OTHER_DATABASE = {"sqlite": "postgresql", "postgresql": "sqlite"}
 FINAL = ("finished", "cancelled")
+# 0.1.0 listed these also where it refused them: for a child, a removed workflow, or an order that is being cancelled.
+ONCE_OFFERED_IN_VAIN = {"resubmit", "suspend"}
 
 
 @pytest.fixture(scope="module", params=RECORDINGS, ids=lambda folder: f"{folder.parent.name}-{folder.name}")
@@ -72,7 +74,7 @@ def differences(recorded, shown, path=""):
     if isinstance(recorded, dict) and isinstance(shown, dict):
         for key, value in recorded.items():
             yield from differences(value, shown.get(key, "(missing)"), f"{path} {key}")
-    elif path.endswith(" actions") and set(recorded) <= set(shown):
+    elif path.endswith(" actions") and set(recorded) - ONCE_OFFERED_IN_VAIN <= set(shown):
         return
     elif isinstance(recorded, list) and isinstance(shown, list) and len(recorded) == len(shown):
         for index, pair in enumerate(zip(recorded, shown, strict=True)):
