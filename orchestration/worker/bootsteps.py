@@ -61,9 +61,10 @@ class WorkstationStep(bootsteps.StartStopStep):
         app.set_default()
         make_read_only()
         parent.workstation = parent.workstation or self._workstation_from_options(parent)
+        parent.jobs = JobLauncher(parent.pool, parent.hostname, self._events.add if self._events else None)
         if self._events:
-            self._events.start()
-        parent.workstation.start(JobLauncher(app, parent.pool, parent.hostname, self._events).launch)
+            self._events.start(parent.jobs)
+        parent.workstation.start(parent.jobs.launch)
 
     def stop(self, parent: Any) -> None:
         if self._events:

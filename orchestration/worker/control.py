@@ -2,41 +2,40 @@
 
 from typing import Any
 
-from celery.worker import state
+from celery.utils.functional import maybe_list
 from celery.worker.control import Panel, control_command, inspect_command
 
-# Every other command is refused, including any that a later Celery adds.
-ANSWERED = frozenset(
-    ("active", "active_queues", "clock", "conf", "ping", "query_task", "registered", "revoked", "scheduled")
-) | {"enable_events", "reserved", "stats"}
+from .tasks import TASK_NAME
+
+# Celery's own versions of these answer. Every other command is replaced or refused, even one that a later Celery adds.
+HARMLESS = frozenset(("active_queues", "clock", "conf", "ping", "registered", "reserved", "revoked", "scheduled"))
 
 
 def make_read_only() -> None:
-    for name in Panel.data.keys() - ANSWERED:
+    for name in Panel.data.keys() - HARMLESS:
         control_command(name=name)(_refuse)
-    for command in (active, reserved, stats):
+    for command in (active, query_task, stats):
         inspect_command()(command)
     control_command()(enable_events)
 
 
 def _refuse(_panel: Any, **_arguments: Any) -> dict[str, str]:
-    return {"error": "A workstation takes no orders through the broker. Use the console, the API or orchmon."}
+    return {"error": "A workstation takes no commands through the broker. Use the console, the API or orchmon."}
 
 
-def active(_panel: Any, safe: bool = False, **_arguments: Any) -> list[dict[str, Any]]:
-    """Lists the running jobs. Celery's own version fails if one starts or ends meanwhile on another thread."""
-    return [request.info(safe=safe) for request in state.requests.copy().values()]
+def active(panel: Any, **_arguments: Any) -> list[dict[str, Any]]:
+    return list(panel.consumer.controller.jobs.active())
 
 
-def reserved(_panel: Any, **_arguments: Any) -> list[dict[str, Any]]:
-    """A workstation claims a job only when it can start it, so none is reserved."""
-    return []
+def query_task(panel: Any, ids: list[str] | str, **_arguments: Any) -> dict[str, Any]:
+    return {task["id"]: ("active", task) for task in active(panel) if task["id"] in (maybe_list(ids) or ())}
 
 
 def stats(panel: Any, **_arguments: Any) -> dict[str, Any]:
     """Reports the slots as the concurrency, and leaves out the broker's options, which may hold a password."""
     controller = panel.consumer.controller
     found: dict[str, Any] = controller.stats()
+    found["total"] = {TASK_NAME: controller.jobs.started}
     found["pool"]["max-concurrency"] = controller.concurrency
     found["broker"] = {name: found["broker"][name] for name in ("transport", "hostname", "port", "virtual_host")}
     return found

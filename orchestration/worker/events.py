@@ -16,6 +16,8 @@ from celery.worker import state
 from orchestration.celery import app
 from orchestration.rate_limit import RateLimitFilter
 
+from .tasks import JobLauncher
+
 log = logging.getLogger(__name__)
 log.addFilter(RateLimitFilter())
 PUBLISH_EVERY, HEARTBEAT_EVERY, PAUSE_AFTER_FAILURE = 0.25, 2.0, 5.0
@@ -33,7 +35,8 @@ class EventPublisher:
     def add(self, kind: str, fields: dict[str, Any]) -> None:
         self._waiting.append((kind, time.time(), fields))
 
-    def start(self) -> None:
+    def start(self, jobs: JobLauncher) -> None:
+        self._jobs = jobs
         self._thread.start()
 
     def stop(self) -> None:
@@ -60,15 +63,15 @@ class EventPublisher:
             buffer_group=["task"],
             buffer_limit=LARGEST_BATCH,
         )
-        dispatcher.send("worker-online", **_vital_signs())
+        dispatcher.send("worker-online", **self._vital_signs())
         last_heartbeat = time.monotonic()
         while not self._stopping.wait(PUBLISH_EVERY):
             self._publish_waiting(dispatcher)
             if time.monotonic() - last_heartbeat >= HEARTBEAT_EVERY:
-                dispatcher.send("worker-heartbeat", **_vital_signs())
+                dispatcher.send("worker-heartbeat", **self._vital_signs())
                 last_heartbeat = time.monotonic()
         self._publish_waiting(dispatcher)
-        dispatcher.send("worker-offline", **_vital_signs())
+        dispatcher.send("worker-offline", **self._vital_signs())
 
     def _publish_waiting(self, dispatcher: EventDispatcher) -> None:
         for _ in range(len(self._waiting)):
@@ -76,13 +79,12 @@ class EventPublisher:
             dispatcher.send(kind, timestamp=timestamp, **fields)
         dispatcher.flush()
 
-
-def _vital_signs() -> dict[str, Any]:
-    """Returns the fields that Celery's own heartbeats have."""
-    return {
-        "freq": HEARTBEAT_EVERY,
-        "active": len(state.requests),
-        "processed": sum(state.total_count.values()),
-        "loadavg": [round(load, 2) for load in os.getloadavg()],
-        **state.SOFTWARE_INFO,
-    }
+    def _vital_signs(self) -> dict[str, Any]:
+        """Returns the fields that Celery's own heartbeats have."""
+        return {
+            "freq": HEARTBEAT_EVERY,
+            "active": len(self._jobs.active()),
+            "processed": self._jobs.started,
+            "loadavg": [round(load, 2) for load in os.getloadavg()],
+            **state.SOFTWARE_INFO,
+        }

@@ -3,19 +3,20 @@
 Celery is told ids, names and how the job ended. It never gets variables, secrets or output.
 """
 
+import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from celery import Celery, shared_task
+from celery.app.trace import build_tracer
 from celery.concurrency.base import BasePool
-from celery.worker.request import Request
-from kombu import Message
+from celery.utils.functional import noop
 
+from orchestration.celery import app
 from orchestration.engine.states import RunState
 from orchestration.operations.results import RunResult
 
-from .events import EventPublisher
 from .jobs.execution import Execution
 
 TASK_NAME = "orchmon.job"
@@ -28,7 +29,7 @@ class JobFailed(Exception):
     """Makes Celery count the task as failed. The engine, and not Celery, decides what follows."""
 
 
-@shared_task(name=TASK_NAME, throws=(JobFailed,))
+@app.task(name=TASK_NAME, throws=(JobFailed,))
 def run_job(run: int, order: int, workflow: str, job: str) -> str:
     """Runs a job that this worker has claimed. The arguments after `run` are for whoever watches."""
     execution, on_result = _launched.pop(run)
@@ -40,40 +41,47 @@ def run_job(run: int, order: int, workflow: str, job: str) -> str:
     return how
 
 
-class JobRequest(Request):
-    def __init__(self, *args: Any, events: EventPublisher | None, **options: Any) -> None:
-        super().__init__(*args, **options)
-        self.events = events
-
-    def send_event(self, type: str, **fields: Any) -> None:
-        if self.events:
-            self.events.add(type, {"uuid": self.id, **fields})
-
-
 class JobLauncher:
-    """Does what Celery's consumer does with a task message, for a job that came from the database."""
+    """Hands jobs to the pool, and keeps the account of them that `celery inspect` and the events give.
 
-    def __init__(self, app: "Celery[Any]", pool: BasePool, hostname: str, events: EventPublisher | None) -> None:
-        self._app, self._pool, self._hostname, self._events = app, pool, hostname, events
-        self._task, self._no_message = app.tasks[TASK_NAME], Message()
+    Celery's `Request` does this for tasks that come in messages. Most of its work is about the message, and it
+    costs several times as much.
+    """
+
+    def __init__(self, pool: BasePool, hostname: str, publish: Callable[[str, dict[str, Any]], None] | None) -> None:
+        self.started = 0
+        self._pool, self._hostname, self._publish = pool, hostname, publish
+        self._running: dict[str, tuple[dict[str, Any], float]] = {}  # The arguments and start time, by task id.
+        self._trace = build_tracer(TASK_NAME, app.tasks[TASK_NAME], hostname=hostname, app=app)
 
     def launch(self, execution: Execution, on_result: Callable[[RunResult], None]) -> None:
         assignment = execution.assignment
         run, workflow = assignment.run, assignment.graph.workflow.name
         arguments = {"run": run, "order": assignment.order.id, "workflow": workflow, "job": assignment.job}
-        shown = repr(arguments)
-        request = JobRequest(
-            self._no_message,
-            headers={"id": f"run-{run}", "task": TASK_NAME, "argsrepr": "()", "kwargsrepr": shown},
-            body=((), arguments, None),
-            decoded=True,
-            app=self._app,
-            task=self._task,
-            hostname=self._hostname,
-            events=self._events,
-        )
-        request.send_event("task-received", name=TASK_NAME, args="()", kwargs=shown, retries=0)
         _launched[run] = execution, on_result
+        self.started += 1
         # If no thread can be started, the task stays in the pool's queue for the next thread that becomes free.
         with suppress(RuntimeError):
-            request.execute_using_pool(self._pool)
+            self._pool.apply_async(self._run_task, (f"run-{run}", arguments), callback=noop)
+
+    def active(self) -> list[dict[str, Any]]:
+        """Describes the running jobs with the fields of `celery inspect active`."""
+        common = {"name": TASK_NAME, "type": TASK_NAME, "args": [], "hostname": self._hostname}
+        common_details = {"acknowledged": True, "delivery_info": {}, "worker_pid": os.getpid()}
+        return [
+            {"id": task_id, **common, "kwargs": arguments, "time_start": started_at, **common_details}
+            for task_id, (arguments, started_at) in self._running.copy().items()
+        ]
+
+    def _run_task(self, task_id: str, arguments: dict[str, Any]) -> None:
+        self._running[task_id] = arguments, time.time()
+        if self._publish:
+            self._publish("task-received", {"uuid": task_id, "name": TASK_NAME, "args": "()", "kwargs": str(arguments)})
+            self._publish("task-started", {"uuid": task_id})
+        # The tracer calls the task as every Celery worker does, with its request context and its signals.
+        _, failure, runtime, result = self._trace(task_id, [], arguments, {"id": task_id, "hostname": self._hostname})
+        del self._running[task_id]
+        if self._publish and failure:
+            self._publish("task-failed", {"uuid": task_id, "exception": repr(failure.retval), "traceback": ""})
+        elif self._publish:
+            self._publish("task-succeeded", {"uuid": task_id, "result": result, "runtime": runtime})

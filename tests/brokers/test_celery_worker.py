@@ -87,12 +87,14 @@ def test_monitors_see_jobs_but_no_variables_secrets_or_output(flow, client):
         order = flow.start(["A", "B"], {"B": job}, variables={"region": "atlantis"})
         until(lambda: flow.ran == "AB", "the second job")
         first, second = (f"run-{run['id']}" for run in order.runs())
-        replies = {name: ask(client, NODE, name) for name, meta in Panel.meta.items() if meta.type == "inspect"}
+        replies = {name: ask(client, NODE, name, ids=[]) for name, meta in Panel.meta.items() if meta.type == "inspect"}
+        assert list(ask(client, NODE, "query_task", ids=[first, second])) == [second]
         (flow.folder / "go").touch()
         until(lambda: any(each["type"] == "task-failed" for each in events()), "the failure's event")
         seen = events()
     assert [task["id"] for task in replies["active"]] == [second]
     assert replies["stats"]["pool"]["max-concurrency"] == 8
+    assert [each["exception"] for each in seen if "exception" in each] == ["JobFailed('abend: exit 3')"]
     kinds = {task: [each["type"] for each in seen if each.get("uuid") == task] for task in (first, second)}
     assert kinds == {
         first: ["task-received", "task-started", "task-succeeded"],
@@ -116,7 +118,7 @@ def test_nothing_from_the_broker_starts_stops_or_changes_anything(flow, client):
     }
     assert {"shutdown", "pool_grow", "pool_shrink", "pool_restart", "cancel_consumer"} <= commands.keys()
     for name, arguments in commands.items():
-        assert "takes no orders" in ask(client, NODE, name, **arguments)["error"], name
+        assert "takes no commands" in ask(client, NODE, name, **arguments)["error"], name
 
     forged = {"run": run, "order": order.id, "workflow": flow.name, "job": "A"}
     for queue in ("default", "celery", "local"):
