@@ -40,7 +40,7 @@ def sleepers(bench):
         worker = system.worker("big", "big", slots=500)
         define(system, "sleep", 1, "echo sleeping; exec sleep 600", workstation="big")
         submit(system, "sleep", 500)
-        until(lambda: len(family(worker)) > 500, "500 jobs")
+        until(lambda: len(family(worker)) - len(own(worker)) >= 500, "500 jobs", every=0.5)
         time.sleep(3)
         report("a worker with 500 sleeping jobs: memory", memory(own(worker)), "MiB")
         with psycopg.connect(url) as database:
