@@ -102,7 +102,7 @@ def copy_block(copies):
         step = rows if field.column == "id" else steps.get(field.column)
         return f"{column} + k * {step}" + (f" - {copies}" if field.column == "minute" else "") if step else column
 
-    tables = (stored.Order, stored.Variables, stored.Timer, stored.HistoryLine, stored.Run, stored.LogChunk)
+    tables = (stored.Order, stored.Variables, stored.Wait, stored.HistoryLine, stored.Run, stored.LogChunk)
     with transaction.atomic(), connection.cursor() as cursor:
         totals = list(stored.CauseCount.totals())
         stored.CauseCount.objects.filter(minute=0).delete()

@@ -73,6 +73,8 @@ class OrderDetail(OrderSummary):
 class Event(Schema):
     at: datetime
     actor: str
+    kind: str
+    data: dict[str, Any] = read_from("entry.data")
     message: str
 
 

@@ -4,37 +4,46 @@ from collections.abc import Mapping
 
 from orchestration.language import Workflow
 
-from .effects import DEADLINE, DropTimer, LeaveLine, StartTimer
+from .effects import LeaveLine
 from .graph import StepGraph
-from .state import Admission, Order, StepStatus
+from .state import Order, State, StepStatus
 from .transition import Transition
+from .waits import WaitKind
 
 
-def mind_place(transition: Transition) -> None:
-    """Gives up a place that the order has no use for, and queues for one that it lacks.
+def update_place(transition: Transition) -> None:
+    """Gives up a place under `max_parallel` that the order has no use for, and waits for one that it lacks.
 
-    It lacks one when a lost run has come back or a child has been resumed. That child waits in turn for this order.
+    A working order lacks one when a lost run has come back, or when one of its children has been resumed alone.
     """
-    state, children = transition.state, transition.state.children
-    if state.runs or (children and children.moving):
-        if state.admission is Admission.FREE and not state.cancelled:
-            state.admission = Admission.QUEUED
-    elif state.admission >= Admission.QUEUED:
-        about_to_start = (
-            state.parked or state.step_status is StepStatus.BEFORE or (children and children.spawned < children.total)
-        )
-        if transition.halted or not about_to_start:
-            state.admission = Admission.FREE
+    state = transition.state
+    if state.runs or (state.children and state.children.moving):
+        if not (state.has_place or state.cancelled or WaitKind.SERIAL_LINE in state.waits):
+            transition.wait_for_place()
+    elif transition.halted or not _is_about_to_start(state):
+        _give_up_place(transition)
+
+
+def _is_about_to_start(state: State) -> bool:
+    has_children_to_make = bool(state.children and state.children.spawned < state.children.total)
+    return bool(state.parked) or state.step_status is StepStatus.BEFORE or has_children_to_make
+
+
+def _give_up_place(transition: Transition) -> None:
+    transition.state.has_place = False
+    transition.end_wait(WaitKind.PLACE)
 
 
 def changes_line(order: Order, graph: StepGraph, variables: Mapping[str, str] | None) -> bool:
-    """Whether a resume's version and variables put it in another serial line. A pending order has yet to join one."""
-    if variables is None or order.state.home or order.state.pending:
+    """Returns whether a resume's version and variables put the order into another serial line."""
+    has_yet_to_join = WaitKind.START_TIME in order.state.waits
+    if variables is None or order.state.home or has_yet_to_join:
         return False
     return line_of(order.graph.workflow, order.variables) != line_of(graph.workflow, variables)
 
 
 def line_of(workflow: Workflow, variables: Mapping[str, str]) -> str | None:
+    """Returns the value that tells this order's serial line from the workflow's others, or None without `serial`."""
     if isinstance(workflow.serial, str):
         return variables.get(workflow.serial, "")
     return "" if workflow.serial else None
@@ -42,15 +51,20 @@ def line_of(workflow: Workflow, variables: Mapping[str, str]) -> str | None:
 
 def join_new_line(transition: Transition) -> None:
     transition.emit(LeaveLine())
-    transition.state.admission = Admission.BEHIND if transition.order.graph.workflow.serial else Admission.FREE
+    _give_up_place(transition)
+    if transition.order.graph.workflow.serial:
+        transition.start_wait(WaitKind.SERIAL_LINE)
+    else:
+        transition.end_wait(WaitKind.SERIAL_LINE)
 
 
 def adopt_limits(transition: Transition, new: Workflow, age: float) -> None:
-    """Puts an order under a new version's `max_parallel` and `deadline`. A deadline is not missed twice at once."""
+    """Puts an order under a new version's `max_parallel` and `deadline`. `age` is the time since its start."""
     transition.state.places, old = new.max_parallel or 0, transition.order.graph.workflow
     if new.deadline == old.deadline:
         return
     if not new.deadline:
-        transition.emit(DropTimer(DEADLINE))
+        transition.end_wait(WaitKind.DEADLINE)
     elif not old.deadline or age < max(old.deadline, new.deadline):
-        transition.emit(StartTimer(DEADLINE, max(new.deadline - age, 0)))
+        # An order that is past both deadlines has been announced already.
+        transition.start_wait(WaitKind.DEADLINE, max(new.deadline - age, 0))

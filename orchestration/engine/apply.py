@@ -1,19 +1,19 @@
-"""The engine's one entrance."""
+"""The engine's entry point: it applies one event to one order."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import assert_never
 
-from orchestration.language import Stream, show_duration
+from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, events, forks, interventions, jobs, streams
-from .effects import DEADLINE, DEFER, RETRY, SPAWN, START, Effect, ListFailures, Raise, StartTimer, StopRuns
+from . import admission, events, forks, history, interventions, jobs, streams
+from .effects import Effect, ListFailures, Raise, StopRuns
 from .resume import resume
-from .state import Admission, Order, Stage, Start
+from .state import Order, Stage
 from .states import OrderState, Outcome, objection
 from .steps import advance, job_step
 from .targets import labelled
 from .transition import Transition
+from .waits import WaitKind
 
 ACTIONS: dict[type[events.Event], str] = {events.Resume: "resume", events.Suspend: "suspend", events.Cancel: "cancel"}
 
@@ -25,84 +25,105 @@ def apply(order: Order, event: events.Event) -> list[Effect]:
         raise WrongState(cause)
     if state.outcome and not isinstance(event, events.Confirm | events.Rerun | events.RunReturned):
         return []
-    HANDLERS[type(event)](transition, event)
+    _handle(transition, event)
     if not state.cancelled:
         advance(transition)
-    elif not state.runs and not (state.children and state.children.open):
+    elif not state.runs and not state.has_open_children:
         transition.leave(Outcome.FAILED)
     if state.places:
-        admission.mind_place(transition)
+        admission.update_place(transition)
     if state.shown is OrderState.FAILED and not transition.listed and state.failure:
         several = isinstance(transition.node.step, Stream)
         transition.emit(ListFailures(streams.failures(order, transition.node) if several else [state.failure]))
     return transition.effects
 
 
+def _handle(transition: Transition, event: events.Event) -> None:
+    match event:
+        case events.RunEnded():
+            with job_step(transition, event.step) as (node, step_state):
+                jobs.run_ended(transition, node, step_state, event)
+        case events.Created():
+            _created(transition, event)
+        case events.WaitOver():
+            _wait_over(transition, event)
+        case events.ChildChanged():
+            forks.child_changed(transition, event)
+        case events.RunWithdrawn():
+            transition.state.runs -= 1
+            with job_step(transition, event.step) as (node, step_state):
+                jobs.launch(transition, node, step_state)
+        case events.RunReturned():
+            interventions.take_back(transition, event)
+        case events.Defer():
+            transition.start_wait(WaitKind.DEFERRED)
+        case events.WorkflowDisabled():
+            _hold_unless_started(transition)
+        case events.Suspend():
+            interventions.suspend(transition, event)
+        case events.Cancel():
+            interventions.cancel(transition, event)
+        case events.Resume():
+            resume(transition, event)
+        case events.ParentResumed():
+            _parent_resumed(transition, event)
+        case events.Confirm():
+            interventions.confirm(transition, event)
+        case events.Rerun():
+            interventions.rerun(transition, event)
+        case _:
+            assert_never(event)
+
+
 def _created(transition: Transition, event: events.Created) -> None:
-    workflow, state = transition.order.graph.workflow, transition.state
+    graph, state = transition.order.graph, transition.state
     if state.home:
-        return
-    first = labelled(transition.order.graph, event.at) if event.at else transition.order.graph.steps[0]
-    state.at, state.places = first.key, workflow.max_parallel or 0
+        return  # A child gets its position from its parent.
+    first = labelled(graph, event.at) if event.at else graph.steps[0]
+    state.at, state.places = first.key, graph.workflow.max_parallel or 0
     if event.wait > 0:
-        state.pending = True
-        transition.emit(StartTimer(START, event.wait))
-    elif workflow.serial:
-        state.admission = Admission.BEHIND
-    if workflow.deadline:
-        transition.emit(StartTimer(DEADLINE, max(event.wait, 0) + workflow.deadline))
-    if first.stream:
-        streams.resume_at(transition, first, inside=False)
+        transition.start_wait(WaitKind.START_TIME, event.wait)
+    elif graph.workflow.serial:
+        transition.start_wait(WaitKind.SERIAL_LINE)
+    elif event.deferred:
+        transition.start_wait(WaitKind.DEFERRED)
+    if graph.workflow.deadline:
+        transition.start_wait(WaitKind.DEADLINE, max(event.wait, 0) + graph.workflow.deadline)
 
 
-def _run_ended(transition: Transition, event: events.RunEnded) -> None:
-    with job_step(transition, event.step) as (node, step_state):
-        jobs.run_ended(transition, node, step_state, event)
+def _wait_over(transition: Transition, event: events.WaitOver) -> None:
+    workflow = transition.order.graph.workflow
+    transition.end_wait(event.kind, event.step)
+    match event.kind:
+        case WaitKind.START_TIME:
+            if workflow.serial:
+                transition.start_wait(WaitKind.SERIAL_LINE)
+        case WaitKind.RETRY_DELAY:
+            transition.try_again()
+        case WaitKind.RERUN_DELAY:
+            with job_step(transition, event.step) as (node, step_state):
+                assert step_state.stage is Stage.DELAY
+                jobs.launch(transition, node, step_state)
+        case WaitKind.DEADLINE:
+            missed = history.DeadlineMissed(workflow.deadline or 0)
+            transition.record(missed)
+            transition.emit(Raise("error", missed.sentence().removesuffix("."), final=True))
+        case WaitKind.PLACE:
+            transition.state.has_place = True
+        case WaitKind.MORE_CHILDREN:
+            forks.spawn(transition, transition.node)
+        case WaitKind.SERIAL_LINE | WaitKind.DISABLED_WORKFLOW | WaitKind.DEFERRED:
+            pass  # Without the wait, the order simply goes on.
+        case WaitKind.STOP_CHILDREN | WaitKind.RESUME_CHILDREN:
+            pass  # The store tells the children, and the parent hears from each of them.
+        case _:
+            assert_never(event.kind)
 
 
-def _run_withdrawn(transition: Transition, event: events.RunWithdrawn) -> None:
-    transition.state.runs -= 1
-    with job_step(transition, event.step) as (node, step_state):
-        jobs.launch(transition, node, step_state)
-
-
-def _timer_due(transition: Transition, event: events.TimerDue) -> None:
-    state, workflow = transition.state, transition.order.graph.workflow
-    if event.key == START:
-        state.pending = False
-        if workflow.serial:
-            state.admission = Admission.BEHIND
-    elif event.key == DEFER:
-        state.pending = False
-    elif event.key == DEADLINE:
-        text = f"Not finished within its deadline of {show_duration(workflow.deadline or 0)}"
-        transition.note(f"{text}.")
-        transition.emit(Raise("error", text, final=True))
-    elif event.key == RETRY:
-        transition.try_again()
-    elif event.key == SPAWN:
-        forks.spawn(transition, transition.node)
-    else:
-        with job_step(transition, event.key) as (node, step_state):
-            assert step_state.stage is Stage.DELAY
-            jobs.launch(transition, node, step_state)
-
-
-def _defer(transition: Transition, _: events.Defer) -> None:
-    transition.state.pending = True
-    transition.emit(StartTimer(DEFER, 0))
-
-
-def _admitted(transition: Transition, _: events.Admitted) -> None:
-    transition.state.admission = {Admission.BEHIND: Admission.FREE, Admission.QUEUED: Admission.PLACED}.get(
-        transition.state.admission, transition.state.admission
-    )
-
-
-def _hold(transition: Transition, event: events.Hold) -> None:
-    if transition.state.start is not Start.DONE:
-        transition.state.start = Start.HELD if event.held else Start.NOT_YET
-        if event.held and transition.state.runs:
+def _hold_unless_started(transition: Transition) -> None:
+    if not transition.state.started:
+        transition.start_wait(WaitKind.DISABLED_WORKFLOW)
+        if transition.state.runs:
             transition.emit(StopRuns(kill=False))
 
 
@@ -112,22 +133,3 @@ def _parent_resumed(transition: Transition, event: events.ParentResumed) -> None
     else:
         transition.state.suspended = False
         forks.resume_children(transition, event.fresh)
-
-
-HANDLERS: dict[type[events.Event], Callable[[Transition, Any], None]] = {
-    events.Created: _created,
-    events.RunEnded: _run_ended,
-    events.RunWithdrawn: _run_withdrawn,
-    events.RunReturned: interventions.take_back,
-    events.TimerDue: _timer_due,
-    events.Defer: _defer,
-    events.Admitted: _admitted,
-    events.Hold: _hold,
-    events.ChildChanged: forks.child_changed,
-    events.Suspend: interventions.suspend,
-    events.Cancel: interventions.cancel,
-    events.Resume: resume,
-    events.ParentResumed: _parent_resumed,
-    events.Confirm: interventions.confirm,
-    events.Rerun: interventions.rerun,
-}

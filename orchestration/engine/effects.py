@@ -2,15 +2,10 @@
 
 from msgspec import Struct
 
-from .events import Event
+from .events import Cancel, ParentResumed, Suspend
+from .history import Entry
 from .state import Failure, RestartData, State
-
-# Keys of an order's own timers. A job's delay has its step's key, which never starts with `#`.
-START, DEADLINE, RETRY, SPAWN, DEFER = "#start", "#deadline", "#retry", "#spawn", "#defer"
-
-
-class Effect(Struct, frozen=True):
-    pass
+from .waits import WaitKind
 
 
 class RunContext(Struct, omit_defaults=True, frozen=True):
@@ -25,81 +20,113 @@ class RunContext(Struct, omit_defaults=True, frozen=True):
     source: str | None = None  # the workflow that defines a recovery job, if it is another
 
 
-class StartRun(Effect, frozen=True):
+class StartRun(Struct, frozen=True):
     step: str
     job: str
-    target: str  # a workstation or pool; empty where the context's `source` decides
+    target: str  # This is a workstation or a pool. It is empty where the context's `source` decides.
     context: RunContext
     avoid: str = ""
     recovery: bool = False
-    first: bool = False  # nothing of the order has run yet
+    first: bool = False  # Nothing of the order has run yet.
 
 
-class Suppress(Effect, frozen=True):
+class Suppress(Struct, frozen=True):
     step: str
     job: str
 
 
-class StopRuns(Effect, frozen=True):
+class StopRuns(Struct, frozen=True):
     """Takes ready runs off the queue and, with `kill`, stops running ones."""
 
     kill: bool
 
 
-class Started(Effect, frozen=True):
-    """Its `first` runs that are still ready no longer are, so a disabled workflow does not hold them."""
+class Started(Struct, frozen=True):
+    """The order has begun, so disabling its workflow must not hold back its other ready runs."""
 
 
-class StartTimer(Effect, frozen=True):
-    key: str
-    seconds: float
+class StartWait(Struct, frozen=True):
+    """Replaces an earlier wait of this kind and step."""
+
+    kind: WaitKind
+    seconds: float | None = None  # This is None for a wait that has no due time.
+    step: str = ""
 
 
-class DropTimer(Effect, frozen=True):
-    key: str | None  # None for all of them
+class EndWait(Struct, frozen=True):
+    kind: WaitKind
+    step: str = ""
 
 
-class Spawn(Effect, frozen=True):
-    branch: str
-    state: State
-    variables: dict[str, str]
-
-
-class TellChildren(Effect, frozen=True):
-    event: Event
-
-
-class LeaveLine(Effect, frozen=True):
-    """It is out of the serial line that it was in, if any. Its turn says whether it joins another."""
-
-
-class SaveVariables(Effect, frozen=True):
+class EndAllWaits(Struct, frozen=True):
     pass
 
 
-class ListFailures(Effect, frozen=True):
+class Spawn(Struct, frozen=True):
+    """Makes a child order. It gets its parent's variables, with these changes; None removes a variable."""
+
+    branch: str
+    state: State
+    variable_changes: dict[str, str | None]
+
+
+class TellChildren(Struct, frozen=True):
+    event: Suspend | Cancel | ParentResumed
+
+
+class LeaveLine(Struct, frozen=True):
+    """If the order is at the head of a serial line, the next one there may go."""
+
+
+class SaveVariables(Struct, frozen=True):
+    pass
+
+
+class ListFailures(Struct, frozen=True):
     failures: list[Failure]
 
 
-class UnlistFailures(Effect, frozen=True):
+class UnlistFailures(Struct, frozen=True):
     pass
 
 
-class DisableWorkflow(Effect, frozen=True):
+class DisableWorkflow(Struct, frozen=True):
     job: str
 
 
-class Note(Effect, frozen=True):
-    """A line for the order's history."""
+class Record(Struct, frozen=True):
+    """Adds an entry to the order's history."""
 
-    message: str
+    entry: Entry
     actor: str = ""
 
 
-class Raise(Effect, frozen=True):
+class Raise(Struct, frozen=True):
+    """Raises a notification."""
+
     type: str  # error, warning, recovered or success
     text: str = ""
     job: str = ""
     run: int | None = None
     final: bool = False
     failure: Failure | None = None
+
+
+Effect = (
+    StartRun
+    | Suppress
+    | StopRuns
+    | Started
+    | StartWait
+    | EndWait
+    | EndAllWaits
+    | Spawn
+    | TellChildren
+    | LeaveLine
+    | SaveVariables
+    | ListFailures
+    | UnlistFailures
+    | DisableWorkflow
+    | Record
+    | Raise
+)

@@ -5,18 +5,16 @@ from msgspec import Struct
 from .graph import StepGraph
 from .state import RestartData
 from .states import OrderState, Outcome, RunState
+from .waits import WaitKind
 
 
-class Event(Struct, frozen=True):
-    pass
-
-
-class Created(Event, frozen=True):
+class Created(Struct, frozen=True):
     wait: float = 0  # seconds until its start time
-    at: str = ""
+    at: str = ""  # the label of the step to start at
+    deferred: bool = False  # The transaction is full, so the order is to start nothing in it.
 
 
-class RunEnded(Event, frozen=True):
+class RunEnded(Struct, frozen=True):
     step: str
     run: int
     state: RunState
@@ -29,72 +27,86 @@ class RunEnded(Event, frozen=True):
     variables: dict[str, str] = {}
 
 
-class RunWithdrawn(Event, frozen=True):
+class RunWithdrawn(Struct, frozen=True):
     """A ready run was taken off the queue before any worker had it."""
 
     step: str
 
 
-class RunReturned(Event, frozen=True):
+class RunReturned(Struct, frozen=True):
     """A lost run's worker is back, and whatever was to replace the run has been withdrawn."""
 
     step: str
     run: int
 
 
-class TimerDue(Event, frozen=True):
-    key: str
+class WaitOver(Struct, frozen=True):
+    kind: WaitKind
+    step: str = ""  # This is empty for a wait of the whole order.
 
 
-class Defer(Event, frozen=True):
-    """The caller's transaction is full, so the order is to start nothing until the next one."""
+class Defer(Struct, frozen=True):
+    """The caller's transaction is full, so the order is to start nothing until a later one."""
 
 
-class Admitted(Event, frozen=True):
-    pass
+class WorkflowDisabled(Struct, frozen=True):
+    """An order that has not started waits until its workflow is enabled."""
 
 
-class Hold(Event, frozen=True):
-    """Its workflow was disabled or enabled."""
-
-    held: bool
-
-
-class ChildChanged(Event, frozen=True):
+class ChildChanged(Struct, frozen=True):
     part: str
     branch: str
     before: OrderState
     after: OrderState
     outcome: Outcome | None
-    cancelled: bool  # by an operator: the child itself, or a child of its own
+    cancelled: bool  # An operator cancelled the child, or one of its own children.
 
 
-class Suspend(Event, frozen=True):
+class Suspend(Struct, frozen=True):
     kill: bool = False
 
 
-class Cancel(Event, frozen=True):
+class Cancel(Struct, frozen=True):
     kill: bool = True
 
 
-class Resume(Event, frozen=True):
+class Resume(Struct, frozen=True):
     at: str = ""
     skip: bool = False
     variables: dict[str, str] = {}
     fresh: bool = False
     graph: StepGraph | None = None  # the version to go on with
-    age: float = 0  # with `graph`: seconds since the order's start time
+    age: float = 0  # seconds since the order's start time, which a new version's deadline counts from
+    only: tuple[str, ...] = ()  # In a stream, only the failed jobs with these step keys are run again or skipped.
 
 
-class ParentResumed(Event, frozen=True):
+class ParentResumed(Struct, frozen=True):
     fresh: bool = False
 
 
-class Confirm(Event, frozen=True):
+class Confirm(Struct, frozen=True):
     step: str
     run: int
 
 
-class Rerun(Event, frozen=True):
+class Rerun(Struct, frozen=True):
     step: str
     run: int
+
+
+Event = (
+    Created
+    | RunEnded
+    | RunWithdrawn
+    | RunReturned
+    | WaitOver
+    | Defer
+    | WorkflowDisabled
+    | ChildChanged
+    | Suspend
+    | Cancel
+    | Resume
+    | ParentResumed
+    | Confirm
+    | Rerun
+)

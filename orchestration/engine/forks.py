@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from orchestration.language import ForEach, Fork
 
 from . import restarts
-from .effects import SPAWN, DropTimer, Spawn, StartTimer, TellChildren
+from .effects import Spawn, TellChildren
 from .events import ChildChanged, ParentResumed
 from .graph import Node
-from .state import UNLIMITED, Admission, ChildCounts, Order, Stage, Start, State
+from .state import UNLIMITED, ChildCounts, Order, Stage, State
 from .states import FINAL, OrderState, Outcome
 from .transition import Transition
+from .waits import WaitKind
 
 MOST_CHILDREN = 10_000
 CHUNK = 500  # children made in one transaction
@@ -44,7 +45,7 @@ def pause(transition: Transition) -> None:
     state = transition.state
     if state.children and state.children.spawned < state.children.total:
         state.parked = [state.at]
-        transition.emit(DropTimer(SPAWN))
+        transition.end_wait(WaitKind.MORE_CHILDREN)
 
 
 def resume_children(transition: Transition, fresh: bool) -> None:
@@ -76,7 +77,7 @@ def spawn(transition: Transition, node: Node) -> None:
                 children.moving += 1
                 transition.emit(_child(transition, node, step, branch, key))
         if children.spawned < children.total:
-            transition.emit(StartTimer(SPAWN, 0))
+            transition.start_wait(WaitKind.MORE_CHILDREN)
     _join(transition, node, children)
 
 
@@ -105,16 +106,15 @@ def _lines(variables: Mapping[str, str], step: ForEach) -> list[str]:
 
 def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str, part: str) -> Spawn:
     first = node.arms[branch if isinstance(step, Fork) else "steps"][0]
-    state = State(at=first.key, home=first.home, part=part, start=Start.DONE, return_code=transition.state.return_code)
+    state = State(at=first.key, home=first.home, part=part, started=True, return_code=transition.state.return_code)
     state.joins_if_failed, state.outer_try = step.join_if_failed, transition.tries_at(node)
-    variables = dict(transition.order.variables)
+    variable_changes: dict[str, str | None] = {}
     if isinstance(step, ForEach):
         state.places = step.max_parallel or 0
-        del variables[step.variable]
-        variables[step.name] = branch
+        variable_changes = {step.variable: None, step.name: branch}
     if transition.state.places and not state.places:
-        state.places, state.admission = UNLIMITED, Admission.PLACED
-    return Spawn(branch, state, variables)
+        state.places, state.has_place = UNLIMITED, True
+    return Spawn(branch, state, variable_changes)
 
 
 def _join(transition: Transition, node: Node, children: ChildCounts) -> None:

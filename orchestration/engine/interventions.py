@@ -3,7 +3,7 @@
 from orchestration.refusals import WrongState
 
 from . import forks, jobs
-from .effects import DropTimer, StopRuns, TellChildren
+from .effects import StopRuns, TellChildren
 from .events import Cancel, Confirm, Rerun, RunReturned, Suspend
 from .state import Order, Stage, StepState, StepStatus
 from .states import FAILED_RUN
@@ -23,16 +23,16 @@ def suspend(transition: Transition, event: Suspend) -> None:
 
 def cancel(transition: Transition, event: Cancel) -> None:
     state = transition.state
-    state.cancelled, state.kill, state.pending = True, event.kill, False
+    state.cancelled, state.kill = True, event.kill
     transition.unlist()
-    transition.emit(DropTimer(None))
+    transition.end_all_waits()
     _stop_work(transition, event)
 
 
 def _stop_work(transition: Transition, event: Suspend | Cancel) -> None:
     if transition.state.runs:
         transition.emit(StopRuns(event.kill))
-    if transition.state.children and transition.state.children.open:
+    if transition.state.has_open_children:
         transition.emit(TellChildren(event))
 
 

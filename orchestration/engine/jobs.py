@@ -4,13 +4,14 @@ from msgspec.structs import replace
 
 from orchestration.language import Job
 
-from . import restarts
-from .effects import DisableWorkflow, DropTimer, Raise, RunContext, SaveVariables, StartRun, StartTimer
+from . import history, restarts
+from .effects import DisableWorkflow, Raise, RunContext, SaveVariables, StartRun
 from .events import RunEnded
 from .graph import Node
-from .state import Failure, LostRun, NextRun, Stage, Start, StepState
+from .state import Failure, LostRun, NextRun, Stage, StepState
 from .states import Phase, RunState
-from .transition import Transition, describe, follows_in
+from .transition import Transition
+from .waits import WaitKind
 
 PHASES = {RunState.ABEND: Phase.RUN, RunState.FAIL: Phase.LAUNCH, RunState.LOST: Phase.MACHINE}
 NO_CODE = -1  # `return_code` after a run that has none
@@ -49,7 +50,7 @@ def pass_over(transition: Transition, node: Node, step_state: StepState) -> None
 def call_off(transition: Transition, node: Node, step_state: StepState) -> None:
     """Drops the run that the step is about to start."""
     if step_state.stage is Stage.DELAY:
-        transition.emit(DropTimer(node.key))
+        transition.end_wait(WaitKind.RERUN_DELAY, node.key)
     elif step_state.stage is Stage.PARKED and node.key in transition.state.parked:
         transition.state.parked.remove(node.key)
 
@@ -74,9 +75,7 @@ def _own_run(transition: Transition, node: Node, step_state: StepState) -> Start
         restart_data = replace(restart_data, active={})
     context = RunContext(transition.order.date, transition.tries_at(node), transition.state.return_code, restart_data)
     target = step_state.launch.pin or job.workstation or transition.order.graph.workflow.workstation
-    return StartRun(
-        node.key, node.job, target, context, step_state.launch.avoid, first=transition.state.start is not Start.DONE
-    )
+    return StartRun(node.key, node.job, target, context, step_state.launch.avoid, first=not transition.state.started)
 
 
 def _recovery_run(transition: Transition, node: Node, step_state: StepState) -> StartRun:
@@ -160,13 +159,13 @@ def _own_run_failed(transition: Transition, node: Node, step_state: StepState, e
     if transition.state.cancelled or permanent or spent:
         step_state.stage = Stage.FAILED
     elif abended and recovery.after:
-        transition.note(f"{describe(step_state.failure)}. The recovery job {recovery.after.job} follows.")
+        transition.record(history.RecoveryJobFollows(step_state.failure, recovery.after.job))
         step_state.launch = RECOVERY
         launch(transition, node, step_state)
     elif reruns:
-        _rerun(transition, node, step_state, action, describe(step_state.failure))
+        _rerun(transition, node, step_state, action)
     elif action == "continue":
-        transition.note(f"{describe(step_state.failure)}. The order continues.")
+        transition.record(history.Continued(step_state.failure))
         step_state.stage = Stage.DONE
     else:
         step_state.stage = Stage.FAILED
@@ -187,21 +186,22 @@ def _recovery_ended(transition: Transition, node: Node, step_state: StepState, e
         return
     _announce_success(transition, after.job, helper, ended)
     if action in ("restart", "failover") and not transition.state.cancelled:
-        _rerun(transition, node, step_state, action, f"The recovery job {after.job} succeeded")
+        _rerun(transition, node, step_state, action, after.job)
     else:
         step_state.stage = Stage.DONE
 
 
-def _rerun(transition: Transition, node: Node, step_state: StepState, action: str, cause: str) -> None:
+def _rerun(transition: Transition, node: Node, step_state: StepState, action: str, recovery_job: str = "") -> None:
     recovery = job_of(transition, node).recovery
     step_state.reruns += 1
     step_state.launch = (
         NextRun(pin=step_state.workstation) if action == "restart" else NextRun(avoid=step_state.workstation)
     )
-    transition.note(f"{cause}. Rerun {step_state.reruns} of {recovery.attempts} {follows_in(recovery.every)}.")
+    failure = None if recovery_job else step_state.failure
+    transition.record(history.RerunFollows(step_state.reruns, recovery.attempts, recovery.every, failure, recovery_job))
     if recovery.every:
         step_state.stage = Stage.DELAY
-        transition.emit(StartTimer(node.key, recovery.every))
+        transition.start_wait(WaitKind.RERUN_DELAY, recovery.every, node.key)
     else:
         launch(transition, node, step_state)
 

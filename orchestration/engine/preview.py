@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from orchestration.language import Stream
 
 from .apply import apply
-from .effects import RETRY, SPAWN, START, Effect, Spawn, StartRun
-from .events import Admitted, ChildChanged, Event, Hold, RunEnded, TimerDue
-from .state import Admission, ChildCounts, Order, Stage, Start, StepStatus
+from .effects import Effect, Spawn, StartRun
+from .events import ChildChanged, Event, RunEnded, WaitOver
+from .state import ChildCounts, Order, Stage, StepStatus
 from .states import OrderState, Outcome, RunState
+from .waits import WaitKind
 
 LONGEST = 200
 MOST_WAITS = 1000  # a retry around a `fail` step would go round for ever
@@ -59,26 +60,21 @@ def _awaited(order: Order, seen: Preview) -> Event | None:
     state = order.state
     if state.outcome or state.step_status is StepStatus.FAILED:
         return None
-    if state.pending:
-        return TimerDue(START)
-    if state.admission in (Admission.BEHIND, Admission.QUEUED):
-        return Admitted()
-    if state.start is Start.HELD:
-        return Hold(held=False)
-    if state.step_status is StepStatus.RETRYING:
-        return TimerDue(RETRY)
+    if waits := state.waits - {WaitKind.DEADLINE, WaitKind.MORE_CHILDREN}:
+        return WaitOver(min(waits))
     if state.children:
         _branches_of(state.at, seen)
         return _for_children(state.children)
     node = order.graph.nodes[state.at]
     step_states = order.members(node) if isinstance(node.step, Stream) else [(node, order.step_state(node))]
-    return next((TimerDue(each.key) for each, step_state in step_states if step_state.stage is Stage.DELAY), None)
+    delayed = (each.key for each, step_state in step_states if step_state.stage is Stage.DELAY)
+    return next((WaitOver(WaitKind.RERUN_DELAY, key) for key in delayed), None)
 
 
 def _for_children(children: ChildCounts) -> Event:
     if not children.open:
-        return TimerDue(SPAWN)
-    children.moving, children.failed, children.suspended = 1, 0, 0  # the children that it has already succeed as one
+        return WaitOver(WaitKind.MORE_CHILDREN)
+    children.moving, children.failed, children.suspended = 1, 0, 0  # The children that exist succeed as one.
     return _child_succeeded("")
 
 

@@ -3,7 +3,7 @@
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, forks, jobs, restarts, streams
+from . import admission, forks, history, jobs, restarts, streams
 from .effects import SaveVariables
 from .events import Resume
 from .graph import END, Node, StepGraph
@@ -21,7 +21,7 @@ def resume(transition: Transition, event: Resume) -> None:
     stays = not event.skip and _is_same_step(transition, here, target, variables)
     new_line = admission.changes_line(order, graph, variables)
     undisturbed = stays and graph is order.graph and not (new_line or _runs_step_anew(transition, here, event))
-    if state.children and state.children.open and not undisturbed:
+    if state.has_open_children and not undisturbed:
         raise WrongState("It has open children. Resume it as it is and where it stands, or cancel them first.")
 
     # Nothing is refused past this line.
@@ -43,11 +43,14 @@ def resume(transition: Transition, event: Resume) -> None:
     if undisturbed:
         forks.resume_children(transition, event.fresh)
         if here and isinstance(here.step, Stream) and state.step_status is StepStatus.INSIDE:
-            streams.resume(transition, here)
+            streams.resume(transition, here, event.only)
+    elif target and event.skip and begun and _is_same_stream(begun, target) and state.broken:
+        streams.skip_failed(transition, target, event.only)
     elif target and event.skip:
+        transition.record(history.Skipped((target.stream or target).key))
         transition.go_to((target.stream or target).after)
     elif target:
-        _go_on_at(transition, target, stays and bool(begun), begun)
+        _go_on_at(transition, target, stays and bool(begun), begun, event.only)
     else:
         transition.go_to(END)
 
@@ -108,14 +111,14 @@ def _is_same_stream(begun: Node, target: Node) -> bool:
     return isinstance(begun.step, Stream) and isinstance(stream.step, Stream) and begun.key == stream.key
 
 
-def _go_on_at(transition: Transition, target: Node, again: bool, begun: Node | None) -> None:
+def _go_on_at(transition: Transition, target: Node, again: bool, begun: Node | None, only: tuple[str, ...]) -> None:
     """With `again`, the parts of a fork or stream that have succeeded stand."""
     children = transition.state.children
     if target.stream:
         transition.go_to(target.stream.key)
         streams.resume_at(transition, target, inside=bool(begun and _is_same_stream(begun, target)))
     elif again and isinstance(target.step, Stream):
-        streams.resume(transition, target)
+        streams.resume(transition, target, only)
     elif again and children:
         forks.enter(transition, target, kept=children.judged)
     else:

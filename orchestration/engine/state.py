@@ -1,13 +1,14 @@
 """What the engine remembers of an order. It is stored as JSON, so a field may be added but never renamed."""
 
 from collections.abc import Sequence
-from enum import IntEnum, StrEnum
+from enum import StrEnum
 from sys import maxsize
 
 from msgspec import Struct, field
 
 from .graph import END, Node, StepGraph
 from .states import OrderState, Outcome, Phase, RunState
+from .waits import PENDING, WaitKind
 
 UNLIMITED = -1  # the places for children that have no limit of their own, and need only their parent to have a place
 
@@ -110,23 +111,9 @@ class StepStatus(StrEnum):
     FAILED = "failed"
 
 
-class Admission(IntEnum):
-    FREE = 0
-    BEHIND = 1  # waits in its serial line
-    QUEUED = 2  # waits for a place under max_parallel
-    PLACED = 3
-
-
-class Start(IntEnum):
-    NOT_YET = 0
-    HELD = 1  # by a disabled workflow
-    DONE = 2
-
-
 # The stored JSON has older names for some fields.
 _STORED_NAMES = {
     "step_status": "stand",
-    "admission": "turn",
     "step_states": "tracks",
     "children": "fan",
 }
@@ -139,13 +126,13 @@ class State(Struct, omit_defaults=True, rename=_STORED_NAMES):
     message: str = ""  # of a finish step
     failure: Failure | None = None
 
-    pending: bool = False
-    start: Start = Start.NOT_YET
+    waits: set[WaitKind] = field(default_factory=set)  # These are the whole order's; a step's is in its stage.
+    started: bool = False  # A run has ended, or a child has been made.
     suspended: bool = False
     cancelled: bool = False
     kill: bool = False  # whether the suspension or cancellation stops running jobs
-    admission: Admission = Admission.FREE
     places: int = 0  # the max_parallel that it is under, or UNLIMITED; 0 for none
+    has_place: bool = False
 
     runs: int = 0  # ready or running
     parked: list[str] = field(default_factory=list)
@@ -166,6 +153,14 @@ class State(Struct, omit_defaults=True, rename=_STORED_NAMES):
     joins_if_failed: bool = False
     child_cancelled: bool = False
     outer_try: tuple[int, int | None] | None = None
+
+    @property
+    def has_open_children(self) -> bool:
+        return bool(self.children and self.children.open)
+
+    @property
+    def pending(self) -> bool:
+        return not PENDING.isdisjoint(self.waits)
 
     @property
     def shown(self) -> OrderState:

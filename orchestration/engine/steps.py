@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import assert_never
 
 from orchestration.language import (
     ExpressionError,
@@ -70,6 +71,8 @@ def _unpark(transition: Transition) -> None:
 
 def _enter(transition: Transition, node: Node) -> None:
     match step := node.step:
+        case JobStep() if node.stream:
+            streams.resume_at(transition, node, inside=False)  # The order was submitted to start at this job.
         case JobStep():
             jobs.begin(transition, node, transition.order.step_state(node))
         case Retry() | Try():
@@ -85,6 +88,8 @@ def _enter(transition: Transition, node: Node) -> None:
             forks.enter(transition, node)
         case Stream():
             streams.enter(transition, node)
+        case _:
+            assert_never(step)
 
 
 def _choose(transition: Transition, node: Node, step: If) -> None:

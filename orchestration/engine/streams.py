@@ -3,14 +3,14 @@
 A member counts its met and false dependencies, so a result costs one visit to each direct follower.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from heapq import heappop, heappush
 
 from orchestration.language import Dependency
 
-from . import jobs, restarts
+from . import history, jobs, restarts
 from .effects import Suppress
 from .graph import Node
 from .state import Failure, Order, Stage, StepState, StepStatus
@@ -27,12 +27,24 @@ def enter(transition: Transition, stream: Node) -> None:
     _judge_all(transition, stream)
 
 
-def resume(transition: Transition, stream: Node) -> None:
-    """Runs the members that failed again."""
-    for node, step_state in transition.order.members(stream):
-        if step_state.stage is Stage.FAILED:
-            jobs.begin(transition, node, step_state)
+def resume(transition: Transition, stream: Node, only: Collection[str] = ()) -> None:
+    """Runs the members that failed again or, with `only`, those of them with these keys."""
+    for node, step_state in _failed_members(transition.order, stream, only):
+        jobs.begin(transition, node, step_state)
     _judge_all(transition, stream)
+
+
+def skip_failed(transition: Transition, stream: Node, only: Collection[str] = ()) -> None:
+    """Counts the members that failed as succeeded, and goes on with those that follow them."""
+    for node, step_state in _failed_members(transition.order, stream, only):
+        transition.record(history.Skipped(node.key))
+        jobs.pass_over(transition, node, step_state)
+    _judge_all(transition, stream)
+
+
+def _failed_members(order: Order, stream: Node, only: Collection[str]) -> list[tuple[Node, StepState]]:
+    failed = [(node, step_state) for node, step_state in order.members(stream) if step_state.stage is Stage.FAILED]
+    return [(node, step_state) for node, step_state in failed if not only or node.key in only]
 
 
 def resume_at(transition: Transition, member: Node, inside: bool) -> None:

@@ -4,12 +4,14 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import cast
 
-from orchestration.language import Retry, Try, show_duration
+from orchestration.language import Retry, Try
 
-from .effects import RETRY, DropTimer, Effect, Note, Raise, RunContext, Started, StartTimer, UnlistFailures
+from . import history
+from .effects import Effect, EndAllWaits, EndWait, Raise, Record, RunContext, Started, StartWait, UnlistFailures
 from .graph import Node
-from .state import Admission, Failure, Order, Start, StepStatus
+from .state import Failure, Order, StepStatus
 from .states import OrderState, Outcome, Phase
+from .waits import HALTING, WaitKind
 
 FREE_TRIES = 10  # later tries of an unlimited retry are a second apart, so that it cannot spin
 
@@ -30,52 +32,65 @@ class Transition:
     def emit(self, effect: Effect) -> None:
         self.effects.append(effect)
 
-    def note(self, message: str) -> None:
-        self.emit(Note(message))
+    def record(self, entry: history.Entry) -> None:
+        self.emit(Record(entry))
+
+    def start_wait(self, kind: WaitKind, seconds: float | None = None, step: str = "") -> None:
+        if not step:
+            self.state.waits.add(kind)
+        self.emit(StartWait(kind, seconds, step))
+
+    def end_wait(self, kind: WaitKind, step: str = "") -> None:
+        """Does nothing if the order has no such wait."""
+        if step:
+            self.emit(EndWait(kind, step))
+        elif kind in self.state.waits:
+            self.state.waits.remove(kind)
+            self.emit(EndWait(kind))
+
+    def end_all_waits(self) -> None:
+        self.state.waits.clear()
+        self.emit(EndAllWaits())
+
+    def wait_for_place(self) -> None:
+        if WaitKind.PLACE not in self.state.waits:
+            self.start_wait(WaitKind.PLACE)
 
     @property
     def halted(self) -> bool:
-        state = self.state
-        return (
-            state.pending
-            or state.suspended
-            or state.cancelled
-            or state.start is Start.HELD
-            or state.admission is Admission.BEHIND
-        )
+        """Whether a person or a wait keeps the order from starting anything."""
+        return self.state.suspended or self.state.cancelled or not HALTING.isdisjoint(self.state.waits)
 
     def ask_to_start(self) -> bool:
-        """Whether the order may start something now. Where only a place is missing, it queues for one."""
+        """Returns whether the order may start something now. If only a place is missing, it begins to wait for one."""
         if self.halted:
             return False
-        if self.state.places and self.state.admission is not Admission.PLACED:
-            self.state.admission = Admission.QUEUED
+        if self.state.places and not self.state.has_place:
+            self.wait_for_place()
             return False
         return True
 
     def go_to(self, key: str) -> None:
-        self.state.at, self.state.step_status, self.state.failure, self.state.children = (
-            key,
-            StepStatus.BEFORE,
-            None,
-            None,
-        )
+        self.state.at, self.state.step_status = key, StepStatus.BEFORE
+        self.state.failure = self.state.children = None
 
     def go_into(self, block: Node, arm: str) -> None:
         self.go_to(block.arms[arm][0].key if block.arms[arm] else block.after)
 
     def mark_started(self) -> None:
-        if self.state.start is not Start.DONE:
-            self.state.start = Start.DONE
+        if not self.state.started:
+            self.state.started = True
+            self.end_wait(WaitKind.DISABLED_WORKFLOW)
             if self.state.runs:
                 self.emit(Started())
 
     def leave(self, outcome: Outcome) -> None:
+        """Ends the order."""
         state = self.state
-        state.outcome, state.admission, state.start, state.suspended = outcome, Admission.FREE, Start.DONE, False
-        state.step_states, state.parked, state.troubled, state.pending = {}, [], set(), False
-        if state.cancelled or self.order.graph.workflow.deadline:
-            self.emit(DropTimer(None))
+        state.outcome, state.started, state.has_place, state.suspended = outcome, True, False, False
+        state.step_states, state.parked, state.troubled = {}, [], set()
+        if state.waits or state.cancelled:
+            self.end_all_waits()
 
     def catcher(self, node: Node, failure: Failure) -> Node | None:
         """The nearest block that takes this failure."""
@@ -101,14 +116,14 @@ class Transition:
         if block and isinstance(block.step, Retry):
             self._wait_for_next_try(block, block.step, failure)
         elif block:
-            self.note(f"{describe(failure)}. The failure was caught.")
+            self.record(history.Caught(failure))
             self.go_into(block, "catch")
         elif self._joins(failure):
-            self.note(f"{describe(failure)}. The branch is left as failed.")
+            self.record(history.BranchFailed(failure))
             state.child_cancelled = bool(state.children and state.children.cancelled)
             self.leave(Outcome.FAILED)
         else:
-            self.note(f"{describe(failure)}.")
+            self.record(history.Failed(failure))
             state.step_status = StepStatus.FAILED
 
     def fail_with(self, text: str) -> None:
@@ -126,13 +141,11 @@ class Transition:
         delay = retry.delays[min(done, len(retry.delays)) - 1] if retry.delays else 0
         if retry.tries is None and done >= FREE_TRIES:
             delay = max(delay, 1)
-        self.note(
-            f"{describe(failure)}. Try {done + 1}{f' of {retry.tries}' if retry.tries else ''} {follows_in(delay)}."
-        )
+        self.record(history.TryFollows(failure, done + 1, retry.tries, delay))
         self.state.step_status, self.state.retrying = StepStatus.RETRYING, block.key
         # A try in which no job ran waits for the clock even with no delay, or it could loop in one transaction.
         if delay or not self.after_run:
-            self.emit(StartTimer(RETRY, delay))
+            self.start_wait(WaitKind.RETRY_DELAY, delay)
         else:
             self.after_run = False
             self.try_again()
@@ -155,7 +168,7 @@ class Transition:
     def reopen(self) -> None:
         """Puts the order back inside the step that failed."""
         if self.state.step_status is StepStatus.RETRYING:
-            self.emit(DropTimer(RETRY))
+            self.end_wait(WaitKind.RETRY_DELAY)
         if self.state.step_status in (StepStatus.FAILED, StepStatus.RETRYING):
             self.state.step_status, self.state.failure, self.state.retrying = StepStatus.INSIDE, None, ""
         self.unlist()
@@ -164,7 +177,7 @@ class Transition:
         if self.listed:
             self.listed = False
             self.emit(UnlistFailures())
-            self.note("Left the error list.")
+            self.record(history.LeftErrorList())
 
 
 def values_for(context: RunContext, variables: Mapping[str, str]) -> Mapping[str, str | int]:
@@ -175,16 +188,3 @@ def values_for(context: RunContext, variables: Mapping[str, str]) -> Mapping[str
     if context.tries:
         built_in["max_tries"] = built_in["js7MaxTries"] = most or ""
     return ChainMap(built_in, cast(dict[str, str | int], variables))
-
-
-def describe(failure: Failure) -> str:
-    """A failure as a sentence without its full stop."""
-    text = failure.text.rstrip(".")
-    if not failure.job:
-        return f"Step {failure.step} failed: {text}"
-    job = f"The recovery job {failure.job}" if failure.phase is Phase.RECOVERY else failure.job
-    return f"{job} failed ({failure.what})" + ("" if text.lower() in ("", failure.what.lower()) else f": {text}")
-
-
-def follows_in(delay: float) -> str:
-    return f"follows in {show_duration(delay)}" if delay else "follows"

@@ -2,7 +2,7 @@
 
 from .audit import AuditLine
 from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart
-from .orders import HistoryLine, Order, OrderCount, Part, Timer, Variables
+from .orders import HistoryLine, Order, OrderCount, Part, SharedVariables, Variables, Wait
 from .runs import LogChunk, QueuedRun, Run
 from .workflows import NextStart, Version, Workflow
 from .workstations import Workstation
@@ -22,9 +22,10 @@ __all__ = [
     "Rule",
     "RuleRestart",
     "Run",
-    "Timer",
+    "SharedVariables",
     "Variables",
     "Version",
+    "Wait",
     "Workflow",
     "Workstation",
 ]

@@ -1,16 +1,25 @@
+from enum import IntEnum
 from functools import cached_property
+from typing import Any, Self
 
 import msgspec
 from django.db import models
 from django.db.models import Q
 
-from orchestration.engine import State, StepGraph
-from orchestration.engine.state import Admission, Start
+from orchestration.engine import State, StepGraph, history
 from orchestration.engine.states import FINAL, OPEN, actions_in
 
 from .workflows import Version, Workflow, graph_of
 
 read_state = msgspec.json.Decoder(State).decode
+
+
+class Progress(IntEnum):
+    """How far an order has come, as far as disabling its workflow is concerned."""
+
+    NOT_STARTED = 0
+    HELD = 1
+    STARTED = 2
 
 
 class Order(models.Model):
@@ -32,10 +41,9 @@ class Order(models.Model):
     outcome = models.TextField(null=True)  # noqa: DJ001
     changed_at = models.DateTimeField()  # when it came into its state
     ended_at = models.DateTimeField(null=True)
-    start = models.SmallIntegerField(default=Start.DONE.value)
-    turn = models.SmallIntegerField(default=Admission.FREE.value)
-    line = models.TextField(null=True)  # noqa: DJ001 - the serial line that it is in
-    gate = models.TextField(null=True)  # noqa: DJ001 - the max_parallel that it has a place under, or waits for
+    start = models.SmallIntegerField(default=Progress.STARTED.value)
+    line = models.TextField(null=True)  # noqa: DJ001 - the serial line that it is at the head of
+    place = models.TextField(null=True)  # noqa: DJ001 - the max_parallel that it has a place under
 
     class Meta:
         indexes = [
@@ -45,19 +53,16 @@ class Order(models.Model):
             models.Index(fields=["submitted_at"], name="order_by_time"),
             models.Index(fields=["id"], condition=Q(ended_at=None), name="order_open"),
             models.Index(fields=["parent", "id"], condition=Q(parent__isnull=False), name="order_by_parent"),
-            models.Index(fields=["line", "turn", "id"], condition=Q(line__isnull=False), name="order_in_line"),
-            models.Index(fields=["gate", "turn", "id"], condition=Q(gate__isnull=False), name="order_at_gate"),
+            models.Index(fields=["place"], condition=Q(place__isnull=False), name="order_by_place"),
             models.Index(
-                fields=["start", "workflow", "id"], condition=Q(start__lt=Start.DONE.value), name="order_not_started"
+                fields=["start", "workflow", "id"],
+                condition=Q(start__lt=Progress.STARTED.value),
+                name="order_not_started",
             ),
         ]
         constraints = [
             models.UniqueConstraint(fields=["workflow", "key"], condition=Q(key__isnull=False), name="order_key_once"),
-            models.UniqueConstraint(
-                fields=["line"],
-                condition=Q(line__isnull=False) & ~Q(turn=Admission.BEHIND.value),
-                name="line_has_one_head",
-            ),
+            models.UniqueConstraint(fields=["line"], condition=Q(line__isnull=False), name="line_has_one_head"),
             models.CheckConstraint(
                 condition=Q(state__in=sorted(map(str, FINAL)), outcome__isnull=False, ended_at__isnull=False)
                 | Q(state__in=sorted(map(str, OPEN)), outcome=None, ended_at=None),
@@ -79,42 +84,79 @@ class Order(models.Model):
         return actions_in(self.state)
 
 
+class SharedVariables(models.Model):
+    """Large values that many orders have in common. See `store.variables`."""
+
+    key = models.TextField(primary_key=True)
+    text = models.TextField()  # a JSON object
+
+
 class Variables(models.Model):
-    """Beside the order, because a list can be large and the order's row is rewritten at every step."""
+    """These stand beside the order, because a list can be large and the order's row is rewritten at every step."""
 
     order = models.OneToOneField(Order, models.DO_NOTHING, primary_key=True, related_name="variables")
-    text = models.TextField()  # a JSON object
+    text = models.TextField()  # This JSON object has what differs from `shared`; null removes a variable.
+    shared = models.ForeignKey(
+        SharedVariables, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
+
+    class Meta:
+        indexes = [models.Index(fields=["shared"], condition=Q(shared__isnull=False), name="variables_by_shared")]
 
     @cached_property
     def values(self) -> dict[str, str]:
-        return msgspec.json.decode(self.text, type=dict[str, str])
+        shared = msgspec.json.decode(self.shared.text) if self.shared else {}
+        return {name: value for name, value in (shared | msgspec.json.decode(self.text)).items() if value is not None}
 
 
 class Part(models.Model):
-    """The engine's track of one member of a stream or one branch of a fork."""
+    """The engine's `StepState` of one job of a stream, or of one branch of a fork."""
 
     pk = models.CompositePrimaryKey("order", "key")
     order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="+")
     key = models.TextField()
-    track = models.TextField()
+    step_state = models.TextField()
 
 
-class Timer(models.Model):
-    pk = models.CompositePrimaryKey("order", "key")
-    order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="timers")
-    key = models.TextField()  # a step's key, or one of the engine's own
-    due_at = models.DateTimeField(db_index=True)
-    cursor = models.BigIntegerField(default=0)  # the last child that was told, where telling them takes several turns
+class Wait(models.Model):
+    """Something that an order waits for. It ends at `due_at`, or when `resource` has room for it."""
+
+    pk = models.CompositePrimaryKey("order", "kind", "step")
+    order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="waits")
+    kind = models.TextField()  # a WaitKind
+    step = models.TextField()  # This is empty for a wait of the whole order.
+    due_at = models.DateTimeField(null=True)
+    resource = models.TextField()
+    cursor = models.BigIntegerField(default=0)  # the last child that a parent has told
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="wait_by_time"),
+            models.Index(fields=["kind", "resource", "order"], name="wait_by_resource"),
+        ]
 
 
 class HistoryLine(models.Model):
     order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="+")
     at = models.DateTimeField()
-    actor = models.TextField()  # empty for the engine's own decisions
-    message = models.TextField()
+    actor = models.TextField()  # This is empty for the engine's own decisions.
+    kind = models.TextField()
+    data = models.TextField()  # a JSON object; `engine.history` has the fields of each kind
 
     class Meta:
         indexes = [models.Index(fields=["order", "id"], name="history_by_order")]
+
+    @classmethod
+    def of(cls, entry: history.Entry, **columns: Any) -> Self:
+        return cls(kind=entry.kind, data=msgspec.json.encode(entry.data).decode(), **columns)
+
+    @cached_property
+    def entry(self) -> history.Entry:
+        return history.restore(self.kind, msgspec.json.decode(self.data))
+
+    @property
+    def message(self) -> str:
+        return self.entry.sentence()
 
 
 class OrderCount(models.Model):

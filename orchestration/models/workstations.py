@@ -16,6 +16,7 @@ class Workstation(models.Model):
     host = models.TextField()
     token = models.TextField()  # of the process that holds the name
     state = models.TextField(choices=State)
+    stalled = models.TextField(db_default="")  # This names the kinds of work that its worker does not get through.
     draining = models.BooleanField(default=False)
     started_at = models.DateTimeField()
     seen_at = models.DateTimeField()

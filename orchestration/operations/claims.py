@@ -65,6 +65,7 @@ class Claimer:
         unit = UnitOfWork(self._shard)
         if left := end_runs(unit, self.name, results):
             unit.commit()
+            self.dealer.note_queued(unit.pending)
             return left, None
         unit.settle()
         keeping = {order: until for order, until in keeping.items() if until > unit.now}

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from orchestration.db import LARGEST_ID
+from orchestration.engine import history
 from orchestration.engine.events import Resume
 from orchestration.models import ErrorEntry
 from orchestration.principal import Principal
@@ -14,7 +15,7 @@ from orchestration.store import StoredOrder, UnitOfWork
 from .actions import Target, find_action
 from .orders import Action, act_in_chunks
 from .receipts import Receipt
-from .submit import with_reason
+from .submit import checked_reason
 
 MOST_LINES = 1_000_000
 ANY_ENTRY = LARGEST_ID
@@ -38,7 +39,7 @@ def restart(
     `until_entry` is the newest entry that the caller saw, and `entries` are the ones that the caller chose. An order
     that has failed again since has a newer entry, and is left alone.
     """
-    says, chosen = with_reason("Restarted from the error list", reason), set(entries or ())
+    restarted, chosen = history.Restarted(checked_reason(reason)), set(entries or ())
 
     def prepare(unit: UnitOfWork) -> Action:
         listed = ErrorEntry.objects.filter(order_id__in=unit.orders, id__lte=until_entry)
@@ -50,7 +51,7 @@ def restart(
         def change(unit: UnitOfWork, order: StoredOrder) -> None:
             if order.id not in steps:
                 raise WrongState("It is not on the error list, or has been restarted since you looked.")
-            unit.apply(order, Resume(), principal.name, says)
+            unit.apply(order, Resume(only=tuple(steps[order.id])), restarted, principal.name)
 
         return change
 

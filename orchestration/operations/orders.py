@@ -6,6 +6,7 @@ from typing import Any
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
+from orchestration.engine import history
 from orchestration.engine.events import Cancel, Event, Resume, Suspend
 from orchestration.engine.preview import Preview, preview
 from orchestration.models import Order
@@ -18,7 +19,7 @@ from orchestration.store.error_list import forget_rules_restarts
 from orchestration.store.orders import copy_of
 
 from .receipts import GuardedIds, Receipt
-from .submit import with_reason
+from .submit import checked_reason
 
 Action = Callable[[UnitOfWork, StoredOrder], None]
 # It is called once for each chunk of locked orders, so that it can read what their changes need in one query.
@@ -33,29 +34,23 @@ class ResumeOptions:
     fresh: bool = False
     latest: bool = False
 
-    def __str__(self) -> str:
-        words = [
-            f" at {self.at}" if self.at else "",
-            ", skipping the step" if self.skip else "",
-            ", not as a restart" if self.fresh else "",
-            ", on the newest version" if self.latest else "",
-            *(f", with {name}={value[:100]}" for name, value in self.variables.items()),
-        ]
-        return "".join(words)
+    def as_history_entry(self, reason: str) -> history.Resumed:
+        variables = {name: value[: history.LONGEST_VALUE_SHOWN] for name, value in self.variables.items()}
+        return history.Resumed(reason, self.at, self.skip, self.fresh, self.latest, variables)
 
 
 PLAIN = ResumeOptions()
 
 
 def resume(ids: Collection[int], principal: Principal, reason: str = "", options: ResumeOptions = PLAIN) -> Receipt:
-    says = with_reason(f"Resumed{options}", reason)
+    entry = options.as_history_entry(checked_reason(reason))
 
     def prepare(unit: UnitOfWork) -> Action:
         newest = _newest_versions(unit.orders) if options.latest else {}
 
         def change(unit: UnitOfWork, order: StoredOrder) -> None:
             version, age = newest.get(order.id, (order.version_id, 0))
-            unit.apply(order, _resume(options, version, age), principal.name, says)
+            unit.apply(order, _resume(options, version, age), entry, principal.name)
             order.version_id = version
 
         return change
@@ -75,17 +70,17 @@ def preview_resume(order_id: int, options: ResumeOptions = PLAIN) -> Preview:
 
 
 def suspend(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = False) -> Receipt:
-    says = with_reason("Suspended" + (", stopping its job" if kill else ""), reason)
-    return tell(ids, Suspend(kill), principal, says)
+    return apply_to_each(ids, Suspend(kill), history.Suspended(checked_reason(reason), kill), principal)
 
 
 def cancel(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = True) -> Receipt:
-    says = with_reason("Cancelled" + ("" if kill else ", letting its job end"), reason)
-    return tell(ids, Cancel(kill), principal, says)
+    return apply_to_each(ids, Cancel(kill), history.Cancelled(checked_reason(reason), kill), principal)
 
 
-def tell(ids: Collection[int], event: Event, principal: Principal, says: str, by_person: bool = False) -> Receipt:
-    return act(ids, lambda unit, order: unit.apply(order, event, principal.name, says), by_person)
+def apply_to_each(
+    ids: Collection[int], event: Event, entry: history.Entry, principal: Principal, by_person: bool = False
+) -> Receipt:
+    return act(ids, lambda unit, order: unit.apply(order, event, entry, principal.name), by_person)
 
 
 def _newest_versions(ids: Collection[int]) -> dict[int, tuple[int, float]]:

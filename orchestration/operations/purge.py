@@ -1,16 +1,18 @@
-"""Deleting old history, a little at a time. An open order, and every child of one, is never touched."""
+"""Deletes old history, a little at a time. An open order, and every child of one, is never touched."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from math import ceil
 
 from orchestration import hooks
-from orchestration.db import time
+from orchestration.db import reserve, time
 from orchestration.db.transactions import transactional
 from orchestration.models import Order, OrderCount
 from orchestration.store import CHUNK, UnitOfWork, purging
 from orchestration.store.runs import delete_runs
 
 RUNS_AT_ONCE, CHUNKS_AT_ONCE = 5000, 2000
+FRACTION_ON_A_FULL_DISK = 0.025
 COUNTS_AT_ONCE = 10_000
 HOURS_KEPT = 8 * 24
 
@@ -25,22 +27,24 @@ def purge(days: float, on_progress: Callable[[int], object] = lambda _: None) ->
 
 
 def purge_some(before: datetime) -> int | None:
-    """One short transaction. Returns how many orders went, or None once nothing is left to do."""
+    """Makes one short transaction. Returns how many orders went, or None once nothing is left to do."""
+    fraction = FRACTION_ON_A_FULL_DISK if reserve.release_if_needed() else 1
+    most_orders = ceil(CHUNK * fraction)
     old = Order.objects.filter(submitted_at__lt=before, ended_at__lt=before).order_by("submitted_at")
-    ids = list(old.filter(root_id=None).values_list("id", flat=True)[:CHUNK])
-    while ids and (children := purging.children_of(ids, CHUNK)):
+    ids = list(old.filter(root_id=None).values_list("id", flat=True)[:most_orders])
+    while ids and (children := purging.children_of(ids, most_orders)):
         ids = children
-    return _delete(ids) if ids else None
+    return _delete(ids, ceil(RUNS_AT_ONCE * fraction), ceil(CHUNKS_AT_ONCE * fraction)) if ids else None
 
 
 @transactional
-def _delete(ids: list[int]) -> int:
+def _delete(ids: list[int], most_runs: int, most_chunks: int) -> int:
     """Returns 0 if their logs or runs were all that one transaction could take."""
     orders = purging.lock_orders(ids)
-    runs = purging.runs_of(ids, RUNS_AT_ONCE)
-    if purging.delete_log_chunks(runs, CHUNKS_AT_ONCE) >= CHUNKS_AT_ONCE:
+    runs = purging.runs_of(ids, most_runs)
+    if purging.delete_log_chunks(runs, most_chunks) >= most_chunks:
         return 0
-    if len(runs) == RUNS_AT_ONCE:
+    if len(runs) == most_runs:
         delete_runs(runs)
         return 0
     for listener in hooks.on_purge:

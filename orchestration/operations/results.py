@@ -8,6 +8,7 @@ from orchestration.causes import signature_of
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.db.writes import Row, Update
+from orchestration.engine import history
 from orchestration.engine.events import RunEnded, RunReturned
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.state import RestartData, Stage
@@ -72,7 +73,7 @@ def _store_result(unit: UnitOfWork, order: StoredOrder, run: LockedRun, workstat
         if _take_back_lost_run(unit, order, run):
             _end_run(unit, order, run, result)
         else:
-            unit.note(order, f"{workstation} reports that the lost run of {run.job} ended ({result.what}).")
+            unit.record(order, history.LateResult(workstation, run.job, result.what))
 
 
 def _end_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun, result: RunResult) -> None:
@@ -140,6 +141,5 @@ def _take_back_lost_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun) ->
             return False
         runs.delete_runs(withdrawn)
     Run.objects.filter(id=run.id).update(state=RunState.RUNNING.value, ended_at=None, what="", text="")
-    says = f"{run.workstation} is back, and run {run.id} is no longer lost."
-    unit.apply(order, RunReturned(run.step, run.id), says=says)
+    unit.apply(order, RunReturned(run.step, run.id), history.LostRunReturned(run.workstation, run.id))
     return True

@@ -14,6 +14,7 @@ from django.db.models.functions import Coalesce
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.db.writes import Upsert
+from orchestration.engine import history
 from orchestration.engine.effects import Raise
 from orchestration.engine.events import Resume
 from orchestration.engine.states import OrderState, Outcome, Phase, RunState
@@ -155,11 +156,12 @@ def _begin_round(rule: Rule, any_match: bool, at_limit: list[int]) -> None:
 def _give_up(rule: Rule, ids: list[int]) -> None:
     unit = UnitOfWork()
     unit.lock(refs_of(ids))
-    text = f"The rule {rule.name} has restarted it {rule.definition.limit} times, which is its limit"
+    gave_up = history.RuleGaveUp(rule.name, rule.definition.limit)
+    text = gave_up.sentence().removesuffix(".")
     for order_id in sorted(listed_among(ids)):
         order = unit.orders[order_id]
         failure = order.state.failure
-        unit.note(order, f"{text}.")
+        unit.record(order, gave_up)
         job = order.graph.workflow.jobs.get(failure.job) if failure else None
         if failure and (job is None or job.notify):
             unit.add(order, Raise("error", f"{text}: {failure.text}", failure.job, failure.run, True, failure))
@@ -170,7 +172,7 @@ def _give_up(rule: Rule, ids: list[int]) -> None:
 def _start_trial(rule: Rule) -> None:
     entry = _below_limit(rule).order_by(F("restarts"), "order_id", "id").first()
     last_run = entry and Run.objects.filter(order_id=entry.order_id).aggregate(last=Max("id"))["last"]
-    if entry and _restart(rule, [entry.order_id], entry.id, " as a trial"):
+    if entry and _restart(rule, [entry.order_id], entry.id, trial=True):
         own_failure = entry.job and entry.phase != Phase.RECOVERY
         rule.stage, rule.due_at, rule.trial_at = Stage.TRIAL, time.now(), time.now()
         rule.trial_order, rule.trial_after = entry.order_id, last_run or 0
@@ -226,16 +228,22 @@ def _restart_next_batch(rule: Rule) -> None:
         _wait_for_next_round(rule)
 
 
-def _restart(rule: Rule, ids: list[int], until_entry: int, how: str = "") -> bool:
+def _restart(rule: Rule, ids: list[int], until_entry: int, trial: bool = False) -> bool:
+    """In a stream it restarts only the jobs whose failures the rule matches."""
     unit, principal = UnitOfWork(), Principal(f"rule {rule.name}")
     unit.lock(refs_of(ids))
-    listed = sorted(listed_among(ids, until_entry))
-    for order_id in listed:
-        unit.apply(unit.orders[order_id], Resume(), principal.name, f"Restarted{how} by the rule {rule.name}.")
+    steps: dict[int, list[str]] = {}
+    for order_id, step in (
+        _below_limit(rule).filter(order_id__in=ids, id__lte=until_entry).values_list("order_id", "step")
+    ):
+        steps.setdefault(order_id, []).append(step)
+    restarted = history.RestartedByRule(rule.name, trial)
+    for order_id in sorted(steps):
+        unit.apply(unit.orders[order_id], Resume(only=tuple(steps[order_id])), restarted, principal.name)
         counted = {"order_id": order_id, "rule_id": rule.id, "count": 1, "at": unit.pending.stamp, "gave_up": False}
         unit.pending.writes[COUNT_RESTARTS].append(counted)
         rule.restarted += 1
         if unit.full:
             break
     unit.commit()
-    return bool(listed)
+    return bool(steps)

@@ -2,6 +2,7 @@
 
 from django.db.models import F
 
+from orchestration.engine import history
 from orchestration.engine.events import Confirm, Rerun
 from orchestration.engine.interventions import holds_order
 from orchestration.engine.states import FAILED_RUN, RunState
@@ -11,17 +12,17 @@ from orchestration.queries.runs import get_run
 from orchestration.store import StoredOrder, UnitOfWork
 from orchestration.store.orders import copy_of
 
-from .orders import act, tell
-from .submit import with_reason
+from .orders import act, apply_to_each
+from .submit import checked_reason
 
 
 def confirm(run_id: int, principal: Principal, reason: str = "") -> None:
     """The run counts as succeeded, with its real result noted beside it, and its successors start."""
     run = get_run(principal, run_id)
-    says = with_reason(f"Confirmed {run.job} as SUCC", reason)
+    entry = history.Confirmed(run.job, run.id, checked_reason(reason))
 
     def change(unit: UnitOfWork, order: StoredOrder) -> None:
-        unit.apply(order, Confirm(run.step, run.id), principal.name, says)
+        unit.apply(order, Confirm(run.step, run.id), entry, principal.name)
         Run.objects.filter(id=run.id).update(
             state=RunState.SUCC.value, confirmed_from=F("state"), confirmed_by=principal.name
         )
@@ -31,8 +32,8 @@ def confirm(run_id: int, principal: Principal, reason: str = "") -> None:
 
 def rerun(run_id: int, principal: Principal, reason: str = "") -> None:
     run = get_run(principal, run_id)
-    says = with_reason(f"Rerun of {run.job} asked for", reason)
-    tell([run.order_id], Rerun(run.step, run.id), principal, says, by_person=True).check()
+    entry = history.RerunRequested(run.job, run.id, checked_reason(reason))
+    apply_to_each([run.order_id], Rerun(run.step, run.id), entry, principal, by_person=True).check()
 
 
 def holding(order_id: int, runs: list[Run]) -> set[int]:

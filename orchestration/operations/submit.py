@@ -1,6 +1,6 @@
 """New orders."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 
@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
-from orchestration.engine import State
+from orchestration.engine import State, history
 from orchestration.engine.events import Created
 from orchestration.engine.variables import check_text, check_variables, with_defaults
 from orchestration.models import Order, Workflow
@@ -18,9 +18,9 @@ from orchestration.queries.orders import order_numbered
 from orchestration.refusals import Invalid, Refusal, TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
 from orchestration.store.orders import ids_by_key
+from orchestration.store.variables import SHARE_ABOVE, SharedSet, size_of
 
 LARGEST_BATCH, LONGEST_KEY, LONGEST_REASON = 10_000, 200, 2000
-A_MOMENT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,12 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
     for name, given in keys.items():
         seen |= {(name, key): number for key, number in ids_by_key(workflows[name].id, given).items()}
 
+    shared = _share_large_defaults(unit, workflows.values()) if len(submissions) > len(workflows) else {}
     orders, today = [], timezone.localdate(time.now())
     for number, each in enumerate(submissions, 1):
         try:
             order = seen.get((each.workflow, each.key)) or _new_order(
-                unit, workflows[each.workflow], each, principal, today
+                unit, workflows[each.workflow], each, principal, today, shared.get(each.workflow)
             )
         except Refusal as refusal:
             raise (
@@ -75,14 +76,25 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
     return orders
 
 
+def _share_large_defaults(unit: UnitOfWork, workflows: Iterable[Workflow]) -> dict[str, SharedSet]:
+    """Otherwise each order of a batch would store its own copy."""
+    shared = {}
+    for workflow in workflows:
+        variables = workflow.graph.workflow.variables.items()
+        defaults = {name: variable.default for name, variable in variables if not variable.required}
+        if size_of(defaults) > SHARE_ABOVE:
+            shared[workflow.name] = unit.pending.share_variables(defaults)
+    return shared
+
+
 def _new_order(
-    unit: UnitOfWork, workflow: Workflow, given: Submission, principal: Principal, today: date
+    unit: UnitOfWork, workflow: Workflow, given: Submission, principal: Principal, today: date, shared: SharedSet | None
 ) -> StoredOrder:
     if not workflow.enabled:
         raise WrongState(f"The workflow {workflow.name} is disabled ({workflow.disabled_because}).")
     definition = workflow.graph.workflow
     check_variables(workflow.name, given.variables, definition.variables)
-    _check_reason(given.reason)
+    checked_reason(given.reason)
     start, day = unit.now, today
     if given.start_at:
         start = max(_seconds(given.start_at), start)
@@ -92,9 +104,8 @@ def _new_order(
     order.origin = {"key": given.key or None, "submitted_by": principal.name, "reason": given.reason}
     if start > unit.now:
         order.origin["start_at"] = time.stamp(start)
-    # Orders that fan out at once could make this transaction huge; past a point, the clock starts them.
-    wait = max(start - unit.now, A_MOMENT if unit.full and not definition.serial else 0)
-    unit.apply(order, Created(wait, given.at))
+    order.shared_variables = shared
+    unit.apply(order, Created(start - unit.now, given.at, deferred=unit.full))
     return order
 
 
@@ -117,19 +128,15 @@ def resubmit(order_id: int, principal: Principal, reason: str = "", at: str = ""
     again = Submission(old.workflow.name, variables, order_date=old.order_date, at=at, reason=reason)
     (new,) = add_orders(unit, [again], principal)
     assert isinstance(new, StoredOrder)
-    unit.note(new, f"A resubmission of order {old.id}{f', from {at}' if at else ''}.", principal.name)
+    unit.record(new, history.Resubmission(old.id, at), principal.name)
     unit.settle()
     unit.load([old.id])
-    unit.note(unit.orders[old.id], with_reason(f"Resubmitted as order {new.id}", reason), principal.name)
+    unit.record(unit.orders[old.id], history.Resubmitted(new.id, reason), principal.name)
     unit.commit()
     return new.id
 
 
-def _check_reason(reason: str) -> None:
+def checked_reason(reason: str) -> str:
+    """It may refuse the reason, so call it before any work."""
     check_text("The reason", reason, LONGEST_REASON)
-
-
-def with_reason(message: str, reason: str) -> str:
-    """A line for a history. It may refuse the reason, so call it before any work."""
-    _check_reason(reason)
-    return f"{message}: “{reason}”" if reason else f"{message}."
+    return reason

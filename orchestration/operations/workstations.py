@@ -36,7 +36,7 @@ def _lease(now: datetime) -> dict[str, object]:
 def join(name: str, pools: Sequence[str], slots: int, token: str, before: Workstation | None) -> Workstation | None:
     """Takes the name over from `before`, as the caller last saw it. None if that has stirred since."""
     mine = {"pools": list(pools), "slots": slots, "token": token, "host": socket.gethostname(), "state": State.ONLINE}
-    mine |= _lease(now := time.now(exact=True)) | {"started_at": now}
+    mine |= _lease(now := time.now(exact=True)) | {"started_at": now, "stalled": ""}
     if before is None:
         try:
             with transaction.atomic():
@@ -57,6 +57,11 @@ def renew(token: str, state: State, lapsed: bool = False) -> datetime | None:
     if not lapsed:
         mine = mine.filter(state__in=ALIVE, lease_until__gt=now)
     return now if mine.update(state=state, **_lease(now)) else None
+
+
+@transactional
+def report_stall(token: str, stalled: str) -> None:
+    Workstation.objects.filter(token=token).update(stalled=stalled)
 
 
 @transactional

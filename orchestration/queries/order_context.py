@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import OuterRef, Subquery
-from django.db.models.functions import Left
 
-from orchestration.engine.state import Admission
-from orchestration.models import HistoryLine, Order, Timer, Workstation
+from orchestration.engine.waits import WaitKind
+from orchestration.models import HistoryLine, Order, Wait, Workstation
 from orchestration.store import reports
 
 from .workflows import WorkflowIndex
@@ -50,25 +48,23 @@ class OrderContext:
         return found
 
     @cached_property
-    def timers(self) -> dict[int, dict[str, datetime]]:
-        found: dict[int, dict[str, datetime]] = defaultdict(dict)
-        waiting = Timer.objects.filter(order_id__in=[order.id for order in self.orders if not order.ended_at])
-        for order, key, due_at in waiting.values_list("order_id", "key", "due_at"):
-            found[order][key] = due_at
+    def waits(self) -> dict[int, list[Wait]]:
+        found = defaultdict(list)
+        for wait in Wait.objects.filter(order_id__in=[order.id for order in self.orders if not order.ended_at]):
+            found[wait.order_id].append(wait)
         return found
 
     @cached_property
-    def stopped_by(self) -> dict[int, tuple[str, str]]:
-        """Holds who suspended or cancelled each order, and the history's line about it."""
+    def stopped_by(self) -> dict[int, HistoryLine]:
+        """Holds the history's last line about each order's suspension or cancellation."""
         stopped = [order.id for order in self.orders if order.position.suspended or order.position.cancelled]
-        lines = HistoryLine.objects.annotate(verb=Left("message", 9)).filter(verb__in=["Suspended", "Cancelled"])
-        last = Subquery(lines.filter(order_id=OuterRef("id")).order_by("-id").values("id")[:1])
-        found = HistoryLine.objects.filter(id__in=Order.objects.filter(id__in=stopped).values(last=last))
-        return {order: (actor, message) for order, actor, message in found.values_list("order_id", "actor", "message")}
+        lines = HistoryLine.objects.filter(kind__in=["suspended", "cancelled"], order_id=OuterRef("id"))
+        last = Order.objects.filter(id__in=stopped).values(last=Subquery(lines.order_by("-id").values("id")[:1]))
+        return {line.order_id: line for line in HistoryLine.objects.filter(id__in=last)}
 
     @cached_property
     def heads(self) -> dict[str | None, tuple[int, str]]:
-        """Holds the id and the state of the order at the head of each serial line."""
-        turns = [Admission.FREE.value, Admission.QUEUED.value, Admission.PLACED.value]
-        heads = Order.objects.filter(line__in={order.line for order in self.orders if order.line}, turn__in=turns)
-        return {line: (order, state) for line, order, state in heads.values_list("line", "id", "state")}
+        """Holds the id and the state of the order at the head of each serial line that these orders wait in."""
+        lines = {wait.resource for waits in self.waits.values() for wait in waits if wait.kind == WaitKind.SERIAL_LINE}
+        heads = Order.objects.filter(line__in=lines).values_list("line", "id", "state")
+        return {line: (order, state) for line, order, state in heads}

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Case, F, Max, QuerySet, When
 
+from orchestration.engine.history import Ended, Submitted
 from orchestration.engine.states import OrderState
 from orchestration.models import HistoryLine, Order, Run, Variables
 from orchestration.principal import SYSTEM, Principal
@@ -116,17 +117,13 @@ def order_history(who: Principal, order: Order, last: int | None = None) -> list
 
     The first and final lines come from the order's own columns, which saves two rows an order.
     """
-    begun = f"Started as the branch {order.branch} of order {order.parent_id}." if order.parent_id else "Submitted."
-    if order.start_at > order.submitted_at:
-        begun = f"Submitted, to start at {order.start_at.isoformat(timespec='seconds')}."
-    if order.reason:
-        begun = f"{begun[:-1]}: “{order.reason}”"
-    lines = [HistoryLine(at=order.submitted_at, actor=order.submitted_by, message=begun)]
+    start_at = order.start_at.isoformat(timespec="seconds") if order.start_at > order.submitted_at else ""
+    submitted = Submitted(order.reason, start_at, order.parent_id, order.branch)
+    lines = [HistoryLine.of(submitted, at=order.submitted_at, actor=order.submitted_by)]
     lines += reversed(_history_of(who, order.id).order_by("-id")[:last])
     if order.ended_at:
-        message = order.position.message
-        ended = f"Ended as {order.state}, with a {order.outcome} outcome" + (f": {message}" if message else ".")
-        lines.append(HistoryLine(at=order.ended_at, actor="", message=ended))
+        ended = Ended(order.state, order.outcome or "", order.position.message)
+        lines.append(HistoryLine.of(ended, at=order.ended_at, actor=""))
     return sorted(lines, key=lambda line: line.at)
 
 

@@ -25,6 +25,11 @@ def workers_online(who: Principal) -> int:
     return sum(each.online for each in Workstation.objects.only("state", "lease_until"))
 
 
+def stalled_workers(who: Principal) -> dict[str, str]:
+    """Returns the workstations that are online but get no work done, each with the work that it is stuck at."""
+    return {each.name: each.stalled for each in Workstation.objects.exclude(stalled="") if each.online}
+
+
 def slots_in_use(who: Principal) -> Counter[str]:
     """Counts the running jobs by workstation."""
     return Counter(_running().values_list("workstation", flat=True))

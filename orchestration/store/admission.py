@@ -1,55 +1,84 @@
-"""Whose turn it is: the oldest in each serial line, and as many as `max_parallel` has places for."""
+"""Lets waiting orders in: the oldest in each serial line, and as many as `max_parallel` has places for."""
 
 from orchestration.db import sql
-from orchestration.engine.events import Admitted, Defer
-from orchestration.engine.state import UNLIMITED, Admission
+from orchestration.engine.events import Defer, WaitOver
+from orchestration.engine.state import UNLIMITED
+from orchestration.engine.waits import WaitKind
 from orchestration.models.workflows import graph_of
 
-from .followups import is_stopping_children
+from . import waits
 from .locked_orders import LockedOrders
-from .orders import StoredOrder, gate_of_children
+from .orders import StoredOrder, places_for_children_of
 from .pending_writes import Followups
 
-MOST_AT_ONCE = 500  # the clock lets in the rest
-ROUND = 10  # the work that one round of queries counts as
+MOST_AT_ONCE = 500  # A periodic task lets in the rest.
+WORK_OF_A_ROUND = 80
 
-_HEADS = f"""
-    SELECT (SELECT min(id) FROM orchestration_order WHERE line = lines.value AND turn = {Admission.BEHIND:d})
-    FROM {{texts}} AS lines
-    WHERE (SELECT id FROM orchestration_order WHERE line = lines.value
-           AND turn IN ({Admission.FREE:d}, {Admission.QUEUED:d}, {Admission.PLACED:d}) LIMIT 1) IS NULL"""
-_PLACED = f"SELECT count(*) FROM orchestration_order WHERE gate = %s AND turn = {Admission.PLACED:d}"
-_QUEUED = (
-    f"SELECT id FROM orchestration_order WHERE gate = %s AND turn = {Admission.QUEUED:d} ORDER BY turn, id LIMIT %s"
-)
+_NEXT_IN_LINES_WITHOUT_A_HEAD = """
+    SELECT lines.value, (SELECT min(order_id) FROM orchestration_wait WHERE kind = %s AND resource = lines.value)
+    FROM {texts} AS lines
+    WHERE (SELECT id FROM orchestration_order WHERE line = lines.value) IS NULL"""
 
 
-def admit(unit: LockedOrders, todo: Followups) -> None:
-    # A gate for children is under its family's lock; all else under the workflow's.
-    at_gates = (order.workflow_id for order in todo.gates.values() if not order.parent_id)
-    unit.lock_workflows({*todo.lines.values(), *at_gates})
-    chosen = {head: Admission.BEHIND for (head,) in sql.query(_HEADS, list(todo.lines)) if head} if todo.lines else {}
-    for gate, order in todo.gates.items():
-        if (free := _free_places(unit, order)) > 0:
-            chosen |= {number: Admission.QUEUED for (number,) in sql.query(_QUEUED, gate, free)}
+def admit(unit: LockedOrders, followups: Followups) -> None:
+    # The places for a parent's children are guarded by the family's lock, and all else by the workflow's.
+    for_top_orders = (order.workflow_id for order in followups.places.values() if not order.parent_id)
+    unit.lock_workflows({*followups.lines.values(), *for_top_orders})
+    _admit_to_lines(unit, followups.lines)
+    _admit_to_places(unit, followups.places)
+    # An order that ends without a job lets the next one in at once, and a long line of such is not one transaction.
+    unit.count_work(WORK_OF_A_ROUND)
+
+
+def _admit_to_lines(unit: LockedOrders, lines: dict[str, int]) -> None:
+    found = sql.query(_NEXT_IN_LINES_WITHOUT_A_HEAD, WaitKind.SERIAL_LINE.value, list(lines)) if lines else []
+    chosen = {number: line for line, number in found if number}
+    unit.load(chosen)
+    for number, line in sorted(chosen.items()):
+        order = unit.orders[number]
+        if WaitKind.SERIAL_LINE not in order.state.waits or waits.resource_of(order, WaitKind.SERIAL_LINE) != line:
+            # It has left the line since the query, so the next round picks another.
+            _forget_stale_wait(unit, order, WaitKind.SERIAL_LINE)
+            unit.pending.followups.lines[line] = order.workflow_id
+            continue
+        if unit.full:
+            unit.apply(order, Defer())
+        order.line = line
+        unit.apply(order, WaitOver(WaitKind.SERIAL_LINE))
+
+
+def _admit_to_places(unit: LockedOrders, places: dict[str, StoredOrder]) -> None:
+    chosen = [
+        number
+        for name, order in places.items()
+        if (free := _free_places(unit, order)) > 0
+        for number in waits.oldest_waiters(WaitKind.PLACE, name, free)
+    ]
     unit.load(chosen)
     for number in sorted(chosen):
         order = unit.orders[number]
-        # One that has moved on meanwhile is looked at again in the next round.
-        if order.state.admission is chosen[number]:
-            if unit.full and order.state.admission is Admission.BEHIND:
-                unit.apply(order, Defer())
-            if order.state.children and order.state.children.moving:
-                _open_to_children(unit, order)  # for the next round
-            unit.apply(order, Admitted())
-    # Orders that end without a job let the next one in at once, and a long line of them must not be one transaction.
-    unit.count_work(ROUND)
+        if unit.full:
+            return
+        if WaitKind.PLACE not in order.state.waits:
+            _forget_stale_wait(unit, order, WaitKind.PLACE)
+            unit.pending.offer_places(order)
+            continue
+        if order.state.children and order.state.children.moving:
+            _offer_places_to_children(unit, order)
+        unit.apply(order, WaitOver(WaitKind.PLACE))
 
 
-def _open_to_children(unit: LockedOrders, parent: StoredOrder) -> None:
-    for (child,) in sql.query(_QUEUED, gate_of_children(parent.id), 1):
+def _forget_stale_wait(unit: LockedOrders, order: StoredOrder, kind: WaitKind) -> None:
+    """Normally the row is gone already. One that was left behind would be picked again for ever."""
+    if kind not in order.state.waits:
+        unit.pending.waits.end(order, kind)
+
+
+def _offer_places_to_children(unit: LockedOrders, parent: StoredOrder) -> None:
+    """Children wait while their parent has no place."""
+    for child in waits.oldest_waiters(WaitKind.PLACE, places_for_children_of(parent.id), 1):
         unit.load([child])
-        unit.pending.open_gate(unit.orders[child])
+        unit.pending.offer_places(unit.orders[child])
 
 
 def _free_places(unit: LockedOrders, order: StoredOrder) -> int:
@@ -58,15 +87,30 @@ def _free_places(unit: LockedOrders, order: StoredOrder) -> int:
     limit = order.state.places if order.parent_id else _limit_of(order.workflow_id)
     if limit is None or limit == UNLIMITED:
         return MOST_AT_ONCE
-    return min(limit - sql.query(_PLACED, order.gate)[0][0], MOST_AT_ONCE)
+    (taken,) = sql.column("SELECT count(*) FROM orchestration_order WHERE place = %s", order.places_name)
+    return min(limit - int(taken), MOST_AT_ONCE)
 
 
 def _holds_children_back(parent: StoredOrder) -> bool:
-    lacks_place = bool(parent.state.places) and parent.state.admission is not Admission.PLACED
-    return lacks_place or is_stopping_children(parent)
+    state = parent.state
+    if state.cancelled or (state.places and not state.has_place):
+        return True
+    return state.suspended and bool(waits.waits_of([parent.id], WaitKind.STOP_CHILDREN))
 
 
 def _limit_of(workflow: int) -> int | None:
-    """The newest version's, so that a changed limit counts at once."""
-    version = sql.query("SELECT version_id FROM orchestration_workflow WHERE id = %s", workflow)[0][0]
+    """Returns the newest version's limit, so that a change to it counts at once."""
+    (version,) = sql.column("SELECT version_id FROM orchestration_workflow WHERE id = %s", workflow)
     return graph_of(version).workflow.max_parallel
+
+
+def first_waiter_for_each_place() -> list[int]:
+    """Leaves out children whose parent itself waits for a place, since they cannot have one."""
+    return sql.column(
+        """SELECT waiter.id FROM {texts} AS places JOIN orchestration_order AS waiter ON waiter.id =
+               (SELECT min(order_id) FROM orchestration_wait WHERE kind = %s AND resource = places.value)
+           WHERE NOT EXISTS (SELECT 1 FROM orchestration_wait WHERE order_id = waiter.parent_id AND kind = %s)""",
+        waits.awaited_resources(WaitKind.PLACE),
+        WaitKind.PLACE.value,
+        WaitKind.PLACE.value,
+    )

@@ -9,17 +9,22 @@ from collections.abc import Collection, Iterable
 
 from orchestration import engine
 from orchestration.db import time
-from orchestration.engine.effects import Effect, LeaveLine, Note, Spawn, StartRun
+from orchestration.engine.effects import Effect, LeaveLine, Record, SaveVariables, Spawn, StartRun, StopRuns
 from orchestration.engine.events import ChildChanged, Created, Defer, Event
 from orchestration.engine.forks import counted_as
+from orchestration.engine.history import Entry
 from orchestration.engine.states import OrderState
 from orchestration.models.workflows import graph_of
 
-from . import locks
+from . import locks, variables
 from .orders import OrderRef, StoredOrder, lock_orders
 from .pending_writes import PendingWrites
 
-FULL = 2000  # children and runs after which it should take on no more
+# Work is counted in units of about ten microseconds. Callers limit the number of orders, so only what makes one order
+# dearer than usual counts.
+FULL = 16_000
+WORK_OF_A_STEP_STATE, WORK_OF_A_RUN, WORK_OF_A_CHILD = 1, 4, 8
+CHARACTERS_A_UNIT, VARIABLES_A_UNIT = 1000, 50
 
 Caused = deque[tuple[StoredOrder, Event]]
 
@@ -37,6 +42,7 @@ class LockedOrders:
 
     @property
     def full(self) -> bool:
+        """Whether the transaction should take on no more, so that others get their turn and no lease lapses."""
         return self._work > FULL
 
     def count_work(self, amount: int) -> None:
@@ -63,46 +69,73 @@ class LockedOrders:
         self.load([child.parent_id])
         return self.orders[child.parent_id]
 
-    def apply(self, order: StoredOrder, event: Event, actor: str = "", says: str = "") -> None:
-        """Applies the event, and whatever it causes in the order's family. `says` goes into the history first."""
+    def apply(self, order: StoredOrder, event: Event, entry: Entry | None = None, actor: str = "") -> None:
+        """Applies the event, and whatever it causes in the order's family. The entry goes into the history first."""
         caused: Caused = deque()
-        self._apply(order, event, caused, actor, says)
+        self._apply(order, event, caused, entry, actor)
         while caused:
             relative, event = caused.popleft()
             self._apply(relative, Defer() if self.full and isinstance(event, Created) else event, caused)
 
-    def note(self, order: StoredOrder, message: str, actor: str = "") -> None:
-        self.add(order, Note(message, actor))
+    def record(self, order: StoredOrder, entry: Entry, actor: str = "") -> None:
+        self.add(order, Record(entry, actor))
 
     def add(self, order: StoredOrder, effect: Effect) -> None:
         """Adds an effect that the engine did not ask for."""
         order.effects.append(effect)
         self._moved[order] = None
 
-    def _apply(self, order: StoredOrder, event: Event, caused: Caused, actor: str = "", says: str = "") -> None:
+    def _apply(
+        self, order: StoredOrder, event: Event, caused: Caused, entry: Entry | None = None, actor: str = ""
+    ) -> None:
         state = order.state
         before = OrderState.WAITING if isinstance(event, Created) else state.shown
+        known_step_states = len(order.known_parts)
         effects = engine.apply(order, event)
         self._moved[order] = None
-        if says:
-            self.note(order, says, actor)
-        runs = 0
-        for effect in effects:
-            if isinstance(effect, Spawn):
-                caused.append((self._child(order, effect), Created()))
-            elif isinstance(effect, LeaveLine):
-                self.pending.leave_line(order)
-            else:
-                order.effects.append(effect)
-                runs += isinstance(effect, StartRun)
-        self.count_work(max(runs - 1, 0))
+        if entry:
+            self.record(order, entry, actor)
+        order.effects += effects
+        self.count_work((len(order.known_parts) - known_step_states) * WORK_OF_A_STEP_STATE + _work_of(order, effects))
+        if isinstance(event, Created) and not order.parent:
+            self.count_work(_work_of_saving_variables(order))
+        if LeaveLine() in effects:
+            self.pending.leave_line(order)
+        if spawns := [effect for effect in effects if isinstance(effect, Spawn)]:
+            caused += [(child, Created()) for child in self._make_children(order, spawns)]
         if state.home and counted_as(before) != counted_as(state.shown):
             cancelled = state.cancelled or state.child_cancelled
             changed = ChildChanged(state.part, order.branch, before, state.shown, state.outcome, cancelled)
             caused.append((self.parent_of(order), changed))
 
-    def _child(self, parent: StoredOrder, spawn: Spawn) -> StoredOrder:
-        self.count_work(1)
-        child = StoredOrder(parent.workflow_id, parent.version_id, spawn.state, parent.date, spawn.variables)
-        child.parent, child.branch, child.graph = parent, spawn.branch, parent.graph
-        return child
+    def _make_children(self, parent: StoredOrder, spawns: list[Spawn]) -> list[StoredOrder]:
+        inherited = variables.with_changes(parent.variables, dict.fromkeys(spawns[0].variable_changes))  # less the list
+        shared = parent.shared_variables
+        if variables.size_of(variables.differences(inherited, shared)) > variables.SHARE_ABOVE:
+            shared = self.pending.share_variables(inherited)
+            self.count_work(variables.size_of(inherited) // CHARACTERS_A_UNIT)
+        children = []
+        for spawn in spawns:
+            values = variables.with_changes(inherited, spawn.variable_changes)
+            child = StoredOrder(parent.workflow_id, parent.version_id, spawn.state, parent.date, values)
+            child.parent, child.branch, child.graph, child.shared_variables = parent, spawn.branch, parent.graph, shared
+            self.count_work(WORK_OF_A_CHILD + _work_of_saving_variables(child))
+            children.append(child)
+        return children
+
+
+def _work_of(order: StoredOrder, effects: list[Effect]) -> int:
+    work = 0
+    for effect in effects:
+        if isinstance(effect, StartRun):
+            work += WORK_OF_A_RUN
+        elif isinstance(effect, StopRuns):
+            work += order.state.runs * WORK_OF_A_RUN
+        elif isinstance(effect, SaveVariables):
+            work += _work_of_saving_variables(order)
+    return max(work - WORK_OF_A_RUN, 0)  # One run is usual.
+
+
+def _work_of_saving_variables(order: StoredOrder) -> int:
+    own = variables.differences(order.variables, order.shared_variables)
+    return len(order.variables) // VARIABLES_A_UNIT + variables.size_of(own) // CHARACTERS_A_UNIT

@@ -1,7 +1,6 @@
 """The engine's order, backed by its rows."""
 
 from collections.abc import Collection
-from hashlib import sha256
 from typing import NamedTuple
 
 import msgspec
@@ -9,14 +8,14 @@ import msgspec
 from orchestration import engine
 from orchestration.db import LARGEST_ID, sql
 from orchestration.db.writes import Row
-from orchestration.engine.admission import line_of
 from orchestration.engine.effects import Effect
-from orchestration.engine.state import Admission, StepState
+from orchestration.engine.state import StepState
 from orchestration.engine.states import OrderState
-from orchestration.models.orders import read_state
+from orchestration.engine.waits import WaitKind
+from orchestration.models.orders import Progress, read_state
 from orchestration.models.workflows import graph_of
 
-from .variables import variables_of
+from . import variables as stored_variables
 
 read_step_state = msgspec.json.Decoder(StepState).decode
 
@@ -42,7 +41,7 @@ _SELECT_ORDERS = f"""
 
 
 class OrderRef(NamedTuple):
-    """What must be known of an order to take its locks. None of it changes."""
+    """What must be known of an order to take its locks."""
 
     id: int
     root: int
@@ -61,18 +60,34 @@ def ids_by_key(workflow: int, keys: Collection[str]) -> dict[str, int]:
     return dict(sql.query(statement, workflow, list(keys)))
 
 
-def gate_of_children(parent: int) -> str:
+def not_started_of_disabled_workflows(except_for: Collection[int], limit: int) -> list[int]:
+    """Returns those that are not held yet, and none of whose runs a worker has claimed."""
+    # The first condition is that of the partial index, which SQLite does not infer from the second.
+    return sql.column(
+        f"""SELECT id FROM orchestration_order AS waiting
+            WHERE start < {Progress.STARTED:d} AND start = {Progress.NOT_STARTED:d} AND NOT id IN {{ids}}
+            AND workflow_id IN (SELECT id FROM orchestration_workflow WHERE NOT enabled)
+            AND NOT EXISTS (SELECT 1 FROM orchestration_run WHERE order_id = waiting.id AND started_at IS NOT NULL)
+            LIMIT %s""",
+        list(except_for),
+        limit,
+    )
+
+
+def places_for_children_of(parent: int) -> str:
     return f"order {parent}"
 
 
 class StoredOrder(engine.Order):
-    id = 0  # until it is inserted
+    id = 0  # It gets its id when it is inserted.
     parent_id: int | None = None
     root_id: int | None = None
-    parent: "StoredOrder | None" = None  # of a child that is not inserted yet
+    parent: "StoredOrder | None" = None  # This is set on a child that is not inserted yet.
     branch = ""
     changed_at = ""
-    line: str | None = None
+    line: str | None = None  # the serial line that it is at the head of
+    shared_variables: stored_variables.SharedSet | None = None
+    variables_changed = False
     saved_as: OrderState | None = None
 
     def __init__(
@@ -80,10 +95,10 @@ class StoredOrder(engine.Order):
     ) -> None:
         super().__init__(graph_of(version_id), state, date, variables)
         self.workflow_id, self.version_id = workflow_id, version_id
-        self.saved_admission = state.admission
+        self.saved_with_place = state.has_place
         self.saved_parts: dict[str, str] = {}
         self.origin: Row = {}  # the columns that only an insert writes
-        self.effects: list[Effect] = []  # not yet turned into rows
+        self.effects: list[Effect] = []  # These have not been turned into rows yet.
 
     @classmethod
     def from_row(cls, row: OrderRow) -> "StoredOrder":
@@ -93,17 +108,21 @@ class StoredOrder(engine.Order):
         return order
 
     @property
-    def gate(self) -> str:
-        return gate_of_children(self.parent_id) if self.parent_id else f"workflow {self.workflow_id}"
+    def places_name(self) -> str:
+        """The name of the places under `max_parallel` that it competes for."""
+        return places_for_children_of(self.parent_id) if self.parent_id else f"workflow {self.workflow_id}"
 
     def fetch_variables(self) -> dict[str, str]:
-        return variables_of([self.id])[self.id]
+        values, self.shared_variables = stored_variables.load([self.id])[self.id]
+        return values
 
     def fetch_parts(self, keys: list[str]) -> dict[str, StepState]:
         if not self.id:
             return {}
         found = dict(
-            sql.query("SELECT key, track FROM orchestration_part WHERE order_id = %s AND key IN {texts}", self.id, keys)
+            sql.query(
+                "SELECT key, step_state FROM orchestration_part WHERE order_id = %s AND key IN {texts}", self.id, keys
+            )
         )
         self.saved_parts |= found
         return {key: read_step_state(text) for key, text in found.items()}
@@ -113,7 +132,7 @@ class StoredOrder(engine.Order):
         for key, step_state in self.known_parts.items():
             if (text := sql.to_json(step_state)) != self.saved_parts.get(key, "{}"):
                 self.saved_parts[key] = text
-                rows.append({"order_id": self.id, "key": key, "track": text})
+                rows.append({"order_id": self.id, "key": key, "step_state": text})
         return rows
 
     def columns(self, now: str) -> Row:
@@ -121,9 +140,6 @@ class StoredOrder(engine.Order):
         state, shown = self.state, self.state.shown
         if shown is not self.saved_as:
             self.changed_at = now
-        if state.admission is Admission.BEHIND and not self.line:
-            value = line_of(self.graph.workflow, self.variables) or ""
-            self.line = f"{self.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
         return {
             "version_id": self.version_id,
             "engine": sql.to_json(state),
@@ -131,11 +147,16 @@ class StoredOrder(engine.Order):
             "outcome": state.outcome and state.outcome.value,
             "changed_at": self.changed_at,
             "ended_at": self.changed_at if state.outcome else None,
-            "start": state.start.value,
-            "turn": state.admission.value,
+            "start": self._progress.value,
             "line": None if state.outcome else self.line,
-            "gate": self.gate if state.admission >= Admission.QUEUED else None,
+            "place": self.places_name if state.has_place else None,
         }
+
+    @property
+    def _progress(self) -> Progress:
+        if self.state.started or self.state.outcome:
+            return Progress.STARTED
+        return Progress.HELD if WaitKind.DISABLED_WORKFLOW in self.state.waits else Progress.NOT_STARTED
 
 
 def lock_orders(ids: Collection[int]) -> list[StoredOrder]:

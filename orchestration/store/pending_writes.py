@@ -3,42 +3,50 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from typing import NamedTuple, assert_never
 
 from django.db import transaction
 
 from orchestration import hooks, wakeup
 from orchestration.causes import signature_of
 from orchestration.db import sql, time
-from orchestration.db.writes import Delete, Insert, Row, Update, Upsert, Writes, flush
+from orchestration.db.writes import Insert, Row, Update, Upsert, Writes, flush
 from orchestration.engine import effects
-from orchestration.engine.events import Event
-from orchestration.engine.state import UNLIMITED, Admission, Failure
-from orchestration.models import ErrorEntry, HistoryLine, Order, Part, Timer, Variables
+from orchestration.engine.events import Cancel, ParentResumed, Suspend
+from orchestration.engine.state import UNLIMITED, Failure
+from orchestration.engine.waits import WaitKind
+from orchestration.models import ErrorEntry, HistoryLine, Order, Part, SharedVariables, Variables
 
-from . import error_list
+from . import error_list, variables
 from .counts import CountChanges
 from .new_runs import NewRuns
 from .orders import StoredOrder
+from .waits import WaitChanges
 
 INSERT_ORDERS, UPDATE_ORDERS = Insert(Order, want_ids=True), Update(Order)
-SAVE_VARIABLES, SAVE_PARTS = Upsert(Variables), Upsert(Part)
-SAVE_TIMERS, DROP_TIMERS = Upsert(Timer), Delete(Timer)
+SAVE_VARIABLES, ADD_SHARED_VARIABLES, SAVE_PARTS = Upsert(Variables), Insert(SharedVariables), Upsert(Part)
 ADD_HISTORY, LIST_ERRORS = Insert(HistoryLine), Insert(ErrorEntry)
+
+
+class Telling(NamedTuple):
+    event: Suspend | Cancel | ParentResumed
+    after_child: int = 0  # The children up to this id have been told.
 
 
 @dataclass
 class Followups:
-    """What can only be done once the rows so far are written."""
+    """What can be done only once the rows so far are written."""
 
-    stop: dict[StoredOrder, bool] = field(default_factory=dict)  # and whether to kill
-    tell: dict[StoredOrder, tuple[Event, int]] = field(default_factory=dict)  # its children after this id
-    disable: dict[StoredOrder, str] = field(default_factory=dict)  # its workflow, because of this job
-    lines: dict[str, int] = field(default_factory=dict)  # and their workflows
-    gates: dict[str, StoredOrder] = field(default_factory=dict)  # and one of the orders that pass through each
-    started: list[int] = field(default_factory=list)  # orders whose tickets are no longer their first
+    stop_runs: dict[StoredOrder, bool] = field(default_factory=dict)  # The value says whether to kill running ones.
+    tell_children: dict[StoredOrder, Telling] = field(default_factory=dict)
+    disable_workflow: dict[StoredOrder, str] = field(default_factory=dict)  # The value is the job that failed.
+    started: list[int] = field(default_factory=list)
+    # Somebody may be let in to these now. Each line comes with its workflow, and each set of places with an order.
+    lines: dict[str, int] = field(default_factory=dict)
+    places: dict[str, StoredOrder] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.stop or self.tell or self.disable or self.lines or self.gates or self.started)
+        return any(vars(self).values())
 
 
 class PendingWrites:
@@ -46,105 +54,118 @@ class PendingWrites:
         self.now, self.stamp = now, time.stamp(now)
         self.writes: Writes = defaultdict(list)
         self.runs = NewRuns(self.stamp)
+        self.waits = WaitChanges(now)
         self.counts = CountChanges(now, shard)
         self.notices: list[hooks.Notice] = []
         self.followups = Followups()
-        self._timers: dict[int, dict[str, Row | None]] = defaultdict(dict)
-        self._timerless: list[int] = []
         self._unlisted: list[int] = []
         self._errors: dict[int, list[Row]] = {}
 
-    def enter(self, orders: list[StoredOrder]) -> None:
-        self.writes[UPDATE_ORDERS] += [{"id": order.id} | order.columns(self.stamp) for order in orders if order.id]
+    def add_orders(self, orders: list[StoredOrder]) -> None:
+        """Takes orders that are new or have moved. New ones are inserted at once, since other rows need their ids."""
         new = [order for order in orders if not order.id]
+        self.writes[UPDATE_ORDERS] += [{"id": order.id} | order.columns(self.stamp) for order in orders if order.id]
         self._insert(new)
         for order in new:
-            order.effects.append(effects.SaveVariables())
+            order.variables_changed = True
         for order in orders:
-            self._note_admission(order)
+            self._note_room_made_by(order)
             self.counts.order_moved(order)
-            order.saved_as, order.saved_admission = order.state.shown, order.state.admission
+            order.saved_as, order.saved_with_place = order.state.shown, order.state.has_place
             if order.known_parts:
                 self.writes[SAVE_PARTS] += order.changed_parts()
-            self._enter_effects(order)
+            for effect in order.effects:
+                self._add_effect(order, effect)
+            order.effects = []
+            if order.variables_changed:
+                self._save_variables(order)
 
     def _insert(self, orders: list[StoredOrder]) -> None:
-        """A generation at a time, since a child's row names its parent's."""
-        born: Row = {"key": None, "start_at": self.stamp, "submitted_at": self.stamp, "submitted_by": "", "reason": ""}
+        """Inserts one generation at a time, since a child's row names its parent's."""
+        usual: Row = {"key": None, "start_at": self.stamp, "submitted_at": self.stamp, "submitted_by": "", "reason": ""}
         while generation := [order for order in orders if not order.id and (not order.parent or order.parent.id)]:
             rows: list[Row] = []
             for order in generation:
                 if order.parent:
                     order.parent_id, order.root_id = order.parent.id, order.parent.root_id or order.parent.id
-                    order.version_id = order.parent.version_id  # which a resume may just have changed
+                    order.version_id = order.parent.version_id  # A resume may just have changed it.
                 family = {"parent_id": order.parent_id, "root_id": order.root_id, "branch": order.branch}
                 fixed = {"workflow_id": order.workflow_id, "order_date": order.date}
-                rows.append(born | order.origin | family | fixed | order.columns(self.stamp))
+                rows.append(usual | order.origin | family | fixed | order.columns(self.stamp))
             flush({INSERT_ORDERS: rows})
             for order, row in zip(generation, rows, strict=True):
                 order.id = row["id"]
 
-    def _note_admission(self, order: StoredOrder) -> None:
-        """Marks the lines and gates where somebody may now be let in."""
-        state, before = order.state, order.saved_admission
-        if order.line and (state.outcome or (state.admission is Admission.BEHIND and before is not Admission.BEHIND)):
-            self.followups.lines[order.line] = order.workflow_id
-        made_room = state.admission is Admission.FREE and before >= Admission.QUEUED and state.places != UNLIMITED
-        if made_room or (state.admission is Admission.QUEUED and before is not Admission.QUEUED):
-            self.open_gate(order)
+    def _note_room_made_by(self, order: StoredOrder) -> None:
+        state = order.state
+        if state.outcome:
+            self.leave_line(order)
+        if order.saved_with_place and not state.has_place and state.places != UNLIMITED:
+            self.offer_places(order)
 
     def leave_line(self, order: StoredOrder) -> None:
         if order.line:
             self.followups.lines[order.line] = order.workflow_id
-        order.line, order.saved_admission = None, Admission.FREE
+            order.line = None
 
-    def open_gate(self, order: StoredOrder) -> None:
-        self.followups.gates[order.gate] = order
+    def offer_places(self, order: StoredOrder) -> None:
+        """Has admission look whether one of the places that this order competes for is free."""
+        self.followups.places[order.places_name] = order
 
-    def _enter_effects(self, order: StoredOrder) -> None:
-        todo, order.effects, saved = order.effects, [], False
-        for effect in todo:
-            match effect:
-                case effects.StartRun():
-                    self.runs.add(order, effect)
-                case effects.Raise():
-                    self.notices.append(self._notice(order, effect))
-                case effects.Note():
-                    line = {"order_id": order.id, "at": self.stamp, "actor": effect.actor, "message": effect.message}
-                    self.writes[ADD_HISTORY].append(line)
-                case effects.SaveVariables() if not saved:
-                    self.writes[SAVE_VARIABLES].append({"order_id": order.id, "text": sql.to_json(order.variables)})
-                    saved = True
-                case effects.ListFailures():
-                    self._errors[order.id] = [self._entry(order, failure) for failure in effect.failures]
-                case effects.UnlistFailures():
-                    self._errors.pop(order.id, None)
-                    self._unlisted.append(order.id)
-                case effects.StartTimer():
-                    self.start_timer(order.id, effect.key, effect.seconds)
-                case effects.DropTimer():
-                    self.drop_timer(order.id, effect.key)
-                case effects.Suppress():
-                    self.runs.add_suppressed(order, effect)
-                case effects.StopRuns():
-                    self.followups.stop[order] = effect.kill
-                case effects.Started():
-                    self.followups.started.append(order.id)
-                case effects.TellChildren():
-                    self.followups.tell[order] = effect.event, 0
-                case effects.DisableWorkflow():
-                    self.followups.disable[order] = effect.job
+    def share_variables(self, values: dict[str, str]) -> variables.SharedSet:
+        shared = variables.SharedSet(dict(values))
+        self.writes[ADD_SHARED_VARIABLES].append({"key": shared.key, "text": sql.to_json(values)})
+        return shared
 
-    def start_timer(self, order_id: int, key: str, seconds: float, cursor: int = 0) -> None:
-        due = time.stamp(self.now + seconds)
-        self._timers[order_id][key] = {"order_id": order_id, "key": key, "due_at": due, "cursor": cursor}
+    def _save_variables(self, order: StoredOrder) -> None:
+        own, shared = variables.differences(order.variables, order.shared_variables), order.shared_variables
+        row = {"order_id": order.id, "text": sql.to_json(own), "shared_id": shared and shared.key}
+        self.writes[SAVE_VARIABLES].append(row)
+        order.variables_changed = False
 
-    def drop_timer(self, order_id: int, key: str | None) -> None:
-        if key is None:
-            self._timers.pop(order_id, None)
-            self._timerless.append(order_id)
-        else:
-            self._timers[order_id][key] = None
+    def _add_effect(self, order: StoredOrder, effect: effects.Effect) -> None:
+        match effect:
+            case effects.StartRun():
+                self.runs.add(order, effect)
+            case effects.Raise():
+                self.notices.append(self._notice(order, effect))
+            case effects.Record():
+                entry = {"kind": effect.entry.kind, "data": sql.to_json(effect.entry.data)}
+                self.writes[ADD_HISTORY].append({"order_id": order.id, "at": self.stamp, "actor": effect.actor} | entry)
+            case effects.SaveVariables():
+                order.variables_changed = True
+            case effects.ListFailures():
+                self._errors[order.id] = [self._error_entry(order, failure) for failure in effect.failures]
+            case effects.UnlistFailures():
+                self._errors.pop(order.id, None)
+                self._unlisted.append(order.id)
+            case effects.StartWait():
+                self._start_wait(order, effect)
+            case effects.EndWait():
+                self.waits.end(order, effect.kind, effect.step)
+            case effects.EndAllWaits():
+                self.waits.end_all(order)
+            case effects.Suppress():
+                self.runs.add_suppressed(order, effect)
+            case effects.StopRuns():
+                self.followups.stop_runs[order] = effect.kill
+            case effects.Started():
+                self.followups.started.append(order.id)
+            case effects.TellChildren():
+                self.followups.tell_children[order] = Telling(effect.event)
+            case effects.DisableWorkflow():
+                self.followups.disable_workflow[order] = effect.job
+            case effects.Spawn() | effects.LeaveLine():
+                pass  # `LockedOrders` has carried these out, since later events of the transaction depend on them.
+            case _:
+                assert_never(effect)
+
+    def _start_wait(self, order: StoredOrder, wait: effects.StartWait) -> None:
+        resource = self.waits.start(order, wait.kind, wait.seconds, wait.step)
+        if wait.kind is WaitKind.SERIAL_LINE:
+            self.followups.lines[resource] = order.workflow_id
+        elif wait.kind is WaitKind.PLACE:
+            self.offer_places(order)
 
     def _notice(self, order: StoredOrder, raised: effects.Raise) -> hooks.Notice:
         name = order.graph.workflow.name
@@ -156,7 +177,7 @@ class PendingWrites:
             notice.signature = _signature(order, failure)
         return notice
 
-    def _entry(self, order: StoredOrder, failure: Failure) -> Row:
+    def _error_entry(self, order: StoredOrder, failure: Failure) -> Row:
         return {
             "order_id": order.id,
             "run_id": failure.run,
@@ -172,12 +193,13 @@ class PendingWrites:
         }
 
     def take_followups(self) -> Followups:
-        todo, self.followups = self.followups, Followups()
-        return todo
+        followups, self.followups = self.followups, Followups()
+        return followups
 
     def flush(self, last: bool = False) -> None:
-        self._flush_timers()
-        self._flush_errors()
+        """Notifications and counts wait for the `last` flush, so that their rows are locked for the shortest time."""
+        self.waits.add_to(self.writes)
+        self._add_error_entries()
         self.runs.add_to(self.writes)
         if last:
             for listener in hooks.on_notices if self.notices else ():
@@ -187,16 +209,7 @@ class PendingWrites:
         self.writes = defaultdict(list)
         self.runs.enqueue()
 
-    def _flush_timers(self) -> None:
-        if self._timerless:
-            sql.execute("DELETE FROM orchestration_timer WHERE order_id IN {ids}", self._timerless)
-        for order_id, timers in self._timers.items():
-            for key, row in timers.items():
-                self.writes[SAVE_TIMERS if row else DROP_TIMERS].append(row or {"order_id": order_id, "key": key})
-        self._timerless = []
-        self._timers.clear()
-
-    def _flush_errors(self) -> None:
+    def _add_error_entries(self) -> None:
         if self._unlisted:
             for cause in error_list.delete_entries_of(self._unlisted):
                 self.counts.count_cause(-1, *cause)
@@ -209,10 +222,11 @@ class PendingWrites:
     def close(self) -> None:
         self.flush(last=True)
         if self.runs.queues:
-            transaction.on_commit(partial(wakeup.notify, {target for target, _ in self.runs.queues}))
+            transaction.on_commit(partial(wakeup.notify, {queue.target for queue in self.runs.queues}))
 
 
-_signature_of = lru_cache(maxsize=64)(signature_of)  # a failure is asked for twice: as a notice and as an entry
+# A failure's signature is needed twice: for its notification and for its entry on the error list.
+_signature_of = lru_cache(maxsize=64)(signature_of)
 
 
 def _signature(order: StoredOrder, failure: Failure) -> str:

@@ -4,7 +4,9 @@ from collections.abc import Collection
 
 from orchestration.db import sql
 
-_TABLES_BY_ORDER = ("historyline", "part", "rulerestart", "timer", "variables")
+from . import variables
+
+_TABLES_BY_ORDER = ("historyline", "part", "rulerestart", "wait")
 
 
 def children_of(parents: Collection[int], limit: int) -> list[int]:
@@ -32,6 +34,7 @@ def delete_log_chunks(runs: Collection[int], limit: int) -> int:
 
 def delete_orders(ids: Collection[int]) -> None:
     """Their runs and children must be gone."""
+    variables.delete_for(ids)
     for table in _TABLES_BY_ORDER:
         sql.execute(f"DELETE FROM orchestration_{table} WHERE order_id IN {{ids}}", list(ids))
     sql.execute("DELETE FROM orchestration_order WHERE id IN {ids}", list(ids))

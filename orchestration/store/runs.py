@@ -70,6 +70,11 @@ def running_on(workstation: str) -> list[RunToStart]:
     return sql.select(RunToStart, f"{statement} ORDER BY id", workstation)
 
 
+def orders_running_in_families(roots: Collection[int]) -> list[int]:
+    statement = "SELECT DISTINCT order_id FROM orchestration_run WHERE state = 'running' AND root_id IN {ids}"
+    return sql.column(statement, list(roots))
+
+
 def open_runs_of(orders: Collection[int]) -> list[OpenRun]:
     """Returns the runs of these orders that are ready or running."""
     statement = "SELECT id, order_id, step FROM orchestration_run WHERE order_id IN {ids} AND ended_at IS NULL"

@@ -2,12 +2,12 @@
 
 from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from time import monotonic
 
 from orchestration.db import sql
 
-from . import queues
+from . import queues, waits
 from .new_runs import NewRun
 from .pending_writes import PendingWrites
 from .queues import DEQUEUE, Queue, Request
@@ -71,8 +71,9 @@ class SlotDealer:
         keep: list[NewRun] = []
         need_turn: NewRunsByQueue = {}
         disabled = queues.disabled_among({run.queue.workflow_id for run in pending.runs.unwritten if run.first})
+        stopping = _families_being_stopped((run.row["order_id"], run.row["root_id"]) for run in pending.runs.unwritten)
         for run in pending.runs.unwritten:
-            held_back = run.first and run.queue.workflow_id in disabled
+            held_back = (run.first and run.queue.workflow_id in disabled) or run.row["root_id"] in stopping
             if run.queue.target not in self.targets or run.avoid == self.workstation or held_back:
                 continue
             if run.row["order_id"] in keeping_slot and len(keep) < free:
@@ -105,5 +106,13 @@ class SlotDealer:
         last_taken = {Queue(run.target, run.workflow_id): run.id for run in taken_already}
         requests = {queue: Request(how_many, last_taken.get(queue, 0)) for queue, how_many in wanted.items()}
         found = queues.lock_fronts(requests, self.workstation)
+        stopping = _families_being_stopped((run.order_id, run.root_id) for run in found)
+        found = [run for run in found if run.root_id not in stopping]
         self.queues.difference_update(wanted - Counter(Queue(run.target, run.workflow_id) for run in found))
         return found
+
+
+def _families_being_stopped(orders_and_roots: Iterable[tuple[int, int]]) -> set[int]:
+    """No job of such a family starts, since the cancel or suspension may be on its way to that very child."""
+    any_child = any(order != root for order, root in orders_and_roots)
+    return waits.families_being_stopped() if any_child else set()

@@ -21,7 +21,7 @@ class UnitOfWork(LockedOrders):
         self._has_settled = True
         while True:
             moved, self._moved = list(self._moved), {}
-            self.pending.enter(moved)
+            self.pending.add_orders(moved)
             self.orders |= {order.id: order for order in moved}
             if not self.pending.followups:
                 return

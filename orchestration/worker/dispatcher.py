@@ -9,20 +9,22 @@ from django.conf import settings
 
 from orchestration.engine.states import RunState
 from orchestration.models import Workstation
+from orchestration.operations import unprocessable
 from orchestration.operations.claims import Assignment, Claimer
-from orchestration.operations.isolation import OUTAGE, each_or_alone
+from orchestration.operations.isolation import OUTAGE, each_or_alone, is_outage
 from orchestration.operations.results import RunResult, take_back
 from orchestration.store import prepare_statements
 from orchestration.store.queues import Queue
 from orchestration.store.runs import states_of_stopped_or_lost
 
-from . import outage
+from . import outage, progress
 from .jobs.context import WorkerContext
 from .jobs.execution import Execution
 
 # How often, in seconds, an idle worker polls for work that no wake-up announced.
 POLL_EVERY = 0.5 if settings.BROKER_URL else 0.015
 AUDIT_EVERY = 5
+RUNNING_JOBS = "storing results and claiming runs"
 RETRY_FAULTY_AFTER = 30
 # Most of a commit's cost is fixed. So while results come quickly, we wait this long for a batch of this size.
 BATCH_WAIT, BATCH_SIZE = 0.001, 3
@@ -84,6 +86,7 @@ class Dispatcher:
     def run(self) -> None:
         """Returns once it has stopped claiming and every result is stored."""
         lease = self._worker.lease
+        progress.made_by(RUNNING_JOBS)
         while self.claiming or self.executions or (lease.in_doubt and lease.running):
             self._collect_results()
             try:
@@ -93,6 +96,7 @@ class Dispatcher:
                 if lease.in_doubt:
                     self._reconcile()
                 self._finish_and_claim()
+                progress.made_by(RUNNING_JOBS)
                 if monotonic() >= self._next_audit:
                     self._audit()
             except OUTAGE as error:
@@ -148,14 +152,18 @@ class Dispatcher:
             return
         try:
             self._store_and_claim(self._results, self._free_slots(len(self._results)))
-        except OUTAGE:
-            raise
-        except Exception:
+        except Exception as error:
+            if is_outage(error):
+                raise
             self._isolate_the_fault()
 
     def _isolate_the_fault(self) -> None:
         """Retries each result and queue alone, so that a bad row holds up only its own."""
-        for result in each_or_alone(self._results, lambda part: self._store_and_claim(part, free=0)):
+        for result in each_or_alone(
+            self._results,
+            lambda part: self._store_and_claim(part, free=0),
+            on_failure=lambda result, error: unprocessable.announce(result.order.id, error),
+        ):
             self._results.remove(result)
             self._faulty_results.append((monotonic() + RETRY_FAULTY_AFTER, result))
         self._claimer.look(again=True)

@@ -14,14 +14,14 @@ from django.conf import settings
 from django.db import connection
 
 from orchestration import hooks, wakeup
-from orchestration.db import time
+from orchestration.db import reserve, time
 from orchestration.hooks import PeriodicTask
 from orchestration.models import Workstation
-from orchestration.operations import purge, schedules, timers, workflows, workstations
+from orchestration.operations import purge, schedules, waits, workstations
 from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
-from . import outage, periodic
+from . import outage, periodic, progress
 from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher, Launch
 from .guardian.pool import GuardianPool
 from .jobs.commands import CommandServer
@@ -128,6 +128,9 @@ class Worker:
     def _renew(self) -> None:
         if not self.lease.renew():
             self._messages.put(f"Another worker has taken over the name {self.workstation.name}, so this one stops.")
+        elif (stalled := progress.stalled()) != self.workstation.stalled:
+            workstations.report_stall(self.workstation.token, stalled)
+            self.workstation.stalled = stalled
 
     def _find_lost(self) -> bool:
         now = time.now()
@@ -137,16 +140,18 @@ class Worker:
         prober = Prober(self.context, {self.workstation.name, *self.workstation.pools})
         periodic_tasks = [
             PeriodicTask(self.dispatcher.pass_on_stop_requests, 0.2),
-            PeriodicTask(timers.fire_due, 0.1),
-            PeriodicTask(schedules.fire_due, 0.5),
+            PeriodicTask(progress.watched("ending delays", waits.end_due_waits), 0.1),
+            PeriodicTask(progress.watched("firing schedules", schedules.fire_due), 0.5),
             # This has a thread of its own, since the others may be waiting for a lost workstation's locks.
             PeriodicTask(self._find_lost, 0.5, "find-lost"),
             PeriodicTask(ready_runs.settle_for_the_same_workstation, 1),
-            PeriodicTask(workflows.hold_and_release, 1),
-            PeriodicTask(workflows.fill_places, 2),
+            PeriodicTask(progress.watched("working off large orders", waits.work_off_backlog), 0.1, "backlog"),
+            PeriodicTask(waits.hold_and_release, 1, "backlog"),
+            PeriodicTask(waits.fill_places, 2, "backlog"),
             PeriodicTask(prober.run_rules, 0.3, "chores"),
             PeriodicTask(ready_runs.announce_stranded, 15, "chores"),
             PeriodicTask(purge.tidy_counts, 60, "chores"),
+            PeriodicTask(reserve.keep, 60, "chores"),
             PeriodicTask(self.context.guardians.dismiss_idle, 10, "chores"),
         ]
         if days := settings.KEEP_DAYS:

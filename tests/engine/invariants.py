@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from orchestration.engine.effects import DEADLINE, DEFER, RETRY, SPAWN, START
 from orchestration.engine.forks import counted_as
-from orchestration.engine.state import UNLIMITED, Admission, Stage, Start, StepStatus
+from orchestration.engine.state import UNLIMITED, Stage, StepStatus
 from orchestration.engine.states import OrderState
+from orchestration.engine.waits import WaitKind
 from orchestration.language import Stream
 
-TELL = "#tell"
+TELLING = {(WaitKind.STOP_CHILDREN, ""), (WaitKind.RESUME_CHILDREN, "")}
 BUSY = (Stage.PARKED, Stage.RUN, Stage.DELAY)
 
 
@@ -18,26 +18,26 @@ def check(world):
         runs = [run for run in live if run.order == order.id]
         children = [each for each in everyone if each.parent == order.id and not each.state.outcome]
         if order.state.outcome:
-            assert not any((runs, children, order.errors, order.timers.keys() - {TELL}, order.state.admission))
+            assert not any((runs, children, order.errors, order.waits.keys() - TELLING, order.state.has_place))
         else:
             check_runs(order, runs)
             check_children(order, children)
             check_places(order, children)
-            check_timers(order)
+            check_waits(order)
             check_errors(order)
             check_awaits_something(order, runs, children)
             if isinstance(getattr(_current(order), "step", None), Stream) and not order.state.cancelled:
                 check_stream(order)
     check_limit([order for order in everyone if not order.parent])
-    heads = [order for order in everyone if order.in_line and not order.state.outcome]
-    assert not heads or sum(order.state.admission is not Admission.BEHIND for order in heads) == 1
+    in_line = [order for order in everyone if order.heads_line or WaitKind.SERIAL_LINE in order.state.waits]
+    assert not in_line or sum(order.heads_line for order in in_line) == 1
 
 
 def _current(order):
     return order.graph.nodes[order.state.at] if order.state.step_status is not StepStatus.BEFORE else None
 
 
-def _tracks(order):
+def _step_states(order):
     if not (node := _current(order)):
         return []
     if isinstance(node.step, Stream):
@@ -46,21 +46,23 @@ def _tracks(order):
 
 
 def _steps_in(order, stage):
-    return sorted(node.key for node, step_state in _tracks(order) if step_state.stage is stage)
+    return sorted(node.key for node, step_state in _step_states(order) if step_state.stage is stage)
 
 
 def check_runs(order, runs):
     state = order.state
+    held = WaitKind.DISABLED_WORKFLOW in state.waits
     assert state.runs == len(runs)
     assert sorted(run.step for run in runs) == _steps_in(order, Stage.RUN), "a step has one run at a time"
     assert sorted(state.parked) in (_steps_in(order, Stage.PARKED), [state.at] * bool(state.children))
-    if state.suspended or state.cancelled or state.pending or state.start is Start.HELD:
+    if state.suspended or state.cancelled or state.pending or held:
         assert all(run.state == "running" for run in runs), "a halted order has nothing on the queue"
-        assert not state.kill or state.start is Start.HELD or all(run.stop for run in runs)
-    if state.places and state.admission is not Admission.PLACED:
+        assert not state.kill or held or all(run.stop for run in runs)
+    if state.places and not state.has_place:
         assert all(run.state == "running" for run in runs), "without a place, it has only runs that came back"
     if state.shown in (OrderState.FAILED, OrderState.SUSPENDED):
-        assert state.admission < Admission.QUEUED
+        assert not state.has_place
+        assert WaitKind.PLACE not in state.waits
 
 
 def check_children(order, children):
@@ -69,7 +71,7 @@ def check_children(order, children):
         Counter(moving=counts.moving, failed=counts.failed, suspended=counts.suspended) if counts else Counter()
     )
     assert len({child.state.part for child in children}) == len(children), "a branch has one child at a time"
-    if order.state.cancelled and TELL not in order.timers:
+    if order.state.cancelled and TELLING.isdisjoint(order.waits):
         assert all(child.state.cancelled for child in children)
 
 
@@ -77,25 +79,24 @@ def check_places(order, children):
     check_limit(children)
     if order.state.places:
         assert all(child.state.places for child in children)
-        assert order.state.admission is Admission.PLACED or all(
-            child.state.admission is not Admission.PLACED for child in children
-        )
+        assert order.state.has_place or not any(child.state.has_place for child in children)
 
 
 def check_limit(siblings):
-    placed = [order.state for order in siblings if order.state.admission is Admission.PLACED]
+    placed = [order.state for order in siblings if order.state.has_place]
     assert all(state.places == UNLIMITED or len(placed) <= state.places for state in placed)
 
 
-def check_timers(order):
-    state, expected = order.state, set(_steps_in(order, Stage.DELAY))
-    if state.pending:
-        expected.add(START if START in order.timers else DEFER)
-    if state.step_status is StepStatus.RETRYING:
-        expected.add(RETRY)
-    if state.children and state.children.spawned < state.children.total and not state.parked:
-        expected.add(SPAWN)
-    assert order.timers.keys() - {DEADLINE, TELL} == (set() if state.cancelled else expected)
+def check_waits(order):
+    """The stored waits are exactly those that the order's state knows of, and those fit where it stands."""
+    state, delayed = order.state, [] if order.state.cancelled else _steps_in(order, Stage.DELAY)
+    expected = {(kind, "") for kind in state.waits} | {(WaitKind.RERUN_DELAY, step) for step in delayed}
+    assert order.waits.keys() - TELLING == expected
+    assert not (state.has_place and WaitKind.PLACE in state.waits)
+    if not state.cancelled:
+        assert (WaitKind.RETRY_DELAY in state.waits) == (state.step_status is StepStatus.RETRYING)
+        makes_children = state.children and state.children.spawned < state.children.total and not state.parked
+        assert (WaitKind.MORE_CHILDREN in state.waits) == bool(makes_children)
 
 
 def check_errors(order):
@@ -105,15 +106,13 @@ def check_errors(order):
 
 
 def check_awaits_something(order, runs, children):
-    state = order.state
-    for_operator = state.shown in (OrderState.FAILED, OrderState.SUSPENDED) or state.start is Start.HELD
-    for_turn = state.admission in (Admission.BEHIND, Admission.QUEUED)
-    assert for_operator or for_turn or runs or children or order.timers.keys() - {DEADLINE}
+    for_operator = order.state.shown in (OrderState.FAILED, OrderState.SUSPENDED)
+    assert for_operator or runs or children or order.waits.keys() - {(WaitKind.DEADLINE, "")}
 
 
 def check_stream(order):
     """The counts that a stream keeps as it goes equal a judgement from scratch."""
-    step_states = dict(_tracks(order))
+    step_states = dict(_step_states(order))
     assert order.state.busy == sum(step_state.stage in BUSY for step_state in step_states.values())
     assert order.state.broken == sum(step_state.stage is Stage.FAILED for step_state in step_states.values())
     for node, step_state in step_states.items():

@@ -88,7 +88,7 @@ class Scenario(World):
 
     @property
     def waits(self):
-        return [timer.seconds for timer in self.seen(effects.StartTimer)]
+        return [wait.seconds for wait in self.seen(effects.StartWait) if wait.seconds is not None]
 
     @property
     def raised(self):

@@ -11,7 +11,8 @@ from django.db.models import Count, Sum
 from orchestration import language, models
 from orchestration.db import time
 from orchestration.engine.states import RunState
-from orchestration.operations import definitions, orders, runs, submit, timers, workflows
+from orchestration.engine.waits import WaitKind
+from orchestration.operations import definitions, orders, runs, submit, waits, workflows
 from orchestration.operations.claims import Claimer
 from orchestration.operations.results import RunResult, take_back
 from orchestration.principal import Principal
@@ -23,14 +24,14 @@ TESTER = Principal("tester")
 
 
 def operation(method):
-    """The clock does its duties after each."""
+    """A worker's periodic tasks run after each."""
 
     @wraps(method)
     def run(world, *args, **options):
         result = method(world, *args, **options)
-        while workflows.hold_and_release():
+        while waits.hold_and_release():
             pass
-        workflows.fill_places()
+        waits.fill_places()
         world.forget()
         return result
 
@@ -63,11 +64,11 @@ class StoredWorld:
         found = {}
         for number in self._mine(models.Order).order_by("id").values_list("id", flat=True):
             order = found[number] = copy_of(number)
-            order.parent, order.in_line, order.timers, order.errors = order.parent_id, bool(order.line), {}, []
+            order.parent, order.heads_line, order.waits, order.errors = order.parent_id, bool(order.line), {}, []
             if order.state.outcome:
                 assert self._final.setdefault(number, order.state) == order.state, "a final order moved"
-        for number, key in models.Timer.objects.filter(order__in=found).values_list("order_id", "key"):
-            found[number].timers[key] = True
+        for wait in models.Wait.objects.filter(order__in=found):
+            found[wait.order_id].waits[WaitKind(wait.kind), wait.step] = wait.due_at
         for entry in models.ErrorEntry.objects.filter(order__in=found):
             found[entry.order_id].errors.append(entry)
         return found
@@ -142,13 +143,15 @@ class StoredWorld:
 
     @operation
     def fire(self, choose=min):
-        """What is due anyway, or else one timer ahead of its time."""
-        if timers.fire_due():
+        """Ends the waits that are over anyway, or else one ahead of its time."""
+        if waits.work_off_backlog() | waits.end_due_waits():
             return True
-        if waiting := [(order.id, key) for order in self.orders.values() for key in sorted(order.timers)]:
-            order, key = choose(waiting)
-            models.Timer.objects.filter(order=order, key=key).update(due_at=time.now() - timedelta(minutes=1))
-        return timers.fire_due()
+        timed = [(order.id, *key) for order in self.orders.values() for key, due_at in order.waits.items() if due_at]
+        if timed:
+            order, kind, step = choose(sorted(timed))
+            wait = models.Wait.objects.filter(order=order, kind=kind, step=step)
+            wait.update(due_at=time.now() - timedelta(minutes=1))
+        return waits.end_due_waits()
 
     def check_rows(self):
         """What the tables repeat of the orders agrees with them."""
@@ -158,7 +161,7 @@ class StoredWorld:
         assert {state: count for state, count in counts([self.workflow.id]).items() if count} == real
         listed = dict(self._mine(models.ErrorEntry).values_list("signature").annotate(Count("id")))
         for rows in (self._mine(models.CauseCount).filter(minute=0), self._mine(models.CauseCount).exclude(minute=0)):
-            tallied = rows.values_list("signature").annotate(Sum("count"))
-            assert {signature: count for signature, count in tallied if count} == listed
-        tickets = dict(self._mine(models.QueuedRun).values_list("run_id", "first"))
-        assert tickets == {run.id: not self.orders[run.order].state.start for run in self.runs_in("ready")}
+            counted = rows.values_list("signature").annotate(Sum("count"))
+            assert {signature: count for signature, count in counted if count} == listed
+        queued = dict(self._mine(models.QueuedRun).values_list("run_id", "first"))
+        assert queued == {run.id: not self.orders[run.order].state.started for run in self.runs_in("ready")}

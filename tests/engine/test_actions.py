@@ -3,8 +3,8 @@
 import pytest
 
 from orchestration.engine import events
-from orchestration.engine.apply import HANDLERS
 from orchestration.engine.states import LEGAL, OrderState, RunState, actions_in
+from orchestration.engine.waits import WaitKind
 from orchestration.refusals import WrongState
 
 from .scenario import HANGS, Scenario, job
@@ -39,7 +39,6 @@ def order_that_is(state):
 def test_nothing_is_left_out():
     assert (set(ORDERS), set(RUNS)) == (set(OrderState), set(RunState))
     assert set(ACTIONS) == {*LEGAL, "confirm", "rerun"}
-    assert set(HANDLERS) == set(events.Event.__subclasses__())
 
 
 @pytest.mark.parametrize("state", ORDERS)
@@ -87,7 +86,7 @@ def test_an_action_on_a_run(action, state):
 
 
 @pytest.mark.parametrize("state", ["finished", "cancelled"])
-@pytest.mark.parametrize("event", [events.TimerDue("#retry"), events.Admitted(), events.Hold(True), events.Defer()])
+@pytest.mark.parametrize("event", [*map(events.WaitOver, WaitKind), events.WorkflowDisabled(), events.Defer()])
 def test_a_late_event_leaves_a_final_order_alone(state, event):
     scenario = order_that_is(state)
     before = scenario.orders[1].picture(), len(scenario.effects)

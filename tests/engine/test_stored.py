@@ -1,4 +1,4 @@
-"""Random driving through the real operations. `TEST_DATABASE_URL` runs it on PostgreSQL."""
+"""Random driving through the real operations."""
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -8,13 +8,13 @@ import pytest
 from django.db import connection
 
 from orchestration.engine import forks
-from orchestration.engine.state import Admission
-from orchestration.operations import orders, workstations
+from orchestration.engine.waits import WaitKind
+from orchestration.operations import orders, waits, workstations
 from orchestration.principal import Principal
-from orchestration.store import admission, followups, locked_orders
+from orchestration.store import admission, children, locked_orders
 
 from . import random_driver
-from .invariants import TELL, check
+from .invariants import TELLING, check
 from .stored_world import StoredWorld
 
 
@@ -22,10 +22,11 @@ from .stored_world import StoredWorld
 def workstation(db, monkeypatch):
     """With chunks so small that fan-outs, cancels and suspends take several transactions."""
     monkeypatch.setattr(forks, "CHUNK", 2)
-    monkeypatch.setattr(followups, "CHILDREN_AT_ONCE", 2)
+    monkeypatch.setattr(children, "CHILDREN_AT_ONCE", 2)
     monkeypatch.setattr(orders, "CHUNK", 2)
-    monkeypatch.setattr(locked_orders, "FULL", 3)
-    monkeypatch.setattr(admission, "ROUND", 1)
+    monkeypatch.setattr(waits, "CHUNK", 2)
+    monkeypatch.setattr(locked_orders, "FULL", 24)
+    monkeypatch.setattr(admission, "WORK_OF_A_ROUND", 8)
     return workstations.join("here", ["default"], 8, "token", None)
 
 
@@ -35,17 +36,18 @@ def world_of(workstation, steps, **keys):
     return StoredWorld(definition | keys, workstation)
 
 
-def check_turns(world):
+def check_admission(world):
     waiting = [order for order in world.orders.values() if not order.state.outcome]
-    placed = Counter(order.parent for order in waiting if order.state.admission is Admission.PLACED)
+    placed = Counter(order.parent for order in waiting if order.state.has_place)
     for order in waiting:
         parent = world.orders.get(order.parent)
-        held_back = parent and (TELL in parent.timers or parent.state.admission is Admission.QUEUED)
-        if order.state.admission is Admission.QUEUED and not held_back:
+        held_back = parent and (TELLING & parent.waits.keys() or WaitKind.PLACE in parent.state.waits)
+        if WaitKind.PLACE in order.state.waits and not held_back:
             assert placed[order.parent], "it waits though nobody has a place"
     # Only an order with a start time ahead of it, or with a new version, joins the line later than it was submitted.
-    in_line = [order for order in waiting if order.in_line and order.id not in world.latecomers]
-    assert all(order.state.admission is Admission.BEHIND for order in in_line[1:])
+    in_line = [order for order in waiting if order.heads_line or WaitKind.SERIAL_LINE in order.state.waits]
+    punctual = [order for order in in_line if order.id not in world.latecomers]
+    assert not any(order.heads_line for order in punctual[1:])
 
 
 def test_rows_agree_with_orders_whatever_happens(workstation):
@@ -56,14 +58,14 @@ def test_rows_agree_with_orders_whatever_happens(workstation):
         driver, world.latecomers, born = random_driver.Driver(world, rng, definition), set(), {}
         for _ in range(80):
             driver.move()
-            world.latecomers |= {order.id for order in driver.open_orders() if "#start" in order.timers}
+            world.latecomers |= {order.id for order in driver.open_orders() if WaitKind.START_TIME in order.state.waits}
             world.latecomers |= {
                 each.id for each in driver.open_orders() if each.version_id != born.setdefault(each.id, each.version_id)
             }
             check(world)
-            check_turns(world)
+            check_admission(world)
             world.check_rows()
-        wind_up(driver)
+        cancel_and_finish(driver)
 
 
 def test_rows_agree_with_orders_after_workers_and_operators_have_raced(transactional_db, workstation):
@@ -86,10 +88,10 @@ def test_rows_agree_with_orders_after_workers_and_operators_have_raced(transacti
         world.enable(True)
         check(world)
         world.check_rows()
-        wind_up(drivers[0])
+        cancel_and_finish(drivers[0])
 
 
-def wind_up(driver):
+def cancel_and_finish(driver):
     orders.cancel([order.id for order in driver.open_orders() if not order.parent], Principal("tester"))
     driver.world.forget()
     while driver.let_succeed():

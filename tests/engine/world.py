@@ -1,4 +1,4 @@
-"""The engine's caller, in memory: a queue of runs, timers, children and turns, with no database and no clock."""
+"""The engine's caller, in memory: a queue of runs, waits and children, with no database and no clock."""
 
 import json
 from collections import deque
@@ -12,15 +12,16 @@ from orchestration.engine import effects, events
 from orchestration.engine.forks import counted_as
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.preview import preview
-from orchestration.engine.state import UNLIMITED, Admission, RestartData, Stage, Start, State, StepState
+from orchestration.engine.state import UNLIMITED, RestartData, Stage, State, StepState
 from orchestration.engine.states import OrderState, RunState, objection
 from orchestration.engine.variables import with_defaults
+from orchestration.engine.waits import BACKLOG, WaitKind
 from orchestration.refusals import Refusal
 
 DATE = "2027-01-31"
 
 
-def plan_for(definition):
+def graph_for(definition):
     (document,) = language.read(json.dumps(definition))
     return engine.StepGraph(document.definition)
 
@@ -45,11 +46,16 @@ class Order(engine.Order):
     parent: int | None = None
     branch: str = ""
     date: str = DATE
-    in_line: bool = False
+    heads_line: bool = False
     known_parts: dict = field(default_factory=dict)
     stored_parts: dict = field(default_factory=dict)
-    timers: dict = field(default_factory=dict)
+    waits: dict = field(default_factory=dict)  # Each kind and step has its seconds, or None.
     errors: list = field(default_factory=list)
+
+    @property
+    def timers(self):
+        """The waits that end by themselves."""
+        return {key: seconds or 0 for key, seconds in self.waits.items() if seconds is not None or key[0] in BACKLOG}
 
     def fetch_parts(self, keys):
         return {
@@ -73,12 +79,12 @@ class Order(engine.Order):
 
 class World:
     def __init__(self, definition, reloads=True):
-        self.graph, self.reloads, self.enabled = plan_for(definition), reloads, True
+        self.graph, self.reloads, self.enabled = graph_for(definition), reloads, True
         self.orders, self.runs, self.effects = {}, {}, []
         self._caused = deque()
 
     def define(self, definition):
-        self.graph = plan_for(definition)
+        self.graph = graph_for(definition)
 
     def submit(self, at="", wait=0, **variables):
         order = Order(len(self.orders) + 1, self.graph, State(), with_defaults(self.graph.workflow, variables))
@@ -148,8 +154,7 @@ class World:
         due = [(seconds, order.id, key) for order in self.orders.values() for key, seconds in order.timers.items()]
         if due:
             _, order, key = choose(due)
-            del self.orders[order].timers[key]
-            self.apply(self.orders[order], events.TimerDue(key))
+            self.apply(self.orders[order], events.WaitOver(*key))
         return bool(due)
 
     def children(self, parent):
@@ -172,8 +177,8 @@ class World:
         before = order.state.shown
         todo = engine.apply(order, event)
         self.orders[order.id], state = order, order.state
-        order.in_line &= effects.LeaveLine() not in todo
-        order.in_line |= state.admission is Admission.BEHIND
+        order.heads_line |= event == events.WaitOver(WaitKind.SERIAL_LINE)
+        order.heads_line &= effects.LeaveLine() not in todo and not state.outcome
         if order.parent and counted_as(before) != counted_as(state.shown):
             cancelled = state.cancelled or state.child_cancelled
             changed = events.ChildChanged(state.part, order.branch, before, state.shown, state.outcome, cancelled)
@@ -193,14 +198,16 @@ class World:
                 self.runs[number] = Run(number, order.id, effect.step, effect.job, "suppr")
             case effects.StopRuns():
                 self._stop_runs(order, effect.kill)
-            case effects.StartTimer():
-                order.timers[effect.key] = effect.seconds
-            case effects.DropTimer():
-                order.timers = {key: due for key, due in order.timers.items() if effect.key not in (key, None)}
+            case effects.StartWait():
+                order.waits[effect.kind, effect.step] = effect.seconds
+            case effects.EndWait():
+                order.waits.pop((effect.kind, effect.step), None)
+            case effects.EndAllWaits():
+                order.waits.clear()
             case effects.Spawn():
-                child = Order(
-                    len(self.orders) + 1, order.graph, effect.state, effect.variables, order.id, effect.branch
-                )
+                changed = order.variables | effect.variable_changes
+                variables = {name: value for name, value in changed.items() if value is not None}
+                child = Order(len(self.orders) + 1, order.graph, effect.state, variables, order.id, effect.branch)
                 self.orders[child.id] = child
                 self._caused.append((child, events.Created()))
             case effects.TellChildren():
@@ -226,34 +233,31 @@ class World:
                 self._caused.append((order, events.RunWithdrawn(run.step)))
 
     def _hold(self):
-        out_of_step = Start.HELD if self.enabled else Start.NOT_YET
         for order in self.orders.values():
-            if order.state.start is out_of_step and all(run.state == "ready" for run in self._live(order.id)):
-                self._caused.append((order, events.Hold(not self.enabled)))
+            held = WaitKind.DISABLED_WORKFLOW in order.state.waits
+            nothing_runs = all(run.state == "ready" for run in self._live(order.id))
+            if self.enabled and held:
+                self._caused.append((order, events.WaitOver(WaitKind.DISABLED_WORKFLOW)))
+            elif not (self.enabled or held or order.state.started) and nothing_runs:
+                self._caused.append((order, events.WorkflowDisabled()))
         return self._caused
 
     def _admit(self):
-        orders = [order for order in self.orders.values() if not order.state.outcome]
-        for order in orders:
-            if order.state.admission is Admission.BEHIND:
-                free = all(each.state.admission is Admission.BEHIND for each in orders if each.in_line)
-            elif order.state.admission is Admission.QUEUED:
-                free = self._has_place_for(order)
-            else:
-                continue
-            if free:
-                self._caused.append((order, events.Admitted()))
+        line_is_free = not any(order.heads_line for order in self.orders.values())
+        for order in self.orders.values():
+            if WaitKind.SERIAL_LINE in order.state.waits and line_is_free:
+                self._caused.append((order, events.WaitOver(WaitKind.SERIAL_LINE)))
+            elif WaitKind.PLACE in order.state.waits and self._has_place_for(order):
+                self._caused.append((order, events.WaitOver(WaitKind.PLACE)))
+            if self._caused:
                 return True
         return False
 
     def _has_place_for(self, order):
-        if (
-            order.parent
-            and (parent := self.orders[order.parent].state).places
-            and parent.admission is not Admission.PLACED
-        ):
+        parent = self.orders.get(order.parent)
+        if parent and parent.state.places and not parent.state.has_place:
             return False
-        placed = sum(each.state.admission is Admission.PLACED for each in self.children(order.parent))
+        placed = sum(each.state.has_place for each in self.children(order.parent))
         return order.state.places == UNLIMITED or placed < order.state.places
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from orchestration.engine.states import RunState
-from orchestration.operations import orders, results, timers, workflows
+from orchestration.operations import orders, results, waits, workflows
 from orchestration.operations.claims import KEEP_SLOT_FOR
 from orchestration.principal import Principal
 from orchestration.refusals import WrongState
@@ -75,7 +75,7 @@ def test_max_parallel_holds_after_a_mass_restart_and_a_raised_limit_counts_at_on
     orders.resume(ids, Principal("tester"))
     assert orchestrator.states(ids) == ["running"] * 2 + ["waiting"] * 4
     define(orchestrator, "api", "max_parallel: 5")
-    workflows.fill_places()
+    waits.fill_places()
     assert orchestrator.states(ids) == ["running"] * 5 + ["waiting"]
 
 
@@ -112,7 +112,7 @@ def test_a_child_that_is_resumed_alone_waits_until_its_parent_has_a_place(orches
         orders.suspend([first], Principal("tester"))
     (second,) = orchestrator.claim(results=[orchestrator.result(failing, "no")])
     orders.resume([failing.order.id], Principal("tester")).check()
-    workflows.fill_places()
+    waits.fill_places()
     assert orchestrator.claim() == []
     assert [run.order.id for run in orchestrator.claim(results=[orchestrator.result(second)])] == [failing.order.id]
 
@@ -159,7 +159,7 @@ def test_the_latest_version_brings_its_deadline(orchestrator, clock, notices, ol
     define(orchestrator, "close", f"deadline: {new}")
     for hour in range(1, 7):
         clock.advance(3600)
-        timers.fire_due()
+        waits.end_due_waits()
         hours += [hour] * (len(notices) - len(hours))
         if hour == 2:
             orders.resume(ids, Principal("tester"), options=LATEST).check()
@@ -170,10 +170,10 @@ def test_a_deadline_counts_from_the_start_time_and_the_order_goes_on(orchestrato
     define(orchestrator, "close", "deadline: 1h")
     ids = orchestrator.submit("close", start_at=datetime.fromtimestamp(clock.seconds + 600, UTC))
     clock.advance(3601)
-    timers.fire_due()
+    waits.end_due_waits()
     assert (orchestrator.states(ids), notices) == (["running"], [])
     clock.advance(600)
-    timers.fire_due()
+    waits.end_due_waits()
     assert [(notice.type, notice.order) for notice in notices] == [("error", ids[0])]
     assert orchestrator.work() == ids * 2
 
@@ -182,7 +182,7 @@ def test_an_order_that_ends_in_time_raises_nothing(orchestrator, clock, notices)
     define(orchestrator, "close", "deadline: 1h")
     orchestrator.submit("close"), orchestrator.work()
     clock.advance(7200)
-    assert (timers.fire_due(), notices) == (False, [])
+    assert (waits.end_due_waits(), notices) == (False, [])
 
 
 def test_disabling_holds_orders_that_have_not_started_and_lets_the_others_end(orchestrator):

@@ -64,7 +64,7 @@ def test_a_lost_run_matches_only_where_its_phase_is_named(orchestrator, failed, 
     assert matching(Rule.objects.get().definition).count() == found
 
 
-@pytest.mark.parametrize(("match", "again"), [("{job: a}", 0), ("{phase: machine}", 2)])
+@pytest.mark.parametrize(("match", "again"), [("{job: a}", 0), ("{phase: machine}", 1)])
 def test_a_streams_lost_job_is_not_run_again_for_the_sake_of_another(orchestrator, match, again):
     orchestrator.apply("workflow: both\njobs: {a: 'true', b: 'true'}\nsteps: [{stream: [a, b]}]")
     orchestrator.submit("both")

@@ -35,7 +35,7 @@ def test_resume_options(page_client, entry, fields, job, line):
     untouched = {"variable-file": "old", "variable-list": "a\r\nb"}
     assert "Resumed order" in page_client.confirm(f"/orders/resume/?id={entry.order_id}", **untouched | fields)
     assert ready() == [job]
-    assert HistoryLine.objects.filter(actor="the-admin", message=line).exists()
+    assert line in [each.message for each in HistoryLine.objects.filter(actor="the-admin")]
 
 
 def test_a_refused_resume_stays_in_its_dialog_and_a_preview_changes_nothing(page_client, entry):

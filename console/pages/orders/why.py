@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from html import escape
+from typing import assert_never
 
 from django.template.defaultfilters import pluralize
 from django.utils.safestring import SafeString
 
-from orchestration.engine.effects import RETRY, START
-from orchestration.engine.state import UNLIMITED, Admission, ChildCounts, Failure, Start, StepStatus
+from orchestration.engine.history import Cancelled, Suspended
+from orchestration.engine.state import UNLIMITED, ChildCounts, Failure
 from orchestration.engine.states import FAILED_RUN, OrderState, Phase
+from orchestration.engine.waits import HALTING, WaitKind
 from orchestration.language import Retry
-from orchestration.models import Order
+from orchestration.models import Order, Wait
 from orchestration.queries.order_context import OrderContext, RunSummary
 
 from ..params import link, workflow_link
@@ -46,17 +48,16 @@ def why(order: Order, context: OrderContext) -> Why:
         return _failed(order, state.failure)
     if state.runs:
         return _running(order, context)
-    return (
-        _turn(order, context)
-        or _delay(order, context)
-        or (_children(order, state.children) if state.children else Why("About to go on"))
-    )
+    for wait in sorted(context.waits[order.id], key=_most_telling_first):
+        if explanation := _waiting(order, wait, context):
+            return explanation
+    return _children(order, state.children) if state.children else Why("About to go on")
 
 
 def _stopped(order: Order, context: OrderContext) -> Why:
-    actor, message = context.stopped_by.get(order.id, ("", ""))
-    reason = message.partition(": ")[2]
-    who = f"by {actor}" + (f": {reason}" if reason else "") if actor else "with its parent"
+    who, line = "with its parent", context.stopped_by.get(order.id)
+    if line and isinstance(line.entry, Suspended | Cancelled) and not line.entry.with_parent:
+        who = f"by {line.actor}" + (f": “{line.entry.reason}”" if line.entry.reason else "")
     if order.state in (OrderState.SUSPENDED, OrderState.CANCELLED):
         return Why(who[0].upper() + who[1:])
     state = order.position
@@ -131,41 +132,65 @@ def _stranded(run: RunSummary, context: OrderContext) -> Why | None:
     return Why("Cannot start:", link="/workstations/", link_text=cause)
 
 
-def _turn(order: Order, context: OrderContext) -> Why | None:
+def _most_telling_first(wait: Wait) -> tuple[bool, bool, float]:
+    """A disabled workflow needs a person. After it come the waits that keep the whole order from starting anything."""
+    due = wait.due_at.timestamp() if wait.due_at else 0
+    return wait.kind != WaitKind.DISABLED_WORKFLOW, wait.kind not in HALTING, due
+
+
+def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
+    """Returns None for a wait that does not explain where the order stands."""
+    state, when = order.position, until(wait.due_at) if wait.due_at else ""
+    match kind := WaitKind(wait.kind):
+        case WaitKind.START_TIME:
+            return Why(f"Starts {when}")
+        case WaitKind.DEFERRED:
+            return Why("Starts as soon as a worker gets to it")
+        case WaitKind.DISABLED_WORKFLOW:
+            workflow = context.index.workflows[order.workflow_id]
+            text = f"is disabled ({workflow.disabled_because})"
+            return Why("Its workflow", link=workflow_link(workflow.name), link_text=text)
+        case WaitKind.SERIAL_LINE:
+            return _in_line(wait, context)
+        case WaitKind.PLACE if state.places == UNLIMITED:
+            return Why("Waits for a place, with its parent (max_parallel)")
+        case WaitKind.PLACE:
+            return Why(f"Waits for a place: at most {state.places:,} at once (max_parallel)")
+        case WaitKind.RETRY_DELAY:
+            return _next_try(order, when)
+        case WaitKind.RERUN_DELAY:
+            return _next_rerun(order, wait.step, when, context)
+        case WaitKind.DEADLINE | WaitKind.MORE_CHILDREN | WaitKind.STOP_CHILDREN | WaitKind.RESUME_CHILDREN:
+            return None
+        case _:
+            assert_never(kind)
+
+
+def _in_line(wait: Wait, context: OrderContext) -> Why:
+    if wait.resource not in context.heads:
+        return Why("Serial: next in line")
+    head, its_state = context.heads[wait.resource]
+    stuck = f", which is {its_state}" if its_state in (OrderState.FAILED, OrderState.SUSPENDED) else ""
+    return Why("Serial: behind", link=f"/orders/{head}/", link_text=f"{head}{stuck}")
+
+
+def _next_try(order: Order, when: str) -> Why | None:
     state = order.position
-    if state.start is Start.HELD:
-        workflow = context.index.workflows[order.workflow_id]
-        text = f"is disabled ({workflow.disabled_because})"
-        return Why("Its workflow", link=workflow_link(workflow.name), link_text=text)
-    if state.pending:
-        return Why(f"Starts {until(context.timers[order.id].get(START, order.start_at))}")
-    if state.admission is Admission.BEHIND:
-        head, its_state = context.heads.get(order.line or "", (0, ""))
-        stuck = f", which is {its_state}" if its_state in (OrderState.FAILED, OrderState.SUSPENDED) else ""
-        return Why("Serial: behind", "", f"/orders/{head}/", f"{head}{stuck}") if head else Why("Serial: next in line")
-    if state.admission is Admission.QUEUED and state.places == UNLIMITED:
-        return Why("Waits for a place, with its parent (max_parallel)")
-    if state.admission is Admission.QUEUED:
-        return Why(f"Waits for a place: at most {state.places:,} at once (max_parallel)")
-    return None
+    if not (state.retrying and state.failure):
+        return None  # The order was read before its wait began.
+    block = order.graph.nodes[state.retrying].step
+    most = f" of {block.tries:,}" if isinstance(block, Retry) and block.tries else ""
+    return Why(f"Try {state.tries.get(state.retrying, 1) + 1:,}{most} {when}:", state.failure.text)
 
 
-def _delay(order: Order, context: OrderContext) -> Why | None:
-    state, nodes, timers = order.position, order.graph.nodes, context.timers[order.id]
-    if state.step_status is StepStatus.RETRYING and state.failure and RETRY in timers:
-        block = nodes[state.retrying].step
-        most = f" of {block.tries:,}" if isinstance(block, Retry) and block.tries else ""
-        return Why(f"Try {state.tries.get(state.retrying, 1) + 1:,}{most} {until(timers[RETRY])}:", state.failure.text)
-    for key in sorted(timers.keys() & nodes.keys(), key=timers.__getitem__):
-        job, step_state = nodes[key].job, state.step_states.get(key)
-        which = (
-            f"{step_state.reruns:,} of {order.graph.workflow.jobs[job].recovery.attempts:,}"
-            if step_state
-            else f"of {job}"
-        )
-        texts = [run.text for run in context.runs[order.id] if run.step == key and run.state in FAILED_RUN and run.text]
-        return Why(f"Rerun {which} {until(timers[key])}" + (":" if texts else ""), texts[-1] if texts else "")
-    return None
+def _next_rerun(order: Order, step: str, when: str, context: OrderContext) -> Why | None:
+    if not (node := order.graph.nodes.get(step)):
+        return None  # The order has moved to another version since it was read.
+    attempts = order.graph.workflow.jobs[node.job].recovery.attempts
+    step_state = order.position.step_states.get(step)  # A stream's jobs have theirs in another table.
+    which = f"{step_state.reruns:,} of {attempts:,}" if step_state else f"of {node.job}"
+    texts = [run.text for run in context.runs[order.id] if run.step == step and run.state in FAILED_RUN and run.text]
+    return Why(f"Rerun {which} {when}:", texts[-1]) if texts else Why(f"Rerun {which} {when}")
 
 
 def _children(order: Order, children: ChildCounts) -> Why:

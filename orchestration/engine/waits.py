@@ -1,0 +1,34 @@
+"""Everything that an order can wait for.
+
+Each wait is stored as one row with a kind. That row is what wakes the order, and what the console explains it by.
+The engine starts a wait with `Transition.start_wait`, and hears of its end through the event `WaitOver`.
+"""
+
+from enum import StrEnum
+
+
+class WaitKind(StrEnum):
+    # These end at a due time.
+    START_TIME = "start_time"
+    RETRY_DELAY = "retry_delay"
+    RERUN_DELAY = "rerun_delay"  # This one belongs to a step, so several jobs of a stream can each have one.
+    DEADLINE = "deadline"  # The order goes on meanwhile.
+
+    # These end when another order makes room, or an operator enables the workflow.
+    SERIAL_LINE = "serial_line"
+    PLACE = "place"  # under max_parallel
+    DISABLED_WORKFLOW = "disabled_workflow"
+
+    # These are work that did not fit into its transaction. They end as soon as a worker gets to them.
+    DEFERRED = "deferred"
+    MORE_CHILDREN = "more_children"
+    STOP_CHILDREN = "stop_children"
+    RESUME_CHILDREN = "resume_children"
+
+
+# An order with one of these is shown as pending.
+PENDING = frozenset({WaitKind.START_TIME, WaitKind.DEFERRED})
+# An order with one of these starts nothing.
+HALTING = PENDING | {WaitKind.SERIAL_LINE, WaitKind.DISABLED_WORKFLOW}
+# Stopping comes first, so that a cancel ends a family's growth.
+BACKLOG = (WaitKind.STOP_CHILDREN, WaitKind.RESUME_CHILDREN, WaitKind.MORE_CHILDREN, WaitKind.DEFERRED)

@@ -1,0 +1,142 @@
+"""The stored waits: how a transaction changes them, and how a worker finds those that are over.
+
+A wait ends either at its `due_at`, or when its `resource` has room for it. Waiters for a resource go by age.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from hashlib import sha256
+from typing import NamedTuple, assert_never
+
+from orchestration.db import sql, time
+from orchestration.db.writes import Delete, Row, Upsert, Writes
+from orchestration.engine.admission import line_of
+from orchestration.engine.waits import WaitKind
+from orchestration.models import Wait
+
+from .orders import StoredOrder
+
+SAVE_WAITS, DELETE_WAITS = Upsert(Wait), Delete(Wait)
+
+
+class StoredWait(NamedTuple):
+    order_id: int
+    kind: str
+    step: str
+    cursor: int
+
+
+_SELECT = f"SELECT {', '.join(StoredWait._fields)} FROM orchestration_wait WHERE order_id IN {{ids}}"
+# Finding the next resource costs one look into the index, however many orders wait for each.
+_RESOURCES = """
+    WITH RECURSIVE found(resource) AS (
+        SELECT min(resource) FROM orchestration_wait WHERE kind = %s
+        UNION ALL
+        SELECT (SELECT min(resource) FROM orchestration_wait WHERE kind = %s AND resource > found.resource)
+        FROM found WHERE resource IS NOT NULL
+    ) SELECT resource FROM found WHERE resource IS NOT NULL"""
+
+
+def resource_of(order: StoredOrder, kind: WaitKind) -> str:
+    """Returns the name of what the order waits for. Those who wait for the same thing have the same name."""
+    match kind:
+        case WaitKind.START_TIME | WaitKind.RETRY_DELAY | WaitKind.RERUN_DELAY | WaitKind.DEADLINE:
+            return ""
+        case WaitKind.SERIAL_LINE:
+            value = line_of(order.graph.workflow, order.variables) or ""
+            return f"{order.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
+        case WaitKind.PLACE:
+            return order.places_name
+        case (
+            WaitKind.DISABLED_WORKFLOW
+            | WaitKind.DEFERRED
+            | WaitKind.MORE_CHILDREN
+            | WaitKind.STOP_CHILDREN
+            | WaitKind.RESUME_CHILDREN
+        ):
+            return f"workflow {order.workflow_id}"
+        case _:
+            assert_never(kind)
+
+
+class WaitChanges:
+    """The waits that a transaction has started and ended. The last change to each is the one that counts."""
+
+    def __init__(self, now: float) -> None:
+        self._now = now
+        self._rows: dict[int, dict[tuple[str, str], Row | None]] = defaultdict(dict)
+        self._without_waits: list[int] = []
+
+    def start(
+        self, order: StoredOrder, kind: WaitKind, seconds: float | None = None, step: str = "", cursor: int = 0
+    ) -> str:
+        """Returns the resource that the order waits for."""
+        resource = resource_of(order, kind)
+        due_at = None if seconds is None else time.stamp(self._now + seconds)
+        self._rows[order.id][kind.value, step] = {"resource": resource, "due_at": due_at, "cursor": cursor}
+        return resource
+
+    def end(self, order: StoredOrder, kind: WaitKind, step: str = "") -> None:
+        self._rows[order.id][kind.value, step] = None
+
+    def end_all(self, order: StoredOrder) -> None:
+        self._rows.pop(order.id, None)
+        self._without_waits.append(order.id)
+
+    def add_to(self, writes: Writes) -> None:
+        if self._without_waits:
+            sql.execute("DELETE FROM orchestration_wait WHERE order_id IN {ids}", self._without_waits)
+            self._without_waits = []
+        for order, rows in self._rows.items():
+            for (kind, step), row in rows.items():
+                key = {"order_id": order, "kind": kind, "step": step}
+                writes[SAVE_WAITS if row else DELETE_WAITS].append(key | (row or {}))
+        self._rows.clear()
+
+
+def orders_due(now: str, except_for: Collection[int], limit: int) -> list[int]:
+    """Returns orders with a wait whose time has come, the most overdue first."""
+    statement = "SELECT order_id FROM orchestration_wait WHERE due_at <= %s AND NOT order_id IN {ids}"
+    return list(dict.fromkeys(sql.column(f"{statement} ORDER BY due_at LIMIT %s", now, list(except_for), limit)))
+
+
+def due_waits_of(orders: Collection[int], now: str) -> list[StoredWait]:
+    return sql.select(StoredWait, f"{_SELECT} AND due_at <= %s ORDER BY due_at", list(orders), now)
+
+
+def waits_of(orders: Collection[int], kind: WaitKind) -> list[StoredWait]:
+    # Appending nothing keeps the database from reading all waits of this kind.
+    return sql.select(StoredWait, f"{_SELECT} AND kind || '' = %s", list(orders), kind.value)
+
+
+def kinds_in_use(kinds: Collection[WaitKind]) -> set[str]:
+    statement = """SELECT (SELECT min(kind) FROM orchestration_wait WHERE kind = kinds.value) FROM {texts} AS kinds"""
+    return set(sql.column(statement, list(kinds))) - {None}
+
+
+def awaited_resources(kind: WaitKind) -> list[str]:
+    return sql.column(_RESOURCES, kind.value, kind.value)
+
+
+def oldest_waiters(kind: WaitKind, resource: str, limit: int, except_for: Collection[int] = ()) -> list[int]:
+    return sql.column(
+        """SELECT order_id FROM orchestration_wait WHERE kind = %s AND resource = %s AND NOT order_id IN {ids}
+           ORDER BY kind, resource, order_id LIMIT %s""",
+        kind.value,
+        resource,
+        list(except_for),
+        limit,
+    )
+
+
+def enabled_among(resources: Collection[str]) -> list[str]:
+    """Of resources that stand for workflows, returns those whose workflow is enabled."""
+    statement = "SELECT 'workflow ' || id FROM orchestration_workflow WHERE enabled AND 'workflow ' || id IN {texts}"
+    return sql.column(statement, list(resources)) if resources else []
+
+
+def families_being_stopped() -> set[int]:
+    """Returns the root of each family in which a cancel or a suspension has yet to reach some children."""
+    statement = """SELECT (SELECT coalesce(root_id, id) FROM orchestration_order WHERE id = order_id)
+                   FROM orchestration_wait WHERE kind = %s"""
+    return set(sql.column(statement, WaitKind.STOP_CHILDREN.value))
