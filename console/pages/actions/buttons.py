@@ -22,20 +22,21 @@ def action_buttons(
     context: template.Context,
     target: str,
     row: Any,
-    small: bool = False,
+    place: str = "heading",
     fits: bool = False,
     but: str = "",
     **query: object,
 ) -> SafeString:
     """Shows a button for each action on `row`, as in {% action_buttons "order" order %}.
 
+    `place` is "heading", "card" or "table", and decides the buttons' size and emphasis.
     A page that already knows that the actions fit passes `fits=True`, which saves asking again. `but` names an
     action that the page shows by itself.
     """
     principal, kind = context["user"].principal, Target(target)
     allowed = [action for action in actions_on(kind) if principal.has_role(action.role)]
     actions = [action for action in allowed if action.name != but and (fits or not action.objection(row))]
-    return SafeString("".join(_button(action, row, f"{action.title}…", small, query) for action in actions))
+    return SafeString("".join(_button(action, row, f"{action.title}…", place, query) for action in actions))
 
 
 @register.simple_tag(takes_context=True)
@@ -43,16 +44,16 @@ def action_button(context: template.Context, target: str, name: str, row: Any, l
     """Shows one action's button with a label of the page's own, if the action would be accepted."""
     action = find_action(Target(target), name)
     offered = context["user"].principal.has_role(action.role) and not action.objection(row)
-    return _button(action, row, label, False, {}) if offered else ""
+    return _button(action, row, label, "heading", {}) if offered else ""
 
 
-def _button(action: Action, row: Any, label: str, small: bool, query: dict[str, object]) -> SafeString:
+def _button(action: Action, row: Any, label: str, place: str, query: dict[str, object]) -> SafeString:
     key = row.id if action.target.has_ids else row.name
-    looks = {"small": small, "primary": action.primary and not small, "danger": action.dangerous}
+    looks = {"small": place == "card", "primary": action.primary and place == "heading", "danger": action.dangerous}
     # The id keeps a refresh from turning a focused button into another action's.
     return format_html(
         '<button type="button" id="{}" class="{}" hx-get="{}" hx-target="#dialog">{}</button>',
-        f"{action.name}-{action.target.noun}-{row.id}{'-small' if small else ''}",
+        f"{action.name}-{action.target.noun}-{row.id}-in-{place}",
         " ".join(name for name, applies in looks.items() if applies),
         url_of(action, key, **query),
         label,
