@@ -1,92 +1,167 @@
-"""Finds broken promises in what the jobs wrote and what the operators were sent. It never asks the product."""
+"""Finds broken promises.
+
+What ran, when and where is known from the jobs' own records alone. The product's alerts, mails and order states are
+only checked against those: nothing that it says excuses a second run of a job that had succeeded.
+"""
 
 import json
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import pairwise
 
-from .workload import EXPECTED, FAILED, OK, kind_of
+from .records import Records
+from .workload import END_STATES, EXPECTED, FAILED, OK, kind_of, on_machine_failure, serial_line_of
 
-
-@dataclass
-class Run:
-    id: int
-    workstation: str
-    first: int  # the line of its start
-    last: int  # and its last line
-    began_from: int
-    kept: int = 0  # its last checkpoint that was confirmed
-    result: str | None = None
+# A worker has this long to store a result after its job has ended, and to recover after a fault has ended.
+SECONDS_TO_STORE = SECONDS_TO_RECOVER = 2
+HARM_EVERY_WORKSTATION = ("postgres", "up")
 
 
 class Evidence:
     def __init__(self, orders, records, alerts, mails):
-        """`orders` gives each accepted item its order's id. `records` and `alerts` are the files' text."""
-        self.orders, self.runs = orders, defaultdict(list)
-        started = {}
-        for line, record in enumerate(records.splitlines()):
-            item, job, number, workstation, word, *value = record.split()
-            if word == "start":
-                started[number] = Run(int(number), workstation, line, line, int(value[0]))
-                self.runs[item, job].append(started[number])
-            run = started[number]
-            run.last = line
-            run.kept = int(value[0]) if word == "kept" else run.kept
-            run.result = word if word in (OK, FAILED) else run.result
-        told = [json.loads(line) for line in alerts.split("\n")[:-1]]
-        self.lost = {each["run"] for each in told if each["phase"] == "machine" and each["run"]}
-        self.told_of = {each["order"] for each in told if each["final"] and each["phase"] == "run"}
-        subjects = {mail["Message-ID"]: mail["Subject"] for mail in mails if "chaos/doomed" in mail["Subject"]}
+        """`orders` gives each accepted item its order's id, or None if a schedule submits it.
+
+        `records` and `alerts` are the text of those files.
+        """
+        self.orders, self.records = orders, Records(records)
+        sent = [json.loads(line) for line in alerts.split("\n")[:-1]]
+        self.announced_lost = {each["run"] for each in sent if each["phase"] == "machine" and each["run"]}
+        self.announced_failed = {each["order"] for each in sent if each["final"] and each["phase"] == "run"}
+        subjects = {mail["Message-ID"]: mail["Subject"] for mail in mails if "chaos/always-fails" in mail["Subject"]}
         self.mailed = sum(_failures_in(subject) for subject in subjects.values())
-        self.doomed = [item for item in orders if kind_of(item) == "doomed"]
+        self.failing = [item for item in orders if kind_of(item) == "always-fails"]
 
     def findings(self):
-        """Sentences, each beginning with the kind of fault."""
-        found = [each for item in self.orders for each in self._of_order(item)]
-        found += [f"unnotified: {item}" for item in self.doomed if self.orders[item] not in self.told_of]
-        if self.mailed != len(self.doomed):
-            found.append(f"unmailed: {len(self.doomed)} orders failed for good, and mail told of {self.mailed}")
+        """Returns sentences, each of which begins with the kind of fault and a colon."""
+        found = []
+        for item in self.orders:
+            found += [*self._check_stages(item), *self._check_plan(item), *self._check_operator(item)]
+        found += self._check_serial_lines()
+        found += [f"unnotified: {item}" for item in self.failing if self.orders[item] not in self.announced_failed]
+        if self.mailed != len(self.failing):
+            found.append(f"unmailed: {len(self.failing)} orders failed for good, and mail told of {self.mailed}")
         return found
 
-    def _of_order(self, item):
-        ready_at = -1
+    def _check_stages(self, item):
+        previous_stage_ended = -1
         for stage in EXPECTED[kind_of(item)]:
             for job, results in stage.items():
-                runs = self.runs[item, job]
+                runs = self.records.runs[item][job]
+                yield from (f"{kind}: {item} {job}: {runs}" for kind in self._check_reruns(item, job, runs))
                 if not runs or runs[-1].result != results[-1]:
                     yield f"stuck: {item} at {job}, after {runs}"
                     return
-                if runs[0].first < ready_at:
+                if runs[0].first_line < previous_stage_ended:
                     yield f"early: {item} began {job} before the stage before it had ended"
-                yield from (f"{kind}: {item} {job}: {runs}" for kind in self._of_job(runs, results))
-            ready_at = max(self.runs[item, job][-1].last for job in stage)
+                yield from (f"{kind}: {item} {job}: {runs}" for kind in self._check_tries(item, runs, results))
+            previous_stage_ended = max(self.records.runs[item][job][-1].last_line for job in stage)
 
-    def _of_job(self, runs, results):
+    def _check_plan(self, item):
+        planned = {job for stage in EXPECTED[kind_of(item)] for job in stage}
+        for job, runs in self.records.runs[item].items():
+            if runs and job not in planned:
+                yield f"unplanned: {item} ran {job}"
+
+    def _check_reruns(self, item, job, runs):
+        choice = on_machine_failure(kind_of(item), job)
         for earlier, later in pairwise(runs):
-            if later.first < earlier.last:
+            if later.first_line < earlier.last_line:
                 yield "overlap"
-            if later.id == earlier.id or (earlier.result != FAILED and earlier.id not in self.lost):
-                yield "repeat"
-            if later.began_from < max(earlier.kept, earlier.began_from):
+            if later.began_from < max(earlier.checkpoint, earlier.began_from):
                 yield "checkpoint"
-        if sum(run.id not in self.lost for run in runs) > len(results):
+            if later.id == earlier.id:
+                yield "repeat"
+            if earlier.result == FAILED or self._was_killed_by_suspend(item, earlier, later):
+                continue
+            if earlier.id not in self.announced_lost:
+                yield "repeat"
+            elif earlier.result == OK and not self._could_lose_its_result(earlier):
+                yield "success repeated"
+            if choice == "stop" and not self._operator_wrote(item, "restarted", earlier, later):
+                yield "unasked"
+            if choice == "restart" and later.workstation != earlier.workstation:
+                yield "moved"
+
+    def _check_tries(self, item, runs, results):
+        failed_tries = {run.try_number for run in runs if run.result == FAILED}
+        if len(failed_tries) < results.count(FAILED):
+            yield "too few tries"
+        killed = {earlier.id for earlier, later in pairwise(runs) if self._was_killed_by_suspend(item, earlier, later)}
+        if sum(run.id not in self.announced_lost and run.id not in killed for run in runs) > len(results):
             yield "repeat"
 
+    def _was_killed_by_suspend(self, item, run, next_run):
+        is_cut_short = kind_of(item) == "suspend-and-kill" and run.result is None
+        return is_cut_short and self._operator_wrote(item, "resumed", run, next_run)
+
+    def _operator_wrote(self, item, word, earlier, later):
+        return any(earlier.first_line < line < later.first_line for line in self.records.operator[item][word])
+
+    def _could_lose_its_result(self, run):
+        """Whether a fault struck its worker or the database while it ran, or before its result had to be stored."""
+        return any(
+            fault.part in (run.workstation, *HARM_EVERY_WORKSTATION)
+            and fault.began_at < run.last_seen_at + SECONDS_TO_STORE
+            and run.started_at < fault.ended_at + SECONDS_TO_RECOVER
+            for fault in self.records.faults
+        )
+
+    def _check_operator(self, item):
+        """The operator writes `cancelled` and `suspended` on seeing that state, and `resumed` before resuming."""
+        kind, wrote, runs = kind_of(item), self.records.operator[item], self.records.runs_of(item)
+        if kind == "cancel":
+            if not wrote["cancelled"]:
+                yield f"stuck: {item} was not cancelled"
+            elif any(run.last_line > wrote["cancelled"][0] for run in runs):
+                yield f"ran while cancelled: {item}: {runs}"
+        elif kind.startswith("suspend"):
+            if not wrote["resumed"]:
+                yield f"stuck: {item} was not suspended"
+                return
+            (suspended,), (resumed,) = wrote["suspended"], wrote["resumed"]
+            went_on = any(run.first_line < resumed for run in self.records.runs[item]["store"])
+            if went_on or any(run.first_line < resumed and run.last_line > suspended for run in runs):
+                yield f"ran while suspended: {item}: {runs}"
+
+    def _check_serial_lines(self):
+        lines = defaultdict(list)
+        for item in sorted((item for item in self.orders if kind_of(item) == "serial"), key=self.orders.get):
+            if runs := self.records.runs_of(item):
+                span = min(run.first_line for run in runs), max(run.last_line for run in runs)
+                lines[serial_line_of(item)].append((item, *span))
+        for line in lines.values():
+            for (ahead, _, ended), (behind, began, _) in pairwise(line):
+                if began < ended:
+                    yield f"out of turn: {behind} began before {ahead} had ended"
+
     def figures(self):
-        runs = [run for each in self.runs.values() for run in each]
-        pairs = [pair for each in self.runs.values() for pair in pairwise(each)]
-        followed = {earlier.id for earlier, _ in pairs if earlier.result != FAILED}
+        by_job = [runs for jobs in self.records.runs.values() for runs in jobs.values()]
+        pairs = [pair for runs in by_job for pair in pairwise(runs)]
+        followed = [run for run, _ in pairs if run.id in self.announced_lost and run.result != FAILED]
+        last_runs = [runs[-1] for runs in by_job if runs]
+        scheduled = sum(order is None for order in self.orders.values())
         return {
-            "orders": len(self.orders),
-            "runs": len(runs),
-            "runs reported lost": len(self.lost),
+            "orders submitted": len(self.orders) - scheduled,
+            "orders scheduled": scheduled,
+            "orders cancelled": sum(len(words["cancelled"]) for words in self.records.operator.values()),
+            "orders suspended": sum(len(words["suspended"]) for words in self.records.operator.values()),
+            "runs": sum(map(len, by_job)),
+            "runs reported lost": len(self.announced_lost),
             "lost, and run again": len(followed),
-            "of those, from a checkpoint": sum(later.began_from > 0 for _, later in pairs),
-            "lost, and taken back": sum(run.id in self.lost - followed and run.result == OK for run in runs),
-            "final failures": len(self.doomed),
+            "of those, after the job had succeeded": sum(run.result == OK for run in followed),
+            "run again from a checkpoint": sum(later.began_from > 0 for _, later in pairs),
+            "lost, and taken back": sum(run.id in self.announced_lost and run.result == OK for run in last_runs),
+            "final failures": len(self.failing),
             "final failures mailed": self.mailed,
         }
+
+
+def check_end_states(orders):
+    """Takes the API's list of all orders, children included, once their jobs are done."""
+    for order in orders:
+        expected = END_STATES.get(order["workflow"].removeprefix("chaos/"), ("finished", "successful"))
+        if (order["state"], order["outcome"]) != expected:
+            yield f"end state: order {order['id']} of {order['workflow']} is {order['state']}, {order['outcome']}"
 
 
 def _failures_in(subject):

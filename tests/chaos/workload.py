@@ -1,37 +1,64 @@
-"""The workflows. Every job appends `ITEM JOB RUN WORKSTATION WORD [VALUE]` lines to one file."""
+"""The workflows, and what their jobs must do. Every job appends lines to one file, which `records.py` describes.
 
+An item, such as `fork-17`, names one order. Its first part is the name of its workflow.
+"""
+
+from datetime import UTC, datetime
 from itertools import count
 
 OK, FAILED = "ok", "failed"
-# For each workflow, its stages in turn: the jobs in a stage, and how each job's runs are meant to end.
+PARTS, SERIAL_LINES = ("a", "b", "c"), 4
+LONG = [{"long": [OK]}, {"store": [OK]}]
+HELD = [{"hold": [OK]}, {"store": [OK]}]
+# Each workflow is a list of stages. A stage gives the jobs that may run side by side, with the result of each try.
 EXPECTED = {
     "retry": [{"fetch": [OK]}, {"flaky": [FAILED, FAILED, OK]}, {"store": [OK]}],
     "fork": [{"split": [OK]}, {"left": [OK], "right": [FAILED, OK]}, {"join": [OK]}],
+    "for-each": [{"split": [OK]}, {f"each.{part}": [OK] for part in PARTS}, {"join": [OK]}],
+    "stream": [{"fetch": [OK]}, {"left": [OK], "middle": [OK]}, {"join": [OK]}],
+    "serial": [{"fetch": [OK]}, {"store": [OK]}],
+    "schedule": [{"fetch": [OK]}],
     "checkpoint": [{"migrate": [OK]}, {"store": [OK]}],
-    "doomed": [{"doom": [FAILED, FAILED]}],
-    "long-failover": [{"long": [OK]}, {"store": [OK]}],
-    "long-restart": [{"long": [OK]}, {"store": [OK]}],
-    "long-stop": [{"long": [OK]}, {"store": [OK]}],
+    "always-fails": [{"broken": [FAILED, FAILED]}],
+    "long-failover": LONG,
+    "long-restart": LONG,
+    "long-stop": LONG,
+    "long-in-own-group": LONG,
+    "cancel": [{"hold": [None]}],  # It never gets as far as a result.
+    "suspend": HELD,
+    "suspend-and-kill": HELD,
 }
-SHARES = {"retry": 45, "fork": 40, "checkpoint": 10, "doomed": 5}
-IN_EVERY_WAVE = ["long-failover", "long-failover", "long-restart", "long-stop"]
+# A job's `on_machine_failure` is `failover`, unless it is listed here.
+ON_MACHINE_FAILURE = {("fork", "left"): "restart", ("long-restart", "long"): "restart", ("long-stop", "long"): "stop"}
+END_STATES = {"always-fails": ("failed", None), "cancel": ("cancelled", "failed")}
+SHARES = {"retry": 35, "fork": 25, "for-each": 10, "stream": 10, "serial": 7, "checkpoint": 8, "always-fails": 5}
+NEED_AN_OPERATOR = ("cancel", "suspend", "suspend-and-kill")
+IN_EVERY_WAVE = ["long-failover", "long-in-own-group", "long-restart", "long-stop", *NEED_AN_OPERATOR]
 OPERATORS = "ops@example.com"
 
 SCRIPT = """
-ulimit -S -f unlimited  # a full disk may be a limit on the worker, which its jobs inherit
-say() {{ echo "$item $ORCHMON_JOB $ORCHMON_RUN $ORCHMON_WORKSTATION $*" >> '{records}'; }}
-say start ${{ORCHMON_CHECKPOINT:-0}}
+ulimit -S -f unlimited  # A full disk may be simulated by a limit on the worker, which its jobs inherit.
+cd '{folder}'
+say() {{
+  echo "$EPOCHREALTIME job $item $ORCHMON_JOB${{part:+.$part}} $ORCHMON_RUN $ORCHMON_WORKSTATION $*" >> records
+}}
+say start ${{ORCHMON_CHECKPOINT:-0}} $try
 {work}
 say ok
 """
-FAIL_UNTIL = "if [ $try -lt {} ]; then say failed; echo 'no luck' >&2; exit 1; fi"
-IN_PARTS = """
-part=${{ORCHMON_CHECKPOINT:-0}}
-while [ $part -lt 3 ]; do
-  sleep {seconds}; part=$((part + 1)); orchmon checkpoint $part; say kept $part; echo "part $part is done"
+FAIL_UNTIL_TRY = "if [ $try -lt {} ]; then say failed; echo 'no luck' >&2; exit 1; fi"
+WITH_CHECKPOINTS = """
+done=${{ORCHMON_CHECKPOINT:-0}}
+while [ $done -lt 3 ]; do
+  sleep {seconds}; done=$((done + 1)); orchmon checkpoint $done; say checkpoint $done; echo "$done of 3 are done"
 done"""
-# From the side, so that a job shows itself to be alive even while it waits for its worker.
+# A background loop writes the ticks, so that a job shows itself to be alive even while it waits for its worker.
 TICKING = "while sleep 0.1; do say tick; done & {}\nkill $!; wait"
+# `timeout` puts its command into a process group of its own, and `setsid` into a session of its own.
+TICK_IN_OWN_GROUP = "export -f say; timeout 3600 bash -c 'for n in $(seq {}); do say tick; sleep 0.1; done'"
+HOLD_IN_OWN_SESSION = """
+export -f say; touch started/$item
+setsid --fork --wait bash -c 'while [ -e started/$item -a ! -e released/$item ]; do say tick; sleep 0.1; done'"""
 
 
 def notifications(alerts, shift):
@@ -40,40 +67,80 @@ def notifications(alerts, shift):
     return {"notifications": "general", "mail": mail, "channels": [{"log_file": str(alerts), "on": ["error"]}]}
 
 
-def workflows(records, long_seconds):
-    def job(work="", choice="failover"):
-        recovery = {"on_machine_failure": choice, "attempts": 1000}
-        return {"run": SCRIPT.format(records=records, work=work), "env": {"try": "$try_count"}, "recovery": recovery}
+def workflows(folder, long_seconds):
+    """Returns the definitions by the kind of item."""
+    work = {
+        "flaky": FAIL_UNTIL_TRY.format(3),
+        "right": FAIL_UNTIL_TRY.format(2),
+        "broken": FAIL_UNTIL_TRY.format(99),
+        "migrate": WITH_CHECKPOINTS.format(seconds=0),
+        "long": TICKING.format(WITH_CHECKPOINTS.format(seconds=long_seconds / 3)),
+        "hold": HOLD_IN_OWN_SESSION,
+    }
 
-    def workflow(name, steps, **jobs):
-        return {"workflow": f"chaos/{name}", "variables": {"item": {"required": True}}, "jobs": jobs, "steps": steps}
+    def workflow(kind, steps, jobs=None, scripts=None, **keys):
+        def job(name):
+            script = SCRIPT.format(folder=folder, work=(scripts or work).get(name, ""))
+            recovery = {"on_machine_failure": on_machine_failure(kind, name), "attempts": 1000}
+            return {"run": script, "env": {"try": "$try_count"}, "recovery": recovery}
+
+        variables = {"item": {"required": True}, "line": "", "parts": PARTS}
+        definition = {"workflow": f"chaos/{kind}", "variables": variables, "steps": steps, **keys}
+        return kind, definition | {"jobs": {name: job(name) for name in jobs or steps}}
 
     def retry(name, tries):
         return {"retry": [name], "tries": tries, "delays": ["100ms"]}
 
-    brief, long = IN_PARTS.format(seconds=0), TICKING.format(IN_PARTS.format(seconds=long_seconds / 3))
-    flaky, right, doom = (job(FAIL_UNTIL.format(tries)) for tries in (3, 2, 99))
     fork = {"fork": {"one": ["left"], "two": [retry("right", 2)]}}
-    return [
-        workflow("retry", ["fetch", retry("flaky", 3), "store"], fetch=job(), flaky=flaky, store=job()),
-        workflow("fork", ["split", fork, "join"], split=job(), left=job(choice="restart"), right=right, join=job()),
-        workflow("checkpoint", ["migrate", "store"], migrate=job(brief), store=job()),
-        workflow("doomed", [retry("doom", 2)], doom=doom),
-        *(
-            workflow(f"long-{choice}", ["long", "store"], long=job(long, choice), store=job())
-            for choice in ("failover", "restart", "stop")
-        ),
-    ]
+    for_each = {"for_each": "part", "in": "parts", "steps": ["each"], "max_parallel": 2}
+    stream = {
+        "fetch": {},
+        "left": {"follows": "fetch"},
+        "middle": {"follows": "fetch"},
+        "never": {"follows": {"job": "fetch", "if": "abend"}},
+        "join": {"follows": ["left", "middle"]},
+    }
+    in_own_group = {"long": TICK_IN_OWN_GROUP.format(round(long_seconds * 10))}
+    return dict(
+        [
+            workflow("retry", ["fetch", retry("flaky", 3), "store"], ["fetch", "flaky", "store"]),
+            workflow("fork", ["split", fork, "join"], ["split", "left", "right", "join"]),
+            workflow("for-each", ["split", for_each, "join"], ["split", "each", "join"]),
+            workflow("stream", [{"stream": stream}], stream),
+            workflow("serial", ["fetch", "store"], serial="line"),
+            workflow("schedule", ["fetch"]),
+            workflow("checkpoint", ["migrate", "store"]),
+            workflow("always-fails", [retry("broken", 2)], ["broken"]),
+            workflow("long-in-own-group", ["long", "store"], scripts=in_own_group),
+            *(workflow(f"long-{choice}", ["long", "store"]) for choice in ("failover", "restart", "stop")),
+            *(workflow(kind, ["hold", "store"]) for kind in NEED_AN_OPERATOR),
+        ]
+    )
+
+
+def schedule(item, seconds_since_1970):
+    """Fires at that second, and not again for a year. So each time has an item of its own, which its job writes."""
+    at = datetime.fromtimestamp(seconds_since_1970, UTC)
+    cron = f"{at.second} {at.minute} {at.hour} {at.day} {at.month} *"
+    return {"cron": cron, "timezone": "UTC", "variables": {"item": item}}
 
 
 def waves(chance, orders, number):
-    """Lists of items, such as `fork-17`. Each has long jobs, so that every fault finds some running."""
-    serial = count(1)
+    """Yields lists of items. Each has long jobs, so that every fault finds some running."""
+    numbers = count(1)
     for wave in range(number):
         size = orders // number + (wave < orders % number)
         kinds = [*IN_EVERY_WAVE, *chance.choices(list(SHARES), list(SHARES.values()), k=size)][:size]
-        yield [f"{kind}-{next(serial)}" for kind in kinds]
+        yield [f"{kind}-{next(numbers)}" for kind in kinds]
 
 
 def kind_of(item):
     return item.rpartition("-")[0]
+
+
+def serial_line_of(item):
+    return str(int(item.rpartition("-")[2]) % SERIAL_LINES)
+
+
+def on_machine_failure(kind, job):
+    return ON_MACHINE_FAILURE.get((kind, job), "failover")
