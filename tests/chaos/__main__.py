@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from . import faults
-from .lab import UNGUARDED, Embedded, Production
-from .storm import storm, verdict
+from .driver import run_with_faults, verdict
+from .installation import UNGUARDED, Embedded, Production
 
 
 @click.command(context_settings={"show_default": True})
@@ -27,19 +27,23 @@ def main(orders, number, workers, seed, sqlite, unguarded):
         raise click.UsageError("Each fault needs at least one order.")
     folder, began = Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
     click.echo(f"The records and the output are in {folder}")
-    lab = Embedded(folder) if sqlite else Production(folder, workers, **(UNGUARDED if unguarded else {}))
-    with lab:
-        struck = storm(lab, faults.EMBEDDED if sqlite else faults.PRODUCTION, orders, number, seed, say=click.echo)
-        findings = verdict(lab, seconds=360)
-        figures = lab.evidence().figures()
+    installation = Embedded(folder) if sqlite else Production(folder, workers, **(UNGUARDED if unguarded else {}))
+    with installation:
+        injected = run_with_faults(
+            installation, faults.EMBEDDED if sqlite else faults.PRODUCTION, orders, number, seed, say=click.echo
+        )
+        findings = verdict(installation, seconds=360)
+        figures = installation.evidence().figures()
     click.echo()
-    for name, count in (struck | Counter(faults=number)).most_common() + list(figures.items()):
+    for name, count in (injected | Counter(faults=number)).most_common() + list(figures.items()):
         click.echo(f"{count:8,}  {name}")
     click.echo(f"{time.monotonic() - began:8,.0f}  seconds\n")
     if findings:
         click.echo("\n".join(findings[:20]))
         sys.exit(f"Promises were broken: {dict(Counter(each.partition(':')[0] for each in findings))}. See {folder}")
-    click.echo("No order was lost or stuck, no job overlapped or was repeated unannounced, every failure was notified.")
+    click.echo(
+        "Every order ended as planned, no job overlapped or ran again without cause, every failure was notified."
+    )
     shutil.rmtree(folder)
 
 

@@ -32,7 +32,8 @@ def run_with_faults(installation, kinds, orders, number, seed, longest_pause=3, 
                 latest_faults[part].result()
             submissions.append(submitter.submit(installation.submit, wave))
             wait(submissions[-1:], timeout=1)
-            until(lambda: any((installation.folder / "started").iterdir()) or len(wave) < 5, "the first jobs")  # noqa: B023
+            # Without this wait, a short test might cost no run at all.
+            until(lambda: " job " in installation.records.read_text(), "the first job")
             time.sleep(delay)
             say(f"{len(submissions):4}  {name} ({part}, {seconds:.1f} s)")
             latest_faults[part] = injector.submit(inject, installation, fault, part, seconds)

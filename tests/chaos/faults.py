@@ -1,4 +1,4 @@
-"""The faults. Each lasts for as long as its `with` block, and strikes a lab's part by name."""
+"""The faults. Each lasts for as long as its `with` block, and strikes one part of an installation."""
 
 import os
 import resource
@@ -15,13 +15,13 @@ from tests.support.waiting import until
 WORKER = "any worker"
 
 
-def kill(lab, name):
-    return lab.killed(name)
+def kill(installation, name):
+    return installation.killed(name)
 
 
 @contextmanager
-def freeze(lab, name):
-    process = lab.parts[name]
+def freeze(installation, name):
+    process = installation.parts[name]
     process.send_signal(signal.SIGSTOP)
     try:
         yield
@@ -29,9 +29,9 @@ def freeze(lab, name):
         process.send_signal(signal.SIGCONT)
 
 
-def _guardians(lab, name):
+def _guardians(installation, name):
     with suppress(psutil.Error):
-        return set(guardian_servers_of(lab.parts[name].pid))
+        return set(guardian_servers_of(installation.parts[name].pid))
     return set()
 
 
@@ -42,46 +42,46 @@ def _kill_all(processes):
 
 
 @contextmanager
-def kill_guardian(lab, name):
-    _kill_all(victims := until(lambda: _guardians(lab, name), "a guardian"))
+def kill_guardian(installation, name):
+    _kill_all(guardians := until(lambda: _guardians(installation, name), "a guardian"))
     yield
-    until(lambda: _guardians(lab, name) - victims, "the next guardian")
+    until(lambda: _guardians(installation, name) - guardians, "the next guardian")
 
 
 @contextmanager
-def kill_with_guardian(lab, name):
-    with freeze(lab, name):  # or it would start the next guardian
-        _kill_all(_guardians(lab, name))
-        with lab.killed(name):
+def kill_with_guardian(installation, name):
+    with freeze(installation, name):  # Otherwise the worker would start another server.
+        _kill_all(_guardians(installation, name))
+        with installation.killed(name):
             yield
 
 
-def black_hole(lab, name):
-    return lab.lines[name].black_hole()
+def black_hole(installation, name):
+    return installation.database_proxies[name].black_hole()
 
 
-def reset(lab, name):
-    return lab.lines[name].reset()
+def reset(installation, name):
+    return installation.database_proxies[name].reset()
 
 
 @contextmanager
-def kill_web(lab, name):
+def kill_web(installation, name):
     with suppress(psutil.NoSuchProcess):
-        _kill_all(psutil.Process(lab.parts[name].pid).children())
-    with lab.killed(name):
+        _kill_all(psutil.Process(installation.parts[name].pid).children())
+    with installation.killed(name):
         yield
 
 
 @contextmanager
-def empty_redis(lab, _):
-    with Redis.from_url(lab.redis.url) as client:
+def empty_redis(installation, _):
+    with Redis.from_url(installation.redis.url) as client:
         client.flushall()
     yield
 
 
 @contextmanager
-def stop_server(lab, name):
-    server = getattr(lab, name)
+def stop_server(installation, name):
+    server = getattr(installation, name)
     server.stop()
     try:
         yield
@@ -89,31 +89,35 @@ def stop_server(lab, name):
         server.start()
 
 
-def stop_mail(lab, _):
-    return lab.mail_line.reset()
+def stop_mail(installation, _):
+    return installation.mail_proxy.reset()
 
 
 @contextmanager
-def fill_disk(lab, name):
+def fill_disk(installation, name):
     def filler():
         return {"workflow": f"filler/{uuid4().hex}", "jobs": {"a": "#" + "x" * 200_000}, "steps": ["a"]}
 
-    until(lab.all_online, "up")
-    with _ballast(lab.home / "ballast") if lab.mounted else _no_file_may_grow(lab.parts[name].pid):
-        until(lambda: not lab.ask("/definitions", filler()), "the room inside SQLite's files to be used up")
+    until(installation.all_online, "up")
+    if installation.mounted:
+        full_disk = _file_that_fills_the_disk(installation.home / "filler")
+    else:
+        full_disk = _no_file_may_grow(installation.parts[name].pid)
+    with full_disk:
+        until(lambda: not installation.ask("/definitions", filler()), "the room inside SQLite's files to be used up")
         yield
 
 
 @contextmanager
-def kill_on_a_full_disk(lab, name):
-    with fill_disk(lab, name):
-        (process := lab.parts[name]).kill()
+def kill_on_a_full_disk(installation, name):
+    with fill_disk(installation, name):
+        (process := installation.parts[name]).kill()
         process.wait()
         yield
 
 
 @contextmanager
-def _ballast(path):
+def _file_that_fills_the_disk(path):
     with path.open("wb", buffering=0) as file, suppress(OSError):
         while True:
             file.write(bytes(1 << 20))
@@ -125,7 +129,7 @@ def _ballast(path):
 
 @contextmanager
 def _no_file_may_grow(pid):
-    """For the parts of `up`, which share a session that no job is in."""
+    """Limits the parts of `up`, which share a session that no job is in."""
 
     def limit(size):
         for process in up.children(recursive=True) if up.is_running() else ():
@@ -141,7 +145,7 @@ def _no_file_may_grow(pid):
         limit(resource.RLIM_INFINITY)
 
 
-# What each is called, what it does, to which part, and how often it comes in a round.
+# Each row gives a name, the fault, the part that it strikes, and how often it comes in a round.
 PRODUCTION = [
     ("worker killed", kill, WORKER, 3),
     ("worker and guardian server killed", kill_with_guardian, WORKER, 1),
@@ -163,7 +167,7 @@ EMBEDDED = [
 
 
 def plan(chance, kinds, number):
-    """Every kind once, and then shuffled rounds, so that even a short plan has them all."""
+    """Chooses every kind once, and then shuffled rounds, so that even a short plan has them all."""
     chosen = chance.sample(kinds, len(kinds))
     while len(chosen) < number:
         one_round = [kind for kind in kinds for _ in range(kind[-1])]

@@ -1,9 +1,11 @@
-"""An installation to do harm to. As a service manager would, it starts again whatever has died."""
+"""The installation that the faults strike. Like a service manager, it starts again whatever has died."""
 
 import http.client
 import os
+import shutil
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -15,25 +17,28 @@ from tests.support.waiting import until
 
 from . import workload
 from .judge import Evidence
+from .operator_actions import Operator
 
 LEASE, SLOTS = 4, 24
 UNGUARDED = {"PYTHONPATH": str(Path(__file__).with_name("unguarded"))}
 
 
-class Lab(ExitStack):
+class Installation(ExitStack):
     def __init__(self, folder, **settings):
         super().__init__()
         self.folder, self.records, self.alerts = folder, folder / "records", folder / "alerts.jsonl"
         self.settings = {"ORCHMON_LEASE_SECONDS": str(LEASE), "ORCHMON_DIGEST_SECONDS": "0.1"} | settings
-        self.parts, self.orders = {}, {}  # processes by name; and the order that each item was accepted as
+        self.parts = {}  # The processes, by name.
+        self.orders = {}  # The id of the order that each item was accepted as.
+        self.workflows = workload.workflows(folder, long_seconds=0.75 * LEASE)
         self._commands, self._held_down, self._lock = {}, set(), threading.Lock()
 
     def __enter__(self):
         with ExitStack() as undo:
             undo.push(self.__exit__)
             self.mailbox = self.enter_context(Mailbox())
-            self.mail_line = self.enter_context(Proxy(self.mailbox.port))
-            self.settings["ORCHMON_SMTP_URL"] = f"smtp://127.0.0.1:{self.mail_line.port}"
+            self.mail_proxy = self.enter_context(Proxy(self.mailbox.port))
+            self.settings["ORCHMON_SMTP_URL"] = f"smtp://127.0.0.1:{self.mail_proxy.port}"
             self.settings |= self.start_servers()
             self.system = System(self.folder, **self.settings)
             self.push(self.system.__exit__)
@@ -42,7 +47,12 @@ class Lab(ExitStack):
             self.system.token = self.system.command("token", "create", "admin").stdout.strip()
             self.records.touch()
             self.alerts.touch()
-            for definition in workload.workflows(self.records, long_seconds=0.75 * LEASE):
+            (self.folder / "started").mkdir()
+            (self.folder / "released").mkdir()
+            self.callback(shutil.rmtree, self.folder / "started", ignore_errors=True)  # This ends any job that is held.
+            self.operator = Operator(self)
+            self.callback(self.operator.leave)
+            for definition in self.workflows.values():
                 self.retry_on_outage("/definitions", definition)
             until(self.all_online, "the workstations")
             undo.pop_all()
@@ -75,12 +85,16 @@ class Lab(ExitStack):
         finally:
             self._held_down.remove(name)
 
-    def ask(self, path, body=None):
-        """The API's reply, or None if it is down or says to try later."""
+    def record(self, *words):
+        with self.records.open("a") as file:
+            file.write(f"{time.time()} {' '.join(words)}\n")
+
+    def ask(self, path, body=None, may_be_refused=False):
+        """Returns the API's reply, or None if it is down or says to try later."""
         with suppress(OSError, http.client.HTTPException):
             status, reply = self.system.call(path, body)
-            assert status in (200, 503), f"{path}: {status} {reply}"
-            return reply if status == 200 else None
+            assert status in (200, 503) or (may_be_refused and status == 409), f"{path}: {status} {reply}"
+            return None if status == 503 else reply
 
     def retry_on_outage(self, path, body=None):
         return until(lambda: self.ask(path, body), f"an answer to {path}", seconds=120, every=0.2)
@@ -89,19 +103,36 @@ class Lab(ExitStack):
         return sum(each["online"] for each in self.retry_on_outage("/workstations")["items"]) == len(self.workers)
 
     def submit(self, items):
-        """With keys, since an answer that never came leaves open whether they were accepted."""
+        """The orders have keys, since an answer that never came leaves open whether they were accepted."""
         orders = [
-            {"workflow": f"chaos/{workload.kind_of(item)}", "variables": {"item": item}, "key": item} for item in items
+            {
+                "workflow": f"chaos/{workload.kind_of(item)}",
+                "variables": {"item": item, "line": workload.serial_line_of(item)},
+                "key": item,
+            }
+            for item in items
         ]
         self.retry_on_outage("/definitions", workload.notifications(self.alerts, shift=len(self.orders)))
         self.orders |= zip(items, self.retry_on_outage("/orders/batch", {"orders": orders})["ids"], strict=True)
+        self.operator.attend_to(items)
+
+    def schedule(self, times, every):
+        """Has a schedule submit so many orders, beginning in a few seconds."""
+        due = {f"schedule-{number}": int(time.time() + 3 + number * every) for number in range(times)}
+        schedules = [workload.schedule(item, at) for item, at in due.items()]
+        self.retry_on_outage("/definitions", self.workflows["schedule"] | {"schedule": schedules})
+        # A time that passed while the definition was being stored may or may not count.
+        self.orders |= {item: None for item, at in due.items() if at > time.time()}
+
+    def runs(self, item, job):
+        return self.evidence().records.runs[item][job]
 
     def evidence(self):
         mails = self.mailbox.to(workload.OPERATORS)
         return Evidence(self.orders, self.records.read_text(), self.alerts.read_text(), mails)
 
 
-class Production(Lab):
+class Production(Installation):
     """PostgreSQL, Redis, a web server, and workers that each reach the database through a proxy of their own."""
 
     def __init__(self, folder, workers=3, **settings):
@@ -110,19 +141,19 @@ class Production(Lab):
 
     def start_servers(self):
         self.postgres, self.redis = self.enter_context(Postgres(durable=True)), self.enter_context(Redis())
-        self.lines = {name: self.enter_context(Proxy(self.postgres.port)) for name in self.workers}
+        self.database_proxies = {name: self.enter_context(Proxy(self.postgres.port)) for name in self.workers}
         return {"ORCHMON_DATABASE_URL": self.postgres.new_database(), "ORCHMON_BROKER_URL": self.redis.url}
 
     def start_parts(self):
         self.system.command("migrate")
         self.start("web", "web", f"--port={self.system.port}")
-        for name, line in self.lines.items():
-            database = line.url_for(self.settings["ORCHMON_DATABASE_URL"])
+        for name, proxy in self.database_proxies.items():
+            database = proxy.url_for(self.settings["ORCHMON_DATABASE_URL"])
             self.start(name, "worker", f"--name={name}", f"--slots={SLOTS}", ORCHMON_DATABASE_URL=database)
         self.system.command("user", "add", "admin", "--role=admin")
 
 
-class Embedded(Lab):
+class Embedded(Installation):
     """`up` on SQLite. Its home is a small disk of its own, where this user may mount one."""
 
     workers = ("local",)

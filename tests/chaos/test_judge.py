@@ -64,7 +64,8 @@ CASES = [
     ("long-failover", f"long 1 start 0 0, long 2 start 0 0, long 1 tick, long 2 ok, {STORE}", [1], "overlap"),
     ("long-failover", f"{SUCCESS}, {RERUN}", [], "repeat"),
     ("long-failover", f"long 1 start 0 0, {SUCCESS}, {STORE}", [1], "repeat"),
-    ("long-failover", f"long 1 start 0 0, long 1 checkpoint 2, long 2 start 1 0, long 2 ok, {STORE}", [1], "checkpoint"),
+    ("long-failover", f"long 1 start 0 0, long 1 checkpoint 2, long 2 start 1 0, long 2 ok, {STORE}", [1],
+     "checkpoint"),
 
     ("long-failover", f"{SUCCESS}, fault w began, fault w ended, {RERUN}", [1], ""),
     ("long-failover", f"fault postgres began, {SUCCESS}, fault postgres ended, {RERUN}", [1], ""),

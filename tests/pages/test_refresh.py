@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from orchestration.queries.indexes import DEPTH
+from orchestration.queries.paging import SCAN_DEPTH
 from tests.support.waiting import until
 
 
@@ -153,8 +153,10 @@ def test_a_focused_row_and_a_focused_button_go_on_changing(admin, flow):
 
     admin.system.apply({"restart_rule": flow.name, "match": {"workflow": flow.name}})
     card = admin.open("/errors/rules/").locator("section", has_text=flow.name)
-    admin.press("Pause", card)
-    admin.press("Unpause", card)
+    admin.press("Pause…", card)
+    admin.press("Pause rule")
+    admin.press("Unpause…", card)
+    admin.press("Unpause rule")
     expect(card).to_contain_text("Watching")
 
 
@@ -162,7 +164,7 @@ def test_one_click_looks_back_until_something_is_found(visit, new_system, set_up
     system = new_system(set_up=set_up)
     system.apply({"workflow": "w", "variables": {"file": ""}, "jobs": {"a": "true"}, "steps": ["a"]})
     later = {"workflow": "w", "start_at": "2100-01-01T00:00:00Z"}
-    orders = [later | {"variables": {"file": "needle"}}, *[later] * (DEPTH + 2)]
+    orders = [later | {"variables": {"file": "needle"}}, *[later] * (SCAN_DEPTH + 2)]
     wanted = system.api("/orders/batch", {"orders": orders})["ids"][0]
     admin = visit(system)
     page = admin.open("/?q=needle")
