@@ -21,6 +21,7 @@ DIGEST_SECONDS = environment.number("DIGEST_SECONDS", 60, least=0.1)
 SMTP_URL = environment.url("SMTP_URL", "smtp", "smtp+tls", "smtp+ssl")
 MAIL_FROM = environment.text("MAIL_FROM")
 BASE_URL = environment.url("BASE_URL", "http", "https").rstrip("/") or "http://127.0.0.1:8000"
+BASE_PATH = environment.base_path(BASE_URL)
 TIME_ZONE = environment.time_zone()
 
 DEBUG = False
@@ -42,6 +43,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "console.base_path.serve_below_base_path",
     "console.middleware.answer_health_checks",
     "console.middleware.check_request",
     "django.middleware.security.SecurityMiddleware",
@@ -77,7 +79,8 @@ TEMPLATES = [
     }
 ]
 
-STATIC_URL = "/static/"
+FORCE_SCRIPT_NAME = BASE_PATH or None
+STATIC_URL = f"{BASE_PATH}/static/"
 # As an installed app, ninja would be imported by every worker and command.
 _NINJA = Path(getattr(find_spec("ninja"), "origin", "")).parent
 STATICFILES_DIRS = [ASSETS / "static", _NINJA / "static"]
@@ -95,6 +98,7 @@ LOGIN_REDIRECT_URL = "/"
 COOKIE_PREFIX = "orchmon_" + hashlib.sha256(f"cookies {SECRET_KEY}".encode()).hexdigest()[:8]
 SESSION_COOKIE_NAME = f"{COOKIE_PREFIX}_session"
 CSRF_COOKIE_NAME = f"{COOKIE_PREFIX}_csrf"
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = BASE_PATH or "/"
 CSRF_COOKIE_HTTPONLY = True
 CSRF_FAILURE_VIEW = "console.accounts.sign_in.csrf_failure"
 MESSAGE_STORAGE = "console.accounts.cookies.MessageCookie"
