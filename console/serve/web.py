@@ -34,8 +34,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def serve(listener: socket.socket) -> None:
-    """Until TERM. Our supervisor stands in for gunicorn's own, which would be one more process to hold in memory."""
-    _hush_outages()
+    """Serves until TERM. Our supervisor replaces gunicorn's own, which would be one more process in memory."""
+    _limit_outage_logging()
     application = _Application()
     config = application.cfg
     log = config.logger_class(config)
@@ -43,8 +43,8 @@ def serve(listener: socket.socket) -> None:
     ThreadWorker(0, os.getppid(), sockets, application, config.timeout, config, log).init_process()
 
 
-def _hush_outages() -> None:
-    """Each open page and each health check would add lines for as long as one lasts."""
+def _limit_outage_logging() -> None:
+    """Each open page and each health check would add lines for as long as an outage lasts."""
     logging.getLogger("console.problems").addFilter(RateLimitFilter())
     logging.getLogger("django.request").addFilter(lambda record: getattr(record, "status_code", 0) != 503)
 
