@@ -35,6 +35,11 @@ def hide(text: str, spans: Iterable[tuple[int, int]]) -> str:
     return "".join([*pieces, text[done:]])
 
 
+def hide_all(text: str) -> str:
+    """The result does not depend on which part of the text is the secret, so it can be looked up."""
+    return hide(text, [(0, len(text))])
+
+
 def revealed(text: str) -> str:
     """Returns the text as the job wrote it."""
     return _HIDDEN_PART.sub(_decode, text) if _MARKER in text else text
@@ -48,6 +53,11 @@ def masked(text: str) -> str:
 def hidden_parts(text: str) -> list[str]:
     """Returns the secrets in the text."""
     return [_decode(part) for part in _HIDDEN_PART.finditer(text)] if _MARKER in text else []
+
+
+def without_reserved(text: str) -> str:
+    """For a search text, which could otherwise spell out a hidden part by trial and error."""
+    return _RESERVED.sub("\ufffd", text)
 
 
 def all_revealed(variables: Mapping[str, str]) -> dict[str, str]:

@@ -4,6 +4,8 @@ from datetime import datetime
 
 import click
 
+from orchestration.hidden_text import hide_all
+
 from . import caller
 from .common import assignments, command, local_principal, moment, reason_option, with_database
 from .output import say, working
@@ -47,7 +49,8 @@ def submit(
 
     mask, day = caller.mask(), order_date.date() if order_date else None
     variables = {name: mask.hide(value) for name, value in variables.items()}
-    submission = submit.Submission(workflow, variables, start_at, day, key and mask.hide(key), at, reason)
+    key = hide_all(key) if key and mask.find(key) else key
+    submission = submit.Submission(workflow, variables, start_at, day, key, at, reason)
     (order_id,) = submit.submit([submission], local_principal())
     click.echo(order_id)
     if wait and not caller.hand_over_waiting(order_id):

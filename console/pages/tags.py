@@ -7,6 +7,8 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from orchestration.hidden_text import masked
+
 from . import params, times
 from .looks import LOOKS, Look
 
@@ -77,3 +79,6 @@ def repeated_filters(context: template.Context, *names: str) -> dict[str, list[t
             query = dict(request.GET.lists()) | {name: [each for each in values if each != value], "before": None}
             links.append((f"or {name} {value}", params.link(request.path, **query)))
     return {"links": links}
+
+
+register.filter("masked", masked)

@@ -8,6 +8,7 @@ from django.db.models import Case, F, Max, QuerySet, When
 
 from orchestration.engine.history import Ended, Submitted
 from orchestration.engine.states import OrderState
+from orchestration.hidden_text import all_masked
 from orchestration.models import HistoryLine, Order, Run, Variables
 from orchestration.principal import SYSTEM, Principal
 from orchestration.refusals import NotFound
@@ -53,8 +54,9 @@ def order_summaries(who: Principal, ids: Sequence[int]) -> list[Order]:
 
 
 def order_variables(who: Principal, order: Order) -> dict[str, str]:
+    """Returns the variables as people may see them, with any secret in them masked."""
     if variables := visible(who, Variables.objects.filter(order_id=order.id), "order__workflow_id").first():
-        return variables.values
+        return all_masked(variables.values)
     raise no_such_order(order.id)
 
 

@@ -11,6 +11,7 @@ from django.db.models import OuterRef, Q, Subquery
 from django.db.models.lookups import IsNull
 
 from orchestration.engine.states import OrderState
+from orchestration.hidden_text import without_reserved
 from orchestration.models import ErrorEntry, Variables
 
 from .filters import any_case, containing, containing_glob, id_in, is_glob
@@ -24,6 +25,7 @@ _VALUE_ENDS = r"(?!\w|[-.,:/]\w)"
 
 def order_matches(text: str) -> Q:
     """Matches an order by its id, its key, its variables or its entries on the error list."""
+    text = without_reserved(text)
     in_variables = text_contains("text", text, stored_as_json=True)
     if assignment := _ASSIGNMENT.fullmatch(text):
         # Variables are stored as one compact JSON object, in which `name=value` reads `"name":"value"`.
