@@ -143,7 +143,9 @@ class RuleRecord(Schema):
     version: int = read_from("version.number")
     match: dict[str, Any]
     paused: bool
-    stage: str
+    stage: str = read_from("status")
+    problem: str = Field(description="Why no workstation can run its probe. It is empty if one can.")
+    matches_last_line: bool = Field(description="Whether it is compared with the last line on stderr.")
     due_at: datetime
     probe_at: datetime | None
     probe_passed: bool

@@ -39,6 +39,7 @@ LOOKS = {
     "removed": Look("Removed", "idle", "ban", "Its history is kept"),
     "paused": Look("Paused", "held", "pause"),
     "watching": Look("Watching", "good", "circle", "Looks for matching failures"),
+    "blocked": Look("Blocked", "bad", "cross", "No workstation can run its probe, so it restarts nothing"),
     "probing": Look("Probing", "busy", "play", "Runs its probe"),
     "trial": Look("Trial", "busy", "play", "One order was restarted; the rest follow if it succeeds"),
     "releasing": Look("Restarting", "busy", "redo", "The trial succeeded, and the rest are being restarted"),

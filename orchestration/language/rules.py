@@ -37,9 +37,7 @@ class Match(Model):
         default=None, description="The run's return code."
     )
     text: NonEmptyText | None = Field(default=None, description="A part of the error's text, in any letter case.")
-    stack: NonEmptyText | None = Field(
-        default=None, description="A part of the last lines on stderr, in any letter case."
-    )
+    stack: NonEmptyText | None = Field(default=None, description="A part of the error's stack, in any letter case.")
     signature: Annotated[str, BeforeValidator(_signature)] | None = Field(
         default=None, description="The signature of a group in the error list."
     )

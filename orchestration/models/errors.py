@@ -92,10 +92,18 @@ class Rule(models.Model):
     probe_output = models.TextField(default="")
     restarted = models.BigIntegerField(default=0)
 
+    # This is not stored. `queries.rules` sets it to the reason why no workstation can run the probe.
+    problem = ""
+
     @property
     def definition(self) -> RestartRule:
         assert isinstance(self.version.definition, RestartRule)
         return self.version.definition
+
+    @property
+    def status(self) -> str:
+        """Returns the stage, or "blocked" if the rule waits for a probe that cannot run."""
+        return "blocked" if self.problem and self.stage in (self.Stage.WATCHING, self.Stage.PROBING) else self.stage
 
     @property
     def matches_last_line(self) -> bool:

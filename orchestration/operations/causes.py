@@ -1,6 +1,9 @@
 """Decides which of a failure's likeliest lines is its cause, and remembers that for all workers."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import product
+
+from django.db import IntegrityError, transaction
 
 from orchestration.causes import TAIL_LINES, Line, best_unusual, visible
 from orchestration.engine.states import RunState
@@ -9,7 +12,7 @@ from orchestration.queries.logs import Stream, lines_before
 
 MOST_CHOICES = 200  # This many are kept for each job.
 SUCCESSES = 3  # A failure is compared with this many successful runs.
-SEARCH_DEPTH = 2000  # They are looked for among this many recent runs.
+SEARCH_DEPTHS = (30, 2000)  # They are looked for among this many recent runs.
 
 
 def choose(workflow_id: int, job: str, ranked: Sequence[str], usual: Callable[[], Collection[str]]) -> str:
@@ -28,27 +31,29 @@ def choose(workflow_id: int, job: str, ranked: Sequence[str], usual: Callable[[]
     best = best_unusual(ranked, usual())
     # An earlier failure that had other lines around the same two rivals has already decided between them.
     best = next((chosen for _, candidates, chosen in earlier if chosen in ranked and best in candidates.split()), best)
-    choice = CauseChoice(workflow_id=workflow_id, job=job, candidates=key, chosen=best)
-    CauseChoice.objects.bulk_create([choice], ignore_conflicts=True)
-    if len(earlier) >= MOST_CHOICES:
-        of_job.filter(id__lte=earlier[-MOST_CHOICES][0]).delete()
-    # Another worker may have stored its choice first.
-    return of_job.filter(candidates=key).values_list("chosen", flat=True).first() or best
+    try:
+        with transaction.atomic():
+            of_job.create(workflow_id=workflow_id, job=job, candidates=key, chosen=best)
+            if len(earlier) >= MOST_CHOICES:
+                of_job.filter(id__lte=earlier[-MOST_CHOICES][0]).delete()
+    except IntegrityError:
+        return of_job.get(candidates=key).chosen  # Another worker has stored its choice first.
+    return best
 
 
 def recent_successes(workflow_id: int, job: str) -> tuple[int, ...]:
     """Returns the ids of the job's last runs that succeeded by themselves and without a warning."""
-    found: list[int] = []
-    # No index has both the job and the workflow. A job's name may be common, and a workflow may have many jobs.
-    for column, value in (("job", job), ("workflow_id", workflow_id)):
-        recent = Run.objects.filter(**{column: value}).order_by("-id").values("id")[:SEARCH_DEPTH]
-        rows = Run.objects.filter(id__in=recent).values_list(
-            "id", "workflow_id", "job", "state", "warning", "confirmed_by"
-        )
-        found += [run for run, *facts in rows if facts == [workflow_id, job, RunState.SUCC.value, False, ""]]
-        if len(found) >= SUCCESSES or len(rows) < SEARCH_DEPTH:
+    # No index has both the job and the workflow. A job's name may be common, and a workflow may have many jobs, so
+    # both indexes are read a short way before either is read far.
+    wanted = (workflow_id, job, RunState.SUCC.value, False, "")
+    found: set[int] = set()
+    for depth, (column, value) in product(SEARCH_DEPTHS, [("workflow_id", workflow_id), ("job", job)]):
+        recent = Run.objects.filter(**{column: value}).order_by("-id")[:depth]
+        rows = recent.values_list("id", "workflow_id", "job", "state", "warning", "confirmed_by")
+        found.update(row[0] for row in rows if row[1:] == wanted)
+        if len(found) >= SUCCESSES or len(rows) < depth:
             break
-    return tuple(sorted(set(found))[-SUCCESSES:])
+    return tuple(sorted(found)[-SUCCESSES:])
 
 
 def end_of_log(run: int) -> list[Line]:

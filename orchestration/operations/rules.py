@@ -117,7 +117,7 @@ def _wait_for_next_round(rule: Rule, wait: float | None = None) -> None:
 
 def _matches(rule: Rule) -> QuerySet[ErrorEntry]:
     """A restart reruns all failed jobs of a stream. So if one was lost, only a rule for lost runs may restart it."""
-    found = matching(rule.definition)
+    found = matching(rule.definition, rule.matches_last_line)
     if rule.definition.match.phase == Phase.MACHINE.value:
         return found
     return found.filter(~Exists(ErrorEntry.objects.filter(order=OuterRef("order_id"), phase=Phase.MACHINE.value)))

@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from orchestration.engine.states import Phase
 from orchestration.language import RestartRule
-from orchestration.models import CauseCount, ErrorEntry, Order, Rule, RuleRestart, Workflow
+from orchestration.models import CauseCount, ErrorEntry, Order, Rule, RuleRestart, Workflow, Workstation
 from orchestration.principal import Principal
 from orchestration.store import reports
 
@@ -26,13 +26,35 @@ def _rules() -> QuerySet[Rule]:
     return Rule.objects.filter(retired=False).select_related("version").order_by("name")
 
 
-_all_rules = SharedRead(lambda: list(_rules()))
+def _add_problems(rules: list[Rule]) -> list[Rule]:
+    """Sets `problem` on the rules whose probe no workstation can run."""
+    with_probe = [rule for rule in rules if rule.definition.probe]
+    workstations = list(Workstation.objects.all()) if with_probe else []
+    known = {target for each in workstations for target in (each.name, *each.pools)}
+    online = {target for each in workstations if each.online for target in (each.name, *each.pools)}
+    for rule in with_probe:
+        target = rule.definition.workstation
+        if target not in known:
+            rule.problem = f"there is no workstation or pool '{target}'"
+        elif target not in online:
+            rule.problem = f"'{target}' is offline"
+    return rules
+
+
+_all_rules = SharedRead(lambda: _add_problems(list(_rules())))
 
 
 def list_rules(who: Principal, request: PageRequest, search: str = "", by_name: bool = False) -> Page[Rule]:
     """Lists the rules with their definitions, oldest first or by name. They belong to no workflow, so all are shown."""
     rules = _rules().filter(containing_glob("name", search)) if search else _rules()
-    return page_by_position(rules, request) if by_name else page_oldest_first(rules.order_by("id"), request)
+    page = page_by_position(rules, request) if by_name else page_oldest_first(rules.order_by("id"), request)
+    _add_problems(page.items)
+    return page
+
+
+def blocked_rules(who: Principal) -> list[Rule]:
+    """Returns the rules that are not paused, but whose probe no workstation can run."""
+    return [rule for rule in _add_problems(list(_rules().filter(paused=False))) if rule.problem]
 
 
 def rule_exists(who: Principal, name: str) -> bool:
@@ -64,11 +86,11 @@ class Watcher:
 
     @property
     def active(self) -> bool:
-        return not (self.spent or self.rule.paused)
+        return not (self.spent or self.rule.paused or self.rule.status == "blocked")
 
 
 def watchers(who: Principal, entries: Sequence[ErrorEntry], fresh: bool) -> list[Watcher | None]:
-    """Returns, for each entry, the rule that will deal with it. A thousand rules take at most three queries."""
+    """Returns, for each entry, the rule that will deal with it. A thousand rules take at most four queries."""
     pairs = rules_matching(entries, _all_rules.get(fresh) if entries else [])
     orders = {entry.id: entry.order_id for entry in entries}
     restarts = RuleRestart.objects.filter(order_id__in={orders[entry] for entry, _ in pairs})
@@ -80,17 +102,21 @@ def watchers(who: Principal, entries: Sequence[ErrorEntry], fresh: bool) -> list
     return [max(found[entry.id], key=lambda each: each.active, default=None) for entry in entries]
 
 
-def matching(rule: RestartRule) -> QuerySet[ErrorEntry]:
+def matching(rule: RestartRule, by_last_line: bool = False) -> QuerySet[ErrorEntry]:
     """Returns all entries that a rule matches. The workers restart from this, and pages go through the others."""
     jobs = CauseCount.totals().values_list("job", flat=True).distinct()
-    condition = _condition(rule, Workflow.objects.values_list("id", "name"), jobs)
+    condition = _condition(rule, by_last_line, Workflow.objects.values_list("id", "name"), jobs)
     return ErrorEntry.objects.filter(condition) if condition else ErrorEntry.objects.none()
 
 
 def rules_matching(entries: Sequence[ErrorEntry], rules: Sequence[Rule]) -> list[tuple[int, Rule]]:
     """Returns each pair of an entry's id and a rule that matches it. The entries must come with their workflows."""
     workflows, jobs = {(each.workflow_id, each.workflow.name) for each in entries}, {each.job for each in entries}
-    candidates = [(rule, found) for rule in rules if (found := _condition(rule.definition, workflows, jobs))]
+    candidates = [
+        (rule, found)
+        for rule in rules
+        if (found := _condition(rule.definition, rule.matches_last_line, workflows, jobs))
+    ]
     rows, pairs = ErrorEntry.objects.filter(id__in=[each.id for each in entries]), []
     for start in range(0, len(candidates), MOST_COLUMNS):
         asked, conditions = zip(*candidates[start : start + MOST_COLUMNS], strict=True)
@@ -99,7 +125,9 @@ def rules_matching(entries: Sequence[ErrorEntry], rules: Sequence[Rule]) -> list
     return pairs
 
 
-def _condition(rule: RestartRule, workflows: Iterable[tuple[int, str]], jobs: Iterable[str]) -> Q | None:
+def _condition(
+    rule: RestartRule, by_last_line: bool, workflows: Iterable[tuple[int, str]], jobs: Iterable[str]
+) -> Q | None:
     """Returns what a rule asks of an entry of these workflows and jobs, or None if its globs fit none of them."""
     match, among = rule.match, dict[str, Sequence[object]]()
     if match.workflow:
@@ -108,14 +136,26 @@ def _condition(rule: RestartRule, workflows: Iterable[tuple[int, str]], jobs: It
         among["job__in"] = [job for job in jobs if job and fnmatchcase(job, match.job)]
     if not all(among.values()):
         return None
-    exact = {"phase": (match.phase or "").lower(), "signature": match.signature}
-    found = Q(**among, **{column: value for column, value in exact.items() if value})
-    if not match.phase:
+    found = Q(**among)
+    if match.phase:
+        found &= Q(phase=match.phase.lower())
+    else:
         # The process of a lost run may still be alive, so only a rule that names this phase restarts it.
         found &= ~Q(phase=Phase.MACHINE.value)
     if match.return_code is not None:
         found &= Q(return_code=match.return_code)
-    for column, part in (("text", match.text), ("run__stack", match.stack)):
-        if part:
-            found &= containing(column, part)
+    for value, fits, column, last_line_column in (
+        (match.signature, _equal, "signature", "run__last_line_signature"),
+        (match.text, containing, "text", "run__last_line_text"),
+        (match.stack, containing, "run__stack", "run__last_line_stack"),
+    ):
+        if value and by_last_line:
+            is_the_same = Q(**{f"{last_line_column}__isnull": True})
+            found &= fits(last_line_column, value) | (is_the_same & fits(column, value))
+        elif value:
+            found &= fits(column, value)
     return found
+
+
+def _equal(column: str, value: str) -> Q:
+    return Q(**{column: value})

@@ -39,7 +39,7 @@ def test_only_the_newest_choices_are_kept(db, monkeypatch):
 
 
 def test_only_the_jobs_own_clean_successes_count(orchestrator, monkeypatch):
-    monkeypatch.setattr(causes, "SEARCH_DEPTH", 5)
+    monkeypatch.setattr(causes, "SEARCH_DEPTHS", (2, 5))
     for name in ("ours", "theirs"):
         orchestrator.apply(f"workflow: {name}\njobs: {{load: x}}\nsteps: [load]")
     orchestrator.submit("ours", 3), orchestrator.work()

@@ -36,3 +36,16 @@ def test_a_jobs_own_pattern_goes_before_the_ranking(flow):
     flow.define(["A"], {"A": job}, variables={"said": ""})
     assert fail(flow, said="RC=8 ledger")["text"] == "RC=8 ledger"
     assert fail(flow, said="nothing")["text"] == "fatal: the link is down"
+
+
+def test_the_api_the_command_and_doctor_name_a_probe_that_cannot_run(flow):
+    system, problem = flow.system, f"there is no workstation or pool '{flow.id}'"
+    system.apply({"restart_rule": flow.id, "match": {"workflow": flow.name}, "probe": "true", "workstation": flow.id})
+
+    def stage_and_problem():
+        return next((each["stage"], each["problem"]) for each in system.items("/rules") if each["name"] == flow.id)
+
+    assert stage_and_problem() == ("blocked", problem)
+    assert problem in system.command("rules", "list").stdout
+    system.worker(flow.id)
+    assert stage_and_problem() == ("watching", "")

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestration.db import time
-from orchestration.models import ErrorEntry, Rule, RuleRestart
+from orchestration.models import ErrorEntry, Rule, RuleRestart, Workstation
 from orchestration.operations import rules, workstations
 from orchestration.principal import Principal
 from orchestration.queries import rules as rule_queries
@@ -62,6 +62,21 @@ def test_the_last_probe_a_spent_limit_and_a_pause(page_client, orchestrator, ord
     assert says(page_client, order, "Rule r matches, but is paused")
     orchestrator.apply("restart_rule: s\nmatch: {job: send}")
     assert says(page_client, order, "Rule s is watching")
+
+
+@pytest.mark.parametrize(
+    ("target", "problem"),
+    [("gateway", "there is no workstation or pool 'gateway'"), ("default", "'default' is offline")],
+)
+def test_a_rule_whose_probe_cannot_run_says_why(page_client, orchestrator, order, target, problem):
+    orchestrator.apply(f"restart_rule: r\nmatch: {{job: send}}\nprobe: x\nworkstation: {target}")
+    orchestrator.work("refused")
+    Workstation.objects.update(state=Workstation.State.STOPPED)
+    assert says(page_client, order, f"Rule r matches, but cannot run its probe: {problem}")
+    card = page_client.text("/errors/rules/")
+    assert (problem in card, "Blocked" in card, "Watching" in card) == (True, True, False)
+    Workstation.objects.update(state=Workstation.State.ONLINE, pools=[target])
+    assert says(page_client, order, "Rule r is watching")
 
 
 def test_each_entry_is_paired_with_its_own_rules_also_where_two_ask_the_same(orchestrator, order, monkeypatch):

@@ -1,0 +1,95 @@
+"""Rules that release 0.1.0 stored match the failures that they matched there, and no others."""
+
+import json
+from importlib import import_module
+from types import SimpleNamespace
+
+import pytest
+from django.apps import apps
+from django.db import connection
+
+from orchestration.engine.states import RunState
+from orchestration.models import ErrorEntry, Rule
+from orchestration.operations.results import RunResult
+from orchestration.queries.logs import Stream
+from orchestration.queries.rules import matching
+from orchestration.worker.jobs.failure import CauseFinder
+from orchestration.worker.jobs.log import Log
+from orchestration.worker.jobs.masking import mask_for
+from tests.causes.reading import TOOL_OUTPUT
+
+SUMMARY = "command terminated with exit code 1"
+
+
+@pytest.fixture
+def fail(orchestrator):
+    """Returns a function that fails one order with the given output, as a worker would report it."""
+    orchestrator.apply("workflow: old/load\njobs: {load: x}\nsteps: [load]")
+    finder = CauseFinder(SimpleNamespace(retry_on_outage=lambda work: work()))
+
+    def fail(output):
+        (order,) = orchestrator.submit("old/load")
+        (run,) = orchestrator.claim()
+        log, result = Log(mask_for((), ())), RunResult(run.run, run.order, RunState.ABEND, "exit 1", 1)
+        for stream, text in output:
+            log.write(Stream.ERR if stream == "stderr" else Stream.OUT, text.encode())
+        log.close()
+        finder.describe(result, run, None, log)
+        orchestrator.claim(results=[result])
+        return order
+
+    return fail
+
+
+def apply_rule(orchestrator, name, match, **keys):
+    orchestrator.apply(json.dumps({"restart_rule": name, "match": match, **keys}, ensure_ascii=False))
+
+
+def upgrade():
+    migration = import_module("orchestration.migrations.0006_rules_keep_matching_the_last_line")
+    migration.mark_rules(apps, SimpleNamespace(connection=connection))
+
+
+def matched_by(name):
+    rule = Rule.objects.get(name=name)
+    return set(matching(rule.definition, rule.matches_last_line).values_list("order_id", flat=True))
+
+
+def test_every_recorded_signature_and_text_matches_what_it_did(orchestrator, fail):
+    released = {fail(case["output"]): case["release_0_1_0"] for case in TOOL_OUTPUT}
+    for order, entry in released.items():
+        apply_rule(orchestrator, f"signature-{order}", {"signature": entry["signature"]})
+        apply_rule(orchestrator, f"text-{order}", {"text": entry["text"][:40].strip()})
+    upgrade()
+    for order, entry in released.items():
+        part = entry["text"][:40].strip().lower()
+        same_signature = {other for other, each in released.items() if each["signature"] == entry["signature"]}
+        assert matched_by(f"signature-{order}") == same_signature
+        assert matched_by(f"text-{order}") == {
+            other for other, each in released.items() if part in each["text"].lower()
+        }
+
+
+def test_old_and_new_rules_each_see_their_own_text_signature_and_stack(orchestrator, fail):
+    alone = fail([("stderr", "error: the link is down\n")])
+    above_a_summary = fail([("stderr", f"error: the link is down\n{SUMMARY}\n")])
+    on_stdout = fail([("stdout", "error: the link is down\n")])
+    signature = ErrorEntry.objects.get(order_id=alone).signature
+    matches = {"text": "link is down", "signature": signature, "stack": "link is down"}
+    for key, value in matches.items():
+        apply_rule(orchestrator, f"old-{key}", {key: value})
+    upgrade()
+    for key, value in matches.items():
+        apply_rule(orchestrator, f"new-{key}", {key: value})
+        assert matched_by(f"new-{key}") == {alone, above_a_summary, on_stdout}
+    assert [matched_by(f"old-{key}") for key in matches] == [{alone}, {alone}, {alone, above_a_summary}]
+
+
+def test_a_rule_stays_old_until_what_it_asks_of_the_output_changes(orchestrator, fail):
+    order = fail([("stderr", f"error: the link is down\n{SUMMARY}\n")])
+    apply_rule(orchestrator, "r", {"text": SUMMARY})
+    upgrade()
+    apply_rule(orchestrator, "r", {"text": SUMMARY, "job": "load"}, limit=3)
+    assert matched_by("r") == {order}
+    apply_rule(orchestrator, "r", {"text": "link is down"})
+    assert matched_by("r") == {order}
