@@ -3,14 +3,12 @@
 import hashlib
 import secrets
 from datetime import timedelta
-from typing import Any, cast
 
 from django.db import transaction
-from django.db.models import F
 from django.utils import timezone
 
-from console.models import Token, User
-from orchestration.principal import Principal
+from console.models import ROLE_PREFIX, Token, User
+from orchestration.principal import Principal, Role
 from orchestration.refusals import Invalid, WrongState
 
 from . import queries, users
@@ -41,13 +39,24 @@ def revoke(token_id: int, principal: Principal) -> None:
 
 
 def user_of(secret: str) -> User | None:
-    """Returns the token's user if the token is valid, and notes that it was used."""
-    users_with_it: Any = User.objects.filter(tokens__digest=_digest(secret), is_active=True)
-    user: Any = next(iter(users_with_it.annotate(token_used_at=F("tokens__used_at"))), None)
-    if user and (user.token_used_at is None or user.token_used_at <= timezone.now() - USE_NOTED_EVERY):
+    """Returns a valid token's user, with only the id, name and role, and notes that the token was used.
+
+    Every API call asks this, so it reads plain values in one query.
+    """
+    token = Token.objects.filter(digest=_digest(secret))
+    rows = list(token.values_list("used_at", "user_id", "user__username", "user__is_active", "user__groups__name"))
+    if not rows:
+        return None
+    used_at, user_id, name, is_active, _ = rows[0]
+    if not is_active:
+        return None
+    if used_at is None or used_at <= timezone.now() - USE_NOTED_EVERY:
         with transaction.atomic():  # On SQLite, only a transaction gets its turn among busy workers.
-            Token.objects.filter(digest=_digest(secret)).update(used_at=timezone.now())
-    return cast(User | None, user)
+            token.update(used_at=timezone.now())
+    user = User.from_db("default", ["id", "username"], [user_id, name])
+    roles = (group.removeprefix(ROLE_PREFIX) for *_, group in rows if group and group.startswith(ROLE_PREFIX))
+    user.role = next(roles, Role.VIEWER)
+    return user
 
 
 def _digest(secret: str) -> str:
