@@ -27,6 +27,7 @@ def dry_run_result(applied: Applied) -> DryRunResult:
         kind=document.kind,
         name=document.name,
         version=applied.version,
+        notes=applied.notes,
         changed=applied.changed,
         difference=difference,
         next_starts=sorted(starts, key=lambda start: start.at)[:STARTS_SHOWN],

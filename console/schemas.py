@@ -177,6 +177,7 @@ class AppliedRecord(Schema):
     kind: str
     name: str
     version: int
+    notes: list[str]  # They explain changes in behaviour that the text does not show.
 
 
 class DryRunResult(AppliedRecord):

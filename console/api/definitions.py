@@ -15,15 +15,9 @@ from orchestration.queries.definitions import newest_version
 from orchestration.refusals import Invalid, TooLarge
 
 from .access import ADMIN
-from .formats import TEXT, TEXT_REPLY, Done, text_body
-from .inputs import Body
+from .formats import TEXT, TEXT_REPLY, text_body
 
 router = Router(tags=["Definitions"])
-
-
-class NamedDefinition(Body):
-    name: str
-    kind: Kind | None = None
 
 
 class Applied(Schema):
@@ -47,7 +41,10 @@ def apply_definitions(request: HttpRequest, dry_run: bool = False, base_version:
     applied = definitions.apply(documents, principal_of(request), dry_run, base_versions)
     if dry_run:
         return Applied(applied=[dry_run_result(each) for each in applied])
-    stored = [AppliedRecord(kind=each.document.kind, name=each.document.name, version=each.version) for each in applied]
+    stored = [
+        AppliedRecord(kind=each.document.kind, name=each.document.name, version=each.version, notes=each.notes)
+        for each in applied
+    ]
     return Applied(applied=stored)
 
 
@@ -58,13 +55,6 @@ def export_definition(request: HttpRequest, name: str, kind: Kind | None = None)
     if version.kind == "notifications":
         principal_of(request).require(Role.ADMIN)
     return HttpResponse(version.source, content_type=TEXT, headers={"Definition-Version": version.number})
-
-
-@router.post("/definitions/remove", auth=ADMIN, response=Done)
-def remove_definition(request: HttpRequest, body: NamedDefinition) -> Done:
-    """Retires a workflow or rule. Its history stays, and its open orders go on."""
-    definitions.remove(body.name, principal_of(request), body.kind)
-    return Done()
 
 
 @router.get("/definitions/schema", response=dict[str, Any])

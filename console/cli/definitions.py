@@ -60,6 +60,8 @@ def apply(paths: list[Path], dry_run: bool) -> None:
     for each in applied:
         verdict = "unchanged" if not each.changed else "changed" if each.before else "new"
         click.echo(f"{each.document.kind} {each.document.name}: version {each.version}, {verdict}")
+        for note in each.notes:
+            say(f"  {note}")
         if dry_run:
             _show_dry_run(dry_run_result(each))
     if dry_run:

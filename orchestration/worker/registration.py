@@ -35,6 +35,16 @@ def folder_of(name: str) -> Path:
     return Path(settings.HOME, "workers", sha256(identity.encode()).hexdigest()[:12]).absolute()
 
 
+def missing_files(name: str) -> list[Path]:
+    """Returns what the jobs of a running worker need for `orchmon checkpoint` and the like, and has been deleted.
+
+    It knows nothing about a worker with another ORCHMON_HOME.
+    """
+    folder = folder_of(name)
+    needed = [folder / "socket", folder / "bin" / "orchmon"] if os.access(folder, os.X_OK) else []
+    return [path for path in needed if not path.exists()]
+
+
 class Registration:
     """The worker locks its folder for as long as it lives. So a free lock proves that the previous worker is dead."""
 

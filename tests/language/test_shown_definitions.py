@@ -41,7 +41,7 @@ def test_a_shown_definition(text):
         SCHEMA.validate(document.data)
         for job in getattr(document.definition, "jobs", {}).values():
             if not job.run.startswith("#!"):
-                subprocess.run(["/bin/sh", "-n", "-c", job.run], check=True)
+                subprocess.run(["bash", "-n", "-c", job.run], check=True)
 
 
 def test_the_schema_is_a_schema_and_describes_every_key():

@@ -1,4 +1,4 @@
-"""The editor for definitions, and removing one."""
+"""The editor for definitions."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -55,6 +55,8 @@ def edit(request: HttpRequest) -> HttpResponse:
         return render(request, "workflows/verdict.html", {"changes": changes})
     first = applied[0]
     messages.success(request, f"Saved {first.document.name} as version {first.version}.")
+    for note in dict.fromkeys(note for each in applied for note in each.notes):
+        messages.warning(request, note)
     kind, name = first.document.kind, first.document.name
     return go_to(params.workflow_link(name) if kind == "workflow" else HOMES[kind])
 
@@ -75,13 +77,3 @@ def _describe_conflict(request: HttpRequest, conflict: definitions.EditConflict)
         "can_save_over": is_the_opened_one,
         "differences": differences(conflict.base_source, current.source) if current and is_the_opened_one else [],
     }
-
-
-@requires(Role.ADMIN)
-def remove(request: HttpRequest) -> HttpResponse:
-    version = _stored(request)
-    if request.method != "POST":
-        return render(request, "workflows/remove.html", {"version": version})
-    definitions.remove(version.name, principal_of(request), version.kind)
-    messages.success(request, f"Removed {version.name}.")
-    return go_to(HOMES[version.kind])

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from orchestration import causes
 from orchestration.causes import Candidate, Line
@@ -12,11 +11,9 @@ from orchestration.language import Job
 from orchestration.operations.causes import choose, end_of_log, recent_successes
 from orchestration.operations.claims import Assignment
 from orchestration.operations.results import LastLine, RunResult
+from orchestration.worker.log_writer import LogWriter
 
 from .log import Log
-
-if TYPE_CHECKING:
-    from orchestration.worker.log_writer import LogWriter
 
 logger = logging.getLogger(__name__)
 OUTPUT_ON_STDERR = "output on stderr"
@@ -26,7 +23,7 @@ LAST_LINE_STACK = 50
 class CauseFinder:
     """One is shared by all slots of a worker, so that a burst of like failures asks the database once."""
 
-    def __init__(self, log_writer: "LogWriter") -> None:
+    def __init__(self, log_writer: LogWriter) -> None:
         self._log_writer = log_writer
         # Neither a stored choice nor the log of a finished run changes, so these caches cannot go stale.
         self._choice = lru_cache(maxsize=4096)(self._ask_database)
