@@ -2,17 +2,17 @@ import argparse
 import os
 import platform
 
-from . import chores, drill, footprint, history, sizes, speed, strain
-from .bench import Bench
+from . import drill, footprint, history, load, other_work, sizes, speed
+from .harness import Harness
 
 BENCHMARKS = {
     "speed": speed.main,
-    "strain": strain.main,
-    "latency": strain.latency,
+    "load": load.main,
+    "latency": load.latency,
     "footprint": footprint.main,
     "drill": drill.main,
     "sizes": sizes.main,
-    "chores": chores.main,
+    "other-work": other_work.main,
     "history": history.main,
     "other-peers": speed.others,
 }
@@ -23,7 +23,7 @@ names = parser.parse_args().names or list(BENCHMARKS)[:-1]
 if unknown := set(names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark {', '.join(unknown)}")
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-with Bench() as bench:
+with Harness() as harness:
     for name in names:
         print(f"\n{name}", flush=True)
-        BENCHMARKS[name](bench)
+        BENCHMARKS[name](harness)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from tests.support.waiting import free_port, until
 
-from .bench import SET_UPS, Visitor, count, p95, report, timed
+from .harness import SET_UPS, SignedInClient, count, p95, report, timed
 
 ORDERS, OTHERS = 3000, 10
 SEND = """#!/bin/bash
@@ -66,7 +66,7 @@ class Drill:
         probe = f"#!/bin/bash\n: </dev/tcp/127.0.0.1/{self.port}"
         self.system.apply({"restart_rule": self.name, "match": match, "probe": probe, "every": "1s"})
 
-    def heal(self, act=lambda: None):
+    def bring_server_back(self, act=lambda: None):
         """Brings the server back. Returns orders a second, from the first delivery on."""
         with target(self.port) as received:
             act()
@@ -85,52 +85,52 @@ def plain_rate(system):
         return ORDERS / timed(lambda: (drill.send_all(), drill.wait_for("finished", ORDERS)))
 
 
-def by_rule(system, set_up, plain):
-    drill, visitor, pages = Drill(system, "by-rule"), Visitor(system), []
+def backlog_cleared_by_rule(system, set_up, plain):
+    drill, client, pages = Drill(system, "by-rule"), SignedInClient(system), []
     drill.outage(ORDERS)
     assert [each["count"] for each in system.items("/errors/groups?workflow=by-rule")] == [ORDERS, OTHERS]
     drill.add_rule()
     with ThreadPoolExecutor() as pool:
-        healing = pool.submit(drill.heal)
-        while not healing.done():
-            pages += [timed(lambda path=path: visitor.get(path)) * 1000 for path in ("/", "/errors/")]
+        recovery = pool.submit(drill.bring_server_back)
+        while not recovery.done():
+            pages += [timed(lambda path=path: client.get(path)) * 1000 for path in ("/", "/errors/")]
             time.sleep(0.5)
     report(
         f"drill, {set_up}: a rule clears the backlog",
-        healing.result(),
+        recovery.result(),
         "jobs/s",
-        f"{healing.result() / plain:.0%} of plain",
+        f"{recovery.result() / plain:.0%} of plain",
     )
     report(f"drill, {set_up}: pages meanwhile, p95", p95(pages), "ms")
 
 
-def in_sequence(system, set_up):
+def serial_backlog(system, set_up):
     drill = Drill(system, "serial", serial="partner")
     drill.outage(1)
     drill.add_rule()
-    report(f"drill, {set_up}: serial", drill.heal(), "jobs/s", "in the sequence submitted")
+    report(f"drill, {set_up}: serial", drill.bring_server_back(), "jobs/s", "in the sequence submitted")
     assert drill.received == list(range(ORDERS))
 
 
-def pressed_twice(system, set_up):
+def two_restarts_at_once(system, set_up):
     drill = Drill(system, "twice")
     drill.outage(ORDERS)
 
-    def press_twice():
+    def restart_twice():
         with ThreadPoolExecutor() as pool:
             replies = list(pool.map(lambda _: system.api("/errors/restart", "\n".join(map(str, drill.ids))), range(2)))
         assert sorted(replies[0]["restarted"] + replies[1]["restarted"]) == drill.ids
 
-    drill.heal(
-        lambda: report(f"drill, {set_up}: two restarts of 3,000 at once", timed(press_twice), "s", "each order once")
+    drill.bring_server_back(
+        lambda: report(f"drill, {set_up}: two restarts of 3,000 at once", timed(restart_twice), "s", "each order once")
     )
 
 
-def main(bench):
+def main(harness):
     for set_up in SET_UPS:
-        with bench.system(set_up) as system:
+        with harness.system(set_up) as system:
             plain = plain_rate(system)
             report(f"drill, {set_up}: the same job with no outage", plain, "jobs/s")
-            by_rule(system, set_up, plain)
-            in_sequence(system, set_up)
-            pressed_twice(system, set_up)
+            backlog_cleared_by_rule(system, set_up, plain)
+            serial_backlog(system, set_up)
+            two_restarts_at_once(system, set_up)

@@ -42,11 +42,13 @@ def make_block():
     text = "\n---\n".join(f"workflow: {name_of(number)}\n{body}" for number in range(WORKFLOWS))
     definitions.apply(language.read(text), Principal("fill"))
     later = timezone.now() + timedelta(days=3650)
-    wanted = [Submission(name_of(n), {"file": f"order_{n}.xml"}, later if n % 47 == 0 else None) for n in range(BLOCK)]
-    ids = submit(wanted, Principal("fill"))
+    submissions = [
+        Submission(name_of(n), {"file": f"order_{n}.xml"}, later if n % 47 == 0 else None) for n in range(BLOCK)
+    ]
+    ids = submit(submissions, Principal("fill"))
     failing = {number: CAUSES[n % len(CAUSES)].format(n) for n, number in enumerate(ids) if n % 12 == 1}
 
-    def ending(run):
+    def result_of(run):
         if run.job == "publish" and (cause := failing.get(run.order.id)):
             log = [Chunk(0, 1, f"{cause}\n", [(0, 1)])]
             return RunResult(run.run, run.order, RunState.ABEND, "exit 7", 7, text=cause, stack=cause, log=log)
@@ -55,9 +57,9 @@ def make_block():
     workstation = workstations.join("retired", ["default"], 100, "fill", None)
     claimer, claimed = Claimer(workstation), []
     while claimer.look(again=True) or claimed:
-        claimed = claimer.finish_and_claim([ending(run) for run in claimed], 100)
+        claimed = claimer.finish_and_claim([result_of(run) for run in claimed], 100)
     workstations.leave(workstation.token)
-    Run.objects.filter(job="publish").update(workstation="gateway")  # so that some filters never meet
+    Run.objects.filter(job="publish").update(workstation="gateway")  # No run then fits certain pairs of filters.
     orders.suspend(list(failing)[::8], Principal("fill"), "vendor maintenance")
     for task in hooks.periodic_tasks:
         while task.work():
@@ -133,7 +135,7 @@ def copy_block(copies):
         )
     if postgres:
         with connection.cursor() as cursor:
-            cursor.execute("VACUUM ANALYZE")  # as autovacuum would have by now
+            cursor.execute("VACUUM ANALYZE")  # Autovacuum would have done this by now.
             cursor.execute("CHECKPOINT")
 
 

@@ -1,4 +1,4 @@
-"""Every page and list with a million orders, beside the same with a hundredth of that; and the burst on top."""
+"""Times every page and list, and the burst, with a million orders stored and with a hundredth of that."""
 
 import json
 import subprocess
@@ -6,8 +6,8 @@ import sys
 from functools import partial
 from statistics import median
 
-from .bench import ROOT, SET_UPS, Visitor, p95, report, timed
 from .fill import name_of
+from .harness import ROOT, SET_UPS, SignedInClient, p95, report, timed
 from .speed import burst
 
 LARGE, SMALL, SAMPLES = 1_000_000, 10_000, 20
@@ -62,28 +62,28 @@ CALLS = [
 
 
 def requests(system):
-    """By name, the path and the headers of each."""
-    known = system.api("/errors?limit=1")["items"][0]
+    """Returns the path and the headers of each request, by name."""
+    first_error = system.api("/errors?limit=1")["items"][0]
     kinds = [
         ("page", PAGES, "", {}),
         ("poll", POLLED, "", {"HX-Request": "true", "HX-Trigger": "poller"}),
         ("API", CALLS, "/api/v1", {"Authorization": f"Bearer {system.token}"}),
     ]
     return {
-        f"{kind} {path}": (prefix + path.format(**known), headers)
+        f"{kind} {path}": (prefix + path.format(**first_error), headers)
         for kind, paths, prefix, headers in kinds
         for path in paths
     }
 
 
 def costs(system):
-    """By name, the p95 in milliseconds and the number of queries."""
-    visitor, wanted = Visitor(system), requests(system)
-    looks = [partial(visitor.get, path, **headers) for path, headers in wanted.values()]
-    times = [p95([timed(look) * 1000 for _ in range(SAMPLES + 2)][2:]) for look in looks]
-    command = [sys.executable, "-m", "benchmarks.queries", json.dumps(list(wanted.values()))]
+    """Returns each request's p95 in milliseconds and its number of queries, by name."""
+    client, by_name = SignedInClient(system), requests(system)
+    fetches = [partial(client.get, path, **headers) for path, headers in by_name.values()]
+    times = [p95([timed(fetch) * 1000 for _ in range(SAMPLES + 2)][2:]) for fetch in fetches]
+    command = [sys.executable, "-m", "benchmarks.queries", json.dumps(list(by_name.values()))]
     queries = json.loads(subprocess.check_output(command, env=system.env, cwd=ROOT))
-    return dict(zip(wanted, zip(times, queries, strict=True), strict=True))
+    return dict(zip(by_name, zip(times, queries, strict=True), strict=True))
 
 
 def compare(set_up, few, many):
@@ -97,9 +97,9 @@ def compare(set_up, few, many):
     )
 
 
-def main(bench):
+def main(harness):
     for set_up in SET_UPS:
-        with bench.system(set_up, history=SMALL) as small, bench.system(set_up, history=LARGE) as large:
+        with harness.system(set_up, history=SMALL) as small, harness.system(set_up, history=LARGE) as large:
             compare(set_up, costs(small), costs(large))
             plain, on_top = map(median, zip(*((burst(small), burst(large)) for _ in range(3)), strict=True))
             report(f"{set_up}: burst on 3 million runs", on_top, "jobs/s", f"{on_top / plain:.0%} of {plain:,.0f}")

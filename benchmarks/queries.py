@@ -26,7 +26,7 @@ def count(requests):
             assert client.get(path, headers=headers).status_code == 200, path
         return len(captured) + plain.call_count
 
-    # The least of a few, since a first visit also reads definitions, and polls share some reads for a moment.
+    # Take the least of three, since a first visit also reads definitions, and polls share some reads for a moment.
     return [min(queries(*request) for _ in range(3)) for request in requests]
 
 

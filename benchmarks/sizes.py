@@ -1,4 +1,4 @@
-"""Whether an order's time grows in step with its size: each shape at full size, and at a tenth of it."""
+"""Shows whether an order's time grows in step with its size, by running each shape at full size and at a tenth."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -9,7 +9,7 @@ from tests.support.flows import Order
 from tests.support.system import System
 from tests.support.waiting import until
 
-from .bench import SET_UPS, Bench, report
+from .harness import SET_UPS, Harness, report
 
 Definition = dict[str, Any]
 ROUNDS = 3
@@ -55,15 +55,15 @@ SHAPES: dict[Callable[[int], Definition], int] = {
 
 
 def seconds_of(system: System, workflow: str) -> float:
-    """From submission to the end, by the order's own history."""
+    """Returns the time from submission to the end, by the order's own history."""
     order = Order(system, system.api("/orders", {"workflow": workflow})["id"])
 
-    def over() -> bool:
+    def has_ended() -> bool:
         return not any(
             count for state, count in system.api(f"/orders/counts?workflow={workflow}").items() if state != "finished"
         )
 
-    until(over, workflow, seconds=600, every=0.25)
+    until(has_ended, workflow, seconds=600, every=0.25)
     first, *_, last = (datetime.fromisoformat(each["at"]) for each in system.items(f"/orders/{order.id}/events"))
     return (last - first).total_seconds()
 
@@ -78,7 +78,7 @@ def measure(system: System, set_up: str) -> None:
         report(f"{set_up}: {what}", large, "s", f"{large / small:.1f} times a tenth's {small:.2f}")
 
 
-def main(bench: Bench) -> None:
+def main(harness: Harness) -> None:
     for set_up in SET_UPS:
-        with bench.system(set_up) as system:
+        with harness.system(set_up) as system:
             measure(system, set_up)

@@ -59,7 +59,7 @@ def measure():
         PATH=f"{BIN}:{os.environ['PATH']}",
     )
     (work / "dags").mkdir()
-    for name, count in ("chain", CHAIN_JOBS), ("burst", BURST_JOBS):  # a file each: every task parses its file again
+    for name, count in ("chain", CHAIN_JOBS), ("burst", BURST_JOBS):  # Every task parses its file again.
         (work / f"dags/{name}.py").write_text(DAG % (name, count))
     began = now()
     subprocess.run(
@@ -82,7 +82,7 @@ def measure():
 
     began = now()
     start([BIN / "airflow", "api-server"], work / "api.log")
-    start([BIN / "airflow", "scheduler", "--skip-serve-logs"], work / "scheduler.log")  # its log server binds 0.0.0.0
+    start([BIN / "airflow", "scheduler", "--skip-serve-logs"], work / "scheduler.log")  # Its log server binds 0.0.0.0.
     start([BIN / "airflow", "dag-processor"], work / "processor.log")
     until(healthy, every=0.1, limit=60)
     out |= {"ready_s": round(now() - began, 2), **idle()}
@@ -101,7 +101,7 @@ def measure():
         return took
 
     timed(8, "burst")
-    runs = int(setting("PEER_CHAIN_RUNS", 1))  # one chain takes long enough
+    runs = int(setting("PEER_CHAIN_RUNS", 1))  # One chain takes long enough.
     out |= figures([timed(1, "chain") for _ in range(runs)], n, timed(n, "burst"))
     return out | {
         "jobs_expected": (8 + n) * BURST_JOBS + runs * CHAIN_JOBS,

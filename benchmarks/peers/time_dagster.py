@@ -59,7 +59,9 @@ def measure():
         json.dumps({"load_from": [{"grpc_server": {"host": "127.0.0.1", "port": port + 1, "location_name": "bench"}}]})
     )
     began = now()
-    subprocess.run([BIN / "dagster", "instance", "info"], check=True, stdout=subprocess.DEVNULL)  # creates the tables
+    subprocess.run(
+        [BIN / "dagster", "instance", "info"], check=True, stdout=subprocess.DEVNULL
+    )  # This creates the tables.
     out = {
         "peer": "dagster",
         "version": version("dagster"),
@@ -85,7 +87,7 @@ def measure():
         until(lambda: query(ended) >= goal, every=0.02 if n == 1 else 0.1, limit=90)
         took = now() - began
         assert not query("select count(*) from runs where status = 'FAILURE'"), f"a run failed, see {work}"
-        time.sleep(0.5)  # the run's process ends before the next timing
+        time.sleep(0.5)  # The run's process ends before the next timing.
         return took
 
     timed(1, "burst")

@@ -87,7 +87,7 @@ def measure():
             http(f"{api}/deployments/{deployment}/create_flow_run", {"parameters": {"count": count}})
         until(lambda: query(completed) >= goal, every=0.02 if n == 1 else 0.1)
         took = now() - began
-        until(lambda: len(family(runner.pid)) <= 2)  # the run's process ends before the next timing
+        until(lambda: len(process_tree(runner.pid)) <= 2)  # The run's process ends before the next timing.
         return took
 
     timed(1, BURST_JOBS)

@@ -124,7 +124,7 @@ def measure():
                     )
 
             handles = await asyncio.gather(*(submit() for _ in range(n)))
-            waiting = asyncio.Semaphore(16)  # a long poll per workflow would load the server
+            waiting = asyncio.Semaphore(16)  # A long poll for each workflow would load the server.
 
             async def result(handle):
                 async with waiting:

@@ -13,7 +13,7 @@ from orchestration.principal import Principal
 
 PASSWORD = "correct horse battery"
 DEFINITIONS = """\
-workflow: shop/idle  # with no worker, its orders stay running
+workflow: shop/idle  # With no worker, its orders stay running.
 variables: {region: emea}
 jobs: {first: "true", second: "true"}
 steps: [first, second]
@@ -47,7 +47,7 @@ class Api:
         return self.client.post(f"/api/v1{path}", text, content_type="application/json")
 
     def refusal(self, path, body=b""):
-        """The status, and all messages as one text."""
+        """Returns the status, and all messages as one text."""
         reply = self.post(path, body)
         return reply.status_code, " ".join(each["message"] for each in reply.json()["errors"])
 
@@ -74,7 +74,7 @@ def api(stored):
 
 @pytest.fixture
 def browser_of(db):
-    """A test client that is signed in as a new user with this role."""
+    """Makes a test client that is signed in as a new user with this role."""
 
     def make(role):
         client = Client()

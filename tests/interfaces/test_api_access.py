@@ -27,7 +27,7 @@ def test_each_call_needs_its_role_and_no_more(api_as, role):
 
 @pytest.mark.parametrize("header", ["", "Bearer", "Bearer wrong", "Basic YTpi", "Bearer é"])
 def test_no_call_works_without_a_token(browser_of, header):
-    signed_in = browser_of("admin")  # a cookie is not enough, so the API needs no CSRF check
+    signed_in = browser_of("admin")  # A cookie is not enough, so the API needs no CSRF check.
     for method, path, _ in calls():
         reply = getattr(signed_in, method)(f"/api/v1{path}", headers={"Authorization": header})
         assert (reply.status_code, reply["WWW-Authenticate"]) == (401, "Bearer"), path

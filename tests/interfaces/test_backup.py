@@ -5,11 +5,11 @@ import pytest
 
 from tests.support.system import System
 
-ODD = "tab\t back\\slash \\N 'é' \"🙂\"\r"
+ODD_TEXT = "tab\t back\\slash \\N 'é' \"🙂\"\r"
 
 
 def contents(backup):
-    """Each table's rows and last id, in no particular sequence."""
+    """Returns each table's rows and last id, in no particular sequence."""
     tables, rows = {}, None
     with gzip.open(backup) as lines:
         for value in map(json.loads, lines):
@@ -22,12 +22,12 @@ def contents(backup):
 
 @pytest.fixture(scope="module")
 def backup(tmp_path_factory):
-    """Taken while a worker runs, with a failed order that has children, and after the newest order was purged."""
+    """It is taken while a worker runs, with a failed order that has children, and after the newest order was purged."""
     folder = tmp_path_factory.mktemp("source")
     with System(folder) as system:
         flow = system.flow(folder)
         job = flow.job("B", 1, 0, then='printf %s "$odd" >&2')
-        order = flow.start([{"fork": {"x": ["A"], "y": ["B"]}}], {"B": job}, variables={"odd": ODD})
+        order = flow.start([{"fork": {"x": ["A"], "y": ["B"]}}], {"B": job}, variables={"odd": ODD_TEXT})
         failed = order.child("y").reaches("failed")
         system.apply({"workflow": "quick", "jobs": {"a": "true"}, "steps": ["a"]})
         purged = int(system.command("submit", "quick", "--wait").stdout)
@@ -53,7 +53,7 @@ def test_a_restored_installation_goes_on(request, backup, set_up, tmp_path):
     with system:
         failed = backup["failed"]
         assert system.call(f"/orders/{failed['id']}", token=backup["token"]) == (200, failed)
-        assert failed["variables"] == {"odd": ODD}
+        assert failed["variables"] == {"odd": ODD_TEXT}
         assert int(system.command("submit", "quick", "--wait").stdout) == backup["purged"] + 1
         assert "is not empty" in system.command("restore", backup["file"], check=False).stderr
 

@@ -53,7 +53,7 @@ def test_a_dash_is_stdin_whatever_the_working_directory(orchmon, tmp_path, monke
 
 
 def test_a_backup_that_cannot_be_begun_names_the_file_that_was_asked_for(orchmon, tmp_path):
-    path = tmp_path / ("n" * 250)  # leaves no room for the draft's suffix
+    path = tmp_path / ("n" * 250)  # This leaves no room for the temporary file's suffix.
     assert orchmon("backup", path, code=1).stderr == f"Error: {path}: File name too long.\n"
 
 

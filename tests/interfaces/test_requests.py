@@ -69,7 +69,7 @@ def status_of(url, **headers):
 
 
 def test_an_outage_gives_503_everywhere_and_then_passes(postgres, new_system):
-    with Postgres() as own:  # `postgres` skips the test where there is none
+    with Postgres() as own:  # The fixture `postgres` skips the test where there is none.
         system = new_system(ORCHMON_DATABASE_URL=own.new_database())
         assert status_of(f"{system.url}/healthz?workers=1") == 200
         with HTTP.open(f"{system.url}/login/") as reply:

@@ -1,4 +1,4 @@
-"""Settings, and the state of the database, as a command meets them."""
+"""How commands deal with bad settings and with the state of the database."""
 
 import sqlite3
 import subprocess
@@ -19,19 +19,21 @@ def fresh(tmp_path):
     return System(tmp_path / "home")
 
 
-def django_says(system, *words, **settings):
+def django_command(system, *words, **settings):
     env = system.env | settings | {"DJANGO_SETTINGS_MODULE": "console.settings"}
     return subprocess.check_output([sys.executable, "-m", "django", *words], env=env, text=True)
 
 
 def test_the_deploy_check_is_clean_behind_tls(fresh):
-    said = django_says(fresh, "check", "--deploy", "--fail-level=WARNING", ORCHMON_BASE_URL="https://ops.example.com")
+    said = django_command(
+        fresh, "check", "--deploy", "--fail-level=WARNING", ORCHMON_BASE_URL="https://ops.example.com"
+    )
     assert "no issues" in said
 
 
 def test_two_installations_name_their_cookies_apart(tmp_path):
     ask = "shell", "--no-imports", "-c", "from django.conf import settings; print(settings.SESSION_COOKIE_NAME)"
-    assert django_says(System(tmp_path / "a"), *ask) != django_says(System(tmp_path / "b"), *ask)
+    assert django_command(System(tmp_path / "a"), *ask) != django_command(System(tmp_path / "b"), *ask)
 
 
 def test_hosts_are_listed_with_commas_or_spaces(monkeypatch):

@@ -22,7 +22,7 @@ def sign_in(password=PASSWORD, name="ada", to="", **extra):
 
 
 def example(pattern):
-    """A path that it matches: sixteen digits for a signature, the first word of a choice, and 1 for the rest."""
+    """Returns a path that it matches: 16 digits for a signature, the first word of a choice, and 1 for the rest."""
     pattern = pattern.replace("[0-9a-f]{16}", "1" * 16)
     return (
         re.sub(r"<[^>]+>", "1", re.sub(r"\(\?P<\w+>(\w+)[^)]*\)", r"\1", pattern))

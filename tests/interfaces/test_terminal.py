@@ -53,15 +53,15 @@ def test_follow_prints_the_tail_and_then_the_rest(embedded, tmp_path):
         (tmp_path / "go").touch()
         assert (follower.stdout.read(), follower.wait()) == ("end", 0)
     with start(embedded, "log", "--order", order.id) as reader:
-        reader.stdout.close()  # as `head` does
+        reader.stdout.close()  # `head` does the same.
         assert reader.stderr.read() == ""
 
 
 def test_ctrl_c_ends_a_wait_quietly(embedded, tmp_path):
     flow = embedded.flow(tmp_path)
     flow.define(["A"], workstation="nowhere")
-    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a suite in the background ignores it
-    with start(embedded, "submit", flow.name, "--wait", preexec_fn=heed_ctrl_c) as waiting:
+    enable_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background process ignores it.
+    with start(embedded, "submit", flow.name, "--wait", preexec_fn=enable_ctrl_c) as waiting:
         number = int(waiting.stdout.readline())
         waiting.send_signal(signal.SIGINT)
         assert (waiting.stderr.read().strip(), waiting.wait()) == ("Interrupted.", 130)

@@ -50,10 +50,13 @@ class Flow:
 
     @property
     def ran(self):
+        """The names of the jobs that have started, in sequence, such as "ABB"."""
         return "".join(self.lines("trace"))
 
 
 class Order:
+    """One order, seen and acted on through the API."""
+
     def __init__(self, system, number):
         self.system, self.id = system, number
 
@@ -65,7 +68,7 @@ class Order:
         return self
 
     def rest(self):
-        """Waits until the order stops moving. Gives 'failed', 'finished successful' and so on."""
+        """Waits until the order stops moving. Returns 'failed', 'finished successful' and so on."""
         order = self.reaches(*AT_REST).get()
         return " ".join(filter(None, (order["state"], order["outcome"])))
 
@@ -91,7 +94,7 @@ class Order:
         )
 
     def child(self, branch):
-        """The newest for that branch."""
+        """Waits for a child of that branch, and returns the newest."""
 
         def find():
             children = [Order(self.system, number) for number in self.get()["children"]]

@@ -5,7 +5,7 @@ import struct
 import threading
 from contextlib import contextmanager, suppress
 
-ABORT = struct.pack("ii", 1, 0)  # SO_LINGER with no time: closing sends a reset
+ABORT = struct.pack("ii", 1, 0)  # With this SO_LINGER, closing a socket sends a reset.
 
 
 class Proxy:
@@ -51,7 +51,7 @@ class Proxy:
             self._refusing = False
 
     def filter(self, data, to_server):
-        """What to pass on. A subclass can pass on less, or raise OSError to break the connection."""
+        """Returns what to pass on. A subclass can pass on less, or raise OSError to break the connection."""
         return data
 
     def _accept(self):
@@ -63,13 +63,13 @@ class Proxy:
         with client, socket.socket() as server:
             self._sockets.add(client)
             if not self._refusing and server.connect_ex(self._target) == 0:
-                answers = threading.Thread(target=self._pump, args=(server, client, False), daemon=True)
+                answers = threading.Thread(target=self._forward, args=(server, client, False), daemon=True)
                 answers.start()
-                self._pump(client, server, True)
+                self._forward(client, server, True)
                 answers.join()
             self._sockets.discard(client)
 
-    def _pump(self, source, sink, to_server):
+    def _forward(self, source, sink, to_server):
         with suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while (data := source.recv(1 << 16)) and self._flowing.wait():
@@ -83,4 +83,4 @@ class Proxy:
 def _abort(connection):
     with suppress(OSError):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, ABORT)
-        connection.shutdown(socket.SHUT_RD)  # wakes its reader, which closes it
+        connection.shutdown(socket.SHUT_RD)  # This wakes its reader, which closes it.

@@ -36,19 +36,19 @@ class Server:
         shutil.rmtree(self.folder)
 
     def stop(self):
-        """Without warning. `start` brings it back on the same port."""
+        """Stops it without warning. `start` brings it back on the same port."""
         self.process.send_signal(self.stop_signal)
         self.process.wait()
 
 
 class Postgres(Server):
-    stop_signal = signal.SIGQUIT  # no checkpoint: it recovers as from a crash
+    stop_signal = signal.SIGQUIT  # It writes no checkpoint, and so recovers as from a crash.
 
     def __init__(self, durable=False):
-        debians = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-        initdb, self.program = program("initdb", *debians), program("postgres", *debians)
+        debian_folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        initdb, self.program = program("initdb", *debian_folders), program("postgres", *debian_folders)
         self.folder, self.port, self.durable = Path(tempfile.mkdtemp(prefix="postgres-")), free_port(), durable
-        self.user = {"user": "nobody"} if os.geteuid() == 0 else {}  # it refuses to run as root
+        self.user = {"user": "nobody"} if os.geteuid() == 0 else {}  # PostgreSQL refuses to run as root.
         if self.user:
             shutil.chown(self.folder, "nobody")
         command = [initdb, "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-sync", "-D", self.folder / "data"]

@@ -15,7 +15,7 @@ from .flows import Flow
 from .waiting import PATIENCE, free_port, until
 
 ORCHMON = str(Path(sys.executable).with_name("orchmon"))
-SECRET = "tr0ub4dor-and-3"  # the worker's secret SFTP
+SECRET = "tr0ub4dor-and-3"  # This is the value of the worker's secret SFTP.
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -61,7 +61,7 @@ class System:
 
     @property
     def password(self):
-        """The admin's."""
+        """The password that `up` printed for the admin."""
         return re.findall(r"with the password (\S+)", self.output)[-1]
 
     def start(self, *words, **settings):
@@ -74,7 +74,7 @@ class System:
         return process
 
     def stop(self, process):
-        """By whatever it takes. Jobs that still run after a moment are stopped."""
+        """Sends TERM, then a second TERM, which stops the jobs that still run, and at last KILL."""
         for number, seconds in ((signal.SIGTERM, 1), (signal.SIGTERM, 15), (signal.SIGKILL, None)):
             process.send_signal(signal.SIGCONT)
             process.send_signal(number)
@@ -121,7 +121,7 @@ class System:
         return any(each["name"] == name and each["online"] for each in self.items("/workstations"))
 
     def call(self, path, body=None, token=None):
-        """GET, or POST if there is a body. Returns the status and the reply."""
+        """Sends a GET, or a POST if there is a body. Returns the status and the reply."""
         headers = {"Authorization": f"Bearer {self.token if token is None else token}"}
         if body is not None:
             headers["Content-Type"] = "text/plain; charset=utf-8" if isinstance(body, str) else "application/json"
@@ -140,7 +140,7 @@ class System:
         return reply
 
     def items(self, path):
-        """All pages of a list."""
+        """Returns the items of all pages of a list."""
         first = f"{path}{'&' if '?' in path else '?'}limit=1000"
         page = self.api(first)
         found = page["items"]

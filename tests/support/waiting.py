@@ -4,13 +4,13 @@ import time
 
 import psutil
 
-PATIENCE = 45  # only a failing test waits this long
+PATIENCE = 45  # Only a failing test waits for this many seconds.
 
 
-def until(look, what="the condition", seconds=PATIENCE, every=0.03):
-    """Returns the first true thing that `look` gives."""
+def until(condition, what="the condition", seconds=PATIENCE, every=0.03):
+    """Calls `condition` until it returns something true, and returns that."""
     deadline = time.monotonic() + seconds
-    while not (found := look()):
+    while not (found := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
         time.sleep(every)
     return found
@@ -24,7 +24,7 @@ def alive(pid):
 
 
 def free_port():
-    """Closed until a server binds it with SO_REUSEADDR. Linux gives it to nobody else while this process lives."""
+    """Reserves a port for a server that binds with SO_REUSEADDR. On Linux it is ours until this process ends."""
     holder = socket.socket()
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("127.0.0.1", 0))
@@ -32,7 +32,7 @@ def free_port():
     if psutil.LINUX:
         atexit.register(holder.close)
     else:
-        holder.close()  # here it would keep the server out too
+        holder.close()  # On other systems, the reservation would keep the server out too.
     return port
 
 

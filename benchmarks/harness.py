@@ -22,7 +22,7 @@ SET_UPS = ("production", "embedded")
 ROOT = Path(__file__).parent.parent
 
 
-class Bench(ExitStack):
+class Harness(ExitStack):
     @cached_property
     def postgres(self):
         return self.enter_context(Postgres(durable=True))
@@ -33,10 +33,10 @@ class Bench(ExitStack):
 
     @contextmanager
     def system(self, set_up, slots=8, workers=1, history=0, **settings):
-        """A fresh installation, with `history` orders in it."""
+        """Runs a new installation, with `history` orders in it."""
         if set_up == "production":
             settings |= {"ORCHMON_DATABASE_URL": self.postgres.new_database(), "ORCHMON_BROKER_URL": self.redis.url}
-        # /var/tmp, since /tmp is often in memory, where a commit costs nothing.
+        # /tmp is often in memory, where a commit costs nothing, so the home goes into /var/tmp.
         with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
             system = System(home, "--slots", str(slots // workers), **settings)
             if history:
@@ -73,7 +73,7 @@ def submit(system, workflow, orders, **keys):
 
 
 def run_orders(system, workflow, orders, until_state="finished"):
-    """Seconds from before the submission until the last order is seen in that state."""
+    """Returns the seconds from before the submission until the last order is seen in that state."""
     goal = count(system, workflow, until_state) + orders
     began = perf_counter()
     submit(system, workflow, orders)
@@ -81,18 +81,18 @@ def run_orders(system, workflow, orders, until_state="finished"):
     return perf_counter() - began
 
 
-def family(process):
+def process_tree(process):
     root = psutil.Process(process.pid)
     return [root, *root.children(recursive=True)]
 
 
 def memory(processes):
-    """MiB, with shared pages counted once (PSS)."""
+    """Returns MiB, with shared pages counted once (PSS)."""
     return sum(process.memory_full_info().pss for process in processes) / 2**20
 
 
-class Visitor:
-    """A signed-in browser that only fetches."""
+class SignedInClient:
+    """Fetches pages as a signed-in admin, without a browser."""
 
     def __init__(self, system):
         self.url = system.url

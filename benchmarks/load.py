@@ -1,4 +1,4 @@
-"""The burst under strain: many workflows, failures, output and polling operators. And the idle system's latency."""
+"""Times the burst with many workflows, failures, output or polling operators, and an idle system's latency."""
 
 import threading
 import time
@@ -8,21 +8,21 @@ from statistics import median
 
 from tests.support.waiting import until
 
-from .bench import SET_UPS, Visitor, count, p95, report, run_orders
+from .harness import SET_UPS, SignedInClient, count, p95, report, run_orders
 from .speed import BURST_JOBS, ORDERS, ROUNDS, burst, define
 
 OPERATORS, POLL_EVERY, WORKFLOWS = 20, 1.5, 50
-TEN_KB = "printf '%099d\\n' " + " ".join(map(str, range(100)))  # a shell's own printf: no second process
+PRINT_TEN_KB = "printf '%099d\\n' " + " ".join(map(str, range(100)))  # printf starts no second process.
 
 
 @contextmanager
 def operators_polling(system):
-    visitor, done = Visitor(system), threading.Event()
+    client, done = SignedInClient(system), threading.Event()
 
     def poll(first_after):
         done.wait(first_after)
         while not done.is_set():
-            visitor.poll("/")
+            client.poll("/")
             done.wait(POLL_EVERY)
 
     threads = [threading.Thread(target=poll, args=(n * POLL_EVERY / OPERATORS,)) for n in range(OPERATORS)]
@@ -34,12 +34,12 @@ def operators_polling(system):
         thread.join()
 
 
-def failing(system):
+def burst_that_fails(system):
     define(system, "failing", 1, 'echo "Connection refused by erp:443 for order_$ORCHMON_ORDER.xml" >&2; exit 7')
     return ORDERS * BURST_JOBS / run_orders(system, "failing", ORDERS * BURST_JOBS, "failed")
 
 
-def spread(system):
+def burst_over_many_workflows(system):
     for number in range(WORKFLOWS):
         define(system, f"spread/{number}", BURST_JOBS)
     batch = [{"workflow": f"spread/{number % WORKFLOWS}"} for number in range(ORDERS)]
@@ -49,34 +49,34 @@ def spread(system):
     return ORDERS * BURST_JOBS / (time.perf_counter() - began)
 
 
-def watched(system):
+def burst_with_polling(system):
     with operators_polling(system):
         return burst(system)
 
 
-def main(bench):
-    strains = {
+def main(harness):
+    loads = {
         "plain": burst,
-        "the orders are of 50 workflows": spread,
-        "every job prints 10 KB": lambda system: burst(system, TEN_KB, "printing"),
-        "20 operators poll the monitor": watched,
-        "every job fails": failing,
+        "the orders are of 50 workflows": burst_over_many_workflows,
+        "every job prints 10 KB": lambda system: burst(system, PRINT_TEN_KB, "printing"),
+        "20 operators poll the monitor": burst_with_polling,
+        "every job fails": burst_that_fails,
     }
     for set_up in SET_UPS:
-        rates = {name: [] for name in strains}
+        rates = {name: [] for name in loads}
         for _ in range(ROUNDS):
-            with bench.system(set_up) as system:
-                for name, strain in strains.items():
-                    rates[name].append(strain(system))
+            with harness.system(set_up) as system:
+                for name, load in loads.items():
+                    rates[name].append(load(system))
         for name, values in rates.items():
             share = f"{median(values) / median(rates['plain']):.0%} of plain"
             report(f"burst, {set_up}: {name}", median(values), "jobs/s", share)
 
 
-def latency(bench):
-    """From before the request to the job's own reading of the clock."""
+def latency(harness):
+    """Measures from before the request to the job's own reading of the clock."""
     for set_up in SET_UPS:
-        with bench.system(set_up) as system:
+        with harness.system(set_up) as system:
             record, delays = Path(system.home / "started"), []
             record.touch()
             define(system, "prompt", 1, f"date +%s.%N >> {record}")

@@ -1,4 +1,4 @@
-"""Work that is not the hot path, small and large, through the pages, the API and the command line."""
+"""Times work other than running jobs, small and large, through the pages, the API and the command line."""
 
 import html
 import json
@@ -11,7 +11,7 @@ from functools import partial
 
 from tests.support.waiting import until
 
-from .bench import SET_UPS, Visitor, count, report, run_orders, submit, timed
+from .harness import SET_UPS, SignedInClient, count, report, run_orders, submit, timed
 from .speed import define
 
 LATER = "2100-01-01T00:00:00Z"
@@ -22,7 +22,7 @@ def workflows(prefix, size, **keys):
     return "\n---\n".join(map(json.dumps, documents))
 
 
-def applying(system, say):
+def apply_definitions(system, say):
     for size in (1, 1000):
         say(f"apply {size:,} workflows, API", timed(partial(system.apply, workflows(f"api{size}", size))))
         path = system.home / "many.yaml"
@@ -31,8 +31,8 @@ def applying(system, say):
     say("apply 1,000 unchanged workflows, command", timed(partial(system.command, "apply", path)))
 
 
-def editing(system, say):
-    post = partial(Visitor(system).post, "/definitions/edit/")
+def edit_definitions(system, say):
+    post = partial(SignedInClient(system).post, "/definitions/edit/")
     for size in (1, 1000):
         source = workflows(f"page{size}", size)
         say(f"check {size:,} workflows, editor", timed(partial(post, source=source, check="on")))
@@ -40,7 +40,7 @@ def editing(system, say):
         assert len(system.items(f"/workflows?workflow=page{size}/*")) == size
 
 
-def scheduling(system, say):
+def fire_schedules(system, say):
     due = (datetime.now(UTC) + timedelta(seconds=20)).replace(microsecond=0)
     before = system.api("/orders/counts")["finished"]
     schedule = {"cron": f"{due.second} {due.minute} {due.hour} * * *", "timezone": "UTC"}
@@ -50,7 +50,7 @@ def scheduling(system, say):
     say("1,000 schedules due in one second, until all have run", time.time() - due.timestamp())
 
 
-def in_bulk(system, say):
+def bulk_actions(system, say):
     define(system, "bulk", 1, workstation="nowhere")
     for size in (10, 10_000):
         ids = []
@@ -63,25 +63,25 @@ def in_bulk(system, say):
     assert count(system, "bulk", "cancelled") == 20_020
 
 
-def in_pages(system, say):
-    visitor = Visitor(system)
+def bulk_actions_in_pages(system, say):
+    client = SignedInClient(system)
 
     def confirm(what, path):
         """Times the opening of a dialog, and its button."""
         shown = []
-        say(f"{what}, page: the dialog", timed(lambda: shown.append(visitor.get(path))))
+        say(f"{what}, page: the dialog", timed(lambda: shown.append(client.get(path))))
         hidden = re.findall(r'<input type="hidden" name="(\w+)" value="(.*?)"', shown[0])
         fields = {name: html.unescape(value) for name, value in hidden}
-        say(f"{what}, page: its button", timed(partial(visitor.post, path, **fields)))
+        say(f"{what}, page: its button", timed(partial(client.post, path, **fields)))
 
     for size in (10, 10_000):
         name, steps = f"stuck{size}", [{"fail": "out of paper"}, "a"]
         system.apply({"workflow": name, "variables": {"file": ""}, "jobs": {"a": "true"}, "steps": steps})
         submit(system, name, size, variables={"file": "april.csv"})
         for text in ("april", "paper", "no-such-text"):
-            say(f"search {size:,} for {text}, page", timed(partial(visitor.get, f"/?workflow={name}&q={text}")))
+            say(f"search {size:,} for {text}, page", timed(partial(client.get, f"/?workflow={name}&q={text}")))
         (cause,) = system.items(f"/errors/groups?workflow={name}")
-        confirm(f"restart {size:,}", f"/errors/restart/?signature={cause['signature']}")  # and each fails again
+        confirm(f"restart {size:,}", f"/errors/restart/?signature={cause['signature']}")  # Each fails again.
         assert system.items(f"/errors/groups?workflow={name}")[0]["first_at"] > cause["last_at"]
         for action, state, text in (("suspend", "suspended", ""), ("cancel", "cancelled", "april")):
             which = f"{size:,} found by a search" if text else f"{size:,}"
@@ -89,7 +89,7 @@ def in_pages(system, say):
             assert count(system, name, state) == size
 
 
-def purging(system, say):
+def purge_history(system, say):
     define(system, "old", 3, "echo done")
     run_orders(system, "old", 3000)
     orders = sum(system.api("/orders/counts").values())
@@ -97,7 +97,7 @@ def purging(system, say):
     say(f"purge {orders:,} orders, command", timed(partial(system.command, "purge", "--days", "0.00001", "--yes")))
 
 
-def starting(system, say):
+def start_commands(system, say):
     def quickest(work):
         return min(timed(work) for _ in range(5))
 
@@ -109,8 +109,16 @@ def starting(system, say):
         say(f"in a job: orchmon {name}", run_orders(system, name, 1) / 100)
 
 
-def main(bench):
+def main(harness):
     for set_up in SET_UPS:
-        with bench.system(set_up) as system:
-            for chore in (applying, editing, scheduling, in_bulk, in_pages, purging, starting):
-                chore(system, lambda what, seconds: report(f"{set_up}: {what}", seconds * 1000, "ms"))  # noqa: B023
+        with harness.system(set_up) as system:
+            for measure in (
+                apply_definitions,
+                edit_definitions,
+                fire_schedules,
+                bulk_actions,
+                bulk_actions_in_pages,
+                purge_history,
+                start_commands,
+            ):
+                measure(system, lambda what, seconds: report(f"{set_up}: {what}", seconds * 1000, "ms"))  # noqa: B023
