@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from orchestration.hidden_text import revealed
 from orchestration.language import Workflow
 
 from .effects import LeaveLine
@@ -45,7 +46,7 @@ def changes_line(order: Order, graph: StepGraph, variables: Mapping[str, str] | 
 def line_of(workflow: Workflow, variables: Mapping[str, str]) -> str | None:
     """Returns the value that tells this order's serial line from the workflow's others, or None without `serial`."""
     if isinstance(workflow.serial, str):
-        return variables.get(workflow.serial, "")
+        return revealed(variables.get(workflow.serial, ""))
     return "" if workflow.serial else None
 
 

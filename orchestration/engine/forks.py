@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from orchestration.hidden_text import masked, revealed
 from orchestration.language import ForEach, Fork
 
 from . import restarts
@@ -37,7 +38,7 @@ def same_list(order: Order, old: Node, new: Node, variables: Mapping[str, str] |
     """Whether a for_each that has begun has the same children with a resume's new version and variables."""
     if variables is None or not (isinstance(old.step, ForEach) and isinstance(new.step, ForEach)):
         return True
-    return _lines(order.variables, old.step) == _lines(variables, new.step)
+    return [*map(revealed, _lines(order.variables, old.step))] == [*map(revealed, _lines(variables, new.step))]
 
 
 def pause(transition: Transition) -> None:
@@ -114,7 +115,7 @@ def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str
         variable_changes = {step.variable: None, step.name: branch}
     if transition.state.places and not state.places:
         state.places, state.has_place = UNLIMITED, True
-    return Spawn(branch, state, variable_changes)
+    return Spawn(masked(branch), state, variable_changes)
 
 
 def _join(transition: Transition, node: Node, children: ChildCounts) -> None:

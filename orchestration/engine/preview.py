@@ -3,6 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+from orchestration.hidden_text import masked
 from orchestration.language import Stream
 
 from .apply import apply
@@ -45,7 +46,8 @@ def preview(order: Order, action: Event) -> Preview:
 def _answer(effect: Effect, seen: Preview) -> Event | None:
     if isinstance(effect, StartRun):
         if not seen.steps and effect.context.restart:
-            seen.restart, seen.checkpoint = True, effect.context.restart.checkpoint
+            checkpoint = effect.context.restart.checkpoint
+            seen.restart, seen.checkpoint = True, checkpoint and masked(checkpoint)
         if not effect.recovery:
             seen.steps.append(effect.step)
         return RunEnded(effect.step, 0, RunState.SUCC, code=0)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import assert_never
 
+from orchestration.hidden_text import all_revealed, hidden_parts
 from orchestration.language import (
     ExpressionError,
     Fail,
@@ -17,6 +18,7 @@ from orchestration.language import (
     Try,
     evaluate,
 )
+from orchestration.language.expressions import names_in
 
 from . import forks, jobs, streams
 from .effects import Raise, RunContext
@@ -94,10 +96,14 @@ def _enter(transition: Transition, node: Node) -> None:
 
 def _choose(transition: Transition, node: Node, step: If) -> None:
     context = RunContext(transition.order.date, transition.tries_at(node), transition.state.return_code)
+    variables = transition.order.variables
     try:
-        holds = evaluate(step.condition, values_for(context, transition.order.variables))
+        holds = evaluate(step.condition, values_for(context, all_revealed(variables)))
     except ExpressionError as error:
-        transition.fail_with(f"'{step.condition}' cannot be worked out: {error}")
+        # The error would quote the value.
+        secret = [name for name in names_in(step.condition) if hidden_parts(variables.get(name, ""))]
+        why = f"a value does not fit, and is not shown since {secret[0]} holds a secret" if secret else error
+        transition.fail_with(f"'{step.condition}' cannot be worked out: {why}")
     else:
         transition.go_into(node, "then" if holds else "else")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from orchestration.hidden_text import MASK, hidden_parts, masked
 from orchestration.language import ForEach, Workflow
 from orchestration.refusals import Invalid, TooLarge, hint
 
@@ -44,11 +45,22 @@ def after_resume(
     if not given and graph is order.graph:
         return None
     check_variables(graph.workflow.name, given, settable(graph, target))
-    variables = {**order.variables, **given}
+    variables = dict(order.variables)
+    for name, value in given.items():
+        variables[name] = _without_the_mask(name, value, variables.get(name, ""))
     if order.state.home:  # a child lacks the lists that it came from, and must not get their defaults
         added = graph.workflow.variables.keys() - order.graph.workflow.variables.keys()
         return {name: graph.workflow.variables[name].default for name in added} | variables
     return with_defaults(graph.workflow, variables)
+
+
+def _without_the_mask(name: str, given: str, current: str) -> str:
+    """People and programs see a masked value, and may send it back. The stars must not replace the secret."""
+    if MASK not in given or not hidden_parts(current):
+        return given
+    if given == masked(current):
+        return current
+    raise Invalid(f"The variable {name} holds a secret, shown as {MASK}. Leave it as it is, or give its whole value.")
 
 
 def settable(graph: StepGraph, node: Node | None) -> set[str]:

@@ -11,6 +11,7 @@ from orchestration.db.transactions import transactional
 from orchestration.engine import State, history
 from orchestration.engine.events import Created
 from orchestration.engine.variables import check_text, check_variables, with_defaults
+from orchestration.hidden_text import hide_all, revealed
 from orchestration.models import Order, Workflow
 from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import workflow_named, workflows_named
@@ -52,18 +53,21 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
     keys: dict[str, set[str]] = {}
     for each in submissions:
         if each.key:
-            check_text("The key", each.key, LONGEST_KEY)
-            keys.setdefault(each.workflow, set()).add(each.key)
+            key = revealed(each.key)
+            check_text("The key", key, LONGEST_KEY)
+            # A key is stored hidden if the job that gave it had a secret in it.
+            keys.setdefault(each.workflow, set()).update((key, hide_all(key)))
     unit.lock_workflows({each.id for name, each in workflows.items() if name in keys or each.graph.gated})
     seen: dict[tuple[str, str | None], StoredOrder | int] = {}
     for name, given in keys.items():
-        seen |= {(name, key): number for key, number in ids_by_key(workflows[name].id, given).items()}
+        seen |= {(name, revealed(key)): number for key, number in ids_by_key(workflows[name].id, given).items()}
 
     shared = _share_large_defaults(unit, workflows.values()) if len(submissions) > len(workflows) else {}
     orders, today = [], timezone.localdate(time.now())
     for number, each in enumerate(submissions, 1):
+        name_and_key = each.workflow, each.key and revealed(each.key)
         try:
-            order = seen.get((each.workflow, each.key)) or _new_order(
+            order = seen.get(name_and_key) or _new_order(
                 unit, workflows[each.workflow], each, principal, today, shared.get(each.workflow)
             )
         except Refusal as refusal:
@@ -71,7 +75,7 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
                 type(refusal)(f"Order {number} of the batch: {refusal}") if len(submissions) > 1 else refusal
             ) from None
         if each.key:
-            seen[each.workflow, each.key] = order
+            seen[name_and_key] = order
         orders.append(order)
     return orders
 

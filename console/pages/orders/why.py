@@ -11,6 +11,7 @@ from orchestration.engine.history import Cancelled, Suspended
 from orchestration.engine.state import UNLIMITED, ChildCounts, Failure
 from orchestration.engine.states import FAILED_RUN, OrderState, Phase
 from orchestration.engine.waits import HALTING, WaitKind
+from orchestration.hidden_text import masked
 from orchestration.language import Retry
 from orchestration.models import Order, Wait
 from orchestration.queries.order_context import OrderContext, RunSummary
@@ -80,7 +81,11 @@ def _failed(order: Order, failure: Failure) -> Why:
         return Why(failure.text)
     if failure.phase is Phase.MACHINE:
         checkpoint = step_state and step_state.restart_data and step_state.restart_data.checkpoint
-        return Why(f"{failure.text.rstrip('.')}; checkpoint kept:", checkpoint) if checkpoint else Why(failure.text)
+        return (
+            Why(f"{failure.text.rstrip('.')}; checkpoint kept:", masked(checkpoint))
+            if checkpoint
+            else Why(failure.text)
+        )
     if failure.phase is Phase.LAUNCH:
         return Why("Could not start:", failure.text)
     words = failure.what[:1].upper() + failure.what[1:]
