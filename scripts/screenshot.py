@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.pages.visitors import Visitor
+from tests.pages.visitors import BrowserUser
 from tests.support.chromium import chromium
 from tests.support.system import System
 from tests.support.waiting import until
@@ -21,7 +21,7 @@ def main() -> None:
         tempfile.TemporaryDirectory() as home,
         System(home, "--demo") as demo,
         chromium(program) as browser,
-        Visitor(browser, demo, "admin", **WINDOW) as admin,
+        BrowserUser(browser, demo, "admin", **WINDOW) as admin,
     ):
         until(lambda: demo.api("/orders/counts")["failed"] >= FAILURES, "the demo's outage", seconds=180, every=0.5)
         admin.open("/").screenshot(path=IMAGES / "monitor.png")

@@ -26,7 +26,7 @@ def _posted(request: HttpRequest) -> Any:
 def account(request: HttpRequest, **shown: Any) -> HttpResponse:
     """`shown` holds a form that was refused, or the token that was just made."""
     context = {
-        "tokens": queries.list_tokens(principal_of(request), signed_in(request)).reverse(),
+        "tokens": queries.list_tokens(principal_of(request), signed_in(request))[::-1],
         "token_form": TokenForm(),
         "password_form": OwnPasswordForm(request),
     }

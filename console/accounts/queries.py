@@ -9,19 +9,23 @@ from orchestration.queries.paging import Page, PageRequest, in_order, page_of_id
 from orchestration.refusals import NotFound
 
 
-def list_users(who: Principal) -> QuerySet[User]:
+def _users(who: Principal) -> QuerySet[User]:
     who.require(Role.ADMIN)
     return User.objects.order_by("username")
 
 
+def list_users(who: Principal) -> list[User]:
+    return list(_users(who))
+
+
 def get_user(who: Principal, user_id: int) -> User:
-    if user := list_users(who).filter(id=user_id).first():
+    if user := _users(who).filter(id=user_id).first():
         return user
     raise NotFound(f"There is no user {user_id}.")
 
 
 def admins_who_can_sign_in(who: Principal) -> list[str]:
-    users = list_users(who).filter(is_active=True)
+    users = _users(who).filter(is_active=True)
     return [user.username for user in users if user.is_admin and user.has_usable_password()]
 
 
@@ -31,10 +35,10 @@ def visible_tokens(who: Principal) -> QuerySet[Token]:
     return tokens if who.has_role(Role.ADMIN) else tokens.filter(user__username=who.name)
 
 
-def list_tokens(who: Principal, owner: User | None) -> QuerySet[Token]:
+def list_tokens(who: Principal, owner: User | None) -> list[Token]:
     """Lists one user's tokens or everybody's, oldest first."""
     tokens = visible_tokens(who).order_by("id")
-    return tokens.filter(user=owner) if owner else tokens
+    return list(tokens.filter(user=owner) if owner else tokens)
 
 
 def get_token(who: Principal, token_id: int) -> Token:

@@ -10,7 +10,7 @@ def done(message: str) -> HttpResponse:
 
 
 def refused(message: str) -> HttpResponse:
-    """As `done`, but the message stays until it is dismissed."""
+    """Works like `done`, but the message stays until it is dismissed."""
     return trigger_client_event(HttpResponse(status=204), "done", {"message": message, "tone": "bad"})
 
 

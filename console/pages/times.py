@@ -10,7 +10,7 @@ from orchestration.db import time
 
 
 def zone_of(request: HttpRequest) -> ZoneInfo:
-    """The viewer's zone, which `live.js` leaves in a cookie. It is never activated: order dates use the server's."""
+    """Returns the viewer's zone, which `live.js` leaves in a cookie. Order dates stay in the server's zone."""
     try:
         return ZoneInfo(request.COOKIES.get("zone", ""))
     except (KeyError, ValueError, OSError):
@@ -18,7 +18,7 @@ def zone_of(request: HttpRequest) -> ZoneInfo:
 
 
 def clock(moment: datetime, zone: ZoneInfo, seconds: bool = False) -> str:
-    """With no more of the date than it takes."""
+    """Shows the day only if it is not today, and the year only if it is not this one."""
     local, today = moment.astimezone(zone), datetime.now(zone).date()
     day = (
         ""
@@ -29,7 +29,7 @@ def clock(moment: datetime, zone: ZoneInfo, seconds: bool = False) -> str:
 
 
 def rough(seconds: float) -> str:
-    """One unit: 40 s, 12 min, 2 h, 3 d."""
+    """Uses one unit, as in 40 s, 12 min, 2 h, 3 d."""
     for size, unit, up_to in ((1, "s", 120), (60, "min", 120), (3600, "h", 48)):
         if seconds < size * up_to:
             return f"{max(0, int(seconds / size))} {unit}"
@@ -46,7 +46,7 @@ def until(moment: datetime) -> str:
 
 
 def took(span: timedelta | float | None) -> str:
-    """Two units: 850ms, 51s, 4m 02s, 1h 05m."""
+    """Uses up to two units, as in 850ms, 51s, 4m 02s, 1h 05m."""
     if span is None:
         return ""
     seconds = max(0.0, span.total_seconds() if isinstance(span, timedelta) else span)

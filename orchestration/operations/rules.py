@@ -20,8 +20,8 @@ from orchestration.engine.events import Resume
 from orchestration.engine.states import OrderState, Outcome, Phase, RunState
 from orchestration.models import ErrorEntry, Order, Rule, RuleRestart, Run
 from orchestration.principal import Principal, Role
-from orchestration.queries.definitions import rule_named
-from orchestration.queries.errors import matching
+from orchestration.queries.definitions import get_rule
+from orchestration.queries.rules import matching
 from orchestration.store import CHUNK, UnitOfWork, refs_of
 from orchestration.store.error_list import listed_among
 
@@ -51,7 +51,7 @@ def unpause(name: str, principal: Principal) -> None:
 @transactional
 def _set_paused(name: str, principal: Principal, paused: bool) -> None:
     principal.require(Role.OPERATOR)
-    rule = Rule.objects.filter(id=rule_named(name).id, paused=not paused)
+    rule = Rule.objects.filter(id=get_rule(principal, name).id, paused=not paused)
     if rule.update(paused=paused, stage=Stage.WATCHING, failed_trials=0, due_at=time.now()):
         audit.record(principal, name, "Paused" if paused else "Unpaused")
 

@@ -14,8 +14,8 @@ from orchestration.engine.variables import check_text, check_variables, with_def
 from orchestration.hidden_text import hide_all, revealed
 from orchestration.models import Order, Workflow
 from orchestration.principal import Principal, Role
-from orchestration.queries.definitions import workflow_named, workflows_named
-from orchestration.queries.orders import order_numbered
+from orchestration.queries.definitions import get_workflow, get_workflows
+from orchestration.queries.orders import get_order
 from orchestration.refusals import Invalid, Refusal, TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
 from orchestration.store.orders import ids_by_key
@@ -49,7 +49,7 @@ def submit(submissions: Sequence[Submission], principal: Principal) -> list[int]
 def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: Principal) -> list[StoredOrder | int]:
     """New orders get their ids when the change settles. A repeated key gives the id of its order."""
     principal.require(Role.OPERATOR)
-    workflows = workflows_named(dict.fromkeys(each.workflow for each in submissions))
+    workflows = get_workflows(principal, dict.fromkeys(each.workflow for each in submissions))
     keys: dict[str, set[str]] = {}
     for each in submissions:
         if each.key:
@@ -124,8 +124,8 @@ def _seconds(moment: datetime) -> float:
 @transactional
 def resubmit(order_id: int, principal: Principal, reason: str = "", at: str = "") -> int:
     """Makes a new order with the variables and date of a final one. The registry says which orders allow it."""
-    old: Order = order_numbered(order_id)
-    declared = workflow_named(old.workflow.name).graph.workflow.variables
+    old: Order = get_order(principal, order_id)
+    declared = get_workflow(principal, old.workflow.name).graph.workflow.variables
     variables = {name: value for name, value in old.variables.values.items() if name in declared}
     unit = UnitOfWork()
     unit.lock_workflows({old.workflow_id} if old.workflow.graph.gated else set())

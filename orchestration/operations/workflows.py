@@ -4,7 +4,7 @@ from orchestration.db.transactions import transactional
 from orchestration.engine.history import with_reason
 from orchestration.models import Workflow
 from orchestration.principal import Principal, Role
-from orchestration.queries.definitions import workflow_named
+from orchestration.queries.definitions import get_workflow
 
 from . import audit, next_starts
 from .submit import checked_reason
@@ -27,7 +27,7 @@ def _switch(name: str, principal: Principal, reason: str, enabled: bool) -> None
     @transactional
     def switch() -> None:
         because = "" if enabled else f"by {principal.name}" + (f": {reason}" if reason else "")
-        workflow_id = workflow_named(name, retired_too=True).id
+        workflow_id = get_workflow(principal, name, retired_too=True).id
         if Workflow.objects.filter(id=workflow_id, enabled=not enabled).update(
             enabled=enabled, disabled_because=because
         ):

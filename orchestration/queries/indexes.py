@@ -7,10 +7,6 @@ from django.db.models import F, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import In
 
-from .paging import SCAN_DEPTH
-
-DEPTH = SCAN_DEPTH
-
 
 def newest_with(rows: QuerySet[Any], column: str, values: Collection[object]) -> QuerySet[Any]:
     """Keeps the rows that have one of `values` in `column`, newest first, along the index on that column and the id."""

@@ -13,6 +13,7 @@ from django.db.models.lookups import IsNull
 from orchestration.engine.states import OrderState
 from orchestration.hidden_text import without_reserved
 from orchestration.models import ErrorEntry, Variables
+from orchestration.models.orders import SharedVariables
 
 from .filters import any_case, containing, containing_glob, id_in, is_glob
 
@@ -26,11 +27,16 @@ _VALUE_ENDS = r"(?!\w|[-.,:/]\w)"
 def order_matches(text: str) -> Q:
     """Matches an order by its id, its key, its variables or its entries on the error list."""
     text = without_reserved(text)
-    in_variables = text_contains("text", text, stored_as_json=True)
+    in_text = text_contains("text", text, stored_as_json=True)
+    inherited = Q()
     if assignment := _ASSIGNMENT.fullmatch(text):
         # Variables are stored as one compact JSON object, in which `name=value` reads `"name":"value"`.
-        pair = f'"{assignment["name"]}":"{_as_json(assignment["value"])}"'
-        in_variables |= containing_glob("text", pair, _WITHIN_JSON_STRING)
+        name = f'"{assignment["name"]}":'
+        in_text |= containing_glob("text", f'{name}"{_as_json(assignment["value"])}"', _WITHIN_JSON_STRING)
+        # An order's own value replaces the one that it shares.
+        inherited = ~containing("text", name)
+    # The children of a large fan-out share most of their variables, and each shared set is searched only once.
+    in_variables = in_text | Q(inherited, shared__isnull=False) & Q(shared__in=SharedVariables.objects.filter(in_text))
     in_errors = Q(state=OrderState.FAILED.value) & _has_row(ErrorEntry, text_contains("text", text))
     return _has_row(Variables, in_variables) | in_errors | text_contains("key", text) | Q(id=id_in(text) or 0)
 

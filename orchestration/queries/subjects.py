@@ -7,7 +7,7 @@ from typing import Any
 
 from django.db.models import prefetch_related_objects
 
-from orchestration.db.sql import LARGEST_ID
+from orchestration.db import LARGEST_ID
 from orchestration.engine.states import OrderState
 from orchestration.engine.variables import check_text
 from orchestration.models import Order, Workstation

@@ -15,8 +15,8 @@ from orchestration.engine.waits import WaitKind
 from orchestration.operations import definitions, orders, runs, submit, waits, workflows
 from orchestration.operations.claims import Claimer
 from orchestration.operations.results import RunResult, take_back
-from orchestration.principal import Principal
-from orchestration.queries.orders import counts
+from orchestration.principal import SYSTEM, Principal
+from orchestration.queries.counts import orders_in_each_state
 from orchestration.store.orders import copy_of
 from orchestration.store.runs import orders_of_runs
 
@@ -158,7 +158,9 @@ class StoredWorld:
         states = dict(self._mine(models.Order).values_list("id", "state"))
         assert states == {order.id: order.state.shown for order in self.orders.values()}
         real = Counter(states.values())
-        assert {state: count for state, count in counts([self.workflow.id]).items() if count} == real
+        assert {
+            state: count for state, count in orders_in_each_state(SYSTEM, [self.workflow.id]).items() if count
+        } == real
         listed = dict(self._mine(models.ErrorEntry).values_list("signature").annotate(Count("id")))
         for rows in (self._mine(models.CauseCount).filter(minute=0), self._mine(models.CauseCount).exclude(minute=0)):
             counted = rows.values_list("signature").annotate(Sum("count"))

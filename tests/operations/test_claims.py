@@ -6,8 +6,8 @@ from django.db import connection
 from notifications.models import Notification
 from orchestration.models import Order, QueuedRun, Run
 from orchestration.operations import logs, orders, workstations
-from orchestration.principal import Principal
-from orchestration.queries.orders import counts
+from orchestration.principal import SYSTEM, Principal
+from orchestration.queries.counts import orders_in_each_state
 
 FLOW = "workflow: flow\njobs: {a: {run: 'true', recovery: rerun}, b: 'true'}\nsteps: [a, b]"
 
@@ -45,7 +45,11 @@ def test_workflows_take_turns_at_the_free_slots(orchestrator, running):
 def test_a_suspension_during_the_job_holds(orchestrator, running):
     orders.suspend([running.order.id], Principal("tester"))
     (other,) = orchestrator.claim(2, [orchestrator.result(running)])
-    assert (states(running), states(other), counts()["suspended"]) == ([("a", "succ")], [("a", "running")], 1)
+    assert (states(running), states(other), orders_in_each_state(SYSTEM)["suspended"]) == (
+        [("a", "succ")],
+        [("a", "running")],
+        1,
+    )
     assert not QueuedRun.objects.exists()
 
 

@@ -4,8 +4,8 @@ from orchestration import language
 from orchestration.language import Faults
 from orchestration.models import NextStart, Rule, Version
 from orchestration.operations import definitions
-from orchestration.principal import Principal
-from orchestration.queries.definitions import newest
+from orchestration.principal import SYSTEM, Principal
+from orchestration.queries.definitions import newest_version
 from orchestration.refusals import NotFound
 
 ONE = "workflow: one\njobs: {a: {run: 'true'%s}}\nsteps: [a]\n"
@@ -93,4 +93,7 @@ def test_many_documents_share_their_statements(orchestrator, django_assert_max_n
 def test_the_sequence_of_entries_is_kept_and_another_one_is_a_new_version(orchestrator, rest, entries):
     for version, written in enumerate([entries, entries[::-1]], 1):
         (applied,) = orchestrator.apply("workflow: one\n" + rest % ", ".join(written))
-        assert (applied.version, repr(newest("one").definition)) == (version, repr(applied.document.definition))
+        assert (applied.version, repr(newest_version(SYSTEM, "one").definition)) == (
+            version,
+            repr(applied.document.definition),
+        )

@@ -4,8 +4,8 @@ from django.db import connection
 from notifications.models import Notification
 from orchestration.models import LogChunk, Order, Run
 from orchestration.operations import orders, purge
-from orchestration.principal import Principal
-from orchestration.queries.orders import counts
+from orchestration.principal import SYSTEM, Principal
+from orchestration.queries.counts import orders_in_each_state
 
 DAY = 86400
 FORK = "workflow: fork\njobs: {a: 'true', b: 'true'}\nsteps: [{fork: {x: [{fork: {y: a}}], z: b}}]"
@@ -23,7 +23,7 @@ def test_old_final_orders_go_with_all_that_is_theirs(orchestrator, clock, monkey
     connection.check_constraints()
     left = {model.__name__ for model in apps.get_app_config("orchestration").get_models() if model.objects.exists()}
     assert left == {"AuditLine", "CauseCount", "OrderCount", "Version", "Workflow", "Workstation"}
-    assert (set(counts().values()), Notification.objects.count()) == ({0}, 0)
+    assert (set(orders_in_each_state(SYSTEM).values()), Notification.objects.count()) == ({0}, 0)
 
 
 def test_an_open_order_and_its_finished_children_stay(orchestrator, clock):
@@ -33,7 +33,7 @@ def test_an_open_order_and_its_finished_children_stay(orchestrator, clock):
         results=[orchestrator.result(run, "no" if run.job == "a" else "") for run in orchestrator.claim()]
     )
     clock.advance(100 * DAY)
-    assert (purge.purge(1), counts()["finished"], Order.objects.count()) == (0, 1, 4)
+    assert (purge.purge(1), orders_in_each_state(SYSTEM)["finished"], Order.objects.count()) == (0, 1, 4)
 
 
 def test_age_counts_from_an_orders_end(orchestrator, clock):

@@ -4,8 +4,8 @@ import pytest
 
 from orchestration.models import NextStart, Order
 from orchestration.operations import definitions, schedules, workflows
-from orchestration.principal import Principal
-from orchestration.queries.orders import history
+from orchestration.principal import SYSTEM, Principal
+from orchestration.queries.orders import order_history
 
 
 def define(orchestrator, schedule):
@@ -26,7 +26,7 @@ def test_one_order_for_each_time(orchestrator, clock):
     clock.advance(3600)
     assert tick() == tick() == ["2027-03-01 13:00 UTC"]
     order = Order.objects.get()
-    assert (order.variables.values, history(order)[0].actor) == ({"who": "cron"}, "schedule")
+    assert (order.variables.values, order_history(SYSTEM, order)[0].actor) == ({"who": "cron"}, "schedule")
 
 
 def test_a_worker_that_saw_the_same_time_fires_nothing(orchestrator, clock):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.operations.conftest import clock, orchestrator  # noqa: F401
 from tests.pages.page_client import PageClient
-from tests.pages.visitors import Visitor
+from tests.pages.visitors import BrowserUser
 
 
 @pytest.fixture
@@ -18,7 +18,9 @@ def page_client(orchestrator):  # noqa: F811
 def visit(browser):
     """A test fails if a page logs an error, or asks any other server for anything."""
     with ExitStack() as visitors:
-        yield lambda system, name="admin", **options: visitors.enter_context(Visitor(browser, system, name, **options))
+        yield lambda system, name="admin", **options: visitors.enter_context(
+            BrowserUser(browser, system, name, **options)
+        )
 
 
 @pytest.fixture

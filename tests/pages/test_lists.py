@@ -156,7 +156,7 @@ def test_the_number_of_queries_does_not_grow(page_client, orchestrator, monkeypa
         pages = ["/", "/?q=broken", "/runs/", f"/runs/?workflow={NAMES[0]}", "/errors/", f"/errors/{entry.signature}/"]
         counts = []
         for url in [*pages, f"/orders/{entry.order_id}/", f"/runs/{entry.run_id}/", "/workflows/", "/workstations/"]:
-            page_client.html(url)  # the first visit also reads the definitions
+            page_client.html(url)  # The first visit also reads the definitions.
             plain.clear()
             with CaptureQueriesContext(connection) as captured:
                 page_client.html(url)

@@ -18,19 +18,20 @@ def press(place, name):
     button.click()
 
 
-class Visitor:
+class BrowserUser:
     """`name` is admin, or a role, for which a user is made."""
 
     def __init__(self, browser, system, name, **options):
         self.system, self.name, self.complaints = system, name, []
-        self.sessions = vars(system).setdefault("sessions", {})  # signing in takes a while, so it is done once
+        # Signing in takes a while, so it is done once for each installation.
+        self.sessions = vars(system).setdefault("sessions", {})
         options = {"viewport": {"width": 1440, "height": 900}, "storage_state": self.sessions.get(name)} | options
         self.context = browser.new_context(base_url=system.url, **options)
         self.context.set_default_timeout(PATIENCE * 1000)
         self.page = self.context.new_page()
         self.page.on("console", lambda line: line.type == "error" and self.complaints.append(line.text))
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
-        self.page.on("request", self._note_strangers)
+        self.page.on("request", self._note_foreign_request)
         self.dialog, self.toast = self.page.locator("#dialog"), self.page.locator(".toast")
 
     def __enter__(self):
@@ -48,7 +49,7 @@ class Visitor:
         self.context.close()
         assert complaints == []
 
-    def _note_strangers(self, request):
+    def _note_foreign_request(self, request):
         if not request.url.startswith((self.system.url, "data:")):
             self.complaints.append(f"asked for {request.url}")
 

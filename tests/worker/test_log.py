@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orchestration.operations.logs import Report, save_reports
-from orchestration.queries import logs
-from orchestration.queries.logs import Stream
+from orchestration.principal import SYSTEM
+from orchestration.queries.logs import RunLog, Stream
 from orchestration.worker.jobs import log as log_module
 from orchestration.worker.jobs import spool
 from orchestration.worker.jobs.log import Log
@@ -48,11 +48,11 @@ class Stored:
 
     @property
     def text(self):
-        return "".join(logs.text(self.run))
+        return "".join(RunLog(SYSTEM, self.run).text())
 
     @property
     def lines(self):
-        return [(line.number, line.text, line.stream) for line in logs.lines_from(self.run)]
+        return [(line.number, line.text, line.stream) for line in RunLog(SYSTEM, self.run).lines_from()]
 
 
 @st.composite
@@ -97,7 +97,7 @@ def test_the_text_does_not_depend_on_how_it_was_cut(small, data, words):
     assert stored.close() == expected
     lines = expected.removesuffix("\n").split("\n") if expected else []
     assert stored.lines == [(number, line, OUT) for number, line in enumerate(lines, 1)]
-    assert [line.text for line in logs.lines_before(stored.run, 3)] == lines[-3:]
+    assert [line.text for line in RunLog(SYSTEM, stored.run).lines_before(3)] == lines[-3:]
 
 
 @quick

@@ -11,7 +11,8 @@ from orchestration.engine.graph import Node
 from orchestration.language import Dependency
 
 T = TypeVar("T")
-Slot = Node | tuple[Node, int]  # a job, or the room that its edges need in a column that they cross
+# A slot holds a job, or the room that its edges need in a column that they cross.
+Slot = Node | tuple[Node, int]
 WIDTH, HEIGHT, ACROSS, DOWN = 210, 56, 256, 66
 
 

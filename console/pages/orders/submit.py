@@ -44,7 +44,7 @@ def submit(request: HttpRequest) -> HttpResponse:
         return render(request, "orders/submit.html", {"names": names})
     workflow = get_workflow(principal_of(request), name)
     form = SubmitForm(request, workflow)
-    with timezone.override(zone_of(request)):  # only to read the start time
+    with timezone.override(zone_of(request)):  # The start time is typed in the viewer's zone.
         valid = form.is_valid()
     if valid:
         given = form.cleaned_data

@@ -11,14 +11,15 @@ from orchestration.models import Run
 
 from ..looks import LOOKS, run_look
 
-THINNEST = 0.8  # percent
+# A bar is at least this many percent of the axis wide.
+THINNEST = 0.8
 
 
 @dataclass
 class Bar:
     run: Run
     look: str
-    attempt: int  # 0 where the step ran once, or earlier runs are not shown
+    attempt: int  # This is 0 if the step ran once, or if earlier runs are not shown.
     left: float
     width: float
 

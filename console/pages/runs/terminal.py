@@ -18,20 +18,20 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 
 @dataclass(slots=True)
-class Shown:
+class RenderedLine:
     number: str
     stream: str
     html: SafeString
 
 
-def shown(lines: Iterable[Line], marked: str = "") -> list[Shown]:
-    return [Shown(str(line.number), line.stream.name.lower(), _html(line.text, marked)) for line in lines]
+def shown(lines: Iterable[Line], marked: str = "") -> list[RenderedLine]:
+    return [RenderedLine(str(line.number), line.stream.name.lower(), _html(line.text, marked)) for line in lines]
 
 
 def _html(text: str, marked: str) -> SafeString:
     if not _CONTROL.search(text):
         return SafeString(_mark(text, marked))
-    from rich.text import Text  # few logs need it, and it is large
+    from rich.text import Text  # Few logs need it, and it is slow to import.
 
     # A carriage return begins the line anew, as a progress bar does.
     decoded = Text.from_ansi(text.rstrip("\r").rpartition("\r")[2])

@@ -4,7 +4,8 @@ from difflib import unified_diff
 from itertools import islice
 
 MOST_LINES = 2000
-LONGEST_COMPARED = 2000  # lines; past that, finding the shortest difference takes too long
+# Above this many lines, finding the shortest difference takes too long.
+LONGEST_COMPARED = 2000
 KINDS = {"+": "good", "-": "bad", "@": "busy"}
 
 
