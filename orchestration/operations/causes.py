@@ -8,7 +8,9 @@ from django.db import IntegrityError, transaction
 from orchestration.causes import TAIL_LINES, Line, best_unusual, visible
 from orchestration.engine.states import RunState
 from orchestration.models import CauseChoice, Run
-from orchestration.queries.logs import Stream, lines_before
+from orchestration.principal import SYSTEM
+from orchestration.queries.indexes import newest_with
+from orchestration.queries.logs import RunLog, Stream
 
 MOST_CHOICES = 200  # This many are kept for each job.
 SUCCESSES = 3  # A failure is compared with this many successful runs.
@@ -48,7 +50,7 @@ def recent_successes(workflow_id: int, job: str) -> tuple[int, ...]:
     wanted = (workflow_id, job, RunState.SUCC.value, False, "")
     found: set[int] = set()
     for depth, (column, value) in product(SEARCH_DEPTHS, [("workflow_id", workflow_id), ("job", job)]):
-        recent = Run.objects.filter(**{column: value}).order_by("-id")[:depth]
+        recent = newest_with(Run.objects.all(), column, [value])[:depth]
         rows = recent.values_list("id", "workflow_id", "job", "state", "warning", "confirmed_by")
         found.update(row[0] for row in rows if row[1:] == wanted)
         if len(found) >= SUCCESSES or len(rows) < depth:
@@ -57,5 +59,5 @@ def recent_successes(workflow_id: int, job: str) -> tuple[int, ...]:
 
 
 def end_of_log(run: int) -> list[Line]:
-    lines = lines_before(run, 2 * TAIL_LINES)
+    lines = RunLog(SYSTEM, run).lines_before(2 * TAIL_LINES)
     return [Line(visible(line.text), line.stream is Stream.ERR) for line in lines if line.stream is not Stream.NOTE]

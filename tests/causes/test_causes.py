@@ -36,7 +36,7 @@ def signature(text):
         ([*TRACE, "db.Duplicate: a", "in row 7", *FROM, *TRACE, "RuntimeError: b"], "db.Duplicate: a"),
     ],
 )
-def test_cause(lines, cause):
+def test_the_cause_on_stderr(lines, cause):
     assert cause_of(lines) == cause
 
 
@@ -50,7 +50,7 @@ def test_cause(lines, cause):
         ("psycopg2.errors.DiskFull: I/O on utf-8 data", "psycopg2.errors.DiskFull: I/O on utf-8 data"),
     ],
 )
-def test_pattern(text, pattern):
+def test_a_pattern_masks_what_varies(text, pattern):
     assert pattern_of(text) == pattern
 
 

@@ -100,7 +100,7 @@ def test_failed_trials_take_turns_and_double_the_wait_up_to_a_quarter_of_an_hour
 
 def test_nothing_is_restarted_until_the_probe_passes(orchestrator, clock, failed):
     add_rule(orchestrator, "probe: 'true'\nworkstation: gateway")
-    assert tick(True) == 0  # this worker is not the gateway
+    assert tick(True) == 0  # This worker is not the gateway.
     assert (tick(False, ["gateway"]), orchestrator.work(), Rule.objects.get().probe_output) == (1, [], "its output")
     clock.advance(10)
     assert (tick(True, ["gateway"]), orchestrator.work()) == (1, failed[:1])
