@@ -8,6 +8,7 @@ import pytest
 from django.apps import apps
 from django.db import connection
 
+from orchestration.causes import signature_of
 from orchestration.engine.states import RunState
 from orchestration.models import ErrorEntry, Rule
 from orchestration.operations.results import RunResult
@@ -21,21 +22,25 @@ from tests.causes.reading import TOOL_OUTPUT
 SUMMARY = "command terminated with exit code 1"
 
 
+def report(run, output, state=RunState.ABEND):
+    """Returns the result that a worker would report for a run with this output."""
+    log, result = Log(mask_for((), ())), RunResult(run.run, run.order, state, "exit 1", 1)
+    for stream, text in output:
+        log.write(Stream.ERR if stream == "stderr" else Stream.OUT, text.encode())
+    log.close()
+    CauseFinder(SimpleNamespace(retry_on_outage=lambda work: work())).describe(result, run, None, log)
+    return result
+
+
 @pytest.fixture
 def fail(orchestrator):
-    """Returns a function that fails one order with the given output, as a worker would report it."""
+    """Returns a function that fails one order with the given output."""
     orchestrator.apply("workflow: old/load\njobs: {load: x}\nsteps: [load]")
-    finder = CauseFinder(SimpleNamespace(retry_on_outage=lambda work: work()))
 
     def fail(output):
         (order,) = orchestrator.submit("old/load")
         (run,) = orchestrator.claim()
-        log, result = Log(mask_for((), ())), RunResult(run.run, run.order, RunState.ABEND, "exit 1", 1)
-        for stream, text in output:
-            log.write(Stream.ERR if stream == "stderr" else Stream.OUT, text.encode())
-        log.close()
-        finder.describe(result, run, None, log)
-        orchestrator.claim(results=[result])
+        orchestrator.claim(results=[report(run, output)])
         return order
 
     return fail
@@ -93,3 +98,17 @@ def test_a_rule_stays_old_until_what_it_asks_of_the_output_changes(orchestrator,
     assert matched_by("r") == {order}
     apply_rule(orchestrator, "r", {"text": "link is down"})
     assert matched_by("r") == {order}
+
+
+@pytest.mark.parametrize(
+    ("states", "phase"), [([RunState.FAIL], "launch"), ([RunState.ABEND, RunState.ABEND], "recovery")]
+)
+def test_the_last_lines_signature_has_the_phase_of_the_entry(orchestrator, states, phase):
+    orchestrator.apply("workflow: w\njobs: {load: {run: x, recovery: {after: mend}}, mend: x}\nsteps: [load]")
+    orchestrator.submit("w")
+    runs = orchestrator.claim()
+    for state in states:
+        result = report(runs[0], [("stderr", f"error: the link is down\n{SUMMARY}\n")], state)
+        runs = orchestrator.claim(results=[result])
+    entry = ErrorEntry.objects.get()
+    assert (entry.phase, entry.run.last_line_signature) == (phase, signature_of("w", entry.job, phase, 1, SUMMARY))
