@@ -1,4 +1,4 @@
-"""The worker's own environment, parted into what jobs inherit and what they must ask for."""
+"""The worker's own environment, split into what jobs inherit and what they must ask for."""
 
 import os
 
@@ -7,7 +7,7 @@ _OWN = ("ORCHMON_", "ABAT_", "DJANGO_SETTINGS_MODULE")
 
 
 def plain_environment() -> dict[str, str]:
-    """Without the product's settings and secrets."""
+    """Returns the environment without the product's settings and secrets."""
     return {name: value for name, value in os.environ.items() if not name.startswith(_OWN)}
 
 

@@ -99,3 +99,15 @@ def test_a_job_that_empties_tmpdir_can_take_a_checkpoint(system, flow, tmp_path_
     system.worker(flow.id, flow.id, TMPDIR=str(folder / "tmp"), **settings)
     job = {"run": f'[ "$TMPDIR" = {folder}/tmp ]; rm -rf {folder}/tmp/*; orchmon checkpoint done'}
     assert flow.start(["A"], {"A": job}, workstation=flow.id).rest() == OK
+
+
+@ONE_SET_UP
+def test_a_probe_runs_under_the_rules_shell(flow):
+    order = flow.start(["A"], {"A": (1, 0)}).reaches("failed")
+    probe = f"echo >> {flow.folder}/probes; false | cat"
+    rule = {"restart_rule": flow.id, "match": {"workflow": flow.name}, "probe": probe, "every": "100ms"}
+    flow.system.apply(rule)
+    until(lambda: len(flow.lines("probes")) > 1, "a second probe")
+    assert flow.ran == "A"
+    flow.system.apply(rule | {"shell": "sh -e"})
+    assert order.reaches("finished").states() == [("A", "abend"), ("A", "succ")]

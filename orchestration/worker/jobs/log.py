@@ -17,7 +17,7 @@ _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
 class Log:
-    """The slot's thread writes it, and the scribe's reads it."""
+    """The job's thread writes it, and the log writer's thread reads it."""
 
     def __init__(self, mask: Mask) -> None:
         self.spool = Spool()
@@ -28,7 +28,7 @@ class Log:
         self._pieces: list[str] = []
         self._marks: list[tuple[int, int]] = []
         self._size, self._line = 0, 1
-        self._open: Stream | None = None  # whose line the text so far ends in the middle of
+        self._open: Stream | None = None  # The text so far ends in the middle of a line of this stream.
         self._stderr: deque[str] = deque([""], STDERR_LINES + 1)
 
     def write(self, stream: Stream, data: bytes) -> None:
@@ -66,12 +66,12 @@ class Log:
 
     @property
     def stderr(self) -> list[str]:
-        """The last lines."""
+        """Returns the last lines on stderr."""
         *lines, last = self._stderr
         return [line.rstrip("\r") for line in (*lines, *filter(None, [last]))]
 
     def forget_stderr(self) -> None:
-        """What came before is not the job's own."""
+        """Call this after an active variable's command, whose stderr is not the job's own."""
         self.close()
         self.tail = OutputTail()
         self._stderr = deque([""], STDERR_LINES + 1)
