@@ -13,6 +13,7 @@ BENCHMARKS = {
     "drill": drill.main,
     "sizes": sizes.main,
     "other-work": other_work.main,
+    "overload": overload.main,
     "history": history.main,
     "other-peers": speed.others,
 }
