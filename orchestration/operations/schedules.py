@@ -18,6 +18,7 @@ from .submit import Submission, add_orders
 
 PRINCIPAL = Principal(next_starts.SUBMITTED_BY)
 LATE = timedelta(minutes=1)  # With `missed: skip`, a time that is noticed later than this gets no order.
+A_BUSY_MOMENT = timedelta(seconds=5)  # A time that is noticed within this was not missed; the worker was only busy.
 SCHEDULES_PER_TRANSACTION = 100
 TIMES_PER_TRANSACTION = 20  # This is for each schedule that has `missed: all`.
 MAX_TIMES_LISTED = 200
@@ -63,7 +64,8 @@ def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_ope
         next_starts.move_past(next_start, now, now)
         return []
     schedule, first = next_start.schedule, next_start.due_at
-    if schedule.missed == "all" and schedule.overlap == "allow":
+    in_time = now - first <= A_BUSY_MOMENT
+    if (in_time or schedule.missed == "all") and schedule.overlap == "allow":
         times = list(islice(_times_between(next_start, first, now), TIMES_PER_TRANSACTION)) or [first]
         next_starts.record_fired(next_start, times[0], times[-1])
         next_starts.move_past(next_start, times[-1], now)
@@ -75,11 +77,11 @@ def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_ope
     overlaps = schedule.overlap == "skip" and last_is_open
     fired_early = chosen != first and next_starts.end_of_fired_span(next_start, chosen)
     times = [] if too_late or overlaps or fired_early else [chosen]
-    if first < latest or too_late:
+    if (first < latest and not in_time) or too_late:
         missed = _describe(schedule, _times_between(next_start, first, now), latest, leave_out=times)
         made_up = f" Only {_show(schedule, chosen)} got an order." if times else ""
         _notify(unit, next_start, "error", f"No worker ran when the schedule was due, so it missed {missed}.{made_up}")
-    elif overlaps:
+    elif overlaps or first < latest:
         text = f"The schedule's time {_show(schedule, first)} got no order, because the last order is still open."
         _notify(unit, next_start, "warning", text)
     if times or first == latest:
