@@ -2,7 +2,7 @@ import argparse
 import os
 import platform
 
-from . import drill, footprint, history, load, other_work, sizes, speed
+from . import drill, footprint, history, load, other_work, overload, sizes, speed
 from .harness import Harness
 
 BENCHMARKS = {

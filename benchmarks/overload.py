@@ -14,7 +14,7 @@ import psutil
 
 from tests.support.waiting import until
 
-from .bench import SET_UPS, count, family, memory, report, submit
+from .harness import SET_UPS, count, memory, process_tree, report, submit
 
 MEMORY_CAP = 1024  # MiB
 WATCH_FOR = 20  # Inputs that would run for hours are cancelled after so many seconds.
@@ -139,7 +139,7 @@ def peak_memory(system):
     def watch():
         while not done.wait(0.5):
             with suppress(psutil.Error):
-                peak[0] = max(peak[0], memory(family(system.up)))
+                peak[0] = max(peak[0], memory(process_tree(system.up)))
             if peak[0] > MEMORY_CAP:
                 system.up.kill()
 
@@ -162,12 +162,12 @@ def worst_slip(system):
     return max(later - (int(earlier) + 1) for earlier, later in zip(starts, [*starts[1:], time.time()], strict=True))
 
 
-def main(bench):
+def main(harness):
     schedule = {"cron": "* * * * * *", "timezone": "UTC"}
     for set_up in SET_UPS:
         for name, (play, slots) in INPUTS.items():
-            folder = bench.enter_context(TemporaryDirectory())
-            with bench.system(set_up, slots, TMPDIR=folder) as system, peak_memory(system) as peak:
+            folder = harness.enter_context(TemporaryDirectory())
+            with harness.system(set_up, slots, TMPDIR=folder) as system, peak_memory(system) as peak:
                 system.apply({"workflow": "every-second", "schedule": schedule, "jobs": {"a": "true"}, "steps": "a"})
                 until(lambda: count(system, "every-second", "finished"), "the schedule")
                 note = play(system)
