@@ -126,7 +126,7 @@ def _add_resume_preview(resume: Action, model: type[Body]) -> None:
         """The steps that the same resume would run if every job succeeded. It changes nothing."""
         options = _options_in(body, resume)
         del options["reason"]
-        return preview_resume(order_id, ResumeOptions(**options))
+        return preview_resume(order_id, principal_of(request), ResumeOptions(**options))
 
     _add_call(resume, "/orders/{int:order_id}/resume/preview", "preview_resume", view, model, Preview, "order_id")
 

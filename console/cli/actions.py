@@ -117,7 +117,7 @@ class ResumeCommand(ActionCommand):
 def _print_preview(number: int, options: dict[str, Any]) -> None:
     from orchestration.operations.orders import ResumeOptions, preview_resume
 
-    preview = preview_resume(number, ResumeOptions(**options))
+    preview = preview_resume(number, local_principal(), ResumeOptions(**options))
     steps = ", ".join(preview.steps) + (", and more" if preview.cut else "")
     since = f", from the checkpoint {preview.checkpoint!r}" if preview.checkpoint is not None else ""
     ending = f", and then fail: {preview.failure}" if preview.failure else "."

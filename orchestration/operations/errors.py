@@ -13,7 +13,7 @@ from orchestration.refusals import TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
 
 from .actions import Target, find_action
-from .orders import Action, act_in_chunks
+from .orders import OrderChange, act_in_chunks
 from .receipts import Receipt
 from .submit import checked_reason
 
@@ -41,7 +41,7 @@ def restart(
     """
     restarted, chosen = history.Restarted(checked_reason(reason)), set(entries or ())
 
-    def prepare(unit: UnitOfWork) -> Action:
+    def prepare(unit: UnitOfWork) -> OrderChange:
         listed = ErrorEntry.objects.filter(order_id__in=unit.orders, id__lte=until_entry)
         steps: dict[int, list[str]] = {}
         for entry, order_id, step in listed.values_list("id", "order_id", "step"):

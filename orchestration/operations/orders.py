@@ -12,7 +12,7 @@ from orchestration.engine.preview import Preview, preview
 from orchestration.models import Order
 from orchestration.models.workflows import graph_of
 from orchestration.principal import Principal
-from orchestration.queries.orders import no_such_order, order_numbered
+from orchestration.queries.orders import get_order, no_such_order
 from orchestration.refusals import Refusal, WrongState
 from orchestration.store import CHUNK, OrderRef, StoredOrder, UnitOfWork, refs_of
 from orchestration.store.error_list import forget_rules_restarts
@@ -21,9 +21,9 @@ from orchestration.store.orders import copy_of
 from .receipts import GuardedIds, Receipt
 from .submit import checked_reason
 
-Action = Callable[[UnitOfWork, StoredOrder], None]
+OrderChange = Callable[[UnitOfWork, StoredOrder], None]
 # It is called once for each chunk of locked orders, so that it can read what their changes need in one query.
-Prepare = Callable[[UnitOfWork], Action]
+Prepare = Callable[[UnitOfWork], OrderChange]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ PLAIN = ResumeOptions()
 def resume(ids: Collection[int], principal: Principal, reason: str = "", options: ResumeOptions = PLAIN) -> Receipt:
     entry = options.as_history_entry(checked_reason(reason))
 
-    def prepare(unit: UnitOfWork) -> Action:
+    def prepare(unit: UnitOfWork) -> OrderChange:
         newest = _newest_versions(unit.orders) if options.latest else {}
 
         def change(unit: UnitOfWork, order: StoredOrder) -> None:
@@ -63,9 +63,9 @@ def resume_with(ids: Collection[int], principal: Principal, reason: str = "", **
     return resume(ids, principal, reason, ResumeOptions(**options))
 
 
-def preview_resume(order_id: int, options: ResumeOptions = PLAIN) -> Preview:
+def preview_resume(order_id: int, principal: Principal, options: ResumeOptions = PLAIN) -> Preview:
     """Returns what `resume` would run if every job succeeded, or raises the refusal that it would meet."""
-    order = copy_of(order_numbered(order_id).id)
+    order = copy_of(get_order(principal, order_id).id)
     return preview(order, _resume(options, *_newest_versions([order.id])[order.id]))
 
 
@@ -94,7 +94,7 @@ def _resume(options: ResumeOptions, version: int, age: float) -> Resume:
     return Resume(options.at, options.skip, dict(options.variables), options.fresh, graph, age)
 
 
-def act(ids: Collection[int], change: Action, by_person: bool = False) -> Receipt:
+def act(ids: Collection[int], change: OrderChange, by_person: bool = False) -> Receipt:
     """Makes the change to each order, oldest first, with one transaction for each chunk of orders.
 
     With `by_person`, the restart rules count their restarts of the changed orders from zero again.

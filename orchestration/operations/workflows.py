@@ -3,7 +3,7 @@
 from orchestration.db.transactions import transactional
 from orchestration.engine.history import with_reason
 from orchestration.models import Workflow
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal
 from orchestration.queries.definitions import get_workflow
 
 from . import audit, next_starts
@@ -21,7 +21,6 @@ def disable(name: str, principal: Principal, reason: str = "") -> None:
 
 
 def _switch(name: str, principal: Principal, reason: str, enabled: bool) -> None:
-    principal.require(Role.OPERATOR)
     message = with_reason("Enabled" if enabled else "Disabled", checked_reason(reason))
 
     @transactional

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest
 
+from console.accounts.access import principal_of
 from orchestration.engine.variables import settable
 from orchestration.operations.actions import Action
 from orchestration.operations.orders import ResumeOptions, preview_resume
@@ -24,6 +25,7 @@ class ResumeForm(ActionForm, VariablesForm):
 
     def __init__(self, request: HttpRequest, action: Action, subjects: Sequence[Subject]) -> None:
         self.order = order = subjects[0].row
+        self.principal = principal_of(request)
         at = params.text(request, "at")
         super().__init__(request, action, subjects, at="" if at == order.position.at else at)
         self.fields["at"] = step_field("Go on at", self._places())
@@ -39,8 +41,9 @@ class ResumeForm(ActionForm, VariablesForm):
         places = {"" if key == position.at else key: name for key, name in steps.items()}
         places[""] = f"{place_of(order) or 'The end'}, where it stands"
         if position.at:
-            skipped = name_of(order.graph.nodes[position.at])
-            places[SKIP] = f"Skip {skipped}"
+            node = order.graph.nodes[position.at]
+            in_broken_stream = node.kind == "stream" and position.broken
+            places[SKIP] = "Skip its failed jobs" if in_broken_stream else f"Skip {name_of(node)}"
         return places
 
     def options(self) -> dict[str, Any]:
@@ -56,7 +59,7 @@ class ResumeForm(ActionForm, VariablesForm):
         given.pop("reason", None)
         options = ResumeOptions(**given)
         try:
-            preview = preview_resume(self.order.id, options)
+            preview = preview_resume(self.order.id, self.principal, options)
         except Refusal as refusal:
             return {"refusal": refusal}
         nodes = (self.order.workflow.graph if options.latest else self.order.graph).nodes

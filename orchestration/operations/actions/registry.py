@@ -108,7 +108,7 @@ ACTIONS = (
         states=FINAL,
         check=_check_resubmit,
         options=(Option("at", OptionType.STEP, "The label of the step to start at.", "Begin at", ""), REASON),
-        summary="Submit final orders again, and give the new orders.",
+        summary="Submit final orders again, as new orders.",
         explanation="A new order starts with the old one's variables and date, on the workflow's newest version.",
         done="Resubmitted {}",
         examples=("orchmon resubmit 17 --at load",),
@@ -122,7 +122,8 @@ ACTIONS = (
         states={OrderState.FAILED},
         options=(REASON,),
         summary="Restart orders that are on the error list.",
-        explanation="Each order runs its failed step again, oldest first.",
+        explanation="Each order runs its failed step again, oldest first. In a stream, only the jobs of the chosen"
+        " failures do.",
         done="Restarted {}",
     ),
     Action(
