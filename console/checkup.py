@@ -11,8 +11,10 @@ from django.conf import settings
 from django.db import Error, connection
 from django.utils import timezone
 
-from notifications.mail import check_server
-from notifications.models import Destination
+from notifications.channels import MISSING_CREDENTIALS
+from notifications.mail.server import check_server
+from notifications.queries.deliveries import problems
+from notifications.queries.settings import channels_without_credentials
 from orchestration import broker, language
 from orchestration.db import time
 from orchestration.models import Workstation
@@ -118,9 +120,12 @@ def _workers() -> Iterator[Finding]:
 
 
 def _deliveries() -> Iterator[Finding]:
-    for each in Destination.objects.filter(failures__gt=0):
+    for label in channels_without_credentials(SYSTEM):
+        yield Finding("FAULT", "channels", f"{label} cannot be used.", MISSING_CREDENTIALS)
+    for problem in problems(SYSTEM):
+        count = f"{problem.count:,} {'refused' if problem.refused else 'waiting'}"
         advice = "Mend it, then press 'Try again' on the Notifications page."
-        yield Finding("FAULT", "deliveries", f"{each.label}: {each.error}", advice)
+        yield Finding("FAULT", "deliveries", f"{problem.destination.label} ({count}): {problem.error}", advice)
 
 
 def _definitions() -> Iterator[Finding]:

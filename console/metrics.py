@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
-from notifications.models import Destination
+from notifications.queries.deliveries import failed_attempts
 from orchestration.db import time
 from orchestration.principal import Principal
 from orchestration.queries import metrics as figures
@@ -39,8 +38,8 @@ def _gauges(who: Principal) -> Iterator[Gauge]:
     yield "oldest_ready_run_seconds", "How long the oldest ready run has waited.", [], _age(ready)
     due = figures.next_scheduled_start_at(who)
     yield "schedule_lag_seconds", "How far the most overdue schedule is behind.", [], _age(due)
-    failures = Destination.objects.values_list("label").annotate(Max("failures"))
-    yield "delivery_failures", "Failures in a row of the mail server or a channel.", ["destination"], failures
+    failures = failed_attempts(who).items()
+    yield "delivery_failures", "Failed attempts at messages that have not arrived.", ["destination"], failures
 
     stations = [WorkstationRecord.from_orm(each) for each in list_workstations(who)]
     yield "workers_online", "Workers that renew their lease.", [], [[sum(each.online for each in stations)]]

@@ -1,5 +1,10 @@
 """Tells people what happened.
 
-`recording` writes a notification in its event's transaction. Workers then fold it into the feed and put its messages
-in the outbox (`routing`), and send them (`outbox`) by `mail` and through `channels`.
+A notification takes these steps:
+
+1. `recording` writes it in the transaction of its event.
+2. `routing` folds it into a row of the feed, and puts its messages into the outbox. `digests` gathers repeats.
+3. `outbox` sends those messages, by `mail` or through `channels`, and tries again until they arrive.
+
+Pages, the API and commands read all of this through `queries`.
 """

@@ -1,4 +1,4 @@
-"""A person says that they have seen it. The first acknowledgement stands."""
+"""Records that a person has seen a notification. The first acknowledgement stands."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -9,53 +9,57 @@ from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 from orchestration.db import time
 from orchestration.db.sql import LARGEST_ID
 from orchestration.engine.variables import check_text
+from orchestration.principal import Principal, Role
 from orchestration.refusals import NotFound, TooLarge
 
 from .lock import exclusive
 from .models import Notification, Series
 from .models.feed import OPEN
+from .queries.feed import SeriesFilter, matching_series
+from .queries.visibility import of_workflows
 
 LONGEST_COMMENT, MOST_AT_ONCE, CHUNK = 1000, 10_000, 2000
 
 
 @exclusive
-def acknowledge(ids: Collection[int], actor: str, comment: str = "") -> list[int]:
-    """Single notifications, all or none. Returns those that had no acknowledgement yet."""
-    mark = _mark(actor, comment)
+def acknowledge(ids: Collection[int], principal: Principal, comment: str = "") -> list[int]:
+    """Acknowledges all of these notifications or none. Returns the ids of those that were not acknowledged yet."""
+    fields = _acknowledgement_fields(principal, comment)
     if len(ids) > MOST_AT_ONCE:
         raise TooLarge(f"At most {MOST_AT_ONCE:,} notifications can be acknowledged at once.")
-    storable = [number for number in ids if 0 < number <= LARGEST_ID]
-    columns = "id", "series", "acknowledged_at", "series__acknowledged_at"
-    found = list(Notification.objects.filter(id__in=storable).order_by("id").values_list(*columns))
-    if missing := set(ids) - {number for number, *_ in found}:
+    rows = of_workflows(principal, Notification.objects.filter(id__in=[id for id in ids if 0 < id <= LARGEST_ID]))
+    found = list(rows.order_by("id").values_list("id", "series", "acknowledged_at", "series__acknowledged_at"))
+    if missing := set(ids) - {id for id, *_ in found}:
         raise NotFound(f"There is no notification {min(missing)}.")
-    fresh = {number: series for number, series, own, shared in found if not (own or shared)}
-    Notification.objects.filter(id__in=fresh).update(**mark)
-    counts = Counter(fresh.values())
+    series_by_id = {id: series for id, series, own, through_series in found if not (own or through_series)}
+    Notification.objects.filter(id__in=series_by_id).update(**fields)
+    counts = Counter(series_by_id.values())
     for series in Series.objects.filter(id__in=counts):
-        left = series.unacknowledged - counts[series.id]
-        Series.objects.filter(id=series.id).update(unacknowledged=left, **({} if left else mark))
-    return list(fresh)
+        remaining = series.unacknowledged - counts[series.id]
+        Series.objects.filter(id=series.id).update(unacknowledged=remaining, **({} if remaining else fields))
+    return list(series_by_id)
 
 
-def acknowledge_series(chosen: QuerySet[Series], actor: str, comment: str = "", until: int = LARGEST_ID) -> int:
-    """Whole rows of the feed, however many repeats they fold. Returns how many notifications that settled.
+def acknowledge_series(wanted: SeriesFilter, principal: Principal, comment: str = "", until: int = LARGEST_ID) -> int:
+    """Acknowledges whole rows of the feed. Returns how many notifications that covered.
 
-    Repeats after the notification `until` stay open, in a row of their own.
+    Repeats that came after the notification with the id `until` stay open, in a row of their own.
     """
-    due = Notification.objects.filter(OPEN, series=OuterRef("id"), id__lte=until)
+    fields = _acknowledgement_fields(principal, comment)
+    seen = Notification.objects.filter(OPEN, series=OuterRef("id"), id__lte=until)
+    rows = matching_series(principal, wanted).filter(OPEN, Exists(seen))
     total = 0
-    while counts := _acknowledge_chunk(chosen.filter(OPEN, Exists(due)), until, _mark(actor, comment)):
+    while counts := _acknowledge_chunk(rows, until, fields):
         total += sum(counts)
     return total
 
 
 @exclusive
-def _acknowledge_chunk(chosen: QuerySet[Series], until: int, mark: dict[str, Any]) -> list[int]:
-    counts = dict(chosen.values_list("id", "unacknowledged")[:CHUNK])
-    settled = Series.objects.filter(id__in=counts)
-    settled.update(unacknowledged=0, **mark)
-    for series in settled.filter(latest_id__gt=until):
+def _acknowledge_chunk(rows: QuerySet[Series], until: int, fields: dict[str, Any]) -> list[int]:
+    counts = dict(rows.values_list("id", "unacknowledged")[:CHUNK])
+    chunk = Series.objects.filter(id__in=counts)
+    chunk.update(unacknowledged=0, **fields)
+    for series in chunk.filter(latest_id__gt=until):
         counts[series.id] -= _split(series, until)
     return list(counts.values())
 
@@ -63,16 +67,17 @@ def _acknowledge_chunk(chosen: QuerySet[Series], until: int, mark: dict[str, Any
 def _split(series: Series, until: int) -> int:
     """Moves the repeats after `until` to a new, open series. Returns how many of them are unacknowledged."""
     later = series.notifications.filter(id__gt=until)
-    figures = later.aggregate(count=Count("id"), unacknowledged=Count("id", filter=OPEN), first_at=Min("at"))
-    if not figures["unacknowledged"]:
+    totals = later.aggregate(count=Count("id"), unacknowledged=Count("id", filter=OPEN), first_at=Min("at"))
+    if not totals["unacknowledged"]:
         return 0
-    rest = Series.objects.create(cause=series.cause, latest_id=series.latest_id, **series.topic, **figures)
+    rest = Series.objects.create(cause=series.cause, latest_id=series.latest_id, **series.topic, **totals)
     later.update(series=rest)
     series.count, series.latest = series.count - rest.count, series.notifications.latest("id")
     series.save()
     return rest.unacknowledged
 
 
-def _mark(actor: str, comment: str) -> dict[str, Any]:
+def _acknowledgement_fields(principal: Principal, comment: str) -> dict[str, Any]:
+    principal.require(Role.OPERATOR)
     check_text("The comment", comment, LONGEST_COMMENT)
-    return {"acknowledged_at": time.now(), "acknowledged_by": actor, "comment": comment.strip()}
+    return {"acknowledged_at": time.now(), "acknowledged_by": principal.name, "comment": comment.strip()}

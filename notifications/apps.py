@@ -1,34 +1,36 @@
 from django.apps import AppConfig
 
-ROUND = 0.5  # seconds between a worker's looks at the outbox
+POLL_SECONDS = 0.5  # A worker looks for new notifications and due messages this often.
 
 
 class NotificationsConfig(AppConfig):
     name = "notifications"
 
     def ready(self) -> None:
+        # These modules import models, which cannot be done before the apps are ready.
         from orchestration import hooks
 
         from . import purging, recording
-        from .settings import jobs
+        from .settings import credentials, jobs
 
         hooks.on_notices.append(recording.record)
-        hooks.on_applied.append(jobs.take_over)
-        hooks.on_purge.append(purging.forget_orders)
-        hooks.on_stop.append(wind_down)
-        hooks.periodic_tasks.append(hooks.PeriodicTask(pass_on, ROUND, self.name))
-        hooks.periodic_tasks.append(hooks.PeriodicTask(purging.forget_the_orderless, 3600, self.name))
+        hooks.before_apply.append(credentials.store_apart)
+        hooks.on_applied.append(jobs.update_from_document)
+        hooks.on_purge.append(purging.purge_for_orders)
+        hooks.on_stop.append(stop_sending)
+        hooks.periodic_tasks.append(hooks.PeriodicTask(route_and_send, POLL_SECONDS, self.name))
+        hooks.periodic_tasks.append(hooks.PeriodicTask(purging.purge_without_order, 3600, self.name))
 
 
-def pass_on() -> bool:
-    """One round of routing and sending, so that a backlog in one never starves the other. True if more is waiting."""
+def route_and_send() -> bool:
+    """Does one round of each, so that a backlog in one never starves the other. Returns whether more is waiting."""
     from . import routing
     from .outbox import dispatch
 
     return routing.route() | dispatch.send_due()
 
 
-def wind_down() -> None:
+def stop_sending() -> None:
     from .outbox import dispatch
 
-    dispatch.wind_down()
+    dispatch.stop()

@@ -4,5 +4,5 @@ import msgspec
 
 
 def key_of(*parts: object) -> str:
-    """A short name for values that may be too long for an index."""
+    """Returns a short hash of values that may be too long for an index."""
     return blake2b(msgspec.json.encode(parts), digest_size=12).hexdigest()

@@ -2,12 +2,12 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from orchestration.db import sql
 from orchestration.db.transactions import transactional
+from orchestration.store.locks import lock_until_commit
 
 P = ParamSpec("P")
 T = TypeVar("T")
-LOCK = 0x6E6F7469
+FEED_LOCK = int.from_bytes(b"noti")
 
 
 def exclusive(work: Callable[P, T]) -> Callable[P, T]:
@@ -16,8 +16,7 @@ def exclusive(work: Callable[P, T]) -> Callable[P, T]:
     @transactional
     @wraps(work)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        if sql.POSTGRES:  # SQLite has one writer anyway
-            sql.query("SELECT pg_advisory_xact_lock(%s)", LOCK)
+        lock_until_commit(FEED_LOCK)
         return work(*args, **kwargs)
 
     return run

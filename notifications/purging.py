@@ -1,4 +1,4 @@
-"""Notifications are kept as long as their orders."""
+"""Deletes notifications together with their orders."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,47 +10,51 @@ from django.db.models import Exists, OuterRef, QuerySet
 from orchestration.db import time
 
 from .lock import exclusive
-from .models import Delivery, Notification, Series
+from .models import Delivery, DigestItem, Notification, Series
 
 CHUNK = 500
 
 
-def forget_orders(ids: Sequence[int]) -> None:
-    while _forget_some(Notification.objects.filter(order__in=ids)):
+def purge_for_orders(ids: Sequence[int]) -> None:
+    while _delete_chunk(Notification.objects.filter(order__in=ids)):
         pass
 
 
-def forget_the_orderless() -> bool:
-    """Such as a lost workstation's. True if there may be more."""
+def purge_without_order() -> bool:
+    """Deletes old notifications that belong to no order, such as a lost workstation's. Returns whether more remain."""
     if not settings.KEEP_DAYS:
         return False
-    return _forget_some(Notification.objects.filter(order=None, at__lt=time.now() - timedelta(settings.KEEP_DAYS)))
+    return _delete_chunk(Notification.objects.filter(order=None, at__lt=time.now() - timedelta(settings.KEEP_DAYS)))
 
 
 @exclusive
-def _forget_some(notifications: QuerySet[Notification]) -> bool:
-    gone = list(notifications.values_list("id", "series", "mail", "acknowledged_at")[:CHUNK])
-    if not gone:
+def _delete_chunk(notifications: QuerySet[Notification]) -> bool:
+    """Returns whether more may remain."""
+    chunk = list(notifications.values_list("id", "series", "acknowledged_at", named=True)[:CHUNK])
+    if not chunk:
         return False
-    ids, series_ids, mail_ids, _ = zip(*gone, strict=True)
+    ids = [each.id for each in chunk]
+    items = DigestItem.objects.filter(notification__in=ids)
+    digest_ids = set(items.values_list("delivery", flat=True))
+    items.delete()
     Notification.objects.filter(id__in=ids).delete()
     Delivery.objects.filter(notification__in=ids).delete()
-    emptied = ~Exists(Notification.objects.filter(mail=OuterRef("id")))
-    Delivery.objects.filter(emptied, id__in=set(mail_ids)).delete()
-    counts, unseen = Counter(series_ids), Counter(series for _, series, _, seen in gone if not seen)
-    for series in Series.objects.filter(id__in=counts):
-        _shrink(series, counts[series.id], unseen[series.id])
-    return len(gone) == CHUNK
+    Delivery.objects.filter(~Exists(DigestItem.objects.filter(delivery=OuterRef("id"))), id__in=digest_ids).delete()
+    deleted = Counter(each.series for each in chunk)
+    unacknowledged = Counter(each.series for each in chunk if not each.acknowledged_at)
+    for series in Series.objects.filter(id__in=deleted):
+        _shrink(series, deleted[series.id], unacknowledged[series.id])
+    return len(chunk) == CHUNK
 
 
-def _shrink(series: Series, count: int, unacknowledged: int) -> None:
-    left = series.notifications.order_by("id")
-    if not ((first := left.first()) and (last := left.last())):
+def _shrink(series: Series, deleted: int, unacknowledged: int) -> None:
+    remaining = series.notifications.order_by("id")
+    if not ((first := remaining.first()) and (last := remaining.last())):
         series.delete()
         return
-    series.count, series.first_at, series.latest = series.count - count, first.at, last
+    series.count, series.first_at, series.latest = series.count - deleted, first.at, last
     if not series.acknowledged_at:
         series.unacknowledged -= unacknowledged
         if not series.unacknowledged:
-            series.acknowledge_like(last)
+            series.copy_acknowledgement(last)
     series.save()

@@ -7,58 +7,43 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from orchestration.db import sql, time
-from orchestration.db.writes import Delete, Insert, Row, Upsert, Writes
+from orchestration.db import time
+from orchestration.db.writes import Row, Writes
 from orchestration.hooks import Notice
 
-from .models import Notification, Streak
+from . import store
 from .settings import policy
-
-ADD, SAVE_STREAKS, END_STREAKS = Insert(Notification), Upsert(Streak), Delete(Streak)
-REVISION_AND_STREAKS = """
-    SELECT revision.token, streak.job, streak.failures
-    FROM (SELECT coalesce(max(token), '') AS token FROM notifications_revision) AS revision
-    LEFT JOIN (SELECT job, failures FROM notifications_streak WHERE job IN {texts} ORDER BY job {lock}) AS streak
-    ON true"""
-STREAK = "SELECT failures FROM notifications_streak WHERE job = %s"
-# A streak that has no row yet has nothing to lock, and another worker may be beginning it too.
-BEGIN_STREAK = """INSERT INTO notifications_streak (job, failures) VALUES (%s, 0)
-    ON CONFLICT (job) DO UPDATE SET failures = notifications_streak.failures"""
 
 
 def record(notices: Sequence[Notice], writes: Writes) -> None:
     results = [each for each in notices if each.run and each.type in ("error", "success")]
-    lengths = dict.fromkeys(map(_job, results), 0)
-    found = sql.query(REVISION_AND_STREAKS, list(lengths))
-    lengths |= {job: failures for _, job, failures in found if job}
-    revision, *_ = found[0]
-    streaks = _count_failures(results, lengths, writes)
-    raised = _raised(notices, streaks, policy.as_of(revision))
-    if rows := [_row(each, streaks.get(each.run, 0)) for each in raised]:
-        writes.setdefault(ADD, []).extend(rows)
+    revision, lengths = store.lock_streaks(set(map(_job, results)))
+    # Every worker begins streaks in the same order, so that they cannot deadlock.
+    for job in sorted({_job(each) for each in results if each.type == "error"} - lengths.keys()):
+        lengths[job] = store.begin_streak(job)
+    streaks = _count_failures(results, lengths)
+    store.save_streaks(lengths, writes)
+    wanted = _wanted(notices, streaks, policy.as_of(revision))
+    store.add_notifications([_row(each, streaks.get(each.run, 0)) for each in wanted], writes)
 
 
-def _count_failures(results: Sequence[Notice], lengths: dict[str, int], writes: Writes) -> dict[int | None, int]:
-    """For each failed run, its place in its job's streak; for a succeeded one, the length of the streak it ended."""
-    with_a_row = {job for job, length in lengths.items() if length}
-    for job in sorted({_job(each) for each in results if each.type == "error"} - with_a_row):
-        sql.execute(BEGIN_STREAK, job)
-        (lengths[job],) = sql.column(STREAK, job)
-        with_a_row.add(job)
+def _count_failures(results: Sequence[Notice], lengths: dict[str, int]) -> dict[int | None, int]:
+    """Updates the `lengths` of the jobs' streaks with these results.
+
+    Returns, by run, a failure's place in its streak, or the length of the streak that a success has ended.
+    """
     streaks: dict[int | None, int] = {}
     for result in results:
         job = _job(result)
         if result.type == "error":
             streaks[result.run] = lengths[job] = lengths[job] + 1
-        elif lengths[job]:
+        elif lengths.get(job):
             streaks[result.run], lengths[job] = lengths[job], 0
-    for job in with_a_row:
-        write, row = (SAVE_STREAKS, {"failures": lengths[job]}) if lengths[job] else (END_STREAKS, {})
-        writes.setdefault(write, []).append({"job": job, **row})
     return streaks
 
 
-def _raised(notices: Sequence[Notice], streaks: dict[int | None, int], settings: policy.Policy) -> Iterator[Notice]:
+def _wanted(notices: Sequence[Notice], streaks: dict[int | None, int], settings: policy.Policy) -> Iterator[Notice]:
+    """Leaves out exempt jobs and the successes that nobody asked for, and adds recoveries across orders."""
     recovered = {each.run for each in notices if each.type == "recovered"}
     for notice in notices:
         if settings.exempts(notice.workflow, notice.job):

@@ -1,12 +1,17 @@
-"""A notification for programs: what channels get, and what the API and the commands give."""
+"""The plain objects that channels are sent, and that the API and the commands return."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
+from uuid import uuid4
 
-from . import feed, wording
+from . import wording
 from .models import Delivery, Notification
+
+# This finds the first character of @everyone, @name, <@123> and <!channel>, but not the @ of an ordinary address.
+_MENTION = re.compile(r"(?<![^\W_])@(?=\S)|@(?=everyone|here|&?\d{5})|<(?=!)", re.IGNORECASE)
+_ZERO_WIDTH_SPACE = "\u200b"
 
 
 @dataclass
@@ -15,6 +20,7 @@ class Record:
     at: datetime
     type: str
     final: bool
+    restart_rule: str | None
     order: int | None
     workflow: str | None
     job: str | None
@@ -31,12 +37,13 @@ class Record:
 
     @classmethod
     def of(cls, notification: Notification) -> Self:
-        seen = notification.acknowledgement
+        acknowledged = notification.acknowledgement
         return cls(
             id=notification.id,
             at=notification.at,
             type=notification.type,
             final=notification.final,
+            restart_rule=notification.restart_rule,
             order=notification.order,
             workflow=notification.workflow or None,
             job=notification.job or None,
@@ -47,10 +54,20 @@ class Record:
             title=wording.headline(notification),
             text=notification.text,
             link=wording.link_to(notification),
-            acknowledged_by=seen.acknowledged_by if seen else None,
-            acknowledged_at=seen.acknowledged_at if seen else None,
-            comment=seen.comment if seen else None,
+            acknowledged_by=acknowledged.acknowledged_by if acknowledged else None,
+            acknowledged_at=acknowledged.acknowledged_at if acknowledged else None,
+            comment=acknowledged.comment if acknowledged else None,
         )
+
+    @property
+    def idempotency_key(self) -> str:
+        """It is the same in every attempt, so a receiver can drop repeats. Each test gets a new one."""
+        return str(self.id or uuid4())
+
+    def without_mentions(self) -> Self:
+        """Returns a copy that looks the same in a chat, but in which a job's output pings nobody."""
+        title, text = (_MENTION.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", each) for each in (self.title, self.text))
+        return replace(self, title=title, text=text)
 
 
 @dataclass
@@ -81,10 +98,3 @@ class DeliveryRecord:
 @dataclass
 class NotificationRecord(Record):
     deliveries: list[DeliveryRecord] = field(default_factory=list)
-
-
-def with_deliveries(notifications: Sequence[Notification]) -> list[NotificationRecord]:
-    records, deliveries = list(map(NotificationRecord.of, notifications)), feed.deliveries(notifications)
-    for record in records:
-        record.deliveries = list(map(DeliveryRecord.of, deliveries[record.id]))
-    return records

@@ -1,4 +1,4 @@
-"""A notification for people to read."""
+"""The sentences and links that describe a notification to people."""
 
 from django.conf import settings
 
@@ -10,21 +10,23 @@ VERBS = {"warning": "ended with a warning", "recovered": "recovered", "success":
 
 
 def headline(notification: Notification) -> str:
-    """One line, with nothing of a job's output in it."""
+    """Returns one line that holds nothing of a job's output."""
     if not notification.workflow:
         return notification.text[:120]
-    if notification.phase == Phase.MACHINE:  # it was lost, or none is there to start it
+    if notification.phase == Phase.MACHINE:  # The run was lost, or no workstation is there to start it.
         return f"{notification.place} is left without a workstation"
     if notification.type == "error":
         return f"{notification.place} {'failed' if notification.phase else 'needs a look'}"
     return f"{notification.place} {VERBS[notification.type] if notification.run else 'has a warning'}"
 
 
-def outlook(notification: Notification) -> str:
-    """What follows an error in an order."""
+def what_follows(notification: Notification, subject: str = "the order") -> str:
+    """Says what happens next after an error in an order."""
     if notification.type != "error" or not (notification.order and notification.phase):
         return ""
-    return "Nothing automatic follows." if notification.final else "The order goes on by itself."
+    if notification.restart_rule:
+        return f"The rule {notification.restart_rule} is watching, and will try to restart {subject}."
+    return "Nothing automatic follows." if notification.final else f"{subject.capitalize()} goes on by itself."
 
 
 def link(path: str) -> str:
@@ -33,3 +35,10 @@ def link(path: str) -> str:
 
 def link_to(notification: Notification) -> str:
     return link(f"/orders/{notification.order}/" if notification.order else "/notifications/")
+
+
+def without_colours(line: str) -> str:
+    """Returns the line as a terminal would show it."""
+    from rich.text import Text  # It is slow to import, and most processes never write a message.
+
+    return Text.from_ansi(line.rstrip("\r")).plain

@@ -38,6 +38,8 @@ class PeriodicTask:
 # Called inside the transaction that raises the notices, and again if that is tried again. Rows added to the writes
 # go in its last statement.
 on_notices: list[Callable[[Sequence[Notice], Writes], None]] = []
+# Each is called inside the transaction that applies a document, and returns the document to store in its place.
+before_apply: list[Callable[[Document], Document]] = []
 # Called inside the transaction that applies a document, with the definition stored before it and the actor.
 on_applied: list[Callable[[Document, Workflow | RestartRule | NotificationSettings | None, str], None]] = []
 # Called inside the transaction that deletes these orders, before they go.

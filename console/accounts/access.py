@@ -58,7 +58,3 @@ class SignInRequired(LoginRequiredMiddleware):
             # The whole window goes to the sign-in page, and returns to the page that held the panel.
             return HttpResponseClientRedirect(redirect_to_login(htmx.current_url_abs_path or "/").url)
         return redirect_to_login(request.get_full_path() if request.method in ("GET", "HEAD") else "/")
-
-
-def actor(request: HttpRequest) -> str:
-    return principal_of(request).name

@@ -8,17 +8,19 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BeforeValidator, Field
 
-from console.accounts.access import actor
-from console.records.notifications import listing
-from console.records.paging import Page
-from notifications import acknowledging, feed
-from notifications.outbox.retrying import try_again
-from notifications.records import DeliveryRecord, NotificationRecord, with_deliveries
+from console.accounts.access import principal_of
+from console.schemas import Page
+from notifications import acknowledging
+from notifications.outbox.retrying import discard_refused, try_again
+from notifications.queries import feed
+from notifications.queries.settings import job_mail
+from notifications.records import DeliveryRecord, NotificationRecord
 from notifications.settings import jobs
 from orchestration.language import Mail
+from orchestration.queries import paging
 
 from .access import OPERATOR
-from .inputs import Body, Id, Paging
+from .inputs import NAME_OR_GLOB, Body, Id, Paging, any_of
 
 router = Router(tags=["Notifications"])
 Event = Annotated[Literal["error", "warning", "success", "recovered"], BeforeValidator(lambda word: str(word).lower())]
@@ -26,7 +28,7 @@ Event = Annotated[Literal["error", "warning", "success", "recovered"], BeforeVal
 
 class NotificationQuery(Paging):
     order: Id | None = None
-    workflow: str = Field("", description="A name or a glob.")
+    workflow: list[str] = any_of(NAME_OR_GLOB)
     type: Event | None = None
 
 
@@ -54,6 +56,11 @@ class Acknowledged:
 
 
 @dataclass
+class Discarded:
+    discarded: int
+
+
+@dataclass
 class JobMailRecord:
     workflow: str
     job: str
@@ -63,39 +70,45 @@ class JobMailRecord:
 
 
 @router.get("/notifications", response=Page[NotificationRecord])
-def list_notifications(request: HttpRequest, query: Query[NotificationQuery]) -> Page[NotificationRecord]:
+def list_notifications(request: HttpRequest, query: Query[NotificationQuery]) -> paging.Page[NotificationRecord]:
     """Newest first, with every repeat."""
-    return listing(query.order, query.workflow, query.type or "", query.limit, query.cursor)
+    return feed.list_records(principal_of(request), query.page_request(), query.order, query.workflow, query.type or "")
 
 
 @router.get("/notifications/{int:id}", response=NotificationRecord)
 def get_notification(request: HttpRequest, id: int) -> NotificationRecord:
-    return _record(id)
+    return feed.get_record(principal_of(request), id)
 
 
 @router.post("/notifications/{int:id}/acknowledge", auth=OPERATOR, response=NotificationRecord)
 def acknowledge_notification(request: HttpRequest, id: int, body: Commented = NO_COMMENT) -> NotificationRecord:
     """An earlier acknowledgement stands."""
-    acknowledging.acknowledge([id], actor(request), body.comment)
-    return _record(id)
+    acknowledging.acknowledge([id], principal_of(request), body.comment)
+    return feed.get_record(principal_of(request), id)
 
 
 @router.post("/notifications/acknowledge", auth=OPERATOR, response=Acknowledged)
 def acknowledge_notifications(request: HttpRequest, body: Several) -> Acknowledged:
     """Gives those that had no acknowledgement yet."""
-    return Acknowledged(acknowledging.acknowledge(body.ids, actor(request), body.comment))
+    return Acknowledged(acknowledging.acknowledge(body.ids, principal_of(request), body.comment))
 
 
 @router.post("/deliveries/{int:id}/retry", auth=OPERATOR, response=DeliveryRecord)
 def retry_delivery(request: HttpRequest, id: int) -> DeliveryRecord:
-    """It is due at once, as are the others that wait for the same destination."""
-    return DeliveryRecord.of(try_again(id))
+    """It is due at once, as is every other message that has failed at the same destination."""
+    return DeliveryRecord.of(try_again(id, principal_of(request)))
+
+
+@router.post("/deliveries/{int:id}/discard", auth=OPERATOR, response=Discarded)
+def discard_delivery(request: HttpRequest, id: int) -> Discarded:
+    """Gives up a refused message, and all that the same destination refused before it."""
+    return Discarded(discard_refused(id, principal_of(request)))
 
 
 @router.get("/job-mail", response=JobMailRecord)
 def get_job_mail(request: HttpRequest, workflow: str, job: str) -> JobMailRecord:
     """`mail` is null where the general settings count."""
-    return _job_mail(workflow, job)
+    return _job_mail_record(request, workflow, job)
 
 
 @router.post("/job-mail", auth=OPERATOR, response=JobMailRecord)
@@ -103,17 +116,13 @@ def set_job_mail(request: HttpRequest, body: JobMailChange) -> JobMailRecord:
     """What is left out stays as it is."""
     with transaction.atomic():
         if "mail" in body.model_fields_set:
-            jobs.set_mail(body.workflow, body.job, body.mail, actor(request))
+            jobs.set_mail(body.workflow, body.job, body.mail, principal_of(request))
         if body.exempt is not None:
-            jobs.set_exempt(body.workflow, body.job, body.exempt, actor(request))
-    return _job_mail(body.workflow, body.job)
+            jobs.set_exempt(body.workflow, body.job, body.exempt, principal_of(request))
+    return _job_mail_record(request, body.workflow, body.job)
 
 
-def _record(number: int) -> NotificationRecord:
-    return with_deliveries([feed.notification(number)])[0]
-
-
-def _job_mail(workflow: str, job: str) -> JobMailRecord:
-    current = jobs.mail_of(workflow, job)
+def _job_mail_record(request: HttpRequest, workflow: str, job: str) -> JobMailRecord:
+    current = job_mail(principal_of(request), workflow, job)
     mail = dict(current.own) | {"on": sorted(current.own.on)} if current.own else None
     return JobMailRecord(workflow, job, mail, current.exempt or current.silenced, current.sentence)

@@ -14,6 +14,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from console import schema
+from notifications.models import ChannelCredential
 from orchestration.refusals import NotFound, WrongState
 
 from .layout import ROWS_AT_ONCE, End, Header, Table, is_backed_up, last_id
@@ -21,21 +22,23 @@ from .layout import ROWS_AT_ONCE, End, Header, Table, is_backed_up, last_id
 _lines = msgspec.json.Encoder().encode_lines
 
 
-def write(path: Path, advance: Callable[[int], None]) -> int:
-    """Returns the number of rows."""
+def write(path: Path, advance: Callable[[int], None], with_credentials: bool = False) -> int:
+    """Returns the number of rows. The channels' credentials are left out unless they are asked for."""
     with _whole_or_not_at_all(path) as file, gzip.GzipFile("", "wb", 1, file) as out, _snapshot():
-        if rows := _write_tables(out, advance):
+        if rows := _write_tables(out, advance, with_credentials):
             return rows
         # An empty database usually means that the settings are missing, as under cron. Keep any earlier backup.
         raise WrongState(f"The database ({schema.location()}) is empty. Check ORCHMON_HOME and ORCHMON_DATABASE_URL.")
 
 
-def _write_tables(out: BufferedIOBase, advance: Callable[[int], None]) -> int:
+def _write_tables(out: BufferedIOBase, advance: Callable[[int], None], with_credentials: bool) -> int:
     total = 0
     out.write(_lines([Header(timezone.now(), sorted(schema.applied()))]))
     for model in filter(is_backed_up, apps.get_models(include_auto_created=True)):
         columns = [field.attname for field in model._meta.concrete_fields]
         out.write(_lines([Table(model._meta.db_table, columns, last_id(model))]))
+        if model is ChannelCredential and not with_credentials:
+            continue
         rows = model._base_manager.values_list(*columns).iterator(ROWS_AT_ONCE)
         while some := list(islice(rows, ROWS_AT_ONCE)):
             out.write(_lines(some))

@@ -57,7 +57,6 @@ reason_option = click.option(
     callback=lambda _ctx, _param, text: caller.mask()(text),
     help="Why; it goes into the history.",
 )
-workflow_option = click.option("--workflow", default="", metavar="NAME", help="A name, or a glob such as 'edi/*'.")
 workflows_option = click.option(
     "--workflow", "workflows", multiple=True, metavar="NAME", help="A name, or a glob such as 'edi/*'. Repeatable."
 )
@@ -121,7 +120,3 @@ def read_id_list(file: IO[bytes]) -> str:
     if file.isatty():
         click.echo("Type an id a line, and end with Ctrl-D.", err=True)
     return id_lists.decode(file.read(id_lists.MAX_BYTES + 1))
-
-
-def actor() -> str:
-    return local_principal().name

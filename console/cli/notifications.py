@@ -3,9 +3,9 @@ from functools import partial
 
 import click
 
-from orchestration.refusals import Invalid, Refusal
+from orchestration.refusals import Invalid
 
-from .common import Family, Id, actor, json_option, one_of, with_database, workflow_option
+from .common import Family, Id, json_option, local_principal, one_of, with_database, workflows_option
 from .output import counted, harmless, say, show_list
 
 
@@ -19,21 +19,24 @@ def notifications() -> None:
 
 
 @notifications.command("list")
-@workflow_option
+@workflows_option
 @click.option("--order", type=Id)
 @click.option("--type", "event", type=one_of(["error", "warning", "success", "recovered"]))
 @click.option("--limit", type=click.IntRange(0), default=50, show_default=True, help="At most so many; 0 for all.")
 @json_option
 @with_database
-def list_notifications(workflow: str, order: int | None, event: str | None, limit: int, as_json: bool) -> None:
+def list_notifications(
+    workflows: tuple[str, ...], order: int | None, event: str | None, limit: int, as_json: bool
+) -> None:
     """List them, newest first.
 
     $ orchmon notifications list --workflow 'edi/*' --json
     """
-    from console.records.notifications import listing
-    from console.records.paging import every
+    from notifications.queries import feed
+    from orchestration.queries.paging import all_items
 
-    found = every(partial(listing, order, workflow, event or ""), limit or None)
+    fetch = partial(feed.list_records, local_principal(), order=order, workflows=workflows, type=event or "")
+    found = all_items(fetch, limit or None)
     columns = "id", "at", "type", "order", "workflow", "job", "acknowledged_by", "text"
     show_list(found, columns, as_json, "No such notifications.")
 
@@ -48,14 +51,15 @@ def acknowledge(ids: tuple[int, ...], everything: bool, comment: str) -> None:
 
     $ orchmon notifications acknowledge 912 913 --comment 'The ERP is down until 06:00'
     """
-    from notifications import acknowledging, feed
+    from notifications import acknowledging
+    from notifications.queries.feed import SeriesFilter
 
     if bool(ids) == everything:
         raise click.UsageError("Give either ids or --all.")
     if everything:
-        count = acknowledging.acknowledge_series(feed.series(), actor(), comment)
+        count = acknowledging.acknowledge_series(SeriesFilter(), local_principal(), comment)
     else:
-        count = len(acknowledging.acknowledge(ids, actor(), comment))
+        count = len(acknowledging.acknowledge(ids, local_principal(), comment))
     say(f"Acknowledged {counted(count, 'notification')}.")
 
 
@@ -72,30 +76,38 @@ def send_tests(addresses: tuple[str, ...]) -> None:
     tests = _tests(" ".join(addresses))
     if not tests:
         raise Invalid("There is no general mail and no channel to test. Name an address to test the mail server.")
-    if not all([_passes(label, send) for label, send in tests]):  # noqa: C419 - a failure must not stop the rest
+    failed = [label for label, send in tests if not _passes(label, send)]
+    if failed:
         raise click.exceptions.Exit(1)
 
 
 def _tests(addresses: str) -> list[tuple[str, Callable[[], str]]]:
+    """Returns the label of each destination, with a function that sends it a test."""
     from notifications import channels
-    from notifications.mail.letters import send_test
-    from notifications.settings import general
+    from notifications.mail import messages
+    from notifications.queries.settings import general_settings
     from orchestration.language import Mail, NotificationSettings, parse_addresses
 
+    who = local_principal()
     try:
-        settings = NotificationSettings(mail=Mail(to=parse_addresses(addresses))) if addresses else general.stored()
+        settings = (
+            NotificationSettings(mail=Mail(to=parse_addresses(addresses))) if addresses else general_settings(who)
+        )
     except ValueError as error:
         raise Invalid(f"{error}.") from None
-    mail = (
-        [("Mail", partial(send_test, settings.mail, "all jobs", actor()))] if settings.mail and settings.mail.to else []
-    )
-    return [*mail, *((channels.label(each), partial(channels.send_test, each, actor())) for each in settings.channels)]
+    tests: list[tuple[str, Callable[[], str]]] = []
+    if settings.mail and settings.mail.to:
+        tests.append(("Mail", partial(messages.send_test, settings.mail, "all jobs", who)))
+    return tests + [(channels.label(each), partial(channels.send_test, each, who)) for each in settings.channels]
 
 
 def _passes(label: str, send: Callable[[], str]) -> bool:
+    from notifications.failures import DeliveryError
+
     try:
         passed, answer = True, send()
-    except Refusal as failure:
-        passed, answer = False, str(failure)
+    except DeliveryError as failure:
+        # A command's output is shown here and nowhere else, because it may hold secrets that we do not know of.
+        passed, answer = False, f"{failure} It printed: {failure.output}" if failure.output else str(failure)
     click.echo(harmless(f"{'ok' if passed else 'FAILED':6} {label}: {answer}"))
     return passed

@@ -28,8 +28,9 @@ def migrate() -> None:
 @command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option("--with-credentials", is_flag=True, help="Include the passwords and tokens in channels' URLs.")
 @with_database
-def backup(file: Path, force: bool) -> None:
+def backup(file: Path, force: bool, with_credentials: bool) -> None:
     """Write the whole database to a file, while workers run.
 
     The file can be restored into either kind of database.
@@ -37,12 +38,15 @@ def backup(file: Path, force: bool) -> None:
     $ orchmon backup "orchmon-$(date +%F).jsonl.gz"
     """
     from console.backups.writing import write
+    from notifications.queries.settings import channels_with_credentials
 
     if file.exists() and not (force and file.is_file()):
         raise click.ClickException(f"{file} exists. Choose another name, or replace a file with --force.")
     with working("Rows written") as advance:
-        rows = write(file, advance)
+        rows = write(file, advance, with_credentials)
     say(f"Wrote {counted(rows, 'row')} to {file}.")
+    if not with_credentials and (left_out := channels_with_credentials(local_principal())):
+        say(f"It leaves out the credentials of {counted(len(left_out), 'channel')}. See --with-credentials.")
 
 
 @command()

@@ -7,7 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from console.accounts.access import principal_of
-from notifications import feed
+from notifications.queries.deliveries import MOST_COUNTED
+from notifications.queries.feed import count_unacknowledged
 from orchestration.models import Workstation
 from orchestration.principal import Principal
 from orchestration.queries.counts import failed_orders
@@ -38,8 +39,8 @@ class Frame:
 
     @cached_property
     def unacknowledged(self) -> str:
-        count = feed.unacknowledged()
-        return f"{count - 1:,}+" if count >= feed.MOST_COUNTED else str(count or "")
+        count = count_unacknowledged(self.who)
+        return f"{count - 1:,}+" if count >= MOST_COUNTED else str(count or "")
 
     @cached_property
     def workstations(self) -> list[Workstation]:

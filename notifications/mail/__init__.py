@@ -1,5 +1,1 @@
-"""Mail: when it goes (`digests`), what it says (`letters`), and how it reaches the server (`server`)."""
-
-from .server import check_server
-
-__all__ = ["check_server"]
+"""Mail: who gets it (`recipients`), what it says (`messages`), and how it reaches the mail server (`server`)."""

@@ -1,15 +1,16 @@
 from django.db import models
 from django.db.models import Q
 
+# A row is open until somebody acknowledges it.
 OPEN = Q(acknowledged_at=None)
 
 
-class Topic(models.Model):
-    """What a notification and a series of them have in common."""
+class FeedItem(models.Model):
+    """The fields that a notification and a series of them have in common."""
 
     type = models.TextField()
-    final = models.BooleanField()
-    workflow = models.TextField()  # empty where it concerns none, as for a lost workstation
+    final = models.BooleanField()  # The workflow does nothing further about this error.
+    workflow = models.TextField()  # It is empty for an event such as a lost workstation.
     job = models.TextField()
 
     acknowledged_at = models.DateTimeField(null=True)
@@ -27,13 +28,13 @@ class Topic(models.Model):
     def topic(self) -> dict[str, str | bool]:
         return {"type": self.type, "final": self.final, "workflow": self.workflow, "job": self.job}
 
-    def acknowledge_like(self, other: "Topic") -> None:
+    def copy_acknowledgement(self, other: "FeedItem") -> None:
         self.acknowledged_at, self.acknowledged_by = other.acknowledged_at, other.acknowledged_by
         self.comment = other.comment
 
 
-class Notification(Topic):
-    """Written in the transaction of its event. Until it has a series, it waits to be routed."""
+class Notification(FeedItem):
+    """One event. It is written in that event's transaction, and it waits to be routed until it has a series."""
 
     at = models.DateTimeField()
     order = models.BigIntegerField(null=True)
@@ -42,13 +43,13 @@ class Notification(Topic):
     return_code = models.IntegerField(null=True)
     text = models.TextField()
     signature = models.TextField()
-    failures = models.IntegerField()  # of its job in a row: so far for an error, and up to a recovery
+    # The job's failures in a row: an error counts itself, and a recovery counts those that it ended.
+    failures = models.IntegerField()
+    # Routing notes here which rule, if any, is going to restart the order.
+    restart_rule = models.TextField(null=True)  # noqa: DJ001 - SQLite adds a nullable column without copying the table
 
     series = models.ForeignKey(
         "Series", models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="notifications"
-    )
-    mail = models.ForeignKey(
-        "Delivery", models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="carried"
     )
 
     class Meta:
@@ -58,23 +59,22 @@ class Notification(Topic):
             models.Index(fields=["type", "id"], name="notification_by_type"),
             models.Index(fields=["id"], condition=Q(series=None), name="notification_unrouted"),
             models.Index(fields=["series", "id"], condition=Q(series__isnull=False), name="notification_by_series"),
-            models.Index(fields=["mail", "id"], condition=Q(mail__isnull=False), name="notification_by_mail"),
         ]
 
     @property
-    def acknowledgement(self) -> Topic | None:
-        """Its own or, failing that, its series'."""
+    def acknowledgement(self) -> FeedItem | None:
+        """Returns whichever was acknowledged: the notification itself, its series, or neither."""
         if self.acknowledged_at:
             return self
         return self.series if self.series and self.series.acknowledged_at else None
 
 
-class Series(Topic):
+class Series(FeedItem):
     """Repeats of one cause, which are one row of the feed. Once it is acknowledged, the next repeat begins another."""
 
     cause = models.TextField()
     count = models.BigIntegerField(default=0)
-    unacknowledged = models.BigIntegerField(default=0)  # those without an acknowledgement of their own
+    unacknowledged = models.BigIntegerField(default=0)  # So many have no acknowledgement of their own.
     first_at = models.DateTimeField()
     latest = models.ForeignKey(Notification, models.DO_NOTHING, db_constraint=False, related_name="+")
 
@@ -89,7 +89,7 @@ class Series(Topic):
 
 
 class Streak(models.Model):
-    """How often a job has failed since it last succeeded, in any order."""
+    """Counts a job's failures since it last succeeded, across all orders."""
 
-    job = models.TextField(primary_key=True)  # the workflow's name and the job's, with a space between
+    job = models.TextField(primary_key=True)  # This is the workflow's name, a space, and the job's name.
     failures = models.IntegerField()

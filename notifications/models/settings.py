@@ -6,11 +6,11 @@ from orchestration.language import Mail
 
 
 class JobSettings(models.Model):
-    """What counts for a job now, whether a file or a person set it. It belongs to no version."""
+    """A job's current settings, whether a file or a person made them. They belong to no version of the workflow."""
 
     workflow = models.TextField()
     job = models.TextField()
-    data = models.JSONField(null=True)  # its mail settings; none where the general ones count
+    data = models.JSONField(null=True)  # These are its mail settings, or null if the general ones apply.
     exempt = models.BooleanField(default=False)
 
     class Meta:
@@ -19,6 +19,16 @@ class JobSettings(models.Model):
     @cached_property
     def mail(self) -> Mail | None:
         return None if self.data is None else Mail.model_validate(self.data)
+
+
+class ChannelCredential(models.Model):
+    """A channel's target that may hold a password or a token. The settings document has only a placeholder for it.
+
+    It is read only to send a message, and backups leave it out.
+    """
+
+    id = models.TextField(primary_key=True)  # It is random, so it says nothing about the target.
+    target = models.TextField()
 
 
 class Revision(models.Model):

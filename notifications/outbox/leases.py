@@ -1,99 +1,110 @@
-"""The outbox's transactions. None of them lasts while anything is being sent."""
+"""The outbox's transactions. None of them stays open while a message is being sent."""
 
 import logging
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import F
+from django.db.models import F, OuterRef, Subquery
 
-from notifications.failures import Undelivered
+from notifications.failures import DeliveryError
 from notifications.lock import exclusive
+from notifications.mail.recipients import readdress
 from notifications.models import Delivery, Destination
-from orchestration.db import sql, time
-
-from .courier import holds_up_the_rest
+from notifications.settings import policy
+from orchestration.db import time
 
 log = logging.getLogger(__name__)
 State = Delivery.State
-LONGEST_WAIT = 300  # seconds between attempts at one message
-LONGEST_PAUSE = 8  # seconds that a failure keeps a destination's other messages waiting
-DUE = (
-    "SELECT key FROM notifications_destination AS place WHERE free_at <= %s AND"
-    " (SELECT min(due_at) FROM notifications_delivery WHERE destination_id = place.key AND due_at IS NOT NULL) <= %s"
-)
+
+LONGEST_RETRY_DELAY = 300  # At most so many seconds lie between two attempts at one message.
+LONGEST_PAUSE = 8  # A failure keeps the destination's other messages waiting for at most so many seconds.
 
 
 def due() -> list[str]:
-    """The destinations that have a message due and no holder."""
-    now = time.stamp(time.seconds())
-    return [key for (key,) in sql.query(DUE, now, now)]
+    """Returns the keys of the destinations that have a message due, and that nobody holds."""
+    now = time.now()
+    unsent = Delivery.objects.filter(destination=OuterRef("key"), due_at__isnull=False)
+    free = Destination.objects.filter(free_at__lte=now)
+    with_due_time = free.alias(first_due=Subquery(unsent.order_by("due_at").values("due_at")[:1]))
+    return list(with_due_time.filter(first_due__lte=now).values_list("key", flat=True))
 
 
 @exclusive
-def take(key: str, token: str, most: int) -> list[Delivery]:
-    """Leases the destination and returns its next messages; none if another worker was quicker."""
+def take(key: str, token: str, limit: int) -> list[Delivery]:
+    """Leases the destination and returns its next messages. Returns none if another worker was quicker.
+
+    A mail that has no recipient left is returned too, but is no longer `WAITING`.
+    """
     now = time.now()
     free = Destination.objects.filter(key=key, free_at__lte=now)
     messages = Delivery.objects.filter(destination=key, due_at__lte=now).select_related("notification__series")
-    batch = list(messages.order_by("due_at", "id")[:most])
-    if not (batch and free.update(holder=token, free_at=_lease_from(now))):
+    batch = list(messages.order_by("due_at", "id")[:limit])
+    if not (batch and free.update(holder=token, free_at=_lease_end(now))):
         return []
     for digest in batch:
         if digest.state == State.COLLECTING:
             digest.state, digest.planned_at = State.WAITING, now
             digest.save(update_fields=["state", "planned_at"])
+    if key == Destination.MAIL:
+        current = policy.current()
+        for mail in batch:
+            if item := mail.items.select_related("notification").order_by("notification").first():
+                readdress(mail, item.notification, current)
+                mail.save()
     return batch
 
 
 @exclusive
-def drop(key: str, batch: list[Delivery]) -> None:
-    """For a channel that was removed, and so no longer counts as failing."""
-    Destination.objects.filter(key=key).update(failures=0, error="")
-    Delivery.objects.filter(id__in=[each.id for each in batch]).update(state=State.DROPPED, due_at=None)
+def drop_all(key: str) -> None:
+    """Drops the due messages of a channel that was removed."""
+    unsent = Delivery.objects.filter(destination=key, due_at__lte=time.now())
+    unsent.update(state=State.DROPPED, due_at=None, error="")
+    Destination.objects.filter(key=key).update(failures=0)
 
 
 @exclusive
-def report(key: str, token: str, outcomes: Mapping[int, Undelivered | None], leaving: bool) -> bool:
-    """Stores what became of the messages, and renews or gives up the lease. False if that had lapsed and been taken."""
+def report(key: str, token: str, results: Mapping[int, DeliveryError | None], release: bool) -> bool:
+    """Stores what became of the messages, and renews or releases the lease.
+
+    Returns False if the lease had lapsed and another worker has taken it.
+    """
     now, destination = time.now(), Destination.objects.get(key=key)
-    sent = Delivery.objects.filter(id__in=[number for number, failure in outcomes.items() if not failure])
+    sent = Delivery.objects.filter(id__in=[id for id, failure in results.items() if not failure])
     sent.update(state=State.SENT, sent_at=now, due_at=None, error="", unreached=None, attempts=F("attempts") + 1)
-    for number, failure in outcomes.items():
+    for id, failure in results.items():
         if failure:
-            _note_failure(number, failure, now)
-        _note_health(destination, failure)
+            _store_failure(id, failure, now)
+        _count_failures(destination, failure)
     if destination.holder != token:
         return False
-    destination.free_at = _lease_from(now)
-    if leaving:
-        down = any(map(holds_up_the_rest, outcomes.values()))
-        pause = _backoff(destination.failures - 1, LONGEST_PAUSE) if down else timedelta()
+    destination.free_at = _lease_end(now)
+    if release:
+        is_down = any(failure and failure.affects_all_messages for failure in results.values())
+        pause = _backoff(destination.failures - 1, LONGEST_PAUSE) if is_down else timedelta()
         destination.holder, destination.free_at = "", now + pause
     destination.save()
     return True
 
 
-def _note_failure(number: int, failure: Undelivered, now: datetime) -> None:
-    if delivery := Delivery.objects.filter(id=number, state=State.WAITING).first():
+def _store_failure(id: int, failure: DeliveryError, now: datetime) -> None:
+    if delivery := Delivery.objects.filter(id=id, state=State.WAITING).first():
         delivery.attempts += 1
         delivery.error, delivery.unreached = str(failure), failure.unreached or delivery.unreached
-        delivery.due_at = now + _backoff(delivery.attempts, LONGEST_WAIT)
-        if failure.for_good:
+        delivery.due_at = now + _backoff(delivery.attempts, LONGEST_RETRY_DELAY)
+        if failure.permanent:
             delivery.state, delivery.due_at = State.REFUSED, None
         delivery.save()
 
 
-def _note_health(destination: Destination, failure: Undelivered | None) -> None:
-    if failure and (failure.for_good or not destination.failures):
+def _count_failures(destination: Destination, failure: DeliveryError | None) -> None:
+    """Logs each refusal, but of temporary failures only the first in a row."""
+    if failure and (failure.permanent or not destination.failures):
         log.warning("%s: %s", destination.label, failure)
-    if failure and not failure.for_good:
-        destination.failures, destination.error = destination.failures + 1, str(failure)
-    else:
-        destination.failures, destination.error = 0, ""
+    destination.failures = destination.failures + 1 if failure and not failure.permanent else 0
 
 
-def _lease_from(now: datetime) -> datetime:
+def _lease_end(now: datetime) -> datetime:
     return now + timedelta(seconds=settings.LEASE_SECONDS)
 
 

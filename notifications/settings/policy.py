@@ -21,16 +21,17 @@ class Policy:
         return bool(own and own.exempt)
 
     def asks_for(self, event: str, workflow: str, job: str) -> bool:
-        return bool(self._mail(event, workflow, job) or self.channels_for(event, workflow))
+        return bool(self.mail_settings(event, workflow, job) or self.channels_for(event, workflow))
 
     def channels_for(self, event: str, workflow: str) -> list[Channel]:
         return [each for each in self.general.channels if event in each.on and fnmatchcase(workflow, each.workflow)]
 
     def mail_for(self, notification: Notification) -> Mail | None:
-        mail = self._mail(notification.type, notification.workflow, notification.job)
+        mail = self.mail_settings(notification.type, notification.workflow, notification.job)
         return None if mail is None or _holds_back(mail, notification) else mail
 
-    def _mail(self, event: str, workflow: str, job: str) -> Mail | None:
+    def mail_settings(self, event: str, workflow: str, job: str) -> Mail | None:
+        """Returns the settings that apply to the job, if they send mail to anyone for this event."""
         own = self.jobs.get((workflow, job))
         mail = own.mail if own and own.mail else self.general.mail
         return mail if mail and mail.to and event in mail.on else None
@@ -44,18 +45,16 @@ def _holds_back(mail: Mail, notification: Notification) -> bool:
     return counted and max(notification.failures, 1) < mail.after_failures
 
 
-_kept: Policy | None = None
+_cached: Policy | None = None
 
 
 def as_of(revision: str) -> Policy:
-    global _kept
-    if _kept is None or _kept.revision != revision:
-        _kept = Policy(revision, general.stored(), {(own.workflow, own.job): own for own in JobSettings.objects.all()})
-    return _kept
-
-
-def last_revision() -> str:
-    return _kept.revision if _kept else ""
+    global _cached
+    if _cached is None or _cached.revision != revision:
+        _cached = Policy(
+            revision, general.stored(), {(own.workflow, own.job): own for own in JobSettings.objects.all()}
+        )
+    return _cached
 
 
 def current() -> Policy:
@@ -63,7 +62,7 @@ def current() -> Policy:
 
 
 def changed() -> None:
-    """Call it in the transaction that changes a setting."""
+    """Makes every process read the settings again. Call it in the transaction that changes one."""
     Revision.objects.bulk_create(
         [Revision(id=1, token=uuid4().hex)], update_conflicts=True, update_fields=["token"], unique_fields=["id"]
     )

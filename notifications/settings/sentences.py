@@ -1,4 +1,4 @@
-"""Mail settings in plain words."""
+"""Describes mail settings in a sentence."""
 
 from django.utils.text import get_text_list
 

@@ -4,9 +4,9 @@ from orchestration.models import AuditLine
 from orchestration.principal import Principal
 
 
-def record(principal: Principal | str, subject: str, message: str) -> None:
+def record(principal: Principal, subject: str, message: str) -> None:
     """Call it in the transaction that makes the change."""
-    record_all(Principal(principal) if isinstance(principal, str) else principal, [(subject, message)])
+    record_all(principal, [(subject, message)])
 
 
 def record_all(principal: Principal, lines: Iterable[tuple[str, str]]) -> None:

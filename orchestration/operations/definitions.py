@@ -53,7 +53,7 @@ class EditConflict(WrongState):
 @transactional
 def apply(
     documents: Sequence[Document],
-    principal: Principal | str,
+    principal: Principal,
     dry_run: bool = False,
     base_versions: Mapping[Key, int] | None = None,
 ) -> list[Applied]:
@@ -62,11 +62,12 @@ def apply(
     `base_versions` holds the number of the version that each edit began from, and 0 for a definition that was new or
     removed. A document that it does not name replaces whatever is stored.
     """
-    principal = Principal(principal) if isinstance(principal, str) else principal
     principal.require(Role.ADMIN)
     lock_until_commit(APPLY_LOCK)
     if faults := language.faults_among(documents, stored_workflow):
         raise Faults([fault for _, fault in faults])
+    for rewrite in hooks.before_apply:
+        documents = [rewrite(document) for document in documents]
     applied = []
     for start in range(0, len(documents), DOCUMENTS_PER_STATEMENT):
         applied += _store(documents[start : start + DOCUMENTS_PER_STATEMENT], principal, base_versions or {})

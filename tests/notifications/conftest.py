@@ -1,12 +1,12 @@
 import pytest
 
-from tests.notifications.bench import Bench
+from tests.notifications.orchestrator import Orchestrator
 from tests.support.mail import Mailbox
 
 
 @pytest.fixture
-def bench(db, monkeypatch):
-    return Bench(monkeypatch)
+def orchestrator(db, monkeypatch):
+    return Orchestrator(monkeypatch)
 
 
 @pytest.fixture

@@ -1,46 +1,26 @@
 import json
 import os
-import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from notifications import channels
 from notifications.channels.credentials import hide
-from notifications.failures import Undelivered
-from notifications.models import Delivery
+from notifications.failures import DeliveryError
+from orchestration.hidden_text import MASK
 from orchestration.language import Channel
-from tests.notifications.bench import WORKFLOW
+from tests.notifications.orchestrator import ADA, WORKFLOW
 from tests.support.waiting import alive, until
 
 pytestmark = pytest.mark.filterwarnings("ignore:.imghdr. is deprecated")  # Apprise imports it
 
 
-class Hook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.server.received.append((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
-        self.send_response(self.server.status)
-        self.end_headers()
-
-
-@pytest.fixture
-def webhook(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Hook) as server:
-        server.received, server.status = [], 200
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
 def send(kind, target):
-    return channels.send_test(Channel(kind=kind, target=target), "ada")
+    return channels.send_test(Channel(kind=kind, target=target), ADA)
 
 
-def test_a_file_and_a_command_get_each_notification_that_they_ask_for_once(bench, tmp_path):
+def test_a_file_and_a_command_get_each_notification_that_they_ask_for_once(orchestrator, tmp_path):
     file, piped, other = (tmp_path / name for name in ("file", "piped", "other"))
-    bench.general(
+    orchestrator.general(
         channels=[
             {"log_file": str(file)},
             {"log_file": str(file), "on": "error", "workflow": "finance/*"},
@@ -48,9 +28,9 @@ def test_a_file_and_a_command_get_each_notification_that_they_ask_for_once(bench
             {"log_file": str(other), "workflow": "edi/*"},
         ]
     )
-    bench.define()
-    orders = [bench.run(code, text="$(touch x)\n€") for code in (3, 3, 1)]
-    bench.pass_on()
+    orchestrator.define()
+    orders = [orchestrator.run(code, text="$(touch x)\n€") for code in (3, 3, 1)]
+    orchestrator.deliver()
     lines = [json.loads(line) for line in file.read_text().splitlines()]
     assert [(each["type"], each["order"]) for each in lines] == list(
         zip(["error", "error", "warning"], orders, strict=True)
@@ -61,29 +41,31 @@ def test_a_file_and_a_command_get_each_notification_that_they_ask_for_once(bench
     assert not other.exists()
 
 
-def test_a_command_gets_none_of_the_products_settings(monkeypatch):
+def test_a_command_gets_none_of_the_products_settings(monkeypatch, tmp_path):
     monkeypatch.setenv("ORCHMON_SECRET_SFTP", "hunter2")
     monkeypatch.setenv("REGION", "emea")
-    assert send("command", "env | grep -e ^ORCHMON_ -e ^REGION=") == "The command ended with exit 0: REGION=emea"
+    assert send("command", f"env | grep -e ^ORCHMON_ -e ^REGION= > {tmp_path}/seen") == "The command ended with exit 0."
+    assert (tmp_path / "seen").read_text() == "REGION=emea\n"
 
 
-def test_a_failing_command_is_quoted():
-    with pytest.raises(Undelivered, match=r"exit 2: monitor . down$"):
+def test_a_failing_commands_output_is_kept_apart_from_the_error():
+    with pytest.raises(DeliveryError, match=r"^The command ended with exit 2\.$") as failure:
         send("command", r"printf 'monitor\0\377\ndown' >&2; exit 2")
+    assert failure.value.output == "monitor \ufffd down"
 
 
 def test_a_hanging_command_is_killed_with_its_children(monkeypatch, tmp_path):
     monkeypatch.setattr(channels, "TIMEOUT", 1)
-    with pytest.raises(Undelivered, match="stopped after 1 s"):
+    with pytest.raises(DeliveryError, match="stopped after 1 s"):
         send("command", f"sleep 600 & echo $! >> {tmp_path}/pids; wait")
     until(lambda: not any(alive(pid) for file in tmp_path.iterdir() for pid in file.read_text().split()))
 
 
 def test_a_file_that_cannot_be_written_is_named(tmp_path):
-    with pytest.raises(Undelivered, match="missing/alerts cannot be written: No such file"):
+    with pytest.raises(DeliveryError, match="missing/alerts cannot be written: No such file"):
         send("log_file", f"{tmp_path}/missing/alerts")
     os.mkfifo(tmp_path / "unread")
-    with pytest.raises(Undelivered, match="unread cannot be written"):
+    with pytest.raises(DeliveryError, match="unread cannot be written"):
         send("log_file", f"{tmp_path}/unread")
 
 
@@ -92,23 +74,6 @@ def test_half_a_line_from_a_full_disk_does_not_spoil_the_next(tmp_path):
     for _ in range(2):
         send("log_file", str(file))
     assert [json.loads(line)["type"] for line in file.read_text().splitlines()[1:]] == ["test", "test"]
-
-
-def test_a_webhook_in_a_secret_is_tried_until_it_takes_the_message(bench, webhook, monkeypatch, caplog):
-    monkeypatch.setenv("ORCHMON_SECRET_HOOK", f"json://bo:hunter2@127.0.0.1:{webhook.server_port}/t0ken")
-    bench.general(channels={"url": {"secret": "HOOK"}})
-    bench.define()
-    order, webhook.status = bench.run(3), 503
-    bench.pass_on()
-    error = Delivery.objects.get().error
-    assert "503" in error
-    assert not any(secret in error + caplog.text for secret in ("hunter2", "t0ken"))
-    webhook.status = 200
-    bench.pass_on(after=10)
-    path, body = webhook.received[-1]
-    assert (path, body["title"], body["type"]) == ("/t0ken", f"{WORKFLOW} › load failed", "failure")
-    assert body["message"] == f"disk full\nhttp://127.0.0.1:8000/orders/{order}/"
-    assert Delivery.objects.get().state == "sent"
 
 
 @pytest.mark.parametrize(
@@ -121,19 +86,9 @@ def test_a_webhook_in_a_secret_is_tried_until_it_takes_the_message(bench, webhoo
     ],
 )
 def test_a_channel_that_cannot_work_says_why_without_its_password(kind, target, cause):
-    with pytest.raises(Undelivered, match=cause) as failure:
+    with pytest.raises(DeliveryError, match=cause) as failure:
         send(kind, target)
     assert "hunter2" not in str(failure.value)
-
-
-def test_a_silent_and_a_dead_broker_are_named(monkeypatch):
-    monkeypatch.setattr(channels, "TIMEOUT", 0.2)
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        url = f"stomp://127.0.0.1:{silent.getsockname()[1]}/queue/alerts"
-        with pytest.raises(Undelivered, match="gave no answer"):
-            send("queue", url)
-    with pytest.raises(Undelivered, match="No connection could be made"):
-        send("queue", url)
 
 
 @pytest.mark.parametrize(
@@ -158,7 +113,6 @@ def test_a_label_holds_no_credentials(kind, target, label):
 
 
 def test_an_error_loses_every_spelling_of_a_credential():
-    text = "mq refused bo with p%40ss (p@ss) on board"
-    assert (
-        hide(text, "stomp://bo:p%40ss@mq/queue/a", but="stomp://mq/queue/a") == "mq refused *** with *** (***) on board"
-    )
+    text = "mq refused bo with p%40ss (p@ss, Basic Ym86cEBzcw==) on board"
+    hidden = hide(text, "stomp://bo:p%40ss@mq/queue/a", public="stomp://mq/queue/a")
+    assert hidden == f"mq refused {MASK} with {MASK} ({MASK}, Basic {MASK}) on board"

@@ -2,12 +2,13 @@
 
 import pytest
 
+from notifications.queries.settings import channel_at, job_mail
 from notifications.settings import general, jobs
 from notifications.settings.sentences import who_gets_mail
 from orchestration.language import Mail
 from orchestration.models import AuditLine, Version
 from orchestration.refusals import Invalid, NotFound, WrongState
-from tests.notifications.bench import WORKFLOW
+from tests.notifications.orchestrator import ADA, BO, WORKFLOW
 
 OPS, DEV, LEAD, AUDIT = (f"{name}@example.com" for name in ("ops", "dev", "lead", "audit"))
 
@@ -25,94 +26,94 @@ OPS, DEV, LEAD, AUDIT = (f"{name}@example.com" for name in ("ops", "dev", "lead"
         ({}, 3, []),
     ],
 )
-def test_a_jobs_settings_replace_the_general_ones(bench, mailbox, own, code, reached):
-    bench.general(mail={"to": OPS})
-    bench.define(mail=own)
-    bench.run(code)
-    bench.pass_on()
+def test_a_jobs_settings_replace_the_general_ones(orchestrator, mailbox, own, code, reached):
+    orchestrator.general(mail={"to": OPS})
+    orchestrator.define(mail=own)
+    orchestrator.run(code)
+    orchestrator.deliver()
     assert [recipients for recipients, _ in mailbox.received] == reached
     assert not any(AUDIT in str(message) for _, message in mailbox.received)
 
 
-def test_only_final_drops_what_is_handled(bench, mailbox):
-    bench.define(recovery="rerun", mail={"to": DEV, "only_final": True})
-    bench.run(3, 0)
-    order = bench.run(3, 3)
-    bench.pass_on()
+def test_only_final_drops_what_is_handled(orchestrator, mailbox):
+    orchestrator.define(recovery="rerun", mail={"to": DEV, "only_final": True})
+    orchestrator.run(3, 0)
+    order = orchestrator.run(3, 3)
+    orchestrator.deliver()
     assert [message["Subject"] for message in mailbox.to(DEV)] == [f"{WORKFLOW} › load failed in order {order}"]
 
 
-def test_after_failures_holds_back_short_streaks_and_their_recoveries(bench, mailbox):
-    bench.define(mail={"on": ["error", "recovered"], "to": DEV, "after_failures": 3})
-    orders = [bench.run(code) for code in (3, 3, 0, 3, 3, 3, 0)]
-    bench.pass_on()
+def test_after_failures_holds_back_short_streaks_and_their_recoveries(orchestrator, mailbox):
+    orchestrator.define(mail={"on": ["error", "recovered"], "to": DEV, "after_failures": 3})
+    orders = [orchestrator.run(code) for code in (3, 3, 0, 3, 3, 3, 0)]
+    orchestrator.deliver()
     assert [message["Subject"].partition("load ")[2] for message in mailbox.to(DEV)] == [
         f"failed in order {orders[5]}",
         f"recovered in order {orders[6]}",
     ]
 
 
-def test_a_file_overwrites_an_edit_only_if_its_own_mail_changed(bench):
+def test_a_file_overwrites_an_edit_only_if_its_own_mail_changed(orchestrator):
     def own():
-        return jobs.mail_of(WORKFLOW, "load").own
+        return job_mail(ADA, WORKFLOW, "load").own
 
-    bench.define(mail={"to": DEV})
-    jobs.set_mail(WORKFLOW, "load", Mail(to=LEAD), "bo")
-    bench.define(mail={"to": DEV}, timeout=5)
+    orchestrator.define(mail={"to": DEV})
+    jobs.set_mail(WORKFLOW, "load", Mail(to=LEAD), BO)
+    orchestrator.define(mail={"to": DEV}, timeout=5)
     assert own() == Mail(to=LEAD)
-    jobs.set_mail(WORKFLOW, "load", None, "bo")
-    bench.define(mail={"to": DEV}, timeout=6)
+    jobs.set_mail(WORKFLOW, "load", None, BO)
+    orchestrator.define(mail={"to": DEV}, timeout=6)
     assert own() is None
-    bench.define(mail={"to": OPS}, timeout=6)
+    orchestrator.define(mail={"to": OPS}, timeout=6)
     assert own() == Mail(to=OPS)
-    bench.define(timeout=6)
+    orchestrator.define(timeout=6)
     assert own() is None
-    assert Version.objects.count() == 3
+    assert Version.objects.count() == 5
 
 
 @pytest.mark.parametrize(("returns_with", "own"), [({}, None), ({"mail": {"to": DEV}}, Mail(to=LEAD))])
-def test_a_job_that_returns_is_compared_with_its_own_last_version(bench, returns_with, own):
-    bench.define(mail={"to": DEV})
-    jobs.set_mail(WORKFLOW, "load", Mail(to=LEAD), "bo")
+def test_a_job_that_returns_is_compared_with_its_own_last_version(orchestrator, returns_with, own):
+    orchestrator.define(mail={"to": DEV})
+    jobs.set_mail(WORKFLOW, "load", Mail(to=LEAD), BO)
     for name in ("other", "another"):
-        bench.apply(workflow=WORKFLOW, jobs={name: "true"}, steps=[name])
-    bench.define(**returns_with)
-    assert jobs.mail_of(WORKFLOW, "load").own == own
+        orchestrator.apply(workflow=WORKFLOW, jobs={name: "true"}, steps=[name])
+    orchestrator.define(**returns_with)
+    assert job_mail(ADA, WORKFLOW, "load").own == own
 
 
-def test_an_edit_is_recorded_with_its_author(bench):
-    bench.define()
+def test_an_edit_is_recorded_with_its_author(orchestrator):
+    orchestrator.define()
     for _ in range(2):
-        jobs.set_mail(WORKFLOW, "load", Mail(to=DEV), "bo")
+        jobs.set_mail(WORKFLOW, "load", Mail(to=DEV), BO)
     assert [line.message for line in AuditLine.objects.filter(actor="bo", subject=WORKFLOW)] == [
         f"Changed the mail settings of load: Mail goes to {DEV} when this job fails."
     ]
 
 
-def test_an_unknown_job_is_named(bench):
-    bench.define()
+def test_an_unknown_job_is_named(orchestrator):
+    orchestrator.define()
     with pytest.raises(NotFound, match="Did you mean 'load'"):
-        jobs.set_mail(WORKFLOW, "lod", None, "bo")
+        jobs.set_mail(WORKFLOW, "lod", None, BO)
 
 
-def test_general_edits_keep_the_rest_of_the_document(bench):
-    bench.general(channels=[{"url": {"secret": "SLACK"}, "on": "error"}])
-    general.set_mail(Mail(on=[], to=OPS), "bo")
-    general.add_channel({"command": "echo 'on: no' # 0030"}, "bo")
+def test_general_edits_keep_the_rest_of_the_document(orchestrator):
+    orchestrator.general(channels=[{"url": {"secret": "SLACK"}, "on": "error"}])
+    general.set_mail(Mail(on=[], to=OPS), BO)
+    general.add_channel({"command": "echo 'on: no' # 0030"}, BO)
     assert [each.written() for each in general.stored().channels] == [
         {"url": {"secret": "SLACK"}, "on": ["error"]},
         {"command": "echo 'on: no' # 0030"},
     ]
     with pytest.raises(WrongState):
-        general.channel_at(0, version=2)
-    general.remove_channel(general.channel_at(0, version=3), "bo")
+        channel_at(ADA, 0, version=2)
+    general.remove_channel(channel_at(ADA, 0, version=3), BO)
     assert [each.kind for each in general.stored().channels] == ["command"]
     assert general.stored().mail == Mail(on=[], to=OPS)
 
 
-def test_a_bad_channel_is_refused_without_its_password(bench):
+def test_a_bad_channel_is_refused_without_its_password(orchestrator):
     with pytest.raises(Invalid, match="a queue is written like") as refusal:
-        general.add_channel({"queue": "amqp://bo:hunter2@mq"}, "bo")
+        general.add_channel({"queue": "amqp://bo:hunter2@mq"}, BO)
     assert "hunter2" not in str(refusal.value)
 
 

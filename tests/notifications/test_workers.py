@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.mail import Mailbox, text_of
+from tests.support.mail import Mailbox, make_certificate, text_of
 from tests.support.system import SECRET
 from tests.support.waiting import until
 
@@ -48,3 +48,23 @@ def test_a_message_outlives_the_worker_that_was_sending_it(new_system, set_up, t
     order = flow.start(["A"], {"A": [3]})
     assert json.loads(until(lambda: flow.lines("taken"), "the message")[0])["order"] == order.id
     assert (tmp_path / "crashed").is_dir()
+
+
+@pytest.mark.parametrize("scheme", ["smtp+tls", "smtp+ssl"])
+def test_a_worker_signs_in_over_tls_and_shows_no_password(new_system, tmp_path, scheme):
+    certificate = make_certificate(tmp_path)
+    with Mailbox(scheme, certificate, login=("jobs@example.com", "not yet set")) as box:
+        url = box.url.replace("//", "//jobs%40example.com:hunter2%2Fhunter2@")
+        system = new_system(ORCHMON_SMTP_URL=url, SSL_CERT_FILE=str(certificate))
+        flow = system.flow(tmp_path)
+        order = flow.start(["A"], {"A": flow.job("A", 3, mail={"to": TO})})
+
+        def failed_mail():
+            return [mail for each in order.notifications() for mail in each["deliveries"] if mail["error"]]
+
+        [mail] = until(failed_mail, "the refused sign-in")
+        assert "refused the sign-in: 535" in mail["error"]
+        box.login = ("jobs@example.com", "hunter2/hunter2")
+        [message] = until(lambda: box.to(TO), "the mail")
+    assert message["Subject"] == f"{flow.name} › A failed in order {order.id}"
+    assert "hunter2" not in f"{mail} {system.output}"

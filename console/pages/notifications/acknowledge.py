@@ -2,11 +2,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.defaultfilters import pluralize
 
-from console.accounts.access import actor, requires
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from console.pages.replies import done, refused
-from notifications import acknowledging, feed
-from notifications.models.feed import OPEN
+from notifications import acknowledging
+from notifications.queries import feed
+from notifications.queries.deliveries import MOST_COUNTED
+from orchestration.principal import Principal, Role
 from orchestration.refusals import Invalid
 
 from .forms import Acknowledgement
@@ -19,20 +20,21 @@ def dialog(request: HttpRequest) -> HttpResponse:
     if form.errors.keys() - {"comment"}:
         raise Invalid("The choice of notifications is not well formed.")
     if request.method == "POST" and form.is_valid():
-        return _acknowledge(form, actor(request))
-    rows = dict(form.series().filter(OPEN).values_list("latest_id", "unacknowledged")[: feed.MOST_COUNTED])
-    given.setdefault("until", str(max(rows, default=0)))  # fixes the set, as the form's hidden field
+        return _acknowledge(form, principal_of(request))
+    rows = feed.open_counts(principal_of(request), form.series_filter())
+    # This hidden field keeps repeats that arrive while the dialog is open from being acknowledged unseen.
+    given.setdefault("until", str(max(rows, default=0)))
     count = sum(rows.values()) + len(form.cleaned_data["id"])
     if not count:
         return refused("Nothing of that is left to acknowledge.")
-    context = {"form": form, "count": count, "causes": len(rows), "more": len(rows) == feed.MOST_COUNTED}
+    context = {"form": form, "count": count, "causes": len(rows), "more": len(rows) == MOST_COUNTED}
     return render(request, "notifications/acknowledge.html", context)
 
 
-def _acknowledge(form: Acknowledgement, who: str) -> HttpResponse:
+def _acknowledge(form: Acknowledgement, who: Principal) -> HttpResponse:
     comment = form.cleaned_data["comment"]
     count = len(acknowledging.acknowledge(form.cleaned_data["id"], who, comment))
-    count += acknowledging.acknowledge_series(form.series(), who, comment, form.cleaned_data["until"] or 0)
+    count += acknowledging.acknowledge_series(form.series_filter(), who, comment, form.cleaned_data["until"] or 0)
     if not count:
         return refused("Somebody else has acknowledged that meanwhile.")
     return done(f"Acknowledged {count:,} notification{pluralize(count)}.")

@@ -1,12 +1,10 @@
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
 
-from notifications import feed
 from notifications.acknowledging import LONGEST_COMMENT
 from notifications.channels import KINDS
-from notifications.models import Series
+from notifications.queries.feed import SeriesFilter
 from orchestration.db.sql import LARGEST_ID
 from orchestration.language import Mail, parse_addresses
 from orchestration.language.notifications import EVENTS
@@ -24,6 +22,13 @@ class Ids(forms.Field):
 
     def to_python(self, value: Any) -> list[int]:
         return [Id().clean(each) for each in value or () if each]
+
+
+class Names(forms.Field):
+    widget = forms.MultipleHiddenInput
+
+    def to_python(self, value: Any) -> list[str]:
+        return [forms.CharField(max_length=1000).clean(each) for each in value or () if each.strip()]
 
 
 class Addresses(forms.CharField):
@@ -47,13 +52,12 @@ def _events(label: str, **options: Any) -> forms.MultipleChoiceField:
 
 class Filters(forms.Form):
     type = forms.ChoiceField(choices=EVENT_CHOICES, required=False, widget=forms.HiddenInput)
-    workflow = forms.CharField(required=False, max_length=1000, widget=forms.HiddenInput)
+    workflow = Names(required=False)
     open = forms.BooleanField(required=False, widget=forms.HiddenInput)
-    before = Id()
 
-    def series(self) -> QuerySet[Series]:
+    def series_filter(self) -> SeriesFilter:
         given = self.cleaned_data
-        return feed.series(given.get("type", ""), given.get("workflow", ""), given.get("open", False))
+        return SeriesFilter(given.get("type", ""), given.get("workflow", ()), given.get("open", False))
 
 
 class Acknowledgement(Filters):
@@ -62,15 +66,15 @@ class Acknowledgement(Filters):
     id = Ids(required=False)
     series_id = Ids(required=False)
     all = forms.BooleanField(required=False, widget=forms.HiddenInput)
-    until = Id()  # the rows' newest repeat when the dialog opened
+    until = Id()  # This was the newest of the rows' repeats when the dialog opened.
     comment = forms.CharField(
         required=False, max_length=LONGEST_COMMENT, widget=forms.TextInput({"autofocus": True, "autocomplete": "off"})
     )
 
-    def series(self) -> QuerySet[Series]:
+    def series_filter(self) -> SeriesFilter:
         if self.cleaned_data["all"]:
-            return super().series()
-        return Series.objects.filter(id__in=self.cleaned_data["series_id"]).order_by("-latest")
+            return super().series_filter()
+        return SeriesFilter(ids=self.cleaned_data["series_id"])
 
 
 class MailForm(forms.Form):
@@ -91,8 +95,8 @@ class ChannelForm(forms.Form):
         label="Path, command or URL",
         max_length=5000,
         widget=forms.TextInput({"autocomplete": "off", "spellcheck": "false"}),
-        help_text="Such as /var/log/alerts.jsonl, to-nagios, stomp://mq.example.com/queue/alerts or any Apprise URL. "
-        "Passwords and tokens in it are not shown again.",
+        help_text="Such as /var/log/alerts.jsonl, to-nagios, stomp://mq.example.com/queue/alerts, an https:// webhook "
+        "or any Apprise URL. A URL's passwords and tokens are not shown again, and backups leave them out.",
     )
     secret = forms.BooleanField(
         label="That is the NAME of a secret", required=False, help_text="Workers read it from ORCHMON_SECRET_NAME."

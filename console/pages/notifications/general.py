@@ -1,22 +1,20 @@
 """The general mail settings and the channels."""
 
 from django.conf import settings
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from console.accounts.access import actor, requires, signed_in
-from console.models import Role
+from console.accounts.access import principal_of, requires
 from console.pages.replies import done, refused
 from notifications import channels
-from notifications.failures import Undelivered
+from notifications.failures import DeliveryError
 from notifications.mail import server
-from notifications.models import Destination, JobSettings
+from notifications.queries import settings as queries
 from notifications.settings import general
 from notifications.settings.sentences import who_gets_mail
-from orchestration.language.notifications import EVENTS
+from orchestration.principal import Role
 from orchestration.refusals import Invalid
 
 from . import mail_panel
@@ -27,24 +25,15 @@ MOST_JOBS = 100
 
 
 def page(request: HttpRequest) -> HttpResponse:
-    version, stored = general.numbered()
-    errors = dict(Destination.objects.values_list("key", "error"))
-    own = JobSettings.objects.filter(Q(data__isnull=False) | Q(exempt=True)).order_by("workflow", "job")
+    who = principal_of(request)
+    version, channel_rows = queries.channel_rows(who)
     context = {
         "version": version,
-        "channels": [
-            {
-                "label": channels.label(channel),
-                "on": [event for event in EVENTS if event in channel.on],
-                "workflow": channel.workflow,
-                "error": errors.get(channels.key(channel)),
-            }
-            for channel in stored.channels
-        ],
-        "jobs": [(each, who_gets_mail(each.mail, "it")) for each in own[:MOST_JOBS]],
+        "channels": channel_rows,
+        "jobs": [(each, who_gets_mail(each.mail, "it")) for each in queries.jobs_with_own_settings(who, MOST_JOBS)],
         "most_jobs": MOST_JOBS,
-        "server": server.shown(),
-        "sender": server.sender(),
+        "server": server.shown_server(),
+        "sender": server.from_setting(),
     }
     return render(request, "notifications/settings.html", context | _mail_panel(request))
 
@@ -52,15 +41,15 @@ def page(request: HttpRequest) -> HttpResponse:
 @require_POST
 @requires(Role.ADMIN)
 def mail(request: HttpRequest) -> HttpResponse:
-    as_typed = mail_panel.submitted(request, PLACE, lambda mail: general.set_mail(mail, actor(request)))
+    as_typed = mail_panel.submitted(request, PLACE, lambda mail: general.set_mail(mail, principal_of(request)))
     return render(request, "notifications/general_mail.html", _mail_panel(request) | (as_typed or {"saved": True}))
 
 
 def _mail_panel(request: HttpRequest) -> mail_panel.Context:
-    stored = general.stored().mail
+    stored = queries.general_mail(principal_of(request))
     return mail_panel.shown(PLACE, stored) | {
         "sentence": who_gets_mail(stored, "a job"),
-        "may_edit": signed_in(request).has_role(Role.ADMIN),
+        "may_edit": principal_of(request).has_role(Role.ADMIN),
         "mail_is_set_up": bool(settings.SMTP_URL),
         "url": reverse("general-mail"),
     }
@@ -71,7 +60,7 @@ def add_channel(request: HttpRequest) -> HttpResponse:
     form = ChannelForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            general.add_channel(form.written(), actor(request))
+            general.add_channel(form.written(), principal_of(request))
         except Invalid as refusal:
             form.add_error("target", str(refusal))
         else:
@@ -82,16 +71,17 @@ def add_channel(request: HttpRequest) -> HttpResponse:
 @require_POST
 @requires(Role.ADMIN)
 def test_channel(request: HttpRequest, version: int, position: int) -> HttpResponse:
+    who = principal_of(request)
     try:
-        return done(channels.send_test(general.channel_at(position, version), actor(request)))
-    except Undelivered as failure:
+        return done(channels.send_test(queries.channel_at(who, position, version), who))
+    except DeliveryError as failure:
         return refused(str(failure))
 
 
 @requires(Role.ADMIN)
 def remove_channel(request: HttpRequest, version: int, position: int) -> HttpResponse:
-    channel = general.channel_at(position, version)
+    channel = queries.channel_at(principal_of(request), position, version)
     if request.method != "POST":
         return render(request, "notifications/remove_channel.html", {"label": channels.label(channel)})
-    general.remove_channel(channel, actor(request))
+    general.remove_channel(channel, principal_of(request))
     return done("The channel was removed.")

@@ -4,24 +4,25 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from console.accounts.access import actor, requires, signed_in
-from console.models import Role
+from console.accounts.access import principal_of, requires
+from notifications.queries.settings import job_mail
 from notifications.settings import jobs
+from orchestration.principal import Role
 
 from . import mail_panel
 
 
 def panel(request: HttpRequest) -> HttpResponse:
     workflow, job = request.GET.get("workflow", ""), request.GET.get("job", "")
-    current, as_typed = jobs.mail_of(workflow, job), None
+    current, as_typed = job_mail(principal_of(request), workflow, job), None
     if request.method == "POST":
         as_typed = _change(request, workflow, job)
-        current = jobs.mail_of(workflow, job)
+        current = job_mail(principal_of(request), workflow, job)
     context = {
         "current": current,
         "sentence": current.sentence,
         "saved": request.method == "POST" and not as_typed,
-        "may_edit": signed_in(request).has_role(Role.OPERATOR),
+        "may_edit": principal_of(request).has_role(Role.OPERATOR),
         "mail_is_set_up": bool(settings.SMTP_URL),
         "url": request.get_full_path(),
     }
@@ -31,7 +32,7 @@ def panel(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.OPERATOR)
 def _change(request: HttpRequest, workflow: str, job: str) -> mail_panel.Context | None:
-    who = actor(request)
+    who = principal_of(request)
     match request.POST.get("do"):
         case "general":
             jobs.set_mail(workflow, job, None, who)

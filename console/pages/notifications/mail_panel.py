@@ -5,10 +5,11 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from console.accounts.access import actor
-from notifications.failures import Undelivered
+from console.accounts.access import principal_of
+from notifications.failures import DeliveryError
 from notifications.keys import key_of
 from orchestration.language import Mail
+from orchestration.principal import Principal
 
 from .forms import MailForm
 
@@ -27,20 +28,20 @@ def submitted(request: HttpRequest, place: str, save: Callable[[Mail], object]) 
     if not form.is_valid():
         return context
     if request.POST.get("do") == "test":
-        return context | _test(form.mail(), place, actor(request))
+        return context | _test(form.mail(), place, principal_of(request))
     save(form.mail())
     return None
 
 
 def _with_form(place: str, **arguments: Any) -> Context:
-    panel = f"mail-{key_of(place)[:8]}"  # a page may hold many panels
+    panel = f"mail-{key_of(place)[:8]}"  # A page may hold many panels, and each needs its own ids.
     return {"panel": panel, "form": MailForm(auto_id=f"{panel}-%s", **arguments)}
 
 
-def _test(mail: Mail, place: str, who: str) -> Context:
-    from notifications.mail.letters import send_test  # slow to import
+def _test(mail: Mail, place: str, who: Principal) -> Context:
+    from notifications.mail.messages import send_test  # It is slow to import.
 
     try:
         return {"answer": f"The mail server took the test: {send_test(mail, place, who)}", "tone": "good"}
-    except Undelivered as failure:
+    except DeliveryError as failure:
         return {"answer": str(failure), "tone": "bad"}

@@ -7,6 +7,7 @@ urlpatterns = [
     path("notifications/series/<int:number>/", feed.repeats, name="notification-series"),
     path("notifications/acknowledge/", acknowledge.dialog, name="acknowledge"),
     path("notifications/deliveries/<int:number>/retry/", feed.try_again, name="retry-delivery"),
+    path("notifications/deliveries/<int:number>/discard/", feed.discard, name="discard-delivery"),
     path("notifications/job-mail/", job_mail.panel, name="job-mail"),
     path("notifications/settings/", general.page, name="notification-settings"),
     path("notifications/settings/mail/", general.mail, name="general-mail"),

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from console.accounts.access import principal_of, signed_in
-from notifications.feed import mail_sentence
+from notifications.queries.deliveries import mail_sentence
 from orchestration.engine.states import FAILED_RUN, OrderState
 from orchestration.models import Order, Run
 from orchestration.operations.actions import Target, names_that_fit
@@ -103,6 +103,6 @@ def _featured_run(who: Principal, order: Order, runs: list[Run], stuck: Run | No
     return {
         "run": run,
         "lines": shown(RunLog(who, run.id).lines_before(TAIL)),
-        "mail": mail_sentence(order.id) if failed else "",
+        "mail": mail_sentence(who, order.id) if failed else "",
         "mail_job": run.job if failed and run.job in order.workflow.graph.workflow.jobs else "",
     }

@@ -1,4 +1,4 @@
-"""The product's own transactions, in the test's process. The test says how each job ends, and what time it is."""
+"""Runs the product's own transactions in the test's process. The test says how each job ends, and what time it is."""
 
 import json
 
@@ -17,18 +17,19 @@ from orchestration.operations.submit import Submission, submit
 from orchestration.principal import Principal
 
 WORKFLOW = "finance/close"
+ADA, BO, CY = map(Principal, ("ada", "bo", "cy"))
 
 
-class Bench:
+class Orchestrator:
     def __init__(self, monkeypatch):
-        self.ahead, start = 0, int(time.seconds())
-        monkeypatch.setattr(time, "seconds", lambda exact=False: start + self.ahead)
-        monkeypatch.setattr(dispatch, "_couriers", {})
+        self.seconds_ahead, start = 0, int(time.seconds())
+        monkeypatch.setattr(time, "seconds", lambda exact=False: start + self.seconds_ahead)
+        monkeypatch.setattr(dispatch, "_senders", {})
         times = dict.fromkeys(("started_at", "seen_at", "lease_until"), time.now())
         self.claimer = Claimer(Workstation.objects.create(name="etl-1", pools=["default"], slots=8, **times))
 
     def apply(self, **document):
-        definitions.apply(language.read(json.dumps(document)), Principal("ada"))
+        definitions.apply(language.read(json.dumps(document)), ADA)
 
     def general(self, **settings):
         self.apply(notifications="general", **settings)
@@ -38,29 +39,31 @@ class Bench:
 
     def run(self, *codes, times=1, text="disk full", workflow=WORKFLOW):
         """Submits orders whose runs end with these codes in turn; 1 is a warning. Returns the last order."""
-        orders = submit([Submission(workflow)] * times, Principal("ada"))
+        orders = submit([Submission(workflow)] * times, ADA)
         for code in codes:
-            self.claimer.look(again=True)
-            self.claimer.finish_and_claim(
-                [_ending(run, code, text) for run in self.claimer.finish_and_claim([], times)], 0
-            )
+            self.finish_runs(code, text, times)
         return orders[-1]
 
-    def pass_on(self, after=0):
+    def finish_runs(self, code, text="disk full", count=1):
+        self.claimer.look(again=True)
+        runs = self.claimer.finish_and_claim([], count)
+        self.claimer.finish_and_claim([_result(run, code, text) for run in runs], 0)
+
+    def deliver(self, after=0):
         """Lets `after` seconds go by, then does what a worker would until nothing more is due."""
-        self.ahead += after
-        while apps.pass_on() or dispatch._couriers:
-            for courier in dispatch._couriers.values():
-                courier.join()
+        self.seconds_ahead += after
+        while apps.route_and_send() or dispatch._senders:
+            for sender in dispatch._senders.values():
+                sender.join()
 
     def raised(self):
         return list(Notification.objects.order_by("id").values_list("type", flat=True))
 
 
-def _ending(run, code, text):
-    ending = RunResult(
+def _result(run, code, text):
+    result = RunResult(
         run.run, run.order, RunState.ABEND if code > 1 else RunState.SUCC, f"exit {code}", code, code == 1
     )
     if code:
-        ending.text, ending.log = text, [Chunk(0, 1, f"starting\n{text}\n", [(0, 1)])]
-    return ending
+        result.text, result.log = text, [Chunk(0, 1, f"starting\n{text}\n", [(0, 1)])]
+    return result

@@ -1,0 +1,116 @@
+"""Reads the outbox: what became of a notification's messages, and which messages are failing."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db.models import Count, Max, Sum
+
+from notifications import channels
+from notifications.mail.recipients import readdress
+from notifications.models import Delivery, Destination, DigestItem, Notification
+from notifications.models.outbox import FAILING
+from notifications.settings import policy
+from orchestration.principal import Principal
+
+from .visibility import of_workflows
+
+State = Delivery.State
+MOST_COUNTED = 1000  # A count that a page shows stops here, so that it stays cheap.
+FAILING_LOOKED_AT = 100  # The rows of the feed are checked against so many of the newest failing digests.
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The messages for one destination that were refused, or those that wait after a failed attempt."""
+
+    destination: Destination
+    count: int  # It includes the messages that wait behind the failed ones, up to `MOST_COUNTED`.
+    attempts: int
+    latest: Delivery
+
+    @property
+    def refused(self) -> bool:
+        return self.latest.state == State.REFUSED
+
+    @property
+    def error(self) -> str:
+        return self.latest.error
+
+
+def problems(who: Principal) -> list[Problem]:
+    """A problem lasts until its own messages arrive or are dropped, however many others get through meanwhile."""
+    groups = Delivery.objects.filter(FAILING).values_list("destination", "state")
+    totals = list(groups.annotate(Count("id"), Sum("attempts"), Max("id")).order_by("destination", "state"))
+    if not totals:
+        return []
+    in_use = {Destination.MAIL, *map(channels.key, policy.current().general.channels)}
+    latest = Delivery.objects.filter(FAILING).select_related("destination").in_bulk([id for *_, id in totals])
+    found = []
+    for key, state, count, attempts, id in totals:
+        if key in in_use and id in latest:
+            if state == State.WAITING:
+                waiting = Delivery.objects.filter(destination=key, due_at__isnull=False, state=State.WAITING)
+                count = waiting.values("id")[:MOST_COUNTED].count()
+            found.append(Problem(latest[id].destination, min(count, MOST_COUNTED), attempts, latest[id]))
+    return sorted(found, key=lambda problem: problem.destination.label)
+
+
+def failed_attempts(who: Principal) -> dict[str, int]:
+    """Counts the failed attempts at the messages that have yet to arrive, by the label of their destination."""
+    attempts = dict.fromkeys(Destination.objects.values_list("label", flat=True), 0)
+    for problem in problems(who):
+        attempts[problem.destination.label] = attempts.get(problem.destination.label, 0) + problem.attempts
+    return attempts
+
+
+def deliveries_of(who: Principal, notifications: Sequence[Notification]) -> dict[int, list[Delivery]]:
+    """Returns the messages about each notification by its id, with its mail first."""
+    by_id = {each.id: each for each in notifications}
+    found: dict[int, list[Delivery]] = {id: [] for id in by_id}
+    items = DigestItem.objects.filter(notification__in=by_id).select_related("delivery__destination")
+    current = None
+    for item in items.order_by("delivery"):
+        message = item.delivery
+        if message.recipients and message.due_at and not message.error:
+            # It is shown with the recipients that it will have when it is sent.
+            current = current or policy.current()
+            readdress(message, by_id[item.notification_id], current)
+        found[item.notification_id].insert(0 if message.recipients else len(found[item.notification_id]), message)
+    for message in Delivery.objects.filter(notification__in=by_id).select_related("destination").order_by("id"):
+        found[message.notification_id or 0].append(message)
+    return found
+
+
+def failing_in_series(who: Principal, series_ids: Collection[int]) -> dict[int, list[Delivery]]:
+    """Returns, for each of these rows of the feed, the newest failing mail or chat message to each destination."""
+    newest = Delivery.objects.filter(FAILING, notification=None).order_by("-destination", "-id")
+    failing = {each.id: each for each in newest.select_related("destination")[:FAILING_LOOKED_AT]}
+    items = DigestItem.objects.filter(delivery__in=failing, notification__series__in=series_ids)
+    pairs = items.values_list("notification__series", "delivery").distinct().order_by("delivery")
+    found: dict[int, dict[str, Delivery]] = defaultdict(dict)
+    for series_id, delivery_id in pairs:
+        found[series_id][failing[delivery_id].destination_id] = failing[delivery_id]
+    return {series_id: list(by_destination.values()) for series_id, by_destination in found.items()}
+
+
+def mail_sentence(who: Principal, order_id: int) -> str:
+    """Says what became of the mail about the order's recent errors. It is empty if there was none."""
+    errors = list(of_workflows(who, Notification.objects.filter(order=order_id, type="error")).order_by("-id")[:20])
+    messages = deliveries_of(who, errors)
+    mail = next((message for error in errors for message in messages[error.id] if message.recipients), None)
+    if mail is None:
+        return ""
+    everyone = ", ".join(mail.addresses)
+    if mail.state == State.SENT:
+        return f"Mail went to {everyone}."
+    if mail.state == State.DROPPED and not mail.unreached:
+        return ""
+    if mail.error or mail.state == State.DROPPED:
+        return f"Mail has not reached {', '.join(mail.unreached or ())}."
+    if not settings.SMTP_URL:
+        return "No mail went, because mail is not set up."
+    if mail.state == State.COLLECTING:
+        return f"It will be in the next digest to {everyone}."
+    return f"Mail is on its way to {everyone}."
