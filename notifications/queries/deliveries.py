@@ -67,19 +67,29 @@ def failed_attempts(who: Principal) -> dict[str, int]:
 
 def deliveries_of(who: Principal, notifications: Sequence[Notification]) -> dict[int, list[Delivery]]:
     """Returns the messages about each notification by its id, with its mail first."""
-    by_id = {each.id: each for each in notifications}
-    found: dict[int, list[Delivery]] = {id: [] for id in by_id}
-    items = DigestItem.objects.filter(notification__in=by_id).select_related("delivery__destination")
-    current = None
+    found: dict[int, list[Delivery]] = {each.id: [] for each in notifications}
+    items = DigestItem.objects.filter(notification__in=found).select_related("delivery__destination")
     for item in items.order_by("delivery"):
         message = item.delivery
-        if message.recipients and message.due_at and not message.error:
-            # It is shown with the recipients that it will have when it is sent.
-            current = current or policy.current()
-            readdress(message, by_id[item.notification_id], current)
         found[item.notification_id].insert(0 if message.recipients else len(found[item.notification_id]), message)
-    for message in Delivery.objects.filter(notification__in=by_id).select_related("destination").order_by("id"):
+    for message in Delivery.objects.filter(notification__in=found).select_related("destination").order_by("id"):
         found[message.notification_id or 0].append(message)
+    return found
+
+
+def deliveries_as_planned(who: Principal, notifications: Sequence[Notification]) -> dict[int, list[Delivery]]:
+    """Is like `deliveries_of`, but a mail that is still to go has the recipients that it will have when it is sent."""
+    found = deliveries_of(who, notifications)
+    planned = [
+        (message, notification)
+        for notification in notifications
+        for message in found[notification.id]
+        if message.recipients and message.due_at and not message.error
+    ]
+    if planned:
+        current = policy.current()
+        for mail, notification in planned:
+            readdress(mail, notification, current)
     return found
 
 
@@ -98,7 +108,7 @@ def failing_in_series(who: Principal, series_ids: Collection[int]) -> dict[int, 
 def mail_sentence(who: Principal, order_id: int) -> str:
     """Says what became of the mail about the order's recent errors. It is empty if there was none."""
     errors = list(of_workflows(who, Notification.objects.filter(order=order_id, type="error")).order_by("-id")[:20])
-    messages = deliveries_of(who, errors)
+    messages = deliveries_as_planned(who, errors)
     mail = next((message for error in errors for message in messages[error.id] if message.recipients), None)
     if mail is None:
         return ""

@@ -16,7 +16,7 @@ from orchestration.queries.filters import selected_workflows
 from orchestration.queries.paging import Page, PageRequest, in_order, merge, page_of_ids
 from orchestration.refusals import NotFound
 
-from .deliveries import MOST_COUNTED, deliveries_of, failing_in_series
+from .deliveries import MOST_COUNTED, deliveries_as_planned, deliveries_of, failing_in_series
 from .visibility import of_workflows
 
 TYPES_THAT_NEED_A_LOOK = ("error", "warning")
@@ -141,7 +141,7 @@ def _records(who: Principal, notifications: Sequence[Notification]) -> list[Noti
 
 
 def _entries(who: Principal, notifications: Sequence[Notification]) -> list[Entry]:
-    deliveries = deliveries_of(who, notifications)
+    deliveries = deliveries_as_planned(who, notifications)
     orders = Order.objects.only("state", "outcome").in_bulk({each.order for each in notifications if each.order})
     recoveries = Notification.objects.filter(order__in=orders, type="recovered").values_list("order", "job")
     last_recovery = {(order, job): id for order, job, id in recoveries.annotate(last=Max("id"))}
