@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from notifications.digests import next_message
 from notifications.models import Delivery
 from notifications.queries.deliveries import mail_sentence
-from orchestration.operations import rules, timers
+from orchestration.operations import rules, waits
 from tests.notifications.orchestrator import ADA, WORKFLOW
 from tests.support.mail import text_of
 
@@ -107,7 +107,7 @@ def test_a_missed_deadline_does_not_wait_in_the_digest_of_another_error(orchestr
     orchestrator.run()
     orchestrator.deliver()
     orchestrator.seconds_ahead += 6
-    timers.fire_due()
+    waits.end_due_waits()
     orchestrator.deliver()
     assert ["deadline" in text_of(message) for message in mailbox.to(TO)] == [False, True]
 
