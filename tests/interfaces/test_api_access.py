@@ -59,7 +59,8 @@ def test_last_use_is_written_only_once_in_a_while(api):
 def test_only_admins_read_the_notification_settings(api, api_as):
     api.post("/definitions", "notifications: general\nchannels: [{queue: 'stomp://a:pw@127.0.0.1/queue/x'}]")
     operator = api_as("operator")
-    assert b"a:pw@" in api.get("/definitions/export", name="general").content
+    exported = api.get("/definitions/export", name="general").text
+    assert ("127.0.0.1/queue/x" in exported, "a:pw@" in exported) == (True, False)
     assert operator.get("/definitions/export", name="general").status_code == 403
     assert operator.get("/definitions/export", name="nightly").status_code == 200
 
