@@ -76,6 +76,8 @@ def differences(recorded, shown, path=""):
             yield from differences(value, shown.get(key, "(missing)"), f"{path} {key}")
     elif path.endswith(" actions") and set(recorded) - ONCE_OFFERED_IN_VAIN <= set(shown):
         return
+    elif path.startswith("/rules") and (recorded, shown) in (("watching", "blocked"), ("probing", "blocked")):
+        return  # No worker is online to run the rule's probe, which 0.1.0 did not say.
     elif isinstance(recorded, list) and isinstance(shown, list) and len(recorded) == len(shown):
         for index, pair in enumerate(zip(recorded, shown, strict=True)):
             yield from differences(*pair, f"{path} {index}")
