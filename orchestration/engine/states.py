@@ -1,5 +1,6 @@
 """The states that users see, and the one table of what an operator may do in each."""
 
+from collections.abc import Collection
 from enum import StrEnum
 
 
@@ -51,13 +52,11 @@ LEGAL: dict[str, frozenset[OrderState]] = {
 }
 
 
-def actions_in(state: str) -> list[str]:
-    return [action for action, states in LEGAL.items() if state in states]
-
-
-def objection(action: str, state: str) -> str:
-    """Why `action` does not fit `state`; empty if it does."""
-    if state in LEGAL[action]:
+def objection(action: str, state: str, allowed: Collection[str] = ()) -> str:
+    """Says why `action` does not fit `state`, or returns "" if it does. `allowed` stands in for its row of `LEGAL`."""
+    allowed = allowed or LEGAL[action]
+    if state in allowed:
         return ""
-    *others, last = (each for each in OrderState if each in LEGAL[action])
-    return f"It is {state}, and {action} needs an order that is {', '.join(others)} or {last}."
+    *others, last = (each for each in OrderState if each in allowed)
+    wanted = f"{', '.join(others)} or {last}" if others else last
+    return f"It is {state}, and {action} needs an order that is {wanted}."

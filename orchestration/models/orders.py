@@ -7,7 +7,7 @@ from django.db import models
 from django.db.models import Q
 
 from orchestration.engine import State, StepGraph, history
-from orchestration.engine.states import FINAL, OPEN, actions_in
+from orchestration.engine.states import FINAL, OPEN
 
 from .workflows import Version, Workflow, graph_of
 
@@ -78,10 +78,6 @@ class Order(models.Model):
     def position(self) -> State:
         """Where it stands, and what it waits for."""
         return read_state(self.engine)
-
-    @property
-    def actions(self) -> list[str]:
-        return actions_in(self.state)
 
 
 class SharedVariables(models.Model):

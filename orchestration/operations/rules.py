@@ -19,7 +19,7 @@ from orchestration.engine.effects import Raise
 from orchestration.engine.events import Resume
 from orchestration.engine.states import OrderState, Outcome, Phase, RunState
 from orchestration.models import ErrorEntry, Order, Rule, RuleRestart, Run
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal
 from orchestration.queries.definitions import get_rule
 from orchestration.queries.rules import matching
 from orchestration.store import CHUNK, UnitOfWork, refs_of
@@ -50,7 +50,6 @@ def unpause(name: str, principal: Principal) -> None:
 
 @transactional
 def _set_paused(name: str, principal: Principal, paused: bool) -> None:
-    principal.require(Role.OPERATOR)
     rule = Rule.objects.filter(id=get_rule(principal, name).id, paused=not paused)
     if rule.update(paused=paused, stage=Stage.WATCHING, failed_trials=0, due_at=time.now()):
         audit.record(principal, name, "Paused" if paused else "Unpaused")

@@ -15,7 +15,7 @@ from orchestration.engine.states import Phase, RunState
 from orchestration.engine.variables import check_text
 from orchestration.hooks import Notice
 from orchestration.models import Run, Workstation
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal
 from orchestration.refusals import NotFound, hint
 from orchestration.store import CHUNK, UnitOfWork, sessions
 from orchestration.store import runs as store_runs
@@ -141,7 +141,6 @@ def undrain(name: str, principal: Principal) -> None:
 
 @transactional
 def _set_draining(name: str, principal: Principal, draining: bool) -> None:
-    principal.require(Role.OPERATOR)
     check_text("The workstation's name", name, 1000)
     if not Workstation.objects.filter(name=name).exists():
         near = hint(name, Workstation.objects.values_list("name", flat=True))

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestration.engine import events
-from orchestration.engine.states import LEGAL, OrderState, RunState, actions_in
+from orchestration.engine.states import LEGAL, OrderState, RunState
 from orchestration.engine.waits import WaitKind
 from orchestration.refusals import WrongState
 
@@ -46,7 +46,7 @@ def test_nothing_is_left_out():
 def test_an_action_on_an_order(action, state):
     expected, scenario = ORDERS[state][ACTIONS.index(action)], order_that_is(state)
     if action in LEGAL:
-        assert (action in actions_in(state)) == (expected != NO)
+        assert (state in LEGAL[action]) == (expected != NO)
     event = {
         "suspend": events.Suspend(kill=True),
         "resume": events.Resume(),

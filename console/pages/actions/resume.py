@@ -9,6 +9,7 @@ from console.accounts.access import principal_of
 from orchestration.engine.variables import settable
 from orchestration.operations.actions import Action
 from orchestration.operations.orders import ResumeOptions, preview_resume
+from orchestration.queries.orders import order_variables
 from orchestration.queries.subjects import Subject
 from orchestration.refusals import Refusal
 
@@ -30,7 +31,8 @@ class ResumeForm(ActionForm, VariablesForm):
         super().__init__(request, action, subjects, at="" if at == order.position.at else at)
         self.fields["at"] = step_field("Go on at", self._places())
         names = settable(order.graph, order.graph.nodes.get(order.position.at))
-        self.add_variables({name: value for name, value in order.variables.values.items() if name in names})
+        variables = order_variables(self.principal, order)
+        self.add_variables({name: value for name, value in variables.items() if name in names})
 
     def _places(self) -> dict[str, str]:
         order, position, asked_for = self.order, self.order.position, self.initial["at"]

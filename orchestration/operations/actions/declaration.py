@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from orchestration.engine.states import OrderState
+from orchestration.engine.states import objection
 from orchestration.principal import Role
 
 Key = int | str  # Orders and runs are known by their ids, and everything else by its name.
@@ -93,8 +93,6 @@ class Action:
 
     def objection(self, row: Any) -> str:
         """Says why the action does not fit this order, run or other thing. Returns "" if it fits."""
-        if self.states and row.state not in self.states:
-            *others, last = (state for state in OrderState if state in self.states)
-            wanted = f"{', '.join(others)} or {last}" if others else last
-            return f"It is {row.state}, and {self.name} needs an order that is {wanted}."
+        if self.states and (wrong_state := objection(self.name, row.state, self.states)):
+            return wrong_state
         return self.check(row)

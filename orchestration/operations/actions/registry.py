@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from orchestration.engine.states import FINAL, LEGAL, OrderState
+from orchestration.engine.states import LEGAL, OrderState
 from orchestration.language import KINDS
 from orchestration.principal import Principal, Role
 from orchestration.refusals import NotFound
@@ -105,7 +105,7 @@ ACTIONS = (
         name="resubmit",
         target=Target.ORDER,
         operation="submit:resubmit",
-        states=FINAL,
+        states=LEGAL["resubmit"],
         check=_check_resubmit,
         options=(Option("at", OptionType.STEP, "The label of the step to start at.", "Begin at", ""), REASON),
         summary="Submit final orders again, as new orders.",
