@@ -7,6 +7,7 @@ from ninja import Schema
 from pydantic import BeforeValidator, Field
 
 from orchestration.engine.states import OrderState, Outcome, Phase, RunState
+from orchestration.hidden_text import masked
 from orchestration.models import ErrorEntry, Order, Rule, Run
 from orchestration.operations.actions import Target, names_that_fit
 from orchestration.queries.orders import OrderDetails
@@ -14,6 +15,8 @@ from orchestration.queries.orders import OrderDetails
 T = TypeVar("T")
 # The database holds an empty text where the API shows null.
 OptionalText = Annotated[str | None, BeforeValidator(lambda text: text or None)]
+# A job may have put a secret into this.
+MaskedText = Annotated[str | None, BeforeValidator(lambda text: text and masked(text))]
 
 
 def read_from(path: str) -> Any:
@@ -36,7 +39,7 @@ class OrderSummary(Schema):
     outcome: Outcome | None
     parent: int | None = read_from("parent_id")
     branch: OptionalText
-    key: str | None
+    key: MaskedText
     order_date: date
     start_at: datetime
     submitted_at: datetime
@@ -92,7 +95,7 @@ class RunRecord(Schema):
     text: str
     progress: int | None
     progress_text: str
-    checkpoint: str | None
+    checkpoint: MaskedText
     confirmed_by: OptionalText
     confirmed_from: OptionalText
     created_at: datetime
