@@ -3,21 +3,18 @@
 import json
 import signal
 import subprocess
-import sys
-from contextlib import contextmanager
 
 import pytest
 from celery.worker.control import Panel
 from kombu import Exchange
 
 from orchestration import wakeup
-from tests.brokers.watching import ask, capturing_events, celery_client
+from tests.brokers.watching import CELERY, ask, capturing_events, celery_client, celery_worker
 from tests.support.system import SECRET
 from tests.support.waiting import PATIENCE, until
 
 NODE = "celery@local"
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done"
-CELERY = [sys.executable, "-m", "celery", "-A", "orchestration"]
 SIGNAL_HANDLERS = """
 from celery import signals
 
@@ -39,17 +36,6 @@ def set_up():
 def client(system):
     with celery_client(system.env["ORCHMON_BROKER_URL"]) as connected:
         yield connected
-
-
-@contextmanager
-def celery_worker(flow, *options):
-    with (flow.folder / "output").open("w") as output:
-        command = [*CELERY, "worker", *options]
-        worker = subprocess.Popen(command, env=flow.system.env, cwd=flow.folder, stdout=output, stderr=output)
-    try:
-        yield worker
-    finally:
-        flow.system.stop(worker)
 
 
 def test_the_celery_command_starts_a_workstation_whose_jobs_send_signals(flow):
@@ -139,3 +125,14 @@ def test_nothing_from_the_broker_starts_stops_or_changes_anything(flow, client):
     (flow.folder / "go").touch()
     assert (order.rest(), flow.ran) == ("finished successful", "AB")
     assert flow.system.output.count("Workstation local is online") == 1
+
+
+def test_a_worker_stops_while_its_broker_hangs(system, flow, redis, client):
+    worker = system.worker(flow.id, flow.id)
+    assert ask(client, f"celery@{flow.id}", "ping") == {"ok": "pong"}
+    redis.process.send_signal(signal.SIGSTOP)
+    try:
+        assert flow.start(["A"], workstation=flow.id).rest() == "finished successful"
+        assert system.end(worker) == 0
+    finally:
+        redis.process.send_signal(signal.SIGCONT)

@@ -1,5 +1,7 @@
 """Looks at an installation as Celery's tools do, through its broker."""
 
+import subprocess
+import sys
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -9,6 +11,19 @@ from kombu import Consumer, Queue
 
 from orchestration import broker, wakeup
 from tests.support.waiting import until
+
+CELERY = [sys.executable, "-m", "celery", "-A", "orchestration"]
+
+
+@contextmanager
+def celery_worker(flow, *options):
+    with (flow.folder / "output").open("w") as output:
+        command = [*CELERY, "worker", *options]
+        worker = subprocess.Popen(command, env=flow.system.env, cwd=flow.folder, stdout=output, stderr=output)
+    try:
+        yield worker
+    finally:
+        flow.system.stop(worker)
 
 
 def celery_client(url):

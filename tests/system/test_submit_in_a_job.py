@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.brokers.watching import celery_worker
 from tests.support.waiting import until
 
 
@@ -43,3 +44,19 @@ def test_callers_that_fill_all_slots_do_not_hang_and_the_slots_still_bind(flow, 
     flow.define(["A"], {"A": {"run": f"orchmon submit {called.name} --wait"}}, workstation=flow.id)
     callers = [flow.submit() for _ in range(3)]
     assert ([caller.rest() for caller in callers], called.ran) == (["finished successful"] * 3, "AAA")
+
+
+def test_when_too_many_jobs_wait_only_their_workflows_pause(flow, called):
+    limit = "from orchestration.worker import dispatcher\ndispatcher.EXTRA_WAITING_JOBS = 0\n"
+    (flow.folder / "low_limit.py").write_text(limit)
+    jobs = {"A": called.job("A", then="until [ -e go ]; do sleep 0.05; done", workstation="local")}
+    called.define(["A", "B"], jobs, workstation=flow.id)
+    flow.define(["A"], {"A": flow.job("A", then=f"orchmon submit {called.name} --wait")}, workstation=flow.id)
+    with celery_worker(flow, "-n", flow.id, "-c", "1", "--include", "low_limit"):
+        callers = [flow.submit() for _ in range(3)]
+        until(lambda: called.ran == "A", "the first called order")
+        flow.system.api("/orders", {"workflow": called.name, "at": "B"})
+        until(lambda: called.count("finished"), "another workflow to get the slot")
+        assert flow.ran == "A"
+        (called.folder / "go").touch()
+        assert [caller.rest() for caller in callers] == ["finished successful"] * 3
