@@ -9,8 +9,7 @@ from django.db.models import OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce, Lower, Substr
 from django.utils.crypto import salted_hmac
 
-from orchestration.principal import Principal
-from orchestration.principal import Role as Role
+from orchestration.principal import Principal, Role
 
 # A user's role is their one group named "role:ROLE". The prefix keeps any other group from passing for a role.
 ROLE_PREFIX = "role:"
