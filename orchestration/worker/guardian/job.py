@@ -181,10 +181,11 @@ class Job:
         ready = [file for file, _ in self._poll.poll(max(seconds, 0) * 1000)]
         if self._child_signals in ready:
             os.read(self._child_signals, 4096)
-            script_was_running = self._status is None
-            self._reap()
-            if script_was_running and self._status is not None:
-                return  # It has ended by itself, so its result stands even if a stop is on its way.
+        # We reap in any case, because a child's signal can arrive later than a message that was sent after its end.
+        script_was_running = self._status is None
+        self._reap()
+        if script_was_running and self._status is not None:
+            return  # It has ended by itself, so its result stands even if a stop is on its way.
         if self._worker.fileno() in ready:
             self._read_message()  # It may extend the lease, so the time limits are checked once all are read.
         elif monotonic() >= self._fenced_until:
