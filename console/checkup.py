@@ -1,6 +1,8 @@
 """The checks that `orchmon doctor` makes."""
 
+import os
 import shutil
+import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -22,6 +24,7 @@ from orchestration.principal import SYSTEM
 from orchestration.queries.definitions import versions_in_force
 from orchestration.queries.workstations import all_workstations, queue_lengths
 from orchestration.refusals import Refusal
+from orchestration.worker.registration import missing_files
 
 from . import schema
 from .accounts.queries import admins_who_can_sign_in
@@ -53,6 +56,7 @@ def findings() -> Iterator[Finding]:
     yield _mail()
     if applied == schema.shipped():
         yield from _workers()
+        yield from _workers_on_this_machine()
         yield from _deliveries()
         yield from _definitions()
         yield _admins()
@@ -117,6 +121,17 @@ def _workers() -> Iterator[Finding]:
         if online and not any(each.takes_work and each.serves(target) for each in workstations):
             advice = f"Undrain one, or run: orchmon worker --name NAME --pool {target}"
             yield Finding("FAULT", "workers", f"Runs wait for '{target}', and no workstation takes them.", advice)
+
+
+def _workers_on_this_machine() -> Iterator[Finding]:
+    names = [each.name for each in all_workstations(SYSTEM) if each.online and each.host == socket.gethostname()]
+    for name in names:
+        if missing := missing_files(name):
+            text = f"{missing[0]} was deleted, so commands like `orchmon checkpoint` fail in the jobs of {name}."
+            yield Finding("FAULT", "workers", text, "Restart that worker.")
+    if names and not (shutil.which("bash") or shutil.which("bash", path=os.defpath)):
+        text = "This machine has no bash, so jobs that name no other shell cannot start."
+        yield Finding("FAULT", "workers", text, "Install bash.")
 
 
 def _deliveries() -> Iterator[Finding]:

@@ -111,3 +111,13 @@ def test_a_probe_runs_under_the_rules_shell(flow):
     assert flow.ran == "A"
     flow.system.apply(rule | {"shell": "sh -e"})
     assert order.reaches("finished").states() == [("A", "abend"), ("A", "succ")]
+
+
+@ONE_SET_UP
+def test_doctor_notices_that_a_workers_socket_is_gone(system, flow):
+    system.worker(flow.id, flow.id)
+    job = {"run": 'rm "$ORCHMON_SOCKET"; orchmon checkpoint done'}
+    assert "orchmon checkpoint" not in system.command("doctor", check=False).stdout
+    assert flow.start(["A"], {"A": job}, workstation=flow.id).rest() == "failed"
+    report = system.command("doctor", check=False)
+    assert (report.returncode, f"fail in the jobs of {flow.id}" in " ".join(report.stdout.split())) == (1, True)

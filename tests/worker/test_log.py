@@ -57,7 +57,7 @@ class Stored:
 
 @st.composite
 def in_pieces(draw, data):
-    """Cut at any bytes, each piece with whether the scribe comes by after it."""
+    """Cuts the data at any bytes. Each piece comes with whether the log writer stores the log after it."""
     cuts = sorted(draw(st.sets(st.integers(0, len(data)), max_size=20)) | {0, len(data)})
     return [(data[start:end], draw(st.booleans())) for start, end in pairwise(cuts)]
 
