@@ -22,6 +22,7 @@ from orchestration.db import time
 from orchestration.models import Workstation
 from orchestration.principal import SYSTEM
 from orchestration.queries.definitions import versions_in_force
+from orchestration.queries.rules import blocked_rules
 from orchestration.queries.workstations import all_workstations, queue_lengths
 from orchestration.refusals import Refusal
 from orchestration.worker.registration import missing_files
@@ -56,6 +57,7 @@ def findings() -> Iterator[Finding]:
     yield _mail()
     if applied == schema.shipped():
         yield from _workers()
+        yield from _rules()
         yield from _workers_on_this_machine()
         yield from _deliveries()
         yield from _definitions()
@@ -132,6 +134,13 @@ def _workers_on_this_machine() -> Iterator[Finding]:
     if names and not (shutil.which("bash") or shutil.which("bash", path=os.defpath)):
         text = "This machine has no bash, so jobs that name no other shell cannot start."
         yield Finding("FAULT", "workers", text, "Install bash.")
+
+
+def _rules() -> Iterator[Finding]:
+    for rule in blocked_rules(SYSTEM):
+        target = rule.definition.workstation
+        advice = f"Change the rule's workstation, or run: orchmon worker --name NAME --pool {target}"
+        yield Finding("FAULT", "rules", f"{rule.name} cannot run its probe: {rule.problem}.", advice)
 
 
 def _deliveries() -> Iterator[Finding]:

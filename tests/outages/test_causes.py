@@ -47,5 +47,7 @@ def test_the_api_the_command_and_doctor_name_a_probe_that_cannot_run(flow):
 
     assert stage_and_problem() == ("blocked", problem)
     assert problem in system.command("rules", "list").stdout
+    doctor = system.command("doctor", check=False)
+    assert (doctor.returncode, problem in " ".join(doctor.stdout.split())) == (1, True)
     system.worker(flow.id)
     assert stage_and_problem() == ("watching", "")
