@@ -21,6 +21,14 @@ class WrongState(Refusal):
     pass
 
 
+class ChangedMeanwhile(WrongState):
+    """Someone has changed what a form showed. `version` is what the form must carry to be accepted after all."""
+
+    def __init__(self, message: str, version: int | str) -> None:
+        super().__init__(message)
+        self.version = version
+
+
 class Invalid(Refusal):
     pass
 

@@ -80,7 +80,7 @@ class NewUserForm(forms.Form):
 class RoleForm(forms.Form):
     role = forms.ChoiceField(choices=ROLES)
     # This is the role that the page showed. If another admin has changed it since, the form is refused.
-    shown_role = forms.ChoiceField(choices=ROLES, widget=forms.HiddenInput)
+    version = forms.ChoiceField(choices=ROLES, widget=forms.HiddenInput)
 
 
 class SetPasswordForm(forms.Form):

@@ -85,10 +85,10 @@ def add_user(request: HttpRequest) -> HttpResponse:
 
 def change_role(request: HttpRequest, user_id: int) -> HttpResponse:
     user = queries.get_user(principal_of(request), user_id)
-    form = RoleForm(_posted(request), initial={"role": user.role, "shown_role": user.role}, auto_id="dialog-%s")
+    form = RoleForm(_posted(request), initial={"role": user.role, "version": user.role}, auto_id="dialog-%s")
     if form.is_valid():
         with showing_refusals(form):
-            users.set_role(user, form.cleaned_data["role"], principal_of(request), form.cleaned_data["shown_role"])
+            users.set_role(user, form.cleaned_data["role"], principal_of(request), form.cleaned_data["version"])
             # An admin who has just given up the role can no longer see the list.
             page = "account" if user == request.user and not user.is_admin else "users"
             return _back(request, f"{user.username} has the role {user.role}.", page)

@@ -11,7 +11,7 @@ from django.db import IntegrityError, transaction
 from console.models import ROLE_PREFIX, User
 from orchestration.operations import audit
 from orchestration.principal import Principal, Role
-from orchestration.refusals import Invalid, NotFound, WrongState, hint
+from orchestration.refusals import ChangedMeanwhile, Invalid, NotFound, WrongState, hint
 
 MAX_NAME = 150
 
@@ -74,7 +74,8 @@ def set_role(user: User, role: str, principal: Principal, shown_role: str | None
     principal.require(Role.ADMIN)
     current = _lock_accounts(user)
     if shown_role not in (None, current.role):
-        raise WrongState(f"Someone has given {user.username} the role {current.role} since you looked.")
+        change = f"Someone has given {user.username} the role {current.role} since you looked."
+        raise ChangedMeanwhile(f"{change} Send the form again to change it all the same.", current.role)
     if _checked_role(role) != current.role:
         _keep_an_admin(current)
         record(principal, user, f"Role changed from {current.role} to {role}.")

@@ -25,9 +25,11 @@ router = Router(tags=["Orders"])
 class NewOrder(Reasoned):
     workflow: str
     variables: Variables = Field(default_factory=dict)
-    start_at: Moment | None = None
+    start_at: Moment | None = Field(
+        None, description="When to start, with an offset. A time that has passed is refused."
+    )
     order_date: date | None = Field(None, description="The day that the order is for, as for a backfill.")
-    key: str | None = Field(None, description="A key that the workflow has seen before gives that order again.")
+    key: str | None = Field(None, description="The same key and variables give the same order again.")
     at: str = Field("", description="The label of the step to start at.")
 
     def submission(self) -> Submission:

@@ -4,18 +4,27 @@ from datetime import datetime
 
 import click
 
+from console.start_times import parse_start_time
 from orchestration.hidden_text import hide_all
 
 from . import caller
-from .common import assignments, command, local_principal, moment, reason_option, with_database
+from .common import assignments, command, local_principal, reason_option, with_database
 from .output import say, working
+
+
+def _start_time(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
+    """A time without an offset is in the zone of whoever typed it."""
+    try:
+        return parse_start_time(text).astimezone() if text else None
+    except (ValueError, OverflowError) as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @command()
 @click.argument("workflow")
 @click.argument("variables", metavar="[NAME=VALUE]...", nargs=-1, callback=assignments)
 @click.option("--wait", is_flag=True, help="Return once it has ended or a failure blocks it; exit 0 only on success.")
-@click.option("--start-at", metavar="TIME", callback=moment, help="Start later, as in 2027-01-31T02:30.")
+@click.option("--start-at", metavar="TIME", callback=_start_time, help="Start later, as in 2027-01-31T02:30.")
 @click.option(
     "--order-date",
     type=click.DateTime(["%Y-%m-%d"]),
@@ -23,7 +32,7 @@ from .output import say, working
     envvar="ORCHMON_CALLER_DATE",
     help="The day that it is for. In a job, the default is the date of the job's order.",
 )
-@click.option("--key", help="A key that the workflow has seen before gives that order again.")
+@click.option("--key", help="A key that the workflow has seen, with the same variables, gives that order again.")
 @click.option("--at", default="", metavar="LABEL", help="Start at this step.")
 @reason_option
 @with_database

@@ -31,6 +31,14 @@ def check_variables(workflow: str, given: Mapping[str, str], known: Collection[s
         check_text(f"The variable {name}", value)
 
 
+def check_not_blank(workflow: Workflow, given: Mapping[str, str]) -> None:
+    """White space is no value for a required variable, unless one of the workflow's own schedules gives just that."""
+    for name, value in given.items():
+        is_blank = name in workflow.variables and workflow.variables[name].required and not value.strip()
+        if is_blank and all(schedule.variables.get(name) != value for schedule in workflow.schedule):
+            raise Invalid(f"The workflow {workflow.name} requires the variable '{name}', and its value is blank.")
+
+
 def with_defaults(workflow: Workflow, given: Mapping[str, str]) -> dict[str, str]:
     for name, variable in workflow.variables.items():
         if variable.required and name not in given:
@@ -45,16 +53,19 @@ def after_resume(
     if not given and graph is order.graph:
         return None
     check_variables(graph.workflow.name, given, settable(graph, target))
+    check_not_blank(graph.workflow, given)
     variables = dict(order.variables)
     for name, value in given.items():
-        variables[name] = _without_the_mask(name, value, variables.get(name, ""))
+        variables[name] = without_the_mask(name, value, variables.get(name, ""))
     if order.state.home:  # a child lacks the lists that it came from, and must not get their defaults
         added = graph.workflow.variables.keys() - order.graph.workflow.variables.keys()
-        return {name: graph.workflow.variables[name].default for name in added} | variables
+        known = dict.fromkeys(order.graph.workflow.variables, "") | variables
+        filled = with_defaults(graph.workflow, known)
+        return {name: filled[name] for name in added} | variables
     return with_defaults(graph.workflow, variables)
 
 
-def _without_the_mask(name: str, given: str, current: str) -> str:
+def without_the_mask(name: str, given: str, current: str) -> str:
     """People and programs see a masked value, and may send it back. The stars must not replace the secret."""
     if MASK not in given or not hidden_parts(current):
         return given

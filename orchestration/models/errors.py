@@ -75,6 +75,7 @@ class Rule(models.Model):
     version = models.ForeignKey(Version, models.PROTECT, related_name="+")
     paused = models.BooleanField(default=False)
     retired = models.BooleanField(default=False)
+    file = models.TextField(default="")  # This is the file that it was last applied from, if that is known.
     # This holds the text, stack and signature that the rule asked for before causes were ranked, if it did.
     last_line_match = models.JSONField(null=True)
 

@@ -30,6 +30,8 @@ class Order(models.Model):
     root_id = models.BigIntegerField(null=True)  # the top of a child's family; its row is the family's lock
     branch = models.TextField(default="")
     key = models.TextField(null=True)  # noqa: DJ001
+    # With a key, this stands for the variables as they were submitted. See `operations.keys`.
+    submitted_digest = models.TextField(null=True)  # noqa: DJ001
     order_date = models.DateField()
     start_at = models.DateTimeField()
     submitted_at = models.DateTimeField()

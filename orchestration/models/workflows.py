@@ -7,7 +7,7 @@ from orchestration.engine import StepGraph
 
 
 class Version(models.Model):
-    """One stored document: a workflow, a restart rule or the notification settings. It never changes."""
+    """One stored document: a workflow, a restart rule or the notification settings. Its content never changes."""
 
     kind = models.TextField()
     name = models.TextField()
@@ -16,6 +16,7 @@ class Version(models.Model):
     data = models.JSONField()
     created_at = models.DateTimeField(auto_now_add=True)
     created_by = models.TextField()
+    from_console = models.BooleanField(default=False)  # It was made on a page, and not from a file.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "name", "number"], name="version_numbered_once")]
@@ -39,6 +40,8 @@ class Workflow(models.Model):
     enabled = models.BooleanField(default=True)
     disabled_because = models.TextField(default="")
     retired = models.BooleanField(default=False)
+    renamed = models.BooleanField(default=False)  # If so, its older versions hold another name in their data.
+    file = models.TextField(default="")  # This is the file that it was last applied from, if that is known.
 
     @property
     def graph(self) -> StepGraph:

@@ -19,6 +19,7 @@ from .submit import checked_reason
 
 MOST_LINES = 1_000_000
 ANY_ENTRY = LARGEST_ID
+_ID = re.compile(r'"?#?([0-9]{1,18})"?')
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,19 @@ def restart(
 
 
 def restart_lines(text: str, principal: Principal, reason: str = "", until_entry: int = ANY_ENTRY) -> Restarted:
-    """Takes one order id on each line. Blank lines are passed over, and whatever is not on the list is ignored."""
+    """Takes lines of order ids. Any other line is ignored, and so is an order that is not on the error list."""
     principal.require(find_action(Target.FAILED_ORDER, "restart").role)
-    lines = list(dict.fromkeys(filter(None, (line.strip(" \t\ufeff\xa0") for line in text.splitlines()))))
-    if len(lines) > MOST_LINES:
-        raise TooLarge(f"A list has at most {MOST_LINES:,} ids, and this one has {len(lines):,} lines.")
-    ids = {line: int(found[1]) for line in lines if (found := re.fullmatch(r'"?#?([0-9]{1,18})"?[,;]*', line))}
+    entries = list(dict.fromkeys(entry for line in text.splitlines() for entry in _entries_of(line)))
+    if len(entries) > MOST_LINES:
+        raise TooLarge(f"A list has at most {MOST_LINES:,} ids, and this one has {len(entries):,}.")
+    ids = {entry: int(found[1]) for entry in entries if (found := _ID.fullmatch(entry))}
     restarted = restart(ids.values(), principal, reason, until_entry).changed
     done = set(restarted)
-    return Restarted(restarted, [line for line in lines if ids.get(line) not in done])
+    return Restarted(restarted, [entry for entry in entries if ids.get(entry) not in done])
+
+
+def _entries_of(line: str) -> list[str]:
+    """A line made wholly of ids is a list. Any other stays whole, so that no number in a sentence restarts an order."""
+    line = line.strip(" \t\ufeff\xa0")
+    words = re.findall(r"[^\s,;]+", line)
+    return words if all(map(_ID.fullmatch, words)) else [line]

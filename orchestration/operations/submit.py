@@ -10,18 +10,21 @@ from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine import State, history
 from orchestration.engine.events import Created
-from orchestration.engine.variables import check_text, check_variables, with_defaults
+from orchestration.engine.variables import check_not_blank, check_text, check_variables, with_defaults, without_the_mask
 from orchestration.hidden_text import hide_all, revealed
 from orchestration.models import Order, Workflow
 from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import get_workflow, get_workflows
 from orchestration.queries.orders import get_order
-from orchestration.refusals import Invalid, Refusal, TooLarge, WrongState
+from orchestration.refusals import ChangedMeanwhile, Invalid, Refusal, TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
 from orchestration.store.orders import ids_by_key
 from orchestration.store.variables import SHARE_ABOVE, SharedSet, size_of
 
+from .keys import digest_of, is_repeat, stored_digests
+
 LARGEST_BATCH, LONGEST_KEY, LONGEST_REASON = 10_000, 200, 2000
+START_TOLERANCE = 5 * 60  # A start time this many seconds ago still means now, since clocks differ and forms take time.
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,10 @@ class Submission:
     variables: Mapping[str, str] = field(default_factory=dict)
     start_at: datetime | None = None
     order_date: date | None = None
-    key: str | None = None  # one that the workflow has seen before gives that order again
+    key: str | None = None  # A key that the workflow has seen with the same variables gives that order again.
     at: str = ""
     reason: str = ""
+    shown_version: int | None = None  # With this id, it is refused if the workflow has moved on to another version.
 
 
 @transactional
@@ -61,23 +65,36 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
     seen: dict[tuple[str, str | None], StoredOrder | int] = {}
     for name, given in keys.items():
         seen |= {(name, revealed(key)): number for key, number in ids_by_key(workflows[name].id, given).items()}
+    digests = stored_digests([order for order in seen.values() if isinstance(order, int)]) if seen else {}
 
     shared = _share_large_defaults(unit, workflows.values()) if len(submissions) > len(workflows) else {}
     orders, today = [], timezone.localdate(time.now())
     for number, each in enumerate(submissions, 1):
         name_and_key = each.workflow, each.key and revealed(each.key)
         try:
-            order = seen.get(name_and_key) or _new_order(
-                unit, workflows[each.workflow], each, principal, today, shared.get(each.workflow)
-            )
+            if order := seen.get(name_and_key):
+                _check_is_repeat(order, each, digests)
+            else:
+                order = _new_order(unit, workflows[each.workflow], each, principal, today, shared.get(each.workflow))
         except Refusal as refusal:
-            raise (
-                type(refusal)(f"Order {number} of the batch: {refusal}") if len(submissions) > 1 else refusal
-            ) from None
+            if len(submissions) > 1:
+                refusal.args = (f"Order {number} of the batch: {refusal}",)
+            raise
         if each.key:
             seen[name_and_key] = order
         orders.append(order)
     return orders
+
+
+def _check_is_repeat(order: StoredOrder | int, given: Submission, digests: Mapping[int, str | None]) -> None:
+    for name, value in given.variables.items():
+        check_text(f"The variable {name[:100]}", value)
+    if isinstance(order, int):
+        digest, holder = digests.get(order), f"order {order}"
+    else:
+        digest, holder = order.origin["submitted_digest"], "an earlier order of the batch"
+    if not is_repeat(digest, given.variables):
+        raise WrongState(f"The key belongs to {holder}, which was submitted with other variables. Use another key.")
 
 
 def _share_large_defaults(unit: UnitOfWork, workflows: Iterable[Workflow]) -> dict[str, SharedSet]:
@@ -96,16 +113,23 @@ def _new_order(
 ) -> StoredOrder:
     if not workflow.enabled:
         raise WrongState(f"The workflow {workflow.name} is disabled ({workflow.disabled_because}).")
+    if given.shown_version not in (None, workflow.version_id):
+        version = workflow.version
+        change = f"{version.created_by} has stored version {version.number} of {workflow.name} since you looked."
+        raise ChangedMeanwhile(f"{change} Check the variables, and submit again.", version.id)
     definition = workflow.graph.workflow
     check_variables(workflow.name, given.variables, definition.variables)
+    check_not_blank(definition, given.variables)
     checked_reason(given.reason)
     start, day = unit.now, today
     if given.start_at:
-        start = max(_seconds(given.start_at), start)
+        start = _start_seconds(given.start_at, unit.now)
         day = timezone.localdate(datetime.fromtimestamp(start, UTC))
     variables = with_defaults(definition, given.variables)
     order = StoredOrder(workflow.id, workflow.version_id, State(), (given.order_date or day).isoformat(), variables)
     order.origin = {"key": given.key or None, "submitted_by": principal.name, "reason": given.reason}
+    if given.key:
+        order.origin["submitted_digest"] = digest_of(workflow.version_id, given.variables)
     if start > unit.now:
         order.origin["start_at"] = time.stamp(start)
     order.shared_variables = shared
@@ -113,23 +137,31 @@ def _new_order(
     return order
 
 
-def _seconds(moment: datetime) -> float:
+def _start_seconds(moment: datetime, now: float) -> float:
     if moment.tzinfo is None:
         raise Invalid("The start time needs an offset from UTC, as in 2027-01-31T02:30:00+01:00.")
     if not 1970 < moment.year < 9000:
         raise Invalid("The start time must lie between the years 1971 and 8999.")
-    return moment.timestamp()
+    if moment.timestamp() < now - START_TOLERANCE:
+        raise Invalid(f"The start time {moment:%Y-%m-%d %H:%M %Z} has passed. Leave it out to start the order now.")
+    return max(moment.timestamp(), now)
 
 
 @transactional
-def resubmit(order_id: int, principal: Principal, reason: str = "", at: str = "") -> int:
-    """Makes a new order with the variables and date of a final one. The registry says which orders allow it."""
+def resubmit(
+    order_id: int, principal: Principal, reason: str = "", at: str = "", variables: Mapping[str, str] | None = None
+) -> int:
+    """Makes a new order with the date of a final one, and with its variables apart from those that are given.
+
+    The registry says which orders allow it.
+    """
     old: Order = get_order(principal, order_id)
     declared = get_workflow(principal, old.workflow.name).graph.workflow.variables
-    variables = {name: value for name, value in old.variables.values.items() if name in declared}
+    kept = {name: value for name, value in old.variables.values.items() if name in declared}
+    changed = {name: without_the_mask(name, value, kept.get(name, "")) for name, value in (variables or {}).items()}
     unit = UnitOfWork()
     unit.lock_workflows({old.workflow_id} if old.workflow.graph.gated else set())
-    again = Submission(old.workflow.name, variables, order_date=old.order_date, at=at, reason=reason)
+    again = Submission(old.workflow.name, kept | changed, order_date=old.order_date, at=at, reason=reason)
     (new,) = add_orders(unit, [again], principal)
     assert isinstance(new, StoredOrder)
     unit.record(new, history.Resubmission(old.id, at), principal.name)

@@ -83,6 +83,7 @@ class PendingWrites:
     def _insert(self, orders: list[StoredOrder]) -> None:
         """Inserts one generation at a time, since a child's row names its parent's."""
         usual: Row = {"key": None, "start_at": self.stamp, "submitted_at": self.stamp, "submitted_by": "", "reason": ""}
+        usual["submitted_digest"] = None
         while generation := [order for order in orders if not order.id and (not order.parent or order.parent.id)]:
             rows: list[Row] = []
             for order in generation:

@@ -17,7 +17,7 @@ def test_only_admins_manage_users(browser_of, role):
     replies = [
         client.get("/users/"),
         client.post("/users/add/", {"name": "eve", "role": "admin"}),
-        client.post(f"/users/{client.user.id}/role/", {"role": "admin", "shown_role": role}),
+        client.post(f"/users/{client.user.id}/role/", {"role": "admin", "version": role}),
         client.post(f"/users/{client.user.id}/password/", {"password": NEW}),
         client.post(f"/users/{client.user.id}/deactivate/"),
     ]
@@ -29,7 +29,7 @@ def test_an_admins_changes_take_effect_and_go_on_record(browser_of):
     admin.post("/users/add/", {"name": "ada", "role": "viewer", "password": PASSWORD})
     assert ada.login(username="ada", password=PASSWORD)
     prefix = f"/users/{users.find('ada').id}"
-    admin.post(f"{prefix}/role/", {"role": "admin", "shown_role": "viewer"})
+    admin.post(f"{prefix}/role/", {"role": "admin", "version": "viewer"})
     assert ada.get("/users/").status_code == 200
     admin.post(f"{prefix}/password/", {"password": NEW})
     assert (ada.get("/users/").status_code, ada.login(username="ada", password=NEW)) == (302, True)
@@ -50,7 +50,7 @@ def test_a_role_is_one_group_and_leaves_other_groups_alone(browser_of):
 
 def test_a_role_that_changed_since_the_dialog_opened_is_not_overwritten(browser_of):
     admin, user = browser_of("admin"), browser_of("operator").user
-    reply = admin.post(f"/users/{user.id}/role/", {"role": "admin", "shown_role": "viewer"})
+    reply = admin.post(f"/users/{user.id}/role/", {"role": "admin", "version": "viewer"})
     assert "the role operator since you looked" in reply.text
     assert users.find("operator").role == "operator"
 
@@ -86,7 +86,7 @@ def test_reloading_after_making_a_token_makes_no_other(browser_of):
 def test_the_last_admin_stays(browser_of):
     admin = browser_of("admin")
     for change in ("role", "deactivate"):
-        reply = admin.post(f"/users/{admin.user.id}/{change}/", {"role": "viewer", "shown_role": "admin"})
+        reply = admin.post(f"/users/{admin.user.id}/{change}/", {"role": "viewer", "version": "admin"})
         assert "is the only admin" in reply.text
     assert admin.get("/users/").status_code == 200
 

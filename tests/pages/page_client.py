@@ -37,8 +37,12 @@ class PageClient:
 
     def open(self, url):
         """A dialog's hidden fields, as the browser would send them back."""
-        found = re.findall(r'<input type="hidden" name="(\w+)" value="(.*?)"', self.html(url))
-        return {name: html.unescape(value) for name, value in found}
+        return hidden_fields(self.html(url))
+
+    def send(self, url, fields):
+        """For a form that comes back. Returns its words, and the fields for sending it again."""
+        markup = self.client.post(url, fields, headers={"HX-Request": "true"}).content.decode()
+        return words(markup), fields | hidden_fields(markup)
 
     def press(self, url, fields=None):
         """Gives the toast, the address that it leads to, or the dialog's words."""
@@ -53,6 +57,11 @@ class PageClient:
 
     def confirm(self, url, **fields):
         return self.press(url, self.open(url) | fields)
+
+
+def hidden_fields(markup):
+    found = re.findall(r'<input type="hidden" name="(\w+)" value="(.*?)"', markup)
+    return {name: html.unescape(value) for name, value in found}
 
 
 def words(markup):

@@ -18,7 +18,7 @@ RESTART = find_action(Target.FAILED_ORDER, "restart")
 class PasteForm(DialogForm):
     ids = forms.CharField(
         label="Order ids",
-        help_text="One a line. Whatever is not on the error list is ignored.",
+        help_text="Part them by line breaks, commas or spaces. Whatever is not on the error list is ignored.",
         widget=forms.Textarea({"rows": 8, "autofocus": True}),
     )
     # This is the newest entry of the error list when the dialog opened. Later failures are left alone.

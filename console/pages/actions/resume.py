@@ -32,7 +32,13 @@ class ResumeForm(ActionForm, VariablesForm):
         self.fields["at"] = step_field("Go on at", self._places())
         names = settable(order.graph, order.graph.nodes.get(order.position.at))
         variables = order_variables(self.principal, order)
-        self.add_variables({name: value for name, value in variables.items() if name in names})
+        declared = order.workflow.graph.workflow.variables
+        added = {name: each for name, each in declared.items() if name not in order.graph.workflow.variables}
+        values = {name: value for name, value in variables.items() if name in names}
+        self.add_variables(values | {name: each.default for name, each in added.items() if name not in values})
+        for name in added.keys() & self.values.keys():
+            need = "requires" if added[name].required else "adds"
+            self.fields[f"variable-{name}"].help_text = f"The newest version {need} this variable."
 
     def _places(self) -> dict[str, str]:
         order, position, asked_for = self.order, self.order.position, self.initial["at"]

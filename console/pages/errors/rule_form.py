@@ -17,6 +17,7 @@ from orchestration.queries.errors import find_cause
 from orchestration.queries.rules import preview_matches, rule_exists
 
 from .. import params
+from ..forms import showing_refusals
 from ..replies import go_to
 
 MATCH = ("workflow", "job", "phase", "return_code", "text", "stack", "signature")
@@ -78,8 +79,10 @@ def make(request: HttpRequest) -> HttpResponse:
     form = RuleForm(who, request.POST or _suggestion(who, params.text(request, "signature")) or None)
     previewing = "preview" in request.POST
     if form.is_valid() and request.method == "POST" and not previewing:
-        definitions.apply([form.document], principal_of(request))
-        return go_to("/errors/rules/")
+        with showing_refusals(form):
+            # Version 0 means that the rule must be new, also if another admin has just taken the name.
+            definitions.apply([form.document], who, base_versions={("restart_rule", form.document.name): 0})
+            return go_to("/errors/rules/")
     template = "errors/matches.html" if previewing else "errors/rule_form.html"
     return render(request, template, {"form": form} | _matches(form))
 

@@ -1,11 +1,15 @@
 """The dialog that submits an order."""
 
+from datetime import datetime
+from typing import Any
+
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
 from console.accounts.access import principal_of, requires
+from console.start_times import check_has_time_of_day
 from orchestration.models import Workflow
 from orchestration.operations.submit import LONGEST_KEY, Submission
 from orchestration.operations.submit import submit as submit_orders
@@ -19,17 +23,28 @@ from ..replies import go_to
 from ..times import zone_of
 
 
+class StartTimeField(forms.DateTimeField):
+    def to_python(self, value: Any) -> datetime | None:
+        try:
+            if value:
+                check_has_time_of_day(value)
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+        return super().to_python(value)
+
+
 class SubmitForm(VariablesForm):
-    start_at = forms.DateTimeField(
-        required=False, label="Start at", widget=forms.DateTimeInput({"type": "datetime-local"})
-    )
+    version = forms.IntegerField(required=False, widget=forms.HiddenInput)
+    start_at = StartTimeField(required=False, label="Start at", widget=forms.DateTimeInput({"type": "datetime-local"}))
     order_date = forms.DateField(
         required=False, help_text="The day that it is for.", widget=forms.DateInput({"type": "date"})
     )
-    key = forms.CharField(required=False, max_length=LONGEST_KEY, help_text="A key used before gives that order again.")
+    key = forms.CharField(
+        required=False, max_length=LONGEST_KEY, help_text="The same key and variables give the same order again."
+    )
 
     def __init__(self, request: HttpRequest, workflow: Workflow) -> None:
-        super().__init__(request)
+        super().__init__(request, version=workflow.version_id)
         declared = workflow.graph.workflow.variables
         required = frozenset(name for name, variable in declared.items() if variable.required)
         self.add_variables({name: variable.default for name, variable in declared.items()}, required)
@@ -49,7 +64,9 @@ def submit(request: HttpRequest) -> HttpResponse:
     if valid:
         given = form.cleaned_data
         when = given["start_at"], given["order_date"]
-        submission = Submission(name, form.changed_variables(), *when, given["key"], reason=given["reason"])
+        submission = Submission(
+            name, form.changed_variables(), *when, given["key"], reason=given["reason"], shown_version=given["version"]
+        )
         with form.showing_refusals():
             return go_to(f"/orders/{submit_orders([submission], principal_of(request))[0]}/")
     return render(request, "orders/submit.html", {"names": names, "workflow": workflow, "form": form})

@@ -107,7 +107,11 @@ ACTIONS = (
         operation="submit:resubmit",
         states=LEGAL["resubmit"],
         check=_check_resubmit,
-        options=(Option("at", OptionType.STEP, "The label of the step to start at.", "Begin at", ""), REASON),
+        options=(
+            Option("at", OptionType.STEP, "The label of the step to start at.", "Begin at", ""),
+            Option("variables", OptionType.VARIABLES, "Change a variable, or give one that is new.", "Variables"),
+            REASON,
+        ),
         summary="Submit final orders again, as new orders.",
         explanation="A new order starts with the old one's variables and date, on the workflow's newest version.",
         done="Resubmitted {}",
