@@ -6,8 +6,7 @@ from typing import Any
 
 from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 
-from orchestration.db import time
-from orchestration.db.sql import LARGEST_ID
+from orchestration.db import LARGEST_ID, time
 from orchestration.engine.variables import check_text
 from orchestration.principal import Principal, Role
 from orchestration.refusals import NotFound, TooLarge

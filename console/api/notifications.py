@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from django.db import transaction
 from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BeforeValidator, Field
@@ -114,11 +113,8 @@ def get_job_mail(request: HttpRequest, workflow: str, job: str) -> JobMailRecord
 @router.post("/job-mail", auth=OPERATOR, response=JobMailRecord)
 def set_job_mail(request: HttpRequest, body: JobMailChange) -> JobMailRecord:
     """What is left out stays as it is."""
-    with transaction.atomic():
-        if "mail" in body.model_fields_set:
-            jobs.set_mail(body.workflow, body.job, body.mail, principal_of(request))
-        if body.exempt is not None:
-            jobs.set_exempt(body.workflow, body.job, body.exempt, principal_of(request))
+    changes = {name: getattr(body, name) for name in body.model_fields_set & {"mail", "exempt"}}
+    jobs.change(body.workflow, body.job, changes, principal_of(request))
     return _job_mail_record(request, body.workflow, body.job)
 
 

@@ -95,13 +95,15 @@ def deliveries_as_planned(who: Principal, notifications: Sequence[Notification])
 
 def failing_in_series(who: Principal, series_ids: Collection[int]) -> dict[int, list[Delivery]]:
     """Returns, for each of these rows of the feed, the newest failing mail or chat message to each destination."""
-    newest = Delivery.objects.filter(FAILING, notification=None).order_by("-destination", "-id")
+    # Mails and chat messages have a topic. Asking for a null `notification` would use a far larger index.
+    newest = Delivery.objects.filter(FAILING).exclude(topic="").order_by("-destination", "-id")
     failing = {each.id: each for each in newest.select_related("destination")[:FAILING_LOOKED_AT]}
-    items = DigestItem.objects.filter(delivery__in=failing, notification__series__in=series_ids)
+    items = DigestItem.objects.filter(delivery__in=failing)
     pairs = items.values_list("notification__series", "delivery").distinct().order_by("delivery")
     found: dict[int, dict[str, Delivery]] = defaultdict(dict)
     for series_id, delivery_id in pairs:
-        found[series_id][failing[delivery_id].destination_id] = failing[delivery_id]
+        if series_id in series_ids:
+            found[series_id][failing[delivery_id].destination_id] = failing[delivery_id]
     return {series_id: list(by_destination.values()) for series_id, by_destination in found.items()}
 
 

@@ -1,5 +1,8 @@
 """Changes a job's own settings, for a person or for a file that is applied."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from notifications.models import JobSettings
 from notifications.queries.settings import job_mail
 from orchestration import language
@@ -29,6 +32,15 @@ def set_exempt(workflow: str, job: str, exempt: bool, principal: Principal) -> N
     if job_mail(principal, workflow, job).exempt != exempt:
         _store("exempt", [JobSettings(workflow=workflow, job=job, exempt=exempt)])
         audit.record(principal, workflow, f"Turned the notifications of {job} {'off' if exempt else 'on'}")
+
+
+@transactional
+def change(workflow: str, job: str, changes: Mapping[str, Any], principal: Principal) -> None:
+    """Sets "mail", "exempt" or both, in one transaction. What `changes` leaves out stays as it is."""
+    if "mail" in changes:
+        set_mail(workflow, job, changes["mail"], principal)
+    if changes.get("exempt") is not None:
+        set_exempt(workflow, job, changes["exempt"], principal)
 
 
 def update_from_document(document: Document, previous: language.Definition | None, actor: str) -> None:

@@ -74,6 +74,15 @@ def test_failures_in_a_row_are_counted_across_orders(orchestrator):
     assert list(Notification.objects.order_by("id").values_list("failures", flat=True)) == [1, 2, 3, 1]
 
 
+def test_a_recovery_jobs_success_ends_its_streak(orchestrator):
+    jobs = {"load": {"run": "true", "recovery": {"after": "clean"}}, "clean": "true"}
+    orchestrator.apply(workflow=WORKFLOW, jobs=jobs, steps=["load"])
+    for code in (3, 3, 0, 3):
+        orchestrator.run(3, code)
+    errors = Notification.objects.filter(job="clean", type="error").order_by("id")
+    assert [each.failures for each in errors] == [1, 2, 1]
+
+
 def test_an_exempt_job_raises_nothing(orchestrator):
     orchestrator.define()
     jobs.set_exempt(WORKFLOW, "load", True, ADA)

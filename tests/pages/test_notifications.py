@@ -94,6 +94,22 @@ def test_a_refused_mail_shows_its_error_and_is_tried_again(page, flow, mailbox):
     assert len(mailbox.to(address)) == 1
 
 
+def test_a_refused_mail_stays_in_sight_after_a_later_one_is_sent_until_it_is_discarded(page, flow, mailbox):
+    mailbox.answers[address := f"{flow.id}@example.com"] = "550 no such user"
+    flow.start(["A"], {"A": flow.job("A", 3, mail={"to": address})})
+    page.goto(f"/notifications/?workflow={flow.name}")
+    row, banner = page.locator("tbody tr"), page.locator(".problem")
+    expect(banner).to_contain_text("1 message was refused")
+    del mailbox.answers[address]
+    flow.submit()
+    expect(row).to_contain_text("Sent")
+    expect(row).to_contain_text(f"Earlier: Mail to {address}")
+    assert_accessible(page)
+    press(banner, "Discard")
+    expect(banner).to_have_count(0)
+    expect(row).not_to_contain_text("550 no such user")
+
+
 def test_a_jobs_mail_is_edited_on_its_failed_order(page, flow, mailbox):
     order = flow.start(["A"], {"A": [3]}).reaches("failed")
     page.goto(f"/orders/{order.id}/")

@@ -5,7 +5,7 @@ from django import forms
 from notifications.acknowledging import LONGEST_COMMENT
 from notifications.channels import KINDS
 from notifications.queries.feed import SeriesFilter
-from orchestration.db.sql import LARGEST_ID
+from orchestration.db import LARGEST_ID
 from orchestration.language import Mail, parse_addresses
 from orchestration.language.notifications import EVENTS
 
