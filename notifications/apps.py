@@ -10,12 +10,12 @@ class NotificationsConfig(AppConfig):
         # These modules import models, which cannot be done before the apps are ready.
         from orchestration import hooks
 
-        from . import purging, recording
-        from .settings import credentials, jobs
+        from . import job_settings, purging, recording
+        from .settings import credentials
 
         hooks.on_notices.append(recording.record)
         hooks.before_apply.append(credentials.store_apart)
-        hooks.on_applied.append(jobs.update_from_document)
+        hooks.on_applied.append(job_settings.update_from_document)
         hooks.on_purge.append(purging.purge_for_orders)
         hooks.on_stop.append(stop_sending)
         hooks.periodic_tasks.append(hooks.PeriodicTask(route_and_send, POLL_SECONDS, self.name))

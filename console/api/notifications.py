@@ -9,12 +9,11 @@ from pydantic import BeforeValidator, Field
 
 from console.accounts.access import principal_of
 from console.schemas import Page
-from notifications import acknowledging
+from notifications import acknowledging, job_settings
 from notifications.outbox.retrying import discard_refused, try_again
 from notifications.queries import feed
 from notifications.queries.settings import job_mail
 from notifications.records import DeliveryRecord, NotificationRecord
-from notifications.settings import jobs
 from orchestration.language import Mail
 from orchestration.queries import paging
 
@@ -114,7 +113,7 @@ def get_job_mail(request: HttpRequest, workflow: str, job: str) -> JobMailRecord
 def set_job_mail(request: HttpRequest, body: JobMailChange) -> JobMailRecord:
     """What is left out stays as it is."""
     changes = {name: getattr(body, name) for name in body.model_fields_set & {"mail", "exempt"}}
-    jobs.change(body.workflow, body.job, changes, principal_of(request))
+    job_settings.change(body.workflow, body.job, changes, principal_of(request))
     return _job_mail_record(request, body.workflow, body.job)
 
 

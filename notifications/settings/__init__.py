@@ -1,1 +1,1 @@
-"""Who hears of what: the general settings, each job's own, and the policy that they make together."""
+"""Who hears of what: the general settings, and the policy that they make together with each job's own."""

@@ -3,9 +3,8 @@
 import pytest
 from django.db import transaction
 
-from notifications import recording
+from notifications import job_settings, recording
 from notifications.models import Notification
-from notifications.settings import jobs
 from orchestration.hooks import Notice
 from orchestration.language import Mail
 from tests.notifications.orchestrator import ADA, WORKFLOW
@@ -60,7 +59,7 @@ def test_a_recovery_is_raised_once(orchestrator):
 def test_a_setting_counts_at_once_and_knows_of_earlier_failures(orchestrator):
     orchestrator.define()
     orchestrator.run(3)
-    jobs.set_mail(WORKFLOW, "load", Mail(on="recovered", to=TO), ADA)
+    job_settings.set_mail(WORKFLOW, "load", Mail(on="recovered", to=TO), ADA)
     orchestrator.run(0)
     assert orchestrator.raised() == ["error", "recovered"]
 
@@ -85,9 +84,9 @@ def test_a_recovery_jobs_success_ends_its_streak(orchestrator):
 
 def test_an_exempt_job_raises_nothing(orchestrator):
     orchestrator.define()
-    jobs.set_exempt(WORKFLOW, "load", True, ADA)
+    job_settings.set_exempt(WORKFLOW, "load", True, ADA)
     orchestrator.run(3)
-    jobs.set_exempt(WORKFLOW, "load", False, ADA)
+    job_settings.set_exempt(WORKFLOW, "load", False, ADA)
     orchestrator.run(1)
     assert orchestrator.raised() == ["warning"]
 

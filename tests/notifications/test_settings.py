@@ -2,8 +2,9 @@
 
 import pytest
 
+from notifications import job_settings
 from notifications.queries.settings import channel_at, job_mail
-from notifications.settings import general, jobs
+from notifications.settings import general
 from notifications.settings.sentences import who_gets_mail
 from orchestration.language import Mail
 from orchestration.models import AuditLine, Version
@@ -58,10 +59,10 @@ def test_a_file_overwrites_an_edit_only_if_its_own_mail_changed(orchestrator):
         return job_mail(ADA, WORKFLOW, "load").own
 
     orchestrator.define(mail={"to": DEV})
-    jobs.set_mail(WORKFLOW, "load", Mail(to=LEAD), BO)
+    job_settings.set_mail(WORKFLOW, "load", Mail(to=LEAD), BO)
     orchestrator.define(mail={"to": DEV}, timeout=5)
     assert own() == Mail(to=LEAD)
-    jobs.set_mail(WORKFLOW, "load", None, BO)
+    job_settings.set_mail(WORKFLOW, "load", None, BO)
     orchestrator.define(mail={"to": DEV}, timeout=6)
     assert own() is None
     orchestrator.define(mail={"to": OPS}, timeout=6)
@@ -74,7 +75,7 @@ def test_a_file_overwrites_an_edit_only_if_its_own_mail_changed(orchestrator):
 @pytest.mark.parametrize(("returns_with", "own"), [({}, None), ({"mail": {"to": DEV}}, Mail(to=LEAD))])
 def test_a_job_that_returns_is_compared_with_its_own_last_version(orchestrator, returns_with, own):
     orchestrator.define(mail={"to": DEV})
-    jobs.set_mail(WORKFLOW, "load", Mail(to=LEAD), BO)
+    job_settings.set_mail(WORKFLOW, "load", Mail(to=LEAD), BO)
     for name in ("other", "another"):
         orchestrator.apply(workflow=WORKFLOW, jobs={name: "true"}, steps=[name])
     orchestrator.define(**returns_with)
@@ -84,7 +85,7 @@ def test_a_job_that_returns_is_compared_with_its_own_last_version(orchestrator, 
 def test_an_edit_is_recorded_with_its_author(orchestrator):
     orchestrator.define()
     for _ in range(2):
-        jobs.set_mail(WORKFLOW, "load", Mail(to=DEV), BO)
+        job_settings.set_mail(WORKFLOW, "load", Mail(to=DEV), BO)
     assert [line.message for line in AuditLine.objects.filter(actor="bo", subject=WORKFLOW)] == [
         f"Changed the mail settings of load: Mail goes to {DEV} when this job fails."
     ]
@@ -93,7 +94,7 @@ def test_an_edit_is_recorded_with_its_author(orchestrator):
 def test_an_unknown_job_is_named(orchestrator):
     orchestrator.define()
     with pytest.raises(NotFound, match="Did you mean 'load'"):
-        jobs.set_mail(WORKFLOW, "lod", None, BO)
+        job_settings.set_mail(WORKFLOW, "lod", None, BO)
 
 
 def test_general_edits_keep_the_rest_of_the_document(orchestrator):

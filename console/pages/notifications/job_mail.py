@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from console.accounts.access import principal_of, requires
+from notifications import job_settings
 from notifications.queries.settings import job_mail
-from notifications.settings import jobs
 from orchestration.principal import Role
 
 from . import mail_panel
@@ -35,11 +35,11 @@ def _change(request: HttpRequest, workflow: str, job: str) -> mail_panel.Context
     who = principal_of(request)
     match request.POST.get("do"):
         case "general":
-            jobs.set_mail(workflow, job, None, who)
+            job_settings.set_mail(workflow, job, None, who)
         case "exempt" | "include" as choice:
-            jobs.set_exempt(workflow, job, choice == "exempt", who)
+            job_settings.set_exempt(workflow, job, choice == "exempt", who)
         case _:
             return mail_panel.submitted(
-                request, f"{workflow} › {job}", lambda mail: jobs.set_mail(workflow, job, mail, who)
+                request, f"{workflow} › {job}", lambda mail: job_settings.set_mail(workflow, job, mail, who)
             )
     return None

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from notifications.models import JobSettings
-from notifications.queries.settings import job_mail
 from orchestration import language
 from orchestration.db.transactions import transactional
 from orchestration.language import Document, Mail
@@ -12,8 +10,10 @@ from orchestration.models import Version
 from orchestration.operations import audit
 from orchestration.principal import Principal, Role
 
-from . import policy
-from .sentences import who_gets_mail
+from .models import JobSettings
+from .queries.settings import job_mail
+from .settings import policy
+from .settings.sentences import who_gets_mail
 
 
 @transactional
