@@ -68,7 +68,6 @@ def restore(file: Path) -> None:
 @command()
 @click.option("--days", type=click.FloatRange(0, 100_000), required=True, help="How much history to keep.")
 @click.option("--yes", is_flag=True, help="Do not ask, even on a terminal.")
-@with_database
 def purge(days: float, yes: bool) -> None:
     """Delete orders that ended long ago, with their runs and logs.
 
@@ -76,9 +75,14 @@ def purge(days: float, yes: bool) -> None:
 
     $ orchmon purge --days 90
     """
+    set_up()
+    from orchestration.db import reserve
     from orchestration.db.transactions import transactional
     from orchestration.operations import audit
     from orchestration.operations.purge import purge
+
+    reserve.release_if_needed()  # SQLite cannot even open its file on a full disk.
+    open_database()
 
     if math.isnan(days):
         raise click.BadParameter("nan is not a number of days.", param_hint="--days")

@@ -37,14 +37,8 @@ def work_off_backlog() -> bool:
     in_use, found = waits.kinds_in_use(BACKLOG), False
     for kind in (kind for kind in BACKLOG if kind in in_use):
         for workflow in waits.awaited_resources(kind):
-            if kind is WaitKind.STOP_CHILDREN or not _is_stopping_children(workflow):
-                found |= _end_oldest_waits(kind, workflow)
+            found |= _end_oldest_waits(kind, workflow)
     return found
-
-
-def _is_stopping_children(workflow: str) -> bool:
-    """Until a cancel has reached every child, those that it has not reached must make no children of their own."""
-    return bool(waits.oldest_waiters(WaitKind.STOP_CHILDREN, workflow, 1, _set_aside.orders()))
 
 
 def hold_and_release() -> bool:
@@ -64,10 +58,20 @@ def fill_places() -> bool:
     return any(filled_up)
 
 
-def _end_oldest_waits(kind: WaitKind, resource: str) -> bool:
-    orders = waits.oldest_waiters(kind, resource, CHUNK, _set_aside.orders())
-    _set_aside.try_all(orders, partial(_end_waits, lambda ids: waits.waits_of(ids, kind)))
+def _end_oldest_waits(kind: WaitKind, workflow: str) -> bool:
+    def find_waits(ids: Collection[int]) -> list[StoredWait]:
+        # The check is made again under the orders' locks, since a cancel may have come in between.
+        return [] if _must_give_way(kind, workflow) else waits.waits_of(ids, kind)
+
+    orders = [] if _must_give_way(kind, workflow) else waits.oldest_waiters(kind, workflow, CHUNK, _set_aside.orders())
+    _set_aside.try_all(orders, partial(_end_waits, find_waits))
     return bool(orders)
+
+
+def _must_give_way(kind: WaitKind, workflow: str) -> bool:
+    """Until a cancel has reached every child, those that it has not reached must make no children of their own."""
+    stop = WaitKind.STOP_CHILDREN
+    return kind is not stop and bool(waits.oldest_waiters(stop, workflow, 1, _set_aside.orders()))
 
 
 @transactional
