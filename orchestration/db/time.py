@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from . import sql
 
 _RECHECK = 5.0
-_offset, _checked = 0.0, -_RECHECK  # from the monotonic clock to the database's, and when that was measured
+# The offset leads from the monotonic clock to the database's, and was measured at `_checked`.
+_offset, _checked = 0.0, -_RECHECK
 
 
 def seconds(exact: bool = False) -> float:
-    """Since 1970. Unless `exact`, the database is asked only now and then. It is never ahead of the database."""
+    """Returns the seconds since 1970, never ahead of the database. Unless `exact`, it asks only now and then."""
     global _offset, _checked
     if not sql.POSTGRES:
         return time.time()
@@ -26,10 +27,10 @@ def now(exact: bool = False) -> datetime:
 
 
 def stamp(moment: float) -> str:
-    """A time as plain SQL takes it: in UTC, and for SQLite as Django writes it."""
+    """Returns a time as plain SQL takes it: in UTC, and for SQLite as Django writes it."""
     return datetime.fromtimestamp(moment, UTC).isoformat(" ")[:-6]
 
 
 def estimate() -> float:
-    """`seconds` for a thread that has no connection."""
+    """Works like `seconds`, for a thread that has no connection."""
     return time.monotonic() + _offset if sql.POSTGRES else time.time()

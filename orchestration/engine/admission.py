@@ -27,7 +27,7 @@ def update_place(transition: Transition) -> None:
 
 def _is_about_to_start(state: State) -> bool:
     has_children_to_make = bool(state.children and state.children.spawned < state.children.total)
-    return bool(state.parked) or state.step_status is StepStatus.BEFORE or has_children_to_make
+    return bool(state.blocked) or state.step_status is StepStatus.BEFORE or has_children_to_make
 
 
 def _give_up_place(transition: Transition) -> None:
@@ -38,7 +38,7 @@ def _give_up_place(transition: Transition) -> None:
 def changes_line(order: Order, graph: StepGraph, variables: Mapping[str, str] | None) -> bool:
     """Returns whether a resume's version and variables put the order into another serial line."""
     has_yet_to_join = WaitKind.START_TIME in order.state.waits
-    if variables is None or order.state.home or has_yet_to_join:
+    if variables is None or order.state.branch_key or has_yet_to_join:
         return False
     return line_of(order.graph.workflow, order.variables) != line_of(graph.workflow, variables)
 

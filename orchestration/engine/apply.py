@@ -77,7 +77,7 @@ def _handle(transition: Transition, event: events.Event) -> None:
 
 def _created(transition: Transition, event: events.Created) -> None:
     graph, state = transition.order.graph, transition.state
-    if state.home:
+    if state.branch_key:
         return  # A child gets its position from its parent.
     first = labelled(graph, event.at) if event.at else graph.steps[0]
     state.at, state.places = first.key, graph.workflow.max_parallel or 0

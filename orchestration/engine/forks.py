@@ -1,4 +1,4 @@
-"""Fork and for_each: a child order for each branch, and the join."""
+"""Runs `fork` and `for_each`: makes a child order for each branch, and goes on when all have ended."""
 
 from collections.abc import Mapping
 
@@ -15,12 +15,12 @@ from .transition import Transition
 from .waits import WaitKind
 
 MOST_CHILDREN = 10_000
-CHUNK = 500  # children made in one transaction
+CHUNK = 500  # One event makes at most this many children.
 COUNTED_AS = {OrderState.FAILED: "failed", OrderState.SUSPENDED: "suspended"} | dict.fromkeys(FINAL, "")
 
 
 def counted_as(state: OrderState) -> str:
-    """The field of the parent's `ChildCounts` that counts a child in this state; none once it has left."""
+    """Returns the field of the parent's `ChildCounts` that counts a child in this state. A final child has none."""
     return COUNTED_AS.get(state, "moving")
 
 
@@ -35,7 +35,7 @@ def enter(transition: Transition, node: Node, kept: int = 0) -> None:
 
 
 def same_list(order: Order, old: Node, new: Node, variables: Mapping[str, str] | None) -> bool:
-    """Whether a for_each that has begun has the same children with a resume's new version and variables."""
+    """Returns whether a for_each that has begun has the same children with a resume's new version and variables."""
     if variables is None or not (isinstance(old.step, ForEach) and isinstance(new.step, ForEach)):
         return True
     return [*map(revealed, _lines(order.variables, old.step))] == [*map(revealed, _lines(variables, new.step))]
@@ -45,7 +45,7 @@ def pause(transition: Transition) -> None:
     """Makes no more children, until the order goes on."""
     state = transition.state
     if state.children and state.children.spawned < state.children.total:
-        state.parked = [state.at]
+        state.blocked = [state.at]
         transition.end_wait(WaitKind.MORE_CHILDREN)
 
 
@@ -62,7 +62,7 @@ def spawn(transition: Transition, node: Node) -> None:
     assert isinstance(step, Fork | ForEach)
     if children.spawned < children.total:
         if not transition.ask_to_start():
-            transition.state.parked = [node.key]
+            transition.state.blocked = [node.key]
             return
         transition.mark_started()
         restarts.step_ran(transition.order, node)
@@ -91,8 +91,8 @@ def child_changed(transition: Transition, changed: ChildChanged) -> None:
     if changed.outcome is Outcome.SUCCESSFUL:
         transition.order.parts([changed.part])[0].stage = Stage.DONE
     elif changed.outcome:
-        children.bad += 1
-        children.first_bad = children.first_bad or changed.branch[:100]
+        children.unsuccessful += 1
+        children.first_unsuccessful = children.first_unsuccessful or changed.branch[:100]
         children.cancelled |= changed.cancelled
     _join(transition, transition.node, children)
 
@@ -107,7 +107,9 @@ def _lines(variables: Mapping[str, str], step: ForEach) -> list[str]:
 
 def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str, part: str) -> Spawn:
     first = node.arms[branch if isinstance(step, Fork) else "steps"][0]
-    state = State(at=first.key, home=first.home, part=part, started=True, return_code=transition.state.return_code)
+    state = State(
+        at=first.key, branch_key=first.branch_key, part=part, started=True, return_code=transition.state.return_code
+    )
     state.joins_if_failed, state.outer_try = step.join_if_failed, transition.tries_at(node)
     variable_changes: dict[str, str | None] = {}
     if isinstance(step, ForEach):
@@ -121,9 +123,9 @@ def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str
 def _join(transition: Transition, node: Node, children: ChildCounts) -> None:
     if children.open or children.spawned < children.total or transition.state.cancelled:
         return
-    transition.state.parked.clear()
-    if children.bad:
-        others = f" and {children.bad - 1:,} more" if children.bad > 1 else ""
-        transition.fail_with(f"The branch {children.first_bad}{others} did not succeed")
+    transition.state.blocked.clear()
+    if children.unsuccessful:
+        others = f" and {children.unsuccessful - 1:,} more" if children.unsuccessful > 1 else ""
+        transition.fail_with(f"The branch {children.first_unsuccessful}{others} did not succeed")
     else:
         transition.go_to(node.after)

@@ -18,26 +18,26 @@ from orchestration.language import (
     Workflow,
 )
 
-END = ""  # the position after the last step of a workflow or branch
+END = ""  # This is the position after the last step of a workflow or branch.
 
 
 @dataclass(eq=False, slots=True)
 class Node:
     step: Step
     parent: "Node | None"
-    arm: str  # which of its parent's lists holds it
-    key: str = ""  # its label or, with none, a name like `load#2`
-    number: int = 0  # its place among all steps, as written
-    after: str = END  # the key of the step that follows once it has succeeded
-    home: str = ""  # the branch that holds it, as `fork/branch`; empty in the main line
+    arm: str  # This names the parent's list that holds it, such as "then" or "catch".
+    key: str = ""  # This is its label or, if it has none, a name like `load#2`.
+    number: int = 0  # Steps are numbered as they are written.
+    after: str = END  # The step with this key follows once this one has succeeded.
+    branch_key: str = ""  # This is `fork/branch` for a step inside a branch, and empty for all others.
     arms: dict[str, list["Node"]] = field(default_factory=dict)
-    depth: int = 0  # in a stream: more than that of each member that it follows
+    depth: int = 0  # In a stream, it is more than that of each member that this one follows.
     follows: list[tuple["Node", Dependency]] = field(default_factory=list)
     followers: list[tuple["Node", Dependency]] = field(default_factory=list)
 
     @property
     def job(self) -> str:
-        """The job's name; empty for a block."""
+        """The job's name. It is empty for a block."""
         return self.step.job if isinstance(self.step, JobStep) else ""
 
     @property
@@ -51,9 +51,9 @@ class Node:
         return self.parent if self.parent and isinstance(self.parent.step, Stream) else None
 
     def blocks(self) -> Iterator[tuple["Node", str]]:
-        """The blocks around it within its branch, innermost first, each with the arm that leads here."""
+        """Yields the blocks around it within its branch, innermost first, each with the arm that leads here."""
         node = self
-        while node.parent and node.parent.home == self.home:
+        while node.parent and node.parent.branch_key == self.branch_key:
             yield node.parent, node.arm
             node = node.parent
 
@@ -65,8 +65,8 @@ class StepGraph:
         every = list(walk(self.steps))
         self.uses = Counter(node.job or node.kind for node in every)
         self._name(every)
-        self.nodes = {node.key: node for node in every}  # in the order written
-        self.gated = bool(workflow.serial or workflow.max_parallel)
+        self.nodes = {node.key: node for node in every}
+        self.limits_orders = bool(workflow.serial or workflow.max_parallel)
         _link(self.steps, END, "")
 
     def _name(self, nodes: list[Node]) -> None:
@@ -81,10 +81,10 @@ class StepGraph:
     def find(self, label: str) -> Node | None:
         return self.nodes.get(label) or self._used_once.get(label)
 
-    def steps_of(self, home: str) -> list[Node]:
-        """The top steps of the main line, or of one branch."""
-        fork, _, arm = home.partition("/")
-        return self.nodes[fork].arms[arm] if home else self.steps
+    def steps_of(self, branch_key: str) -> list[Node]:
+        """Returns the top steps of the workflow, or of one branch."""
+        fork, _, arm = branch_key.partition("/")
+        return self.nodes[fork].arms[arm] if branch_key else self.steps
 
 
 def walk(nodes: Sequence[Node]) -> Iterator[Node]:
@@ -128,11 +128,11 @@ def _connect(members: dict[str, Node], stream: Stream) -> None:
             member.depth = max(member.depth, leader.depth + 1)
 
 
-def _link(nodes: list[Node], then: str, home: str) -> None:
+def _link(nodes: list[Node], then: str, branch_key: str) -> None:
     for node in reversed(nodes):
-        node.after, node.home, then = then, home, node.key
+        node.after, node.branch_key, then = then, branch_key, node.key
         for name, arm in node.arms.items():
             if isinstance(node.step, Fork | ForEach):
                 _link(arm, END, f"{node.key}/{name}")
             else:
-                _link(arm, node.after, home)
+                _link(arm, node.after, branch_key)

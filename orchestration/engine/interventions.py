@@ -1,4 +1,4 @@
-"""Suspend, cancel, confirm and rerun; and a lost run that comes back."""
+"""Handles suspend, cancel, confirm and rerun, and a lost run that comes back."""
 
 from orchestration.refusals import WrongState
 
@@ -37,7 +37,7 @@ def _stop_work(transition: Transition, event: Suspend | Cancel) -> None:
 
 
 def _current_step_state(order: Order, step: str) -> StepState | None:
-    """The step's track, if the order stands in that step."""
+    """Returns the step's state, if the order stands in that step."""
     state, node = order.state, order.graph.nodes.get(step)
     if state.outcome or state.cancelled or state.step_status is StepStatus.BEFORE:
         return None
@@ -45,18 +45,18 @@ def _current_step_state(order: Order, step: str) -> StepState | None:
 
 
 def holds_order(order: Order, step: str, run: int) -> bool:
-    """Whether this run's failure holds its order or stream, so that it can be confirmed or rerun."""
+    """Returns whether this run's failure holds up its order or stream, so that it can be confirmed or rerun."""
     step_state = _current_step_state(order, step)
-    held = (Stage.FAILED, Stage.DELAY, Stage.PARKED)
+    held = (Stage.FAILED, Stage.DELAY, Stage.BLOCKED)
     return bool(step_state and step_state.run == run and step_state.result in FAILED_RUN and step_state.stage in held)
 
 
 def awaiting_return(order: Order, step: str, run: int) -> StepState | None:
-    """The track of a lost run, if the order has not gone past it. A replacement may be on the queue."""
+    """Returns the state of a lost run's step, unless the order has gone past it. A replacement may be queued."""
     step_state = _current_step_state(order, step)
     return (
         step_state
-        if step_state and step_state.loss and step_state.loss.run == run and step_state.stage is not Stage.DONE
+        if step_state and step_state.lost_run and step_state.lost_run.run == run and step_state.stage is not Stage.DONE
         else None
     )
 
@@ -70,7 +70,7 @@ def confirm(transition: Transition, event: Confirm) -> None:
     _check_held(transition, event)
     transition.reopen()
     with job_step(transition, event.step) as (node, step_state):
-        jobs.pass_over(transition, node, step_state)
+        jobs.count_as_succeeded(transition, node, step_state)
 
 
 def rerun(transition: Transition, event: Rerun) -> None:
@@ -87,14 +87,14 @@ def take_back(transition: Transition, event: RunReturned) -> None:
         raise WrongState("The order has gone on without this run.")
     transition.reopen()
     with job_step(transition, event.step) as (node, step_state):
-        assert step_state.loss
-        jobs.call_off(transition, node, step_state)
+        assert step_state.lost_run
+        jobs.drop_next_run(transition, node, step_state)
         transition.state.runs += step_state.stage is not Stage.RUN
-        step_state.stage, step_state.launch, step_state.reruns = (
+        step_state.stage, step_state.next_run, step_state.reruns = (
             Stage.RUN,
-            step_state.loss.launch,
-            step_state.loss.reruns,
+            step_state.lost_run.next_run,
+            step_state.lost_run.reruns,
         )
-        step_state.failure = step_state.loss = None
+        step_state.failure = step_state.lost_run = None
     if transition.state.suspended and transition.state.kill:
         transition.emit(StopRuns(kill=True))

@@ -1,4 +1,4 @@
-"""A job step: its runs and its own recovery. A step is settled once its track is DONE or FAILED."""
+"""A job step: its runs and its own recovery. A step is settled once its stage is DONE or FAILED."""
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from .transition import Transition
 from .waits import WaitKind
 
 PHASES = {RunState.ABEND: Phase.RUN, RunState.FAIL: Phase.LAUNCH, RunState.LOST: Phase.MACHINE}
-NO_CODE = -1  # `return_code` after a run that has none
+NO_CODE = -1  # This is `return_code` after a run that has none.
 OWN, RECOVERY = NextRun(), NextRun(recovery=True)
 
 
@@ -30,29 +30,23 @@ def begin(transition: Transition, node: Node, step_state: StepState) -> None:
 
 def clear(transition: Transition, node: Node, step_state: StepState) -> None:
     """Forgets how far the step has come, but not what a restart needs."""
-    call_off(transition, node, step_state)
-    step_state.stage, step_state.launch, step_state.reruns, step_state.failure, step_state.loss = (
-        Stage.IDLE,
-        OWN,
-        0,
-        None,
-        None,
-    )
-    step_state.run, step_state.result, step_state.tentative = None, None, False
+    drop_next_run(transition, node, step_state)
+    step_state.stage, step_state.next_run, step_state.reruns, step_state.tentative = Stage.IDLE, OWN, 0, False
+    step_state.failure = step_state.lost_run = step_state.run = step_state.result = None
 
 
-def pass_over(transition: Transition, node: Node, step_state: StepState) -> None:
-    """Counts the step as succeeded, on an operator's word."""
+def count_as_succeeded(transition: Transition, node: Node, step_state: StepState) -> None:
+    """Counts the step as succeeded, because an operator says so."""
     clear(transition, node, step_state)
     step_state.stage, step_state.result, step_state.restart_data = Stage.DONE, RunState.SUCC, None
 
 
-def call_off(transition: Transition, node: Node, step_state: StepState) -> None:
+def drop_next_run(transition: Transition, node: Node, step_state: StepState) -> None:
     """Drops the run that the step is about to start."""
     if step_state.stage is Stage.DELAY:
         transition.end_wait(WaitKind.RERUN_DELAY, node.key)
-    elif step_state.stage is Stage.PARKED and node.key in transition.state.parked:
-        transition.state.parked.remove(node.key)
+    elif step_state.stage is Stage.BLOCKED and node.key in transition.state.blocked:
+        transition.state.blocked.remove(node.key)
 
 
 def launch(transition: Transition, node: Node, step_state: StepState) -> None:
@@ -61,12 +55,12 @@ def launch(transition: Transition, node: Node, step_state: StepState) -> None:
         transition.state.runs += 1
         transition.emit(
             _recovery_run(transition, node, step_state)
-            if step_state.launch.recovery
+            if step_state.next_run.recovery
             else _own_run(transition, node, step_state)
         )
     else:
-        step_state.stage = Stage.PARKED
-        transition.state.parked.append(node.key)
+        step_state.stage = Stage.BLOCKED
+        transition.state.blocked.append(node.key)
 
 
 def _own_run(transition: Transition, node: Node, step_state: StepState) -> StartRun:
@@ -74,8 +68,8 @@ def _own_run(transition: Transition, node: Node, step_state: StepState) -> Start
     if restart_data and job.recovery.reset_variables:
         restart_data = replace(restart_data, active={})
     context = RunContext(transition.order.date, transition.tries_at(node), transition.state.return_code, restart_data)
-    target = step_state.launch.pin or job.workstation or transition.order.graph.workflow.workstation
-    return StartRun(node.key, node.job, target, context, step_state.launch.avoid, first=not transition.state.started)
+    target = step_state.next_run.pin or job.workstation or transition.order.graph.workflow.workstation
+    return StartRun(node.key, node.job, target, context, step_state.next_run.avoid, first=not transition.state.started)
 
 
 def _recovery_run(transition: Transition, node: Node, step_state: StepState) -> StartRun:
@@ -97,42 +91,38 @@ def _recovery_run(transition: Transition, node: Node, step_state: StepState) -> 
 def run_ended(transition: Transition, node: Node, step_state: StepState, ended: RunEnded) -> None:
     transition.state.runs -= 1
     transition.mark_started()
-    transition.after_run, step_state.loss, step_state.tentative = True, None, False
+    transition.after_run, step_state.lost_run, step_state.tentative = True, None, False
     if ended.state is RunState.LOST:
-        step_state.loss = LostRun(ended.run, step_state.launch, step_state.reruns)
-    if not step_state.launch.recovery:
-        _remember(transition, node, step_state, ended)
+        step_state.lost_run = LostRun(ended.run, step_state.next_run, step_state.reruns)
+    if not step_state.next_run.recovery:
+        _note_result(transition, node, step_state, ended)
     if ended.variables and ended.state is RunState.SUCC:
         transition.order.variables.update(ended.variables)
         transition.emit(SaveVariables())
 
     if ended.state is RunState.CANCELLED:
-        launch(transition, node, step_state)  # parks it: only a halted order has its runs stopped
-    elif step_state.launch.recovery:
+        launch(transition, node, step_state)  # This blocks the step, since only a halted order has its runs stopped.
+    elif step_state.next_run.recovery:
         _recovery_ended(transition, node, step_state, ended)
     elif ended.state is RunState.SUCC:
         step_state.stage, step_state.failure = Stage.DONE, None
-        _announce_success(transition, node.job, job_of(transition, node), ended, step_state.troubled)
-        step_state.troubled = False
+        _announce_success(transition, node.job, job_of(transition, node), ended, step_state.has_failed)
+        step_state.has_failed = False
     else:
         _own_run_failed(transition, node, step_state, ended)
 
 
-def _remember(transition: Transition, node: Node, step_state: StepState, ended: RunEnded) -> None:
-    step_state.run, step_state.result, step_state.code, step_state.workstation = (
-        ended.run,
-        ended.state,
-        ended.code,
-        ended.workstation,
-    )
+def _note_result(transition: Transition, node: Node, step_state: StepState, ended: RunEnded) -> None:
+    step_state.run, step_state.workstation = ended.run, ended.workstation
+    step_state.result, step_state.code = ended.state, ended.code
     step_state.restart_data = None if ended.state is RunState.SUCC else ended.restart_data
     transition.state.return_code = NO_CODE if ended.code is None else ended.code
     restarts.step_ran(transition.order, node)
 
 
-def _announce_success(transition: Transition, name: str, job: Job, ended: RunEnded, troubled: bool = False) -> None:
-    recovered = troubled or name in transition.state.troubled
-    transition.state.troubled.discard(name)
+def _announce_success(transition: Transition, name: str, job: Job, ended: RunEnded, has_failed: bool = False) -> None:
+    recovered = has_failed or name in transition.state.failed_jobs
+    transition.state.failed_jobs.discard(name)
     if job.notify:
         if ended.warning:
             transition.emit(Raise("warning", ended.text or ended.what, name, ended.run))
@@ -145,22 +135,22 @@ def _own_run_failed(transition: Transition, node: Node, step_state: StepState, e
     recovery = job_of(transition, node).recovery
     step_state.failure = _failure(node, node.job, PHASES[ended.state], ended)
     if node.stream:
-        step_state.troubled = True
+        step_state.has_failed = True
     else:
-        transition.state.troubled.add(node.job)
+        transition.state.failed_jobs.add(node.job)
     action = recovery.on_machine_failure if ended.state is RunState.LOST else recovery.on_failure
     abended = ended.state is RunState.ABEND
-    permanent = abended and recovery.only_codes is not None and ended.code not in recovery.only_codes
+    not_covered = abended and recovery.only_codes is not None and ended.code not in recovery.only_codes
     reruns = action in ("restart", "failover")
-    spent = reruns and (ended.state is RunState.FAIL or step_state.reruns >= recovery.attempts)
+    attempts_used_up = reruns and (ended.state is RunState.FAIL or step_state.reruns >= recovery.attempts)
     if action == "disable" and not transition.state.cancelled:
         transition.emit(DisableWorkflow(node.job))
 
-    if transition.state.cancelled or permanent or spent:
+    if transition.state.cancelled or not_covered or attempts_used_up:
         step_state.stage = Stage.FAILED
     elif abended and recovery.after:
         transition.record(history.RecoveryJobFollows(step_state.failure, recovery.after.job))
-        step_state.launch = RECOVERY
+        step_state.next_run = RECOVERY
         launch(transition, node, step_state)
     elif reruns:
         _rerun(transition, node, step_state, action)
@@ -176,15 +166,15 @@ def _recovery_ended(transition: Transition, node: Node, step_state: StepState, e
     job = job_of(transition, node)
     after, action = job.recovery.after, job.recovery.on_failure
     assert after
-    helper = job if after.workflow else transition.order.graph.workflow.jobs[after.job]
+    recovery_job = job if after.workflow else transition.order.graph.workflow.jobs[after.job]
     if ended.state is not RunState.SUCC:
         phase = Phase.MACHINE if ended.state is RunState.LOST else Phase.RECOVERY
         step_state.failure = _failure(node, after.job, phase, ended)
-        transition.state.troubled.add(after.job)
+        transition.state.failed_jobs.add(after.job)
         step_state.stage = Stage.DONE if action == "continue" and ended.state is RunState.ABEND else Stage.FAILED
-        _announce_error(transition, node, step_state, step_state.failure, helper.notify)
+        _announce_error(transition, node, step_state, step_state.failure, recovery_job.notify)
         return
-    _announce_success(transition, after.job, helper, ended)
+    _announce_success(transition, after.job, recovery_job, ended)
     if action in ("restart", "failover") and not transition.state.cancelled:
         _rerun(transition, node, step_state, action, after.job)
     else:
@@ -194,7 +184,7 @@ def _recovery_ended(transition: Transition, node: Node, step_state: StepState, e
 def _rerun(transition: Transition, node: Node, step_state: StepState, action: str, recovery_job: str = "") -> None:
     recovery = job_of(transition, node).recovery
     step_state.reruns += 1
-    step_state.launch = (
+    step_state.next_run = (
         NextRun(pin=step_state.workstation) if action == "restart" else NextRun(avoid=step_state.workstation)
     )
     failure = None if recovery_job else step_state.failure

@@ -1,4 +1,4 @@
-"""What would run after an action: the engine itself, with every job succeeding and the effects dropped."""
+"""Finds out what would run after an action. It asks the engine itself, lets every job succeed, and stores nothing."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -14,21 +14,21 @@ from .states import OrderState, Outcome, RunState
 from .waits import WaitKind
 
 LONGEST = 200
-MOST_WAITS = 1000  # a retry around a `fail` step would go round for ever
+MOST_WAITS = 1000  # A retry around a `fail` step would go round for ever.
 
 
 @dataclass
 class Preview:
-    steps: list[str] = field(default_factory=list)  # keys of the jobs that would run, and of forks
-    branches: dict[str, list[str]] = field(default_factory=dict)  # for each of those forks, the branches made anew
-    restart: bool = False  # whether the first job would run as a restart
-    checkpoint: str | None = None  # and from which checkpoint
-    cut: bool = False  # more would run than is listed
-    failure: str = ""  # why the order would stop as failed even so, as at a `fail` step
+    steps: list[str] = field(default_factory=list)  # These jobs and forks would run.
+    branches: dict[str, list[str]] = field(default_factory=dict)  # Each fork would make these branches.
+    restart: bool = False  # The first job would run as a restart.
+    checkpoint: str | None = None  # It would start from this checkpoint.
+    cut: bool = False  # More would run than is listed.
+    failure: str = ""  # The order would stop as failed even so, as at a `fail` step.
 
 
 def preview(order: Order, action: Event) -> Preview:
-    """Uses up `order`, which must be a copy. Raises what the action itself would."""
+    """Changes `order`, which must be a copy. Raises the refusal that the action itself would meet."""
     seen, events = Preview(), deque([action])
     for _ in range(MOST_WAITS):
         while events and len(seen.steps) <= LONGEST:
@@ -52,13 +52,13 @@ def _answer(effect: Effect, seen: Preview) -> Event | None:
             seen.steps.append(effect.step)
         return RunEnded(effect.step, 0, RunState.SUCC, code=0)
     if isinstance(effect, Spawn):
-        _branches_of(effect.state.home.partition("/")[0], seen).append(effect.branch)
+        _branches_of(effect.state.branch_key.partition("/")[0], seen).append(effect.branch)
         return _child_succeeded(effect.state.part)
     return None
 
 
 def _awaited(order: Order, seen: Preview) -> Event | None:
-    """What would get the order going again without an operator."""
+    """Returns the event that would get the order going again without an operator."""
     state = order.state
     if state.outcome or state.step_status is StepStatus.FAILED:
         return None

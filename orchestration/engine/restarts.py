@@ -1,4 +1,4 @@
-"""How long a job's checkpoint and active variables last: until another step runs, unless it has `keep_checkpoint`."""
+"""A job's checkpoint and active variables last until another step runs, unless the job has `keep_checkpoint`."""
 
 from orchestration.language import Stream
 
@@ -7,7 +7,7 @@ from .state import Order
 
 
 def step_ran(order: Order, node: Node) -> None:
-    """Ends the restarts of the other steps. Those of a stream's members end when the stream is next entered."""
+    """Drops the restart data of the other steps. A stream's members lose theirs when it is next entered."""
     state = order.state
     state.last_stream = node.stream.key if node.stream else ""
     state.step_states = {
@@ -28,7 +28,7 @@ def forget_all(order: Order) -> None:
     for step_state in order.state.step_states.values():
         step_state.restart_data = None
     for node in order.graph.nodes.values():
-        if isinstance(node.step, Stream) and node.home == order.state.home:
+        if isinstance(node.step, Stream) and node.branch_key == order.state.branch_key:
             for _, step_state in order.members(node):
                 step_state.restart_data = None
 

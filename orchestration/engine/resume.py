@@ -1,4 +1,4 @@
-"""Resuming an order, with all its options."""
+"""Resumes an order, with all the options that a resume has."""
 
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
@@ -31,7 +31,7 @@ def resume(transition: Transition, event: Resume) -> None:
     begun = here if state.step_status is not StepStatus.BEFORE else None
     _set_tries_back(transition, here)
     if begun and not undisturbed:
-        _call_off(transition, begun)
+        _drop_next_runs(transition, begun)
     if graph is not order.graph:
         _switch_to(transition, graph, begun, target, event.age)
     if new_line:
@@ -44,7 +44,7 @@ def resume(transition: Transition, event: Resume) -> None:
         forks.resume_children(transition, event.fresh)
         if here and isinstance(here.step, Stream) and state.step_status is StepStatus.INSIDE:
             streams.resume(transition, here, event.only)
-    elif target and event.skip and begun and _is_same_stream(begun, target) and state.broken:
+    elif target and event.skip and begun and _is_same_stream(begun, target) and state.failed_members:
         streams.skip_failed(transition, target, event.only)
     elif target and event.skip:
         transition.record(history.Skipped((target.stream or target).key))
@@ -68,7 +68,7 @@ def _is_same_step(
 
 
 def _runs_step_anew(transition: Transition, here: Node | None, event: Resume) -> bool:
-    """After a failure; and where `at` names the very step, in place of the delay or recovery that was to come."""
+    """A failed step runs anew. So does one that `at` names while it waits for a delay or a recovery job."""
     step_status = transition.state.step_status
     return step_status is StepStatus.FAILED or bool(
         event.at and here and (here.job or step_status is StepStatus.RETRYING)
@@ -76,25 +76,25 @@ def _runs_step_anew(transition: Transition, here: Node | None, event: Resume) ->
 
 
 def _set_tries_back(transition: Transition, here: Node | None) -> None:
-    """After a failure all counts begin anew. A mere suspension keeps those of the blocks that the order is in."""
+    """After a failure all counts begin anew. After a suspension they go on for the blocks that the order is in."""
     state = transition.state
     around = {block.key for block, _ in here.blocks()} if here and state.step_status is not StepStatus.FAILED else set()
     state.tries = {key: count for key, count in state.tries.items() if key in around}
 
 
-def _call_off(transition: Transition, begun: Node) -> None:
+def _drop_next_runs(transition: Transition, begun: Node) -> None:
     """Drops all that the step is waiting to do."""
     transition.reopen()
-    transition.state.parked = []
+    transition.state.blocked = []
     if begun.job:
         jobs.clear(transition, begun, transition.order.step_state(begun))
     elif isinstance(begun.step, Stream):
-        streams.call_off(transition, begun)
+        streams.drop_next_run(transition, begun)
 
 
 def _switch_to(transition: Transition, graph: StepGraph, begun: Node | None, target: Node | None, age: float) -> None:
     order, state = transition.order, transition.state
-    if not state.home:
+    if not state.branch_key:
         admission.adopt_limits(transition, graph.workflow, age)
     state.step_states = {
         key: step_state
@@ -112,7 +112,7 @@ def _is_same_stream(begun: Node, target: Node) -> bool:
 
 
 def _go_on_at(transition: Transition, target: Node, again: bool, begun: Node | None, only: tuple[str, ...]) -> None:
-    """With `again`, the parts of a fork or stream that have succeeded stand."""
+    """With `again`, the branches of a fork or the members of a stream that have succeeded do not run again."""
     children = transition.state.children
     if target.stream:
         transition.go_to(target.stream.key)
@@ -120,6 +120,6 @@ def _go_on_at(transition: Transition, target: Node, again: bool, begun: Node | N
     elif again and isinstance(target.step, Stream):
         streams.resume(transition, target, only)
     elif again and children:
-        forks.enter(transition, target, kept=children.judged)
+        forks.enter(transition, target, kept=children.with_known_result)
     else:
         transition.go_to(target.key)

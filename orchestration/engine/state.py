@@ -1,4 +1,7 @@
-"""What the engine remembers of an order. It is stored as JSON, so a field may be added but never renamed."""
+"""What the engine remembers of an order.
+
+It is stored as JSON, so a new field needs a default. A field that is renamed keeps its stored `name`.
+"""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -10,7 +13,7 @@ from .graph import END, Node, StepGraph
 from .states import OrderState, Outcome, Phase, RunState
 from .waits import PENDING, WaitKind
 
-UNLIMITED = -1  # the places for children that have no limit of their own, and need only their parent to have a place
+UNLIMITED = -1  # Children with these places have no limit of their own, and need only their parent to have a place.
 
 
 class Failure(Struct, omit_defaults=True, frozen=True):
@@ -34,14 +37,14 @@ class RestartData(Struct, omit_defaults=True, frozen=True):
 class NextRun(Struct, omit_defaults=True, frozen=True):
     """Which run a step starts next, and where."""
 
-    recovery: bool = False
-    pin: str = ""
-    avoid: str = ""
+    recovery: bool = False  # It is the recovery job's run.
+    pin: str = ""  # It must run on this workstation.
+    avoid: str = ""  # It should run on another workstation than this.
 
 
 class Stage(StrEnum):
     IDLE = "idle"
-    PARKED = "parked"  # would start, were the order free to
+    BLOCKED = "parked"  # The step would start, but the order is suspended or waits for something.
     RUN = "run"
     DELAY = "delay"
     DONE = "done"
@@ -50,32 +53,34 @@ class Stage(StrEnum):
 
 
 class LostRun(Struct, frozen=True):
-    """What taking a lost run back has to restore."""
+    """What the step's state goes back to if the run turns out to be alive."""
 
     run: int
-    launch: NextRun
+    next_run: NextRun = field(name="launch")
     reruns: int
 
 
-class StepState(Struct, omit_defaults=True, rename={"restart_data": "memory"}):
+class StepState(Struct, omit_defaults=True):
     """How far one job step, or one branch of a fork, has come."""
 
     stage: Stage = Stage.IDLE
-    launch: NextRun = NextRun()
+    next_run: NextRun = field(default=NextRun(), name="launch")
     reruns: int = 0
-    # The job's own last run; recovery jobs leave these alone.
+    failure: Failure | None = None
+    lost_run: LostRun | None = field(default=None, name="loss")
+
+    # These describe the job's own last run. A recovery job leaves them alone.
     run: int | None = None
     result: RunState | None = None
     code: int | None = None
     workstation: str = ""
-    restart_data: RestartData | None = None
-    troubled: bool = False  # in a stream: it has failed since it last succeeded
-    failure: Failure | None = None
-    loss: LostRun | None = None
-    # In a stream: how many of its dependencies are met, and how many are false.
-    met: int = 0
-    false: int = 0
-    tentative: bool = False  # started by them, and judged again for as long as it has not run
+    restart_data: RestartData | None = field(default=None, name="memory")
+
+    # Only the members of a stream have these.
+    has_failed: bool = field(default=False, name="troubled")  # It has failed since it last succeeded.
+    met: int = 0  # So many of its dependencies are met.
+    ruled_out: int = field(default=0, name="false")  # So many have turned out false.
+    tentative: bool = False  # Its dependencies started it, and they are checked again until it has run.
 
 
 class ChildCounts(Struct, omit_defaults=True):
@@ -83,27 +88,27 @@ class ChildCounts(Struct, omit_defaults=True):
 
     total: int
     spawned: int = 0
-    kept: int = 0  # among so many first branches, those that succeeded before are not made again
+    kept: int = 0  # Among so many first branches, those that succeeded before a resume are not made again.
     moving: int = 0
     failed: int = 0
     suspended: int = 0
-    bad: int = 0  # left with a failed outcome
-    first_bad: str = ""
-    cancelled: bool = False
-    fresh: bool = False  # of the resume that the children were last told of
+    unsuccessful: int = field(default=0, name="bad")  # These have ended with a failed outcome.
+    first_unsuccessful: str = field(default="", name="first_bad")
+    cancelled: bool = False  # An operator has cancelled one of them.
+    fresh: bool = False  # The last resume that the children were told of had this option.
 
     @property
     def open(self) -> int:
         return self.moving + self.failed + self.suspended
 
     @property
-    def judged(self) -> int:
-        """How many first branches have a track that is up to date; a new version may add some to a whole fork."""
+    def with_known_result(self) -> int:
+        """How many first branches have an up-to-date `StepState`. A new version may add branches to a whole fork."""
         return maxsize if self.spawned == self.total else max(self.spawned, self.kept)
 
 
 class StepStatus(StrEnum):
-    """How the order stands towards the step at its position."""
+    """How far the order has come with the step at its position."""
 
     BEFORE = "before"
     INSIDE = "inside"
@@ -111,48 +116,42 @@ class StepStatus(StrEnum):
     FAILED = "failed"
 
 
-# The stored JSON has older names for some fields.
-_STORED_NAMES = {
-    "step_status": "stand",
-    "step_states": "tracks",
-    "children": "fan",
-}
-
-
-class State(Struct, omit_defaults=True, rename=_STORED_NAMES):
-    at: str = END
-    step_status: StepStatus = StepStatus.BEFORE
+class State(Struct, omit_defaults=True):
+    at: str = END  # the key of the step where the order stands
+    step_status: StepStatus = field(default=StepStatus.BEFORE, name="stand")
     outcome: Outcome | None = None
-    message: str = ""  # of a finish step
+    message: str = ""  # A `finish` step gave this.
     failure: Failure | None = None
 
     waits: set[WaitKind] = field(default_factory=set)  # These are the whole order's; a step's is in its stage.
     started: bool = False  # A run has ended, or a child has been made.
     suspended: bool = False
     cancelled: bool = False
-    kill: bool = False  # whether the suspension or cancellation stops running jobs
-    places: int = 0  # the max_parallel that it is under, or UNLIMITED; 0 for none
+    kill: bool = False  # The suspension or cancellation stops running jobs.
+    places: int = 0  # This is the max_parallel that it is under, or UNLIMITED, or 0 for none.
     has_place: bool = False
 
-    runs: int = 0  # ready or running
-    parked: list[str] = field(default_factory=list)
-    step_states: dict[str, StepState] = field(default_factory=dict)  # the current job's, and those with a memory
-    troubled: set[str] = field(default_factory=set)  # jobs that have failed since they last succeeded
-    tries: dict[str, int] = field(default_factory=dict)  # by retry block, once past the first
-    retrying: str = ""  # the block whose delay is running
+    runs: int = 0  # So many of its runs are ready or running.
+    blocked: list[str] = field(default_factory=list, name="parked")  # These steps start as soon as the order may.
+    # This has the state of the current job step, and of those that keep a checkpoint.
+    step_states: dict[str, StepState] = field(default_factory=dict, name="tracks")
+    failed_jobs: set[str] = field(default_factory=set, name="troubled")  # They have failed since they last succeeded.
+    tries: dict[str, int] = field(default_factory=dict)  # Each retry block that is past its first try has an entry.
+    retrying: str = ""  # This is the retry block whose delay is running.
     return_code: int = 0
 
-    busy: int = 0  # members of the current stream that are under way
-    broken: int = 0  # and those that have failed
-    last_stream: str = ""  # the step that ran last, if it is a stream
-    children: ChildCounts | None = None
+    # These count the members of the stream that the order stands at.
+    busy_members: int = field(default=0, name="busy")
+    failed_members: int = field(default=0, name="broken")
+    last_stream: str = ""  # This is the step that ran last, if that is a stream.
+    children: ChildCounts | None = field(default=None, name="fan")
 
     # Only children have these.
-    home: str = ""
-    part: str = ""  # the key of this branch's track in the parent
+    branch_key: str = field(default="", name="home")  # This says which steps it runs; see `Node.branch_key`.
+    part: str = ""  # Under this key its parent keeps the branch's `StepState`.
     joins_if_failed: bool = False
     child_cancelled: bool = False
-    outer_try: tuple[int, int | None] | None = None
+    outer_try: tuple[int, int | None] | None = None  # This is the try of a retry block around its fork.
 
     @property
     def has_open_children(self) -> bool:
@@ -180,7 +179,7 @@ class State(Struct, omit_defaults=True, rename=_STORED_NAMES):
 class Order:
     """An order as the engine sees it.
 
-    Variables and the tracks of streams and forks can be large, so they stand beside the state. A subclass may
+    Variables and the step states of streams and forks can be large, so they stand beside the state. A subclass may
     fetch them on demand, which keeps an event's cost in proportion to what it touches.
     """
 
@@ -196,6 +195,7 @@ class Order:
         return self.known_variables
 
     def parts(self, keys: Sequence[str]) -> list[StepState]:
+        """Returns the states of these members of a stream, or branches of a fork."""
         if missing := [key for key in keys if key not in self.known_parts]:
             found = self.fetch_parts(missing)
             self.known_parts |= {key: found.get(key) or StepState() for key in missing}

@@ -30,8 +30,8 @@ from .transition import Transition, values_for
 
 def advance(transition: Transition) -> None:
     state = transition.state
-    if state.parked and transition.ask_to_start():
-        _unpark(transition)
+    if state.blocked and transition.ask_to_start():
+        _start_blocked_steps(transition)
     while state.step_status is StepStatus.BEFORE and not state.outcome and not transition.halted:
         if state.at == END:
             transition.leave(Outcome.SUCCESSFUL)
@@ -44,7 +44,7 @@ def advance(transition: Transition) -> None:
 
 @contextmanager
 def job_step(transition: Transition, key: str) -> Iterator[tuple[Node, StepState]]:
-    """Lends out a job step, and draws the consequences if it is settled afterwards."""
+    """Yields a job step for the body to change. If it is then done or has failed, the order moves on accordingly."""
     node = transition.order.graph.nodes[key]
     step_state = transition.order.step_state(node)
     if node.stream:
@@ -60,9 +60,9 @@ def job_step(transition: Transition, key: str) -> Iterator[tuple[Node, StepState
         transition.fail(step_state.failure)
 
 
-def _unpark(transition: Transition) -> None:
-    nodes = [transition.order.graph.nodes[key] for key in transition.state.parked]
-    transition.state.parked = []
+def _start_blocked_steps(transition: Transition) -> None:
+    nodes = [transition.order.graph.nodes[key] for key in transition.state.blocked]
+    transition.state.blocked = []
     transition.order.parts([node.key for node in nodes if node.stream])
     for node in nodes:
         if node.job:
@@ -113,6 +113,6 @@ def _finish(transition: Transition, node: Node, step: Finish) -> None:
     if outcome is Outcome.FAILED and not any(arm == "catch" for _, arm in node.blocks()):
         failure = Failure(node.key, Phase.WORKFLOW, step.message or "Finished as failed")
         # In a branch, the parent's fork fails next and says whether that is final.
-        transition.emit(Raise("error", failure.text, final=not transition.state.home, failure=failure))
+        transition.emit(Raise("error", failure.text, final=not transition.state.branch_key, failure=failure))
     transition.state.message = step.message
     transition.leave(outcome)

@@ -17,9 +17,9 @@ from .state import Failure, Order, Stage, StepState, StepStatus
 from .states import Phase, RunState
 from .transition import Transition
 
-BUSY = (Stage.PARKED, Stage.RUN, Stage.DELAY)
-Standing = tuple[Stage, RunState | None]  # all that its followers need to know of a member
-Agenda = list[tuple[int, int, Node]]  # a heap of members to judge, so that each comes after all that it follows
+BUSY = (Stage.BLOCKED, Stage.RUN, Stage.DELAY)
+Progress = tuple[Stage, RunState | None]  # This is all that a member's followers need to know of it.
+Agenda = list[tuple[int, int, Node]]  # It is a heap, so that each member is judged after all that it follows.
 
 
 def enter(transition: Transition, stream: Node) -> None:
@@ -38,7 +38,7 @@ def skip_failed(transition: Transition, stream: Node, only: Collection[str] = ()
     """Counts the members that failed as succeeded, and goes on with those that follow them."""
     for node, step_state in _failed_members(transition.order, stream, only):
         transition.record(history.Skipped(node.key))
-        jobs.pass_over(transition, node, step_state)
+        jobs.count_as_succeeded(transition, node, step_state)
     _judge_all(transition, stream)
 
 
@@ -60,12 +60,12 @@ def resume_at(transition: Transition, member: Node, inside: bool) -> None:
         if node in later:
             jobs.clear(transition, node, step_state)
         elif (node in earlier or not inside) and step_state.stage not in (Stage.DONE, Stage.SUPPR):
-            jobs.pass_over(transition, node, step_state)
+            jobs.count_as_succeeded(transition, node, step_state)
     jobs.launch(transition, member, transition.order.step_state(member))
     resume(transition, member.stream)
 
 
-def call_off(transition: Transition, stream: Node) -> None:
+def drop_next_run(transition: Transition, stream: Node) -> None:
     for node, step_state in transition.order.members(stream):
         if step_state.stage in BUSY:
             jobs.clear(transition, node, step_state)
@@ -80,11 +80,11 @@ def carry_over(order: Order, old: Node, new: Node) -> None:
 
 @contextmanager
 def changing(transition: Transition, member: Node, step_state: StepState) -> Iterator[None]:
-    """Passes whatever the body does to a member on to its followers."""
-    before, agenda = _standing(step_state), [_entry(member)]
+    """Updates a member's followers after the body has changed it."""
+    before, agenda = _progress(step_state), [_entry(member)]
     yield
-    _pass_on(transition, member, before, _standing(step_state), agenda)
-    _work_off(transition, agenda)
+    _update_followers(transition, member, before, _progress(step_state), agenda)
+    _judge_agenda(transition, agenda)
 
 
 def failures(order: Order, stream: Node) -> list[Failure]:
@@ -114,15 +114,15 @@ def _entry(member: Node) -> tuple[int, int, Node]:
     return member.depth, member.number, member
 
 
-def _standing(step_state: StepState) -> Standing:
-    lost = step_state.stage is Stage.FAILED and step_state.loss  # it may be its recovery job that was lost
+def _progress(step_state: StepState) -> Progress:
+    lost = step_state.stage is Stage.FAILED and step_state.lost_run  # The lost run may be its recovery job's.
     return step_state.stage, RunState.LOST if lost else step_state.result
 
 
-def _verdict(transition: Transition, member: Node, standing: Standing, dependency: Dependency) -> bool | None:
-    """Whether a dependency on `member` is met or false; None while it is open."""
-    stage, result = standing
-    if stage is Stage.IDLE or stage in BUSY or standing == (Stage.FAILED, RunState.LOST):
+def _verdict(transition: Transition, member: Node, progress: Progress, dependency: Dependency) -> bool | None:
+    """Returns whether a dependency on `member` is met, or None while that is still open."""
+    stage, result = progress
+    if stage is Stage.IDLE or stage in BUSY or progress == (Stage.FAILED, RunState.LOST):
         return None
     if dependency.states is not None:
         return result in dependency.states
@@ -134,27 +134,27 @@ def _verdict(transition: Transition, member: Node, standing: Standing, dependenc
 def _judge_all(transition: Transition, stream: Node) -> None:
     state, step_states = transition.state, dict(transition.order.members(stream))
     state.at, state.step_status = stream.key, StepStatus.INSIDE
-    state.busy = sum(step_state.stage in BUSY for step_state in step_states.values())
-    state.broken = sum(step_state.stage is Stage.FAILED for step_state in step_states.values())
+    state.busy_members = sum(step_state.stage in BUSY for step_state in step_states.values())
+    state.failed_members = sum(step_state.stage is Stage.FAILED for step_state in step_states.values())
     for node, step_state in step_states.items():
-        verdicts = [_verdict(transition, leader, _standing(step_states[leader]), need) for leader, need in node.follows]
-        step_state.met, step_state.false = verdicts.count(True), verdicts.count(False)
-    _work_off(transition, sorted(map(_entry, step_states)))
+        verdicts = [_verdict(transition, leader, _progress(step_states[leader]), need) for leader, need in node.follows]
+        step_state.met, step_state.ruled_out = verdicts.count(True), verdicts.count(False)
+    _judge_agenda(transition, sorted(map(_entry, step_states)))
 
 
-def _work_off(transition: Transition, agenda: Agenda) -> None:
+def _judge_agenda(transition: Transition, agenda: Agenda) -> None:
     """Judges the members on the agenda. When nothing more can run, the stream is over."""
     if transition.state.cancelled:
         return
     while agenda:
         *_, member = heappop(agenda)
         step_state = transition.order.step_state(member)
-        before = _standing(step_state)
+        before = _progress(step_state)
         _judge(transition, member, step_state)
-        _pass_on(transition, member, before, _standing(step_state), agenda)
-    if transition.state.busy:
+        _update_followers(transition, member, before, _progress(step_state), agenda)
+    if transition.state.busy_members:
         return
-    if transition.state.broken:
+    if transition.state.failed_members:
         transition.fail(
             min(failures(transition.order, transition.node), key=lambda failure: failure.phase is not Phase.MACHINE)
         )
@@ -162,11 +162,11 @@ def _work_off(transition: Transition, agenda: Agenda) -> None:
         transition.go_to(transition.node.after)
 
 
-def _pass_on(transition: Transition, member: Node, before: Standing, after: Standing, agenda: Agenda) -> None:
+def _update_followers(transition: Transition, member: Node, before: Progress, after: Progress, agenda: Agenda) -> None:
     if before == after:
         return
-    transition.state.busy += (after[0] in BUSY) - (before[0] in BUSY)
-    transition.state.broken += (after[0] is Stage.FAILED) - (before[0] is Stage.FAILED)
+    transition.state.busy_members += (after[0] in BUSY) - (before[0] in BUSY)
+    transition.state.failed_members += (after[0] is Stage.FAILED) - (before[0] is Stage.FAILED)
     changed = [
         (follower, was, now)
         for follower, need in member.followers
@@ -175,20 +175,20 @@ def _pass_on(transition: Transition, member: Node, before: Standing, after: Stan
     step_states = transition.order.parts([follower.key for follower, _, _ in changed])
     for (follower, was, now), step_state in zip(changed, step_states, strict=True):
         step_state.met += (now is True) - (was is True)
-        step_state.false += (now is False) - (was is False)
+        step_state.ruled_out += (now is False) - (was is False)
         heappush(agenda, _entry(follower))
 
 
 def _judge(transition: Transition, member: Node, step_state: StepState) -> None:
     met = step_state.met == len(member.follows)
-    if step_state.stage is Stage.PARKED and step_state.tentative and not met:
+    if step_state.stage is Stage.BLOCKED and step_state.tentative and not met:
         jobs.clear(transition, member, step_state)
     if step_state.stage not in (Stage.IDLE, Stage.SUPPR):
         return
     if met:
         jobs.begin(transition, member, step_state)
         step_state.tentative = True
-    elif not step_state.false:
+    elif not step_state.ruled_out:
         step_state.stage, step_state.result = Stage.IDLE, None
     elif step_state.stage is Stage.IDLE:
         step_state.stage, step_state.result = Stage.SUPPR, RunState.SUPPR

@@ -1,4 +1,4 @@
-"""One event's work on one order, and the moves that every kind of step shares: go on, fail, wait."""
+"""What every kind of step can do to an order while one event is applied: go on, fail, or wait."""
 
 from collections import ChainMap
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from .state import Failure, Order, StepStatus
 from .states import OrderState, Outcome, Phase
 from .waits import HALTING, WaitKind
 
-FREE_TRIES = 10  # later tries of an unlimited retry are a second apart, so that it cannot spin
+FREE_TRIES = 10  # Later tries of an unlimited retry are a second apart, so that it cannot spin.
 
 
 class Transition:
@@ -88,14 +88,14 @@ class Transition:
         """Ends the order."""
         state = self.state
         state.outcome, state.started, state.has_place, state.suspended = outcome, True, False, False
-        state.step_states, state.parked, state.troubled = {}, [], set()
+        state.step_states, state.blocked, state.failed_jobs = {}, [], set()
         if state.waits or state.cancelled:
             self.end_all_waits()
 
     def catcher(self, node: Node, failure: Failure) -> Node | None:
-        """The nearest block that takes this failure."""
+        """Returns the nearest `try` or `retry` that handles this failure."""
         if failure.phase is Phase.MACHINE:
-            return None  # its process may still be alive
+            return None  # A lost run's process may still be alive, so a person has to decide.
         for block, arm in node.blocks():
             match block.step:
                 case Try() if arm == "steps":
@@ -106,8 +106,8 @@ class Transition:
         return None
 
     def is_final(self, node: Node, failure: Failure) -> bool:
-        """Whether nothing automatic follows when this step fails."""
-        return self.state.cancelled or not (self.catcher(node, failure) or self._joins(failure))
+        """Returns whether nothing automatic follows when this step fails."""
+        return self.state.cancelled or not (self.catcher(node, failure) or self._ends_at_failure(failure))
 
     def fail(self, failure: Failure) -> None:
         """The step at the order's position has failed."""
@@ -118,7 +118,7 @@ class Transition:
         elif block:
             self.record(history.Caught(failure))
             self.go_into(block, "catch")
-        elif self._joins(failure):
+        elif self._ends_at_failure(failure):
             self.record(history.BranchFailed(failure))
             state.child_cancelled = bool(state.children and state.children.cancelled)
             self.leave(Outcome.FAILED)
@@ -132,8 +132,8 @@ class Transition:
         self.emit(Raise("error", text, final=self.is_final(self.node, failure), failure=failure))
         self.fail(failure)
 
-    def _joins(self, failure: Failure) -> bool:
-        """A suspended child stays, as any suspended order does."""
+    def _ends_at_failure(self, failure: Failure) -> bool:
+        """Returns whether this child ends at its failure, as `join_if_failed` asks. A suspended one stays open."""
         return self.state.joins_if_failed and not self.state.suspended and failure.phase is not Phase.MACHINE
 
     def _wait_for_next_try(self, block: Node, retry: Retry, failure: Failure) -> None:
@@ -143,7 +143,7 @@ class Transition:
             delay = max(delay, 1)
         self.record(history.TryFollows(failure, done + 1, retry.tries, delay))
         self.state.step_status, self.state.retrying = StepStatus.RETRYING, block.key
-        # A try in which no job ran waits for the clock even with no delay, or it could loop in one transaction.
+        # A try in which no job ran goes through a wait even with no delay, or it could loop in one transaction.
         if delay or not self.after_run:
             self.start_wait(WaitKind.RETRY_DELAY, delay)
         else:
@@ -181,7 +181,7 @@ class Transition:
 
 
 def values_for(context: RunContext, variables: Mapping[str, str]) -> Mapping[str, str | int]:
-    """What `if` and `env` can name: the order's variables and the built-in ones."""
+    """Returns what `if` and `env` can name: the order's variables and the built-in ones."""
     count, most = context.tries or (0, None)
     built_in: dict[str, str | int] = {"try_count": count, "js7TryCount": count}
     built_in |= {"return_code": context.return_code, "order_date": context.date}

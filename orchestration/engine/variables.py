@@ -49,7 +49,7 @@ def with_defaults(workflow: Workflow, given: Mapping[str, str]) -> dict[str, str
 def after_resume(
     order: Order, graph: StepGraph, target: Node | None, given: Mapping[str, str]
 ) -> dict[str, str] | None:
-    """The variables of an order that goes on at a step of `graph`; None if they stay as they are."""
+    """Returns the variables of an order that goes on at a step of `graph`, or None if they stay as they are."""
     if not given and graph is order.graph:
         return None
     check_variables(graph.workflow.name, given, settable(graph, target))
@@ -57,7 +57,7 @@ def after_resume(
     variables = dict(order.variables)
     for name, value in given.items():
         variables[name] = without_the_mask(name, value, variables.get(name, ""))
-    if order.state.home:  # a child lacks the lists that it came from, and must not get their defaults
+    if order.state.branch_key:  # A child lacks the lists that it came from, and must not get their defaults.
         added = graph.workflow.variables.keys() - order.graph.workflow.variables.keys()
         known = dict.fromkeys(order.graph.workflow.variables, "") | variables
         filled = with_defaults(graph.workflow, known)
@@ -75,7 +75,7 @@ def without_the_mask(name: str, given: str, current: str) -> str:
 
 
 def settable(graph: StepGraph, node: Node | None) -> set[str]:
-    """The declared variables, and those of each for_each around `node`."""
+    """Returns the declared variables, and those of each for_each around `node`."""
     names = set(graph.workflow.variables)
     while node and (node := node.parent):
         if isinstance(node.step, ForEach):

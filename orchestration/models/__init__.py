@@ -1,4 +1,4 @@
-"""The stored state. Only `orchestration.operations` writes it."""
+"""The stored state. `orchestration.operations` writes it, and `orchestration.queries` reads it."""
 
 from .audit import AuditLine
 from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart

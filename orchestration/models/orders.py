@@ -27,7 +27,7 @@ class Order(models.Model):
     workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     version = models.ForeignKey(Version, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     parent = models.ForeignKey("self", models.DO_NOTHING, null=True, db_index=False, related_name="children")
-    root_id = models.BigIntegerField(null=True)  # the top of a child's family; its row is the family's lock
+    root_id = models.BigIntegerField(null=True)  # The row of a child's top ancestor is the whole family's lock.
     branch = models.TextField(default="")
     key = models.TextField(null=True)  # noqa: DJ001
     # With a key, this stands for the variables as they were submitted. See `operations.keys`.
@@ -38,7 +38,7 @@ class Order(models.Model):
     submitted_by = models.TextField()
     reason = models.TextField(default="")
 
-    engine = models.TextField()  # the engine's state; the columns below repeat what queries need of it
+    engine = models.TextField()  # This is the engine's State. The columns below repeat what queries need of it.
     state = models.TextField()
     outcome = models.TextField(null=True)  # noqa: DJ001
     changed_at = models.DateTimeField()  # when it came into its state
@@ -168,5 +168,5 @@ class OrderCount(models.Model):
     hour = models.IntegerField()
     workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     name = models.TextField()
-    shard = models.SmallIntegerField()  # so that workers seldom wait for each other's commits
+    shard = models.SmallIntegerField()  # Workers write to different shards, so they seldom wait for each other.
     count = models.BigIntegerField()

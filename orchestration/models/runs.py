@@ -8,15 +8,15 @@ from .orders import Order
 from .workflows import Version, Workflow
 
 TROUBLED = ("abend", "cancelled", "fail", "lost")
-# Only such runs are in the two wider indexes, which so cost a job that succeeds nothing. SQLite cannot match an IN.
+# Two indexes hold only these runs, so they cost a successful job nothing. SQLite would not use them with an IN.
 _IS_TROUBLED = Q(*(("state", state) for state in TROUBLED), _connector=Q.OR)
 
 
 class Run(models.Model):
     order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="runs")
-    root_id = models.BigIntegerField()  # the order's root, or the order itself
+    root_id = models.BigIntegerField()  # This is the order's root, or the order itself.
     workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
-    # The version that defines the job: another workflow's for a borrowed recovery job.
+    # This version defines the job. For a borrowed recovery job it is another workflow's.
     version = models.ForeignKey(Version, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     step = models.TextField()
     job = models.TextField()
@@ -29,7 +29,7 @@ class Run(models.Model):
     created_at = models.DateTimeField()
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
-    stop = models.BooleanField(db_default=False)  # an operator wants it stopped
+    stop = models.BooleanField(db_default=False)  # An operator wants it stopped.
 
     progress = models.SmallIntegerField(null=True)
     progress_text = models.TextField(db_default="")
@@ -47,7 +47,7 @@ class Run(models.Model):
     last_line_signature = models.TextField(null=True)  # noqa: DJ001
     last_line_stack = models.TextField(null=True)  # noqa: DJ001
     confirmed_by = models.TextField(db_default="")
-    confirmed_from = models.TextField(db_default="")  # its real result
+    confirmed_from = models.TextField(db_default="")  # This was its state before an operator confirmed it.
 
     class Meta:
         indexes = [
@@ -81,9 +81,9 @@ class QueuedRun(models.Model):
     target = models.TextField()
     workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
-    avoid = models.TextField()  # the workstation that a failover leaves, while its pool has another
-    first = models.BooleanField()  # its order has not started, so a disabled workflow holds it back
-    stranded = models.BooleanField(db_default=False)  # it has been announced that no workstation can take it
+    avoid = models.TextField()  # A failover leaves this workstation, as long as its pool has another.
+    first = models.BooleanField()  # Its order has not started, so a disabled workflow holds it back.
+    stranded = models.BooleanField(db_default=False)  # It has been announced that no workstation takes it.
 
     class Meta:
         indexes = [models.Index(fields=["avoid"], condition=~Q(avoid=""), name="ticket_avoiding")]
@@ -95,6 +95,6 @@ class LogChunk(models.Model):
     pk = models.CompositePrimaryKey("run", "number")
     run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     number = models.IntegerField()
-    line = models.BigIntegerField()  # of the job's output, from 1, that the text starts in
+    line = models.BigIntegerField()  # The text starts in this line of the job's output, counted from 1.
     text = models.TextField()
-    marks = models.TextField()  # JSON: [offset, stream] wherever the stream changes; see `queries.logs`
+    marks = models.TextField()  # This JSON list has [offset, stream] wherever the stream changes.

@@ -6,7 +6,7 @@ from orchestration.db import time
 class Workstation(models.Model):
     class State(models.TextChoices):
         ONLINE = "online"
-        STOPPING = "stopping"  # after TERM: it takes no new runs, and leaves when its jobs have ended
+        STOPPING = "stopping"  # It got TERM, takes no new runs, and leaves when its jobs have ended.
         STOPPED = "stopped"
         LOST = "lost"
 
@@ -14,7 +14,7 @@ class Workstation(models.Model):
     pools = models.JSONField()
     slots = models.PositiveIntegerField()
     host = models.TextField()
-    token = models.TextField()  # of the process that holds the name
+    token = models.TextField()  # This identifies the process that holds the name.
     state = models.TextField(choices=State)
     stalled = models.TextField(db_default="")  # This names the kinds of work that its worker does not get through.
     draining = models.BooleanField(default=False)

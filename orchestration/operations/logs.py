@@ -1,4 +1,4 @@
-"""What a job reports while it runs: output, progress, checkpoints and active variables."""
+"""Stores what a job reports while it runs: output, progress, checkpoints and active variables."""
 
 from collections.abc import Iterable, Mapping
 
@@ -23,7 +23,7 @@ class Chunk(Struct, array_like=True):
 class Report(Struct):
     run: int
     chunks: list[Chunk]
-    cut: range | None = None  # the numbers of chunks that have fallen out of the log's end
+    cut: range | None = None  # The chunks with these numbers are deleted, since the log is too long.
     progress: tuple[int, str] | None = None
 
 
@@ -44,7 +44,7 @@ def save_reports(reports: Iterable[Report]) -> None:
             progress.append({"id": report.run, "progress": report.progress[0], "progress_text": report.progress[1]})
         if cut := report.cut:
             LogChunk.objects.filter(run_id=report.run, number__gte=cut.start, number__lt=cut.stop).delete()
-    flush({SAVE_PROGRESS: progress})  # runs before chunks, as in the transaction that ends a run
+    flush({SAVE_PROGRESS: progress})  # Runs are locked before chunks, as in the transaction that ends a run.
     flush({SAVE_CHUNKS: chunks})
 
 

@@ -1,4 +1,4 @@
-"""Ready runs that no workstation would take."""
+"""Looks after ready runs that no workstation would take."""
 
 from datetime import timedelta
 
@@ -11,7 +11,7 @@ from orchestration.models import QueuedRun, Run, Workstation
 from orchestration.models.workflows import graph_of
 from orchestration.store import CHUNK, UnitOfWork, queues
 
-PATIENCE = timedelta(minutes=5)
+STRANDED_AFTER = timedelta(minutes=5)
 
 
 def settle_for_the_same_workstation() -> None:
@@ -23,7 +23,7 @@ def settle_for_the_same_workstation() -> None:
             transactional(QueuedRun.objects.filter(target=target, avoid=avoid).update)(avoid="")
 
 
-def announce_stranded(patience: timedelta = PATIENCE) -> bool:
+def announce_stranded(patience: timedelta = STRANDED_AFTER) -> bool:
     """Raises an error, once, for each run that has had no live workstation for so long. Returns whether it did."""
     since, workstations, found = time.now() - patience, list(Workstation.objects.all()), False
     for target in queues.targets_with_ready_runs():

@@ -1,4 +1,4 @@
-"""New orders."""
+"""Makes new orders."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ class Submission:
 
 @transactional
 def submit(submissions: Sequence[Submission], principal: Principal) -> list[int]:
-    """All or none. Returns the orders' ids, in the sequence given."""
+    """Stores all the orders or none. Returns their ids, in the sequence given."""
     if len(submissions) > LARGEST_BATCH:
         raise TooLarge(f"A batch has at most {LARGEST_BATCH:,} orders, and this one has {len(submissions):,}.")
     unit = UnitOfWork()
@@ -51,7 +51,7 @@ def submit(submissions: Sequence[Submission], principal: Principal) -> list[int]
 
 
 def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: Principal) -> list[StoredOrder | int]:
-    """New orders get their ids when the change settles. A repeated key gives the id of its order."""
+    """New orders get their ids when the unit of work settles. A repeated key gives the id of its order."""
     principal.require(Role.OPERATOR)
     workflows = get_workflows(principal, dict.fromkeys(each.workflow for each in submissions))
     keys: dict[str, set[str]] = {}
@@ -61,7 +61,7 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
             check_text("The key", key, LONGEST_KEY)
             # A key is stored hidden if the job that gave it had a secret in it.
             keys.setdefault(each.workflow, set()).update((key, hide_all(key)))
-    unit.lock_workflows({each.id for name, each in workflows.items() if name in keys or each.graph.gated})
+    unit.lock_workflows({each.id for name, each in workflows.items() if name in keys or each.graph.limits_orders})
     seen: dict[tuple[str, str | None], StoredOrder | int] = {}
     for name, given in keys.items():
         seen |= {(name, revealed(key)): number for key, number in ids_by_key(workflows[name].id, given).items()}
@@ -160,7 +160,7 @@ def resubmit(
     kept = {name: value for name, value in old.variables.values.items() if name in declared}
     changed = {name: without_the_mask(name, value, kept.get(name, "")) for name, value in (variables or {}).items()}
     unit = UnitOfWork()
-    unit.lock_workflows({old.workflow_id} if old.workflow.graph.gated else set())
+    unit.lock_workflows({old.workflow_id} if old.workflow.graph.limits_orders else set())
     again = Submission(old.workflow.name, kept | changed, order_date=old.order_date, at=at, reason=reason)
     (new,) = add_orders(unit, [again], principal)
     assert isinstance(new, StoredOrder)

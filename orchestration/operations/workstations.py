@@ -34,7 +34,7 @@ def _lease(now: datetime) -> dict[str, object]:
 
 @transactional
 def join(name: str, pools: Sequence[str], slots: int, token: str, before: Workstation | None) -> Workstation | None:
-    """Takes the name over from `before`, as the caller last saw it. None if that has stirred since."""
+    """Takes the name over from `before`. Returns None if that workstation renewed its lease after we read it."""
     mine = {"pools": list(pools), "slots": slots, "token": token, "host": socket.gethostname(), "state": State.ONLINE}
     mine |= _lease(now := time.now(exact=True)) | {"started_at": now, "stalled": ""}
     if before is None:
@@ -52,7 +52,7 @@ def join(name: str, pools: Sequence[str], slots: int, token: str, before: Workst
 
 @transactional
 def renew(token: str, state: State, lapsed: bool = False) -> datetime | None:
-    """Renews a running lease or, with `lapsed`, any that is still this worker's. Returns when, if it did."""
+    """Renews the lease, and returns the time. Returns None if it has lapsed, unless `lapsed` allows that."""
     mine, now = Workstation.objects.filter(token=token).exclude(state=State.STOPPED), time.now(exact=True)
     if not lapsed:
         mine = mine.filter(state__in=ALIVE, lease_until__gt=now)
@@ -70,9 +70,10 @@ def leave(token: str) -> None:
 
 
 def find_lost(now: datetime) -> bool:
-    """Only for a worker that had itself reached the database for a full lease at `now`. Returns whether there is more.
+    """Declares the workstations lost whose lease had lapsed at `now`. Returns whether there is more to do.
 
-    An outage may begin at any line from here on, so no later time counts.
+    The caller must itself have reached the database for a full lease before `now`. No later time is used, since an
+    outage that begins meanwhile would make every workstation look silent.
     """
     busy = set(running().values_list("workstation", flat=True).distinct())
     lapsed = Workstation.objects.filter(lease_until__lt=now)

@@ -50,7 +50,7 @@ class LockedOrders:
 
     def lock(self, refs: Collection[OrderRef]) -> None:
         """Locks and reads these orders. The root of a family is locked too, and guards all its descendants."""
-        self.lock_workflows({ref.workflow for ref in refs if graph_of(ref.version).gated})
+        self.lock_workflows({ref.workflow for ref in refs if graph_of(ref.version).limits_orders})
         self.load({ref.root for ref in refs} | {ref.id for ref in refs})
 
     def lock_workflows(self, ids: set[int]) -> None:
@@ -103,7 +103,7 @@ class LockedOrders:
             self.pending.leave_line(order)
         if spawns := [effect for effect in effects if isinstance(effect, Spawn)]:
             caused += [(child, Created()) for child in self._make_children(order, spawns)]
-        if state.home and counted_as(before) != counted_as(state.shown):
+        if state.branch_key and counted_as(before) != counted_as(state.shown):
             cancelled = state.cancelled or state.child_cancelled
             changed = ChildChanged(state.part, order.branch, before, state.shown, state.outcome, cancelled)
             caused.append((self.parent_of(order), changed))

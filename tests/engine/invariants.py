@@ -9,7 +9,7 @@ from orchestration.engine.waits import WaitKind
 from orchestration.language import Stream
 
 TELLING = {(WaitKind.STOP_CHILDREN, ""), (WaitKind.RESUME_CHILDREN, "")}
-BUSY = (Stage.PARKED, Stage.RUN, Stage.DELAY)
+BUSY = (Stage.BLOCKED, Stage.RUN, Stage.DELAY)
 
 
 def check(world):
@@ -54,7 +54,7 @@ def check_runs(order, runs):
     held = WaitKind.DISABLED_WORKFLOW in state.waits
     assert state.runs == len(runs)
     assert sorted(run.step for run in runs) == _steps_in(order, Stage.RUN), "a step has one run at a time"
-    assert sorted(state.parked) in (_steps_in(order, Stage.PARKED), [state.at] * bool(state.children))
+    assert sorted(state.blocked) in (_steps_in(order, Stage.BLOCKED), [state.at] * bool(state.children))
     if state.suspended or state.cancelled or state.pending or held:
         assert all(run.state == "running" for run in runs), "a halted order has nothing on the queue"
         assert not state.kill or held or all(run.stop for run in runs)
@@ -95,7 +95,7 @@ def check_waits(order):
     assert not (state.has_place and WaitKind.PLACE in state.waits)
     if not state.cancelled:
         assert (WaitKind.RETRY_DELAY in state.waits) == (state.step_status is StepStatus.RETRYING)
-        makes_children = state.children and state.children.spawned < state.children.total and not state.parked
+        makes_children = state.children and state.children.spawned < state.children.total and not state.blocked
         assert (WaitKind.MORE_CHILDREN in state.waits) == bool(makes_children)
 
 
@@ -113,11 +113,11 @@ def check_awaits_something(order, runs, children):
 def check_stream(order):
     """The counts that a stream keeps as it goes equal a judgement from scratch."""
     step_states = dict(_step_states(order))
-    assert order.state.busy == sum(step_state.stage in BUSY for step_state in step_states.values())
-    assert order.state.broken == sum(step_state.stage is Stage.FAILED for step_state in step_states.values())
+    assert order.state.busy_members == sum(step_state.stage in BUSY for step_state in step_states.values())
+    assert order.state.failed_members == sum(step_state.stage is Stage.FAILED for step_state in step_states.values())
     for node, step_state in step_states.items():
         verdicts = [_verdict(order, leader, step_states[leader], need.states) for leader, need in node.follows]
-        assert (step_state.met, step_state.false) == (verdicts.count(True), verdicts.count(False))
+        assert (step_state.met, step_state.ruled_out) == (verdicts.count(True), verdicts.count(False))
         if step_state.stage is Stage.IDLE:
             assert None in verdicts
             assert False not in verdicts

@@ -98,7 +98,9 @@ class RestartForm(ActionForm):
 def steps_of(graph: StepGraph, home: str, near: str) -> dict[str, str]:
     """Returns the steps worth starting at: jobs, and whatever has a label or children. Of many, those near `near`."""
     nodes = [
-        node for node in graph.nodes.values() if node.home == home and (node.step.label or node.kind in STEP_KINDS)
+        node
+        for node in graph.nodes.values()
+        if node.branch_key == home and (node.step.label or node.kind in STEP_KINDS)
     ]
     middle = next((place for place, node in enumerate(nodes) if node.key == near), 0)
     start = max(0, middle - MOST_STEPS // 2)

@@ -42,15 +42,15 @@ class ResumeForm(ActionForm, VariablesForm):
 
     def _places(self) -> dict[str, str]:
         order, position, asked_for = self.order, self.order.position, self.initial["at"]
-        steps = steps_of(order.graph, position.home, position.at)
-        steps |= steps_of(order.workflow.graph, position.home, position.at)
+        steps = steps_of(order.graph, position.branch_key, position.at)
+        steps |= steps_of(order.workflow.graph, position.branch_key, position.at)
         if asked_for:
             steps.setdefault(asked_for, asked_for)
         places = {"" if key == position.at else key: name for key, name in steps.items()}
         places[""] = f"{place_of(order) or 'The end'}, where it stands"
         if position.at:
             node = order.graph.nodes[position.at]
-            in_broken_stream = node.kind == "stream" and position.broken
+            in_broken_stream = node.kind == "stream" and position.failed_members
             places[SKIP] = "Skip its failed jobs" if in_broken_stream else f"Skip {name_of(node)}"
         return places
 

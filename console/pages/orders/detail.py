@@ -41,7 +41,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
     state, can_operate = order.position, signed_in(request).can_operate
     newest = newest_runs_of_order(who, order.id, MOST_RUNS + 1)
     runs, whole = newest[:MOST_RUNS][::-1], len(newest) <= MOST_RUNS
-    held = holding(order.id, runs) if (can_operate or state.broken) and not order.ended_at else set()
+    held = holding(order.id, runs) if (can_operate or state.failed_members) and not order.ended_at else set()
     stuck = next((run for run in reversed(runs) if run.id in held), None)
     children = most_urgent_children(who, order, MOST_COUNTED + 1)
     diagram = Diagram(order.graph, params.text(request, "step") or (state.failure.step if state.failure else state.at))
@@ -93,7 +93,7 @@ def _featured_run(who: Principal, order: Order, runs: list[Run], stuck: Run | No
     run = next((each for each in reversed(runs) if each.state == "running"), None)
     if failure and failure.run:
         run = find_run(who, failure.run)
-    elif stuck and order.position.broken:
+    elif stuck and order.position.failed_members:
         run = stuck
     elif not run and last and last.state in FAILED_RUN and order.outcome != "successful":
         run = last

@@ -106,7 +106,9 @@ class Diagram:
             box.look, box.run, box.runs = run_look(run), run.id, count
         state = order.position
         for box in self.boxes.values():
-            box.reachable = can_resume and box.node.home == state.home and box.node.kind not in ("fail", "finish")
+            box.reachable = (
+                can_resume and box.node.branch_key == state.branch_key and box.node.kind not in ("fail", "finish")
+            )
         if (here := self.boxes.get(state.at)) and not order.ended_at:
             here.here = True
             if not here.look and (state.step_status is not StepStatus.BEFORE or here.node.job):

@@ -20,7 +20,7 @@ def headline(order: Order, runs: Sequence[Run], stuck: Run | None) -> tuple[str,
         return _failure(order, failure), _aside(order, failure, runs) + disabled
     if order.state == OrderState.FINISHED:
         return f"Finished {'successfully' if order.outcome == 'successful' else 'with a failed outcome'}.", ""
-    if stuck and order.position.broken and order.state == OrderState.RUNNING:
+    if stuck and order.position.failed_members and order.state == OrderState.RUNNING:
         return f"{stuck.job} failed ({stuck.what}), and the rest of its stream runs on.", ""
     place = place_of(order)
     return f"{order.state.capitalize()}{f' at {place}' if place else ''}.", ""
@@ -61,7 +61,7 @@ def _used_up(order: Order, failure: Failure) -> str:
 def _aside(order: Order, failure: Failure, runs: Sequence[Run]) -> str:
     if failure.phase is Phase.MACHINE:
         return UNCERTAIN
-    if (others := order.position.broken - 1) > 0:
+    if (others := order.position.failed_members - 1) > 0:
         return f"{others:,} more of the stream's jobs failed."
     helpers = [run for run in runs if run.recovery and run.step == failure.step]
     if helpers and all(run.state == RunState.SUCC for run in helpers):

@@ -78,14 +78,16 @@ def place_of(order: Order) -> str:
 def _strip_steps(graph: StepGraph, home: str) -> list[Node]:
     """Returns the steps that a strip has a segment for."""
     return [
-        node for node in walk(graph.steps_of(home)) if node.home == home and node.kind in ("job", "fork", "for_each")
+        node
+        for node in walk(graph.steps_of(home))
+        if node.branch_key == home and node.kind in ("job", "fork", "for_each")
     ]
 
 
 def _strip(order: Order, runs: list[RunSummary]) -> SafeString:
     """Draws each step's last run as a colour. Of a long workflow, it draws the steps around the order's place."""
     state, graph = order.position, order.graph
-    nodes = _strip_steps(graph, state.home)
+    nodes = _strip_steps(graph, state.branch_key)
     here = graph.nodes[state.at].number if state.at else len(graph.nodes)
     last = {run.step: LOOKS["warning" if run.warning else run.state].tone for run in runs if not run.recovery}
     start = max(0, min(bisect(nodes, here, key=lambda node: node.number) - SEGMENTS // 2, len(nodes) - SEGMENTS))

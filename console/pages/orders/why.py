@@ -104,7 +104,7 @@ def _running(order: Order, context: OrderContext) -> Why:
     if len(live) != 1 or state.runs > 1:
         return Why(
             f"{state.runs:,} job{pluralize(state.runs)} under way"
-            + (f", {state.broken:,} failed" if state.broken else "")
+            + (f", {state.failed_members:,} failed" if state.failed_members else "")
         )
     (run,) = live
     if run.state == "ready":
@@ -119,7 +119,9 @@ def _running(order: Order, context: OrderContext) -> Why:
         if step_state and step_state.reruns
         else "On"
     )
-    broken = f"; {state.broken:,} other job{pluralize(state.broken)} failed" if state.broken else ""
+    broken = (
+        f"; {state.failed_members:,} other job{pluralize(state.failed_members)} failed" if state.failed_members else ""
+    )
     if broken and what == "On":
         what = f"{run.job} runs on"
     return Why(f"{what} {run.workstation}{broken}")
