@@ -28,6 +28,7 @@ from tests.support.system import System
 from tests.support.waiting import free_port, until
 
 from . import cases
+from .history import SHORT_LEASE, write_history
 from .recordings import BASE_URL, PASSWORD, RELEASES, act, family
 
 ROLES = {"admin": "admin", "olga": "operator", "vera": "viewer", "gone": "operator"}
@@ -56,14 +57,16 @@ class Recorder:
         system.end(system.worker("spare", "other", slots=1))
         system.api("/workstations/drain", {"workstation": "spare"})
         with Mailbox() as mailbox:
-            worker = system.worker("local", slots=40, ORCHMON_SMTP_URL=mailbox.url)
+            worker = system.worker("local", slots=40, ORCHMON_SMTP_URL=mailbox.url, **SHORT_LEASE)
+            write_history(system)
             self.submit(cases.FINAL + cases.LOST)
-            until(lambda: mailbox.received, "a mail")
+            until(lambda: ("Mail", "sent", False) in self.deliveries(), "a mail")
             self.kill(worker)
         worker = system.worker("local", slots=40, ORCHMON_SMTP_URL=f"smtp://127.0.0.1:{free_port()}")
         self.submit(cases.OPEN + (cases.ONLY_0_1_0 if self.is_first_release else []))
         self.add_rules()
         self.change_settings()
+        until(lambda: ("Mail", "waiting", True) in self.deliveries(), "a mail that fails")
         self.submit(cases.TIMED)
         schedules = self.add_schedules()
         for case in self.cases:
@@ -75,6 +78,10 @@ class Recorder:
             for case in self.cases
         ]
         return {"tokens": tokens, "cases": expected, "schedules": schedules}
+
+    def deliveries(self):
+        found = [each for notification in self.system.items("/notifications") for each in notification["deliveries"]]
+        return {(each["destination"], each["state"], bool(each["error"])) for each in found}
 
     def kill(self, worker):
         worker.kill()  # Its guardian then kills its jobs.
@@ -129,8 +136,9 @@ class Recorder:
 
         # This rule restarts its order in vain until it reaches its limit.
         self.submit([cases.Case("rule-gave-up", ["fails"], "failed", "fails")])
-        self.system.apply({"restart_rule": "in-vain", "match": {"workflow": "old/rule-gave-up"}, "limit": 1})
-        until(lambda: len(self.system.items("/runs?workflow=old/rule-gave-up&state=abend")) == 2, "the rule")
+        rule = {"restart_rule": "in-vain", "match": {"workflow": "old/rule-gave-up"}, "limit": 1, "every": "1s"}
+        self.system.apply(rule)
+        until(lambda: len(self.system.items("/notifications?workflow=old/rule-gave-up")) == 3, "the rule's limit")
 
     def change_settings(self):
         system = self.system

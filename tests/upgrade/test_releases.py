@@ -144,6 +144,11 @@ class TestBeforeAnyWorkerStarts:
         }
         assert statuses == {"admin": [200] * 3, "olga": [200, 200, 403], "vera": [200, 403, 403], "gone": [401] * 3}
 
+    def test_doctor_names_the_stored_definitions_that_a_file_may_not_have(self, upgraded, recording):
+        said = upgraded.command("doctor", check=False).stdout
+        stored = {workflow["name"] for workflow in recording.replies["/workflows"]}
+        assert set(re.findall(r"old/[\w-]+", said)) >= stored & {"old/step-of-90", "old/zone-est", "old/bare-deadline"}
+
     def test_the_old_password_signs_in_and_every_page_opens(self, upgraded, recording):
         cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
         browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
