@@ -118,11 +118,19 @@ def test_a_restore_that_fails_while_migrating_changes_nothing_and_can_be_tried_a
         assert len(system.command("orders", "--ids").stdout.split()) == len(recording.replies["/orders"])
 
 
-def test_the_ids_of_purged_orders_and_runs_are_not_used_again(request, recording, tmp_path):
+def last_ids(backup):
+    with gzip.open(backup) as lines:
+        return {each["name"]: each["last_id"] for each in map(json.loads, lines) if "last_id" in each}
+
+
+def test_the_ids_of_deleted_rows_are_not_used_again(request, recording, tmp_path):
     backup = gzip.decompress(recording.backup.read_bytes())
     (tmp_path / "purged.gz").write_bytes(gzip.compress(re.sub(rb'"last_id":[1-9]\d*', b'"last_id":5000', backup)))
     with installation(request, recording, recording.database) as system:
         system.command("restore", tmp_path / "purged.gz")
+        system.command("backup", tmp_path / "upgraded.gz")
+        before, after = last_ids(tmp_path / "purged.gz"), last_ids(tmp_path / "upgraded.gz")
+        assert [table for table in before.keys() & after.keys() if after[table] < before[table]] == []
         assert system.command("submit", "old/finished").stdout == "5001\n"
         assert system.command("runs", "--order", 5001, "--ids").stdout == "5001\n"
 
