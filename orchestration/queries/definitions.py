@@ -97,20 +97,8 @@ def _visible_versions(who: Principal) -> QuerySet[Version]:
     return Version.objects.filter(~Q(kind="workflow") | Q(name__in=visible_workflows(who).values("name")))
 
 
-def workflow_named(name: str, retired_too: bool = False) -> Workflow:
-    return get_workflow(SYSTEM, name, retired_too)
-
-
-def workflows_named(names: Collection[str], retired_too: bool = False) -> dict[str, Workflow]:
-    return get_workflows(SYSTEM, names, retired_too)
-
-
 def stored_workflow(name: str) -> language.Workflow | None:
     return workflow_definition(SYSTEM, name)
-
-
-def rule_named(name: str) -> Rule:
-    return get_rule(SYSTEM, name)
 
 
 def newest(name: str, kind: str | None = None) -> Version:

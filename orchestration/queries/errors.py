@@ -17,8 +17,6 @@ from orchestration.store import reports
 from .filters import expand_globs, id_in, selected_workflows, without_blanks
 from .indexes import newest_with
 from .paging import Page, PageRequest, in_order, page_by_position, page_of_ids, page_of_oldest_ids
-from .rules import matching as matching
-from .rules import rules_matching as rules_matching
 from .search import text_contains
 from .sharing import SharedRead
 from .visibility import sees_everything, visible

@@ -8,7 +8,7 @@ import msgspec
 from django.db.models import QuerySet
 
 from orchestration.models import LogChunk
-from orchestration.principal import SYSTEM, Principal
+from orchestration.principal import Principal
 
 from .visibility import visible
 
@@ -62,18 +62,6 @@ class RunLog:
     def chunks_from(self, number: int) -> list[LogChunk]:
         """Returns the next few chunks, starting with this one."""
         return list(self._stored.filter(number__gte=number).order_by("number")[:CHUNKS_AT_ONCE])
-
-
-def text(run_id: int) -> Iterator[str]:
-    return RunLog(SYSTEM, run_id).text()
-
-
-def lines_from(run_id: int, first: int = 1) -> Iterator[Line]:
-    return RunLog(SYSTEM, run_id).lines_from(first)
-
-
-def lines_before(run_id: int, count: int, end: int | None = None) -> list[Line]:
-    return RunLog(SYSTEM, run_id).lines_before(count, end)
 
 
 def _chunks(chunks: QuerySet[LogChunk], backwards: bool = False) -> Iterator[LogChunk]:

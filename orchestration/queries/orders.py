@@ -10,12 +10,11 @@ from orchestration.engine.history import Ended, Submitted
 from orchestration.engine.states import OrderState
 from orchestration.hidden_text import all_masked
 from orchestration.models import HistoryLine, Order, Run, Variables
-from orchestration.principal import SYSTEM, Principal
+from orchestration.principal import Principal
 from orchestration.refusals import NotFound
 
-from .counts import orders_in_each_state
 from .paging import in_order
-from .runs import get_run, without_large_columns
+from .runs import without_large_columns
 from .visibility import visible
 
 
@@ -127,19 +126,3 @@ def order_history(who: Principal, order: Order, last: int | None = None) -> list
         ended = Ended(order.state, order.outcome or "", order.position.message)
         lines.append(HistoryLine.of(ended, at=order.ended_at, actor=""))
     return sorted(lines, key=lambda line: line.at)
-
-
-def order_numbered(number: int) -> Order:
-    return get_order(SYSTEM, number)
-
-
-def run_numbered(number: int) -> Run:
-    return get_run(SYSTEM, number)
-
-
-def counts(workflow_ids: Collection[int] | None = None) -> dict[str, int]:
-    return orders_in_each_state(SYSTEM, workflow_ids)
-
-
-def history(order: Order, last: int | None = None) -> list[HistoryLine]:
-    return order_history(SYSTEM, order, last)

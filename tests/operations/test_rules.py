@@ -4,9 +4,9 @@ from orchestration.engine.states import RunState
 from orchestration.models import ErrorEntry, Order, Rule, RuleRestart
 from orchestration.operations import errors, orders, rules
 from orchestration.operations.results import RunResult
-from orchestration.principal import Principal
-from orchestration.queries.errors import matching
-from orchestration.queries.orders import history
+from orchestration.principal import SYSTEM, Principal
+from orchestration.queries.orders import order_history
+from orchestration.queries.rules import matching
 
 REFUSED = "Connection refused by erp:443"
 
@@ -81,7 +81,7 @@ def test_one_trial_and_then_the_rest(orchestrator, failed):
     assert orchestrator.work() == failed[:1]
     tick()
     assert orchestrator.work() == failed[1:]
-    lines = [(line.actor, line.message) for line in history(Order.objects.get(id=failed[1]))]
+    lines = [(line.actor, line.message) for line in order_history(SYSTEM, Order.objects.get(id=failed[1]))]
     assert lines[2:4] == [("rule back", "Restarted by the rule back."), ("", "Left the error list.")]
     assert Rule.objects.get().restarted == 5
 
