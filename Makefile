@@ -12,7 +12,7 @@ test: .venv/ready
 	$(BIN)/pytest -n 3 --dist loadfile --ds=tests.settings_postgresql $(ARGS) $(if $(ARGS),|| test $$? = 5)
 
 test-broker: .venv/ready
-	$(BIN)/pytest -m slow_broker tests/notifications
+	$(BIN)/pytest -m slow_broker tests/notifications tests/brokers
 
 lint: .venv/ready
 	$(BIN)/ruff check .
