@@ -1,53 +1,133 @@
-"""Finds out what would run after an action. It asks the engine itself, lets every job succeed, and stores nothing."""
+"""Finds out what would run after an action. It asks the engine itself, lets every job succeed, and stores nothing.
+
+A job may set variables, so an `if` that comes after one is not decided yet. The engine is then asked again, once for
+each way that the `if` can go.
+"""
 
 from collections import deque
 from dataclasses import dataclass, field
 
 from orchestration.hidden_text import masked
-from orchestration.language import Stream
+from orchestration.language import ForEach, If, Stream
+from orchestration.language.expressions import names_in
+from orchestration.language.scope import BUILT_IN
 
 from .apply import apply
 from .effects import Effect, Spawn, StartRun
 from .events import ChildChanged, Event, RunEnded, WaitOver
-from .state import ChildCounts, Order, Stage, StepStatus
+from .graph import Node
+from .state import ChildCounts, Order, Rehearsal, Stage, StepStatus
 from .states import OrderState, Outcome, RunState
 from .waits import WaitKind
 
 LONGEST = 200
 MOST_WAITS = 1000  # A retry around a `fail` step would go round for ever.
+MOST_UNDECIDED = 25  # Both ways are tried for so many `if` steps.
 
 
 @dataclass
 class Preview:
-    steps: list[str] = field(default_factory=list)  # These jobs and forks would run.
+    steps: list[str] = field(default_factory=list)  # These jobs and forks would run, if no job changed a variable.
     branches: dict[str, list[str]] = field(default_factory=dict)  # Each fork would make these branches.
     restart: bool = False  # The first job would run as a restart.
     checkpoint: str | None = None  # It would start from this checkpoint.
+    kept_values: list[str] = field(default_factory=list)  # A restart would not take these active variables anew.
+    waits: list[WaitKind] = field(default_factory=list)  # The order would wait for these before its first step.
     cut: bool = False  # More would run than is listed.
+
     failure: str = ""  # The order would stop as failed even so, as at a `fail` step.
+    outcome: Outcome | None = None  # The order would end with this outcome.
+    message: str = ""  # A `finish` step would give this message.
+    suspended: bool = False  # The order would stay suspended.
+
+    undecided: list[str] = field(default_factory=list)  # These `if` and `for_each` steps depend on an earlier job.
+    possible: list[str] = field(default_factory=list)  # Depending on those, these steps may run besides `steps`.
+    uncertain: list[str] = field(default_factory=list)  # Depending on those, these among `steps` may not run.
+    may_fail: bool = False  # Depending on those, the order may fail or end with a failed outcome.
 
 
 def preview(order: Order, action: Event) -> Preview:
-    """Changes `order`, which must be a copy. Raises the refusal that the action itself would meet."""
-    seen, events = Preview(), deque([action])
-    for _ in range(MOST_WAITS):
-        while events and len(seen.steps) <= LONGEST:
-            events += filter(None, (_answer(effect, seen) for effect in apply(order, events.popleft())))
-        if events or not (awaited := _awaited(order, seen)):
-            break
-        events.append(awaited)
-    seen.cut = bool(events) or len(seen.steps) > LONGEST
-    if order.state.step_status is StepStatus.FAILED and order.state.failure:
-        seen.failure = order.state.failure.text
-    del seen.steps[LONGEST:]
+    """Leaves `order` as it is. Raises the refusal that the action itself would meet."""
+    main = _Path(order, action, {})
+    seen, paths, tried = main.seen, [main], set[str]()
+    for path in paths:  # The list grows as other ways are found.
+        for node in path.undecided:
+            if isinstance(node.step, If) and node.key not in tried:
+                tried.add(node.key)
+                if len(tried) > MOST_UNDECIDED:
+                    seen.cut = True
+                else:
+                    paths += [_Path(order, action, path.assumed | {node.key: holds}) for holds in (True, False)]
+    undecided = dict.fromkeys(node for path in paths for node in path.undecided)
+    loops = [node.key for node in undecided if isinstance(node.step, ForEach)]  # A job may fill or empty their lists.
+    others = dict.fromkeys([*(key for path in paths for key in path.seen.steps), *loops])
+    certain = set(seen.steps).intersection(*(path.seen.steps for path in paths)).difference(loops)
+    seen.undecided = [node.key for node in undecided]
+    seen.possible = [key for key in others if key not in seen.steps][:LONGEST]
+    seen.uncertain = [key for key in dict.fromkeys(seen.steps) if key not in certain]
+    seen.may_fail = any(path.seen.failure or path.seen.outcome is Outcome.FAILED for path in paths[1:])
+    seen.cut = any(path.seen.cut for path in paths)
     return seen
 
 
+class _Path:
+    """One way through the steps. `assumed` says whether the conditions of some `if` steps hold."""
+
+    def __init__(self, order: Order, action: Event, assumed: dict[str, bool]) -> None:
+        self.assumed, self.seen = assumed, Preview()
+        self.undecided: list[Node] = []
+        self._rehearsal = Rehearsal(assumed)
+        self._order = order.copy_for(self._rehearsal)
+        self._a_job_has_ended = self._return_code_is_unknown = False
+        self._play(action)
+        self._note_the_end()
+
+    def _play(self, action: Event) -> None:
+        seen, events = self.seen, deque([action])
+        for _ in range(MOST_WAITS):
+            while events and len(seen.steps) <= LONGEST:
+                events += filter(None, (_answer(effect, seen) for effect in self._apply(events.popleft())))
+            if events or not (awaited := _awaited(self._order, seen)):
+                break
+            if isinstance(awaited, WaitOver) and not seen.steps and awaited.kind not in seen.waits:
+                seen.waits.append(awaited.kind)
+            events.append(awaited)
+        seen.cut = bool(events) or len(seen.steps) > LONGEST
+        del seen.steps[LONGEST:]
+
+    def _apply(self, event: Event) -> list[Effect]:
+        if isinstance(event, RunEnded):
+            graph = self._order.graph
+            codes = graph.workflow.jobs[graph.nodes[event.step].job].return_codes
+            self._a_job_has_ended = True
+            self._return_code_is_unknown |= codes.success | codes.warning != {0}
+        effects = apply(self._order, event)
+        self.undecided += filter(self._depends_on_a_job, self._rehearsal.entered)
+        self._rehearsal.entered.clear()
+        return effects
+
+    def _depends_on_a_job(self, node: Node) -> bool:
+        if not self._a_job_has_ended:
+            return False
+        if isinstance(node.step, If):
+            names = set(names_in(node.step.condition))
+            return bool(names.difference(BUILT_IN)) or ("return_code" in names and self._return_code_is_unknown)
+        return isinstance(node.step, ForEach)
+
+    def _note_the_end(self) -> None:
+        seen, state = self.seen, self._order.state
+        if state.step_status is StepStatus.FAILED and state.failure:
+            seen.failure = state.failure.text
+        seen.outcome, seen.message, seen.suspended = state.outcome, state.message, state.suspended
+
+
 def _answer(effect: Effect, seen: Preview) -> Event | None:
+    """Returns the event that would follow from an effect if all went well."""
     if isinstance(effect, StartRun):
-        if not seen.steps and effect.context.restart:
-            checkpoint = effect.context.restart.checkpoint
-            seen.restart, seen.checkpoint = True, checkpoint and masked(checkpoint)
+        if restart := effect.context.restart:
+            seen.kept_values += [name for name in restart.active if name not in seen.kept_values]
+            if not seen.steps:
+                seen.restart, seen.checkpoint = True, restart.checkpoint and masked(restart.checkpoint)
         if not effect.recovery:
             seen.steps.append(effect.step)
         return RunEnded(effect.step, 0, RunState.SUCC, code=0)
@@ -60,7 +140,7 @@ def _answer(effect: Effect, seen: Preview) -> Event | None:
 def _awaited(order: Order, seen: Preview) -> Event | None:
     """Returns the event that would get the order going again without an operator."""
     state = order.state
-    if state.outcome or state.step_status is StepStatus.FAILED:
+    if state.outcome or state.step_status is StepStatus.FAILED or state.shown is OrderState.SUSPENDED:
         return None
     if waits := state.waits - {WaitKind.DEADLINE, WaitKind.MORE_CHILDREN}:
         return WaitOver(min(waits))
@@ -69,8 +149,12 @@ def _awaited(order: Order, seen: Preview) -> Event | None:
         return _for_children(state.children)
     node = order.graph.nodes[state.at]
     step_states = order.members(node) if isinstance(node.step, Stream) else [(node, order.step_state(node))]
-    delayed = (each.key for each, step_state in step_states if step_state.stage is Stage.DELAY)
-    return next((WaitOver(WaitKind.RERUN_DELAY, key) for key in delayed), None)
+    for each, step_state in step_states:
+        if step_state.stage is Stage.RUN:  # It was under way before the action, as a stream's other jobs can be.
+            return RunEnded(each.key, 0, RunState.SUCC, code=0)
+        if step_state.stage is Stage.DELAY:
+            return WaitOver(WaitKind.RERUN_DELAY, each.key)
+    return None
 
 
 def _for_children(children: ChildCounts) -> Event:

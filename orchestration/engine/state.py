@@ -4,8 +4,10 @@ It is stored as JSON, so a new field needs a default. A field that is renamed ke
 """
 
 from collections.abc import Sequence
+from copy import copy, deepcopy
 from enum import StrEnum
 from sys import maxsize
+from typing import Self
 
 from msgspec import Struct, field
 
@@ -176,12 +178,21 @@ class State(Struct, omit_defaults=True):
         return OrderState.PENDING if self.pending else OrderState.WAITING
 
 
+class Rehearsal(Struct):
+    """A preview gives this to its copy of an order, to steer the engine and to see where it goes."""
+
+    assumed: dict[str, bool]  # The conditions of these `if` steps are not worked out, but taken to be so.
+    entered: list[Node] = []  # The engine adds each step that it enters.
+
+
 class Order:
     """An order as the engine sees it.
 
     Variables and the step states of streams and forks can be large, so they stand beside the state. A subclass may
     fetch them on demand, which keeps an event's cost in proportion to what it touches.
     """
+
+    rehearsal: Rehearsal | None = None
 
     def __init__(self, graph: StepGraph, state: State, date: str, variables: dict[str, str] | None = None) -> None:
         self.graph, self.state, self.date = graph, state, date
@@ -211,6 +222,13 @@ class Order:
     def members(self, stream: Node) -> list[tuple[Node, StepState]]:
         nodes = stream.arms["jobs"]
         return list(zip(nodes, self.parts([node.key for node in nodes]), strict=True))
+
+    def copy_for(self, rehearsal: Rehearsal) -> Self:
+        """Returns a copy that the engine can change without any effect on this order."""
+        twin = copy(self)
+        twin.state, twin.known_parts = deepcopy(self.state), deepcopy(self.known_parts)
+        twin.known_variables, twin.rehearsal = copy(self.known_variables), rehearsal
+        return twin
 
     def fetch_variables(self) -> dict[str, str]:
         return {}

@@ -72,6 +72,8 @@ def _start_blocked_steps(transition: Transition) -> None:
 
 
 def _enter(transition: Transition, node: Node) -> None:
+    if rehearsal := transition.order.rehearsal:
+        rehearsal.entered.append(node)
     match step := node.step:
         case JobStep() if node.stream:
             streams.resume_at(transition, node, inside=False)  # The order was submitted to start at this job.
@@ -80,6 +82,8 @@ def _enter(transition: Transition, node: Node) -> None:
         case Retry() | Try():
             transition.state.tries.pop(node.key, None)
             transition.go_into(node, "steps")
+        case If() if rehearsal and node.key in rehearsal.assumed:
+            transition.go_into(node, "then" if rehearsal.assumed[node.key] else "else")
         case If():
             _choose(transition, node, step)
         case Finish():

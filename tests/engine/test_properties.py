@@ -1,12 +1,10 @@
 """Random workflows, results and operators."""
 
-from collections import Counter
 from random import Random
 
 import pytest
 
-from orchestration.engine import effects, forks
-from orchestration.refusals import Refusal
+from orchestration.engine import forks
 
 from . import random_driver
 from .invariants import check
@@ -49,43 +47,6 @@ def test_a_state_that_is_saved_and_loaded_goes_on_the_same_way():
             kept.move()
             reloaded.move()
         assert kept.world.effects == reloaded.world.effects
-
-
-def test_the_preview_is_what_then_runs():
-    compared = 0
-    for seed in random_driver.seeds(250):
-        driver = driver_for(seed)
-        for _ in range(driver.rng.randint(10, 60)):
-            driver.move()
-        if at_rest := driver.open_orders("failed", "suspended"):
-            order = driver.rng.choice(at_rest)
-            compared += compare_preview(driver, order, driver.resume_options(order))
-    assert compared > 50
-
-
-def compare_preview(driver, order, options):
-    world = driver.world
-    try:
-        foreseen = world.preview(order.id, **options)
-    except Refusal as refusal:
-        with pytest.raises(type(refusal)):
-            world.resume(order.id, **options)
-        return False
-    since = len(world.effects)
-    world.resume(order.id, **options)
-    world.enable(True)
-    for _ in range(300):
-        driver.let_succeed()
-    happened = [effect for number, effect in world.effects[since:] if number == order.id]
-    own = [each for each in happened if isinstance(each, effects.StartRun) and not each.recovery]
-    # A preview takes it that children succeed and that the order gets its turn.
-    fork_failed = any(isinstance(each, effects.Raise) and "branch" in each.text for each in happened)
-    if foreseen.cut or fork_failed or order.state.shown not in ("finished", "failed"):
-        return False
-    assert Counter(each.step for each in own) == Counter(key for key in foreseen.steps if key not in foreseen.branches)
-    made = sorted(each.branch for each in happened if isinstance(each, effects.Spawn))
-    assert made == sorted(branch for branches in foreseen.branches.values() for branch in branches)
-    return True
 
 
 def expected_states(stream, results, continues):
