@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from celery import signals
 from celery.app.trace import build_tracer
 from celery.concurrency.base import BasePool
 from celery.utils.functional import noop
@@ -20,6 +21,7 @@ from orchestration.operations.results import RunResult
 from .jobs.execution import Execution
 
 TASK_NAME = "orchmon.job"
+OUTCOME_SIGNALS: list[Any] = [signals.task_success, signals.task_failure, signals.task_postrun]
 
 # The runs that are on their way to the pool, each with the function that takes its result.
 _launched: dict[int, tuple[Execution, Callable[[RunResult], None]]] = {}
@@ -30,15 +32,16 @@ class JobFailed(Exception):
 
 
 @app.task(name=TASK_NAME, throws=(JobFailed,))
-def run_job(run: int, order: int, workflow: str, job: str) -> str:
+def run_job(run: int, order: int, workflow: str, job: str) -> str | JobFailed:
     """Runs a job that this worker has claimed. The arguments after `run` are for whoever watches."""
     execution, on_result = _launched.pop(run)
     result = execution.run()
-    state, how = result.state, result.what
+    outcome = result.what if result.state is RunState.SUCC else JobFailed(f"{result.state.value}: {result.what}")
     on_result(result)
-    if state is not RunState.SUCC:
-        raise JobFailed(f"{state.value}: {how}")
-    return how
+    # Celery spends more on an exception's traceback than a short job costs, so it is raised only if somebody listens.
+    if isinstance(outcome, JobFailed) and any(signal.has_listeners() for signal in OUTCOME_SIGNALS):
+        raise outcome
+    return outcome
 
 
 class JobLauncher:
@@ -79,9 +82,10 @@ class JobLauncher:
             self._publish("task-received", {"uuid": task_id, "name": TASK_NAME, "args": "()", "kwargs": str(arguments)})
             self._publish("task-started", {"uuid": task_id})
         # The tracer calls the task as every Celery worker does, with its request context and its signals.
-        _, failure, runtime, result = self._trace(task_id, [], arguments, {"id": task_id, "hostname": self._hostname})
+        returned, failure, runtime, _ = self._trace(task_id, [], arguments, {"id": task_id, "hostname": self._hostname})
         del self._running[task_id]
-        if self._publish and failure:
-            self._publish("task-failed", {"uuid": task_id, "exception": repr(failure.retval), "traceback": ""})
+        outcome = failure.retval if failure else returned
+        if self._publish and isinstance(outcome, Exception):
+            self._publish("task-failed", {"uuid": task_id, "exception": repr(outcome), "traceback": ""})
         elif self._publish:
-            self._publish("task-succeeded", {"uuid": task_id, "result": result, "runtime": runtime})
+            self._publish("task-succeeded", {"uuid": task_id, "result": repr(outcome), "runtime": runtime})
