@@ -120,8 +120,21 @@ def _print_preview(number: int, options: dict[str, Any]) -> None:
     preview = preview_resume(number, local_principal(), ResumeOptions(**options))
     steps = ", ".join(preview.steps) + (", and more" if preview.cut else "")
     since = f", from the checkpoint {preview.checkpoint!r}" if preview.checkpoint is not None else ""
-    ending = f", and then fail: {preview.failure}" if preview.failure else "."
-    click.echo(harmless(f"Order {number} would run {steps or 'nothing'}{since}{ending}"))
+    ending = "."
+    if preview.failure:
+        ending = f", and then fail: {preview.failure}"
+    elif preview.outcome == "failed":
+        ending = ", and then end with a failed outcome."
+    lines = [f"Order {number} would run {steps or 'nothing'}{since}{ending}"]
+    if preview.waits:
+        lines.append(f"It would first wait: {', '.join(kind.replace('_', ' ') for kind in preview.waits)}.")
+    if preview.undecided:
+        possible = f", so {', '.join(preview.possible)} may run too" if preview.possible else ""
+        lines.append(f"An earlier job can still decide {', '.join(preview.undecided)}{possible}.")
+    if preview.kept_values:
+        lines.append(f"Without --fresh, these keep their earlier values: {', '.join(preview.kept_values)}.")
+    for line in lines:
+        click.echo(harmless(line))
 
 
 class DrainCommand(ActionCommand):

@@ -28,6 +28,7 @@ LOOKS = {
     "fail": Look("FAIL", "bad", "ban", "It could not be started"),
     "lost": Look("Lost", "bad", "alert", "The workstation went silent"),
     "suppr": Look("SUPPR", "idle", "skip", "Suppressed: not run, because its condition was false"),
+    "skipped": Look("Skipped", "held", "skip", "An operator let the order go on without this step"),
     "error": Look("Error", "bad", "cross"),
     "success": Look("Success", "good", "check"),
     "recovered": Look("Recovered", "good", "redo"),

@@ -32,6 +32,15 @@ def shortened(value: object) -> str:
 
 
 @register.filter
+def expandable(text: str) -> str:
+    """Shows a long text's beginning, which opens to all of it."""
+    if shortened(text) == text:
+        return text
+    markup = '<details class="long"><summary><span>{}…</span> <b>Show all</b></summary><div>{}</div></details>'
+    return format_html(markup, text[:300], text)
+
+
+@register.filter
 def without_long_folder(name: str) -> str:
     """A column cuts a name at its end, and the end is what tells the workflows of a folder apart."""
     folder, _, last = name.rpartition("/")

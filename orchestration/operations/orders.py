@@ -4,12 +4,14 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.db.models import Max
+
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine import history
 from orchestration.engine.events import Cancel, Event, Resume, Suspend
 from orchestration.engine.preview import Preview, preview
-from orchestration.models import Order
+from orchestration.models import HistoryLine, Order
 from orchestration.models.workflows import graph_of
 from orchestration.principal import Principal
 from orchestration.queries.orders import get_order, no_such_order
@@ -55,7 +57,7 @@ def resume(ids: Collection[int], principal: Principal, reason: str = "", options
 
         return change
 
-    return act_in_chunks(ids, prepare, by_person=True)
+    return _counting_children(ids, entry, lambda: act_in_chunks(ids, prepare, by_person=True))
 
 
 def resume_with(ids: Collection[int], principal: Principal, reason: str = "", **options: Any) -> Receipt:
@@ -80,7 +82,31 @@ def cancel(ids: Collection[int], principal: Principal, reason: str = "", kill: b
 def apply_to_each(
     ids: Collection[int], event: Event, entry: history.Entry, principal: Principal, by_person: bool = False
 ) -> Receipt:
-    return act(ids, lambda unit, order: unit.apply(order, event, entry, principal.name), by_person)
+    def change(unit: UnitOfWork, order: StoredOrder) -> None:
+        unit.apply(order, event, entry, principal.name)
+
+    return _counting_children(ids, entry, lambda: act(ids, change, by_person))
+
+
+def _counting_children(ids: Collection[int], entry: history.Entry, action: Callable[[], Receipt]) -> Receipt:
+    """Carries out the action, and counts the chosen children that got it from their parent as changed.
+
+    Such a child is refused when its own turn comes, because the action has been done to it already.
+    """
+    if len(ids) == 1:
+        return action()
+    last_line = HistoryLine.objects.aggregate(last=Max("id"))["last"] or 0
+    receipt = action()
+    children = [ref for ref in refs_of(receipt.skipped) if ref.root != ref.id]
+    families = {ref.root for ref in refs_of(receipt.changed)} if children else set()
+    candidates = [ref.id for ref in children if ref.root in families]
+    for start in range(0, len(candidates), CHUNK):
+        lines = HistoryLine.objects.filter(order_id__in=candidates[start : start + CHUNK], id__gt=last_line)
+        for number in {line.order_id for line in lines.filter(kind=entry.kind) if line.entry.data.get("with_parent")}:
+            del receipt.skipped[number]
+            receipt.changed.append(number)
+    receipt.changed.sort()
+    return receipt
 
 
 def _newest_versions(ids: Collection[int]) -> dict[int, tuple[int, float]]:

@@ -5,6 +5,7 @@ from django.db.models import F
 from orchestration.engine import history
 from orchestration.engine.events import Confirm, Rerun
 from orchestration.engine.interventions import holds_order
+from orchestration.engine.preview import Preview, preview
 from orchestration.engine.states import FAILED_RUN, RunState
 from orchestration.models import Run
 from orchestration.principal import Principal
@@ -34,6 +35,14 @@ def rerun(run_id: int, principal: Principal, reason: str = "") -> None:
     run = get_run(principal, run_id)
     entry = history.RerunRequested(run.job, run.id, checked_reason(reason))
     apply_to_each([run.order_id], Rerun(run.step, run.id), entry, principal, by_person=True).check()
+
+
+def preview_confirm(run: Run) -> Preview:
+    return preview(copy_of(run.order_id), Confirm(run.step, run.id))
+
+
+def preview_rerun(run: Run) -> Preview:
+    return preview(copy_of(run.order_id), Rerun(run.step, run.id))
 
 
 def holding(order_id: int, runs: list[Run]) -> set[int]:

@@ -11,6 +11,7 @@ from orchestration.engine.waits import WaitKind
 from orchestration.models import HistoryLine, Order, Wait, Workstation
 from orchestration.store import reports
 
+from .families import StuckDescendants, stuck_below_children
 from .workflows import WorkflowIndex
 
 RECENT_RUNS = 24
@@ -61,6 +62,10 @@ class OrderContext:
         lines = HistoryLine.objects.filter(kind__in=["suspended", "cancelled"], order_id=OuterRef("id"))
         last = Order.objects.filter(id__in=stopped).values(last=Subquery(lines.order_by("-id").values("id")[:1]))
         return {line.order_id: line for line in HistoryLine.objects.filter(id__in=last)}
+
+    @cached_property
+    def stuck_below(self) -> dict[tuple[int, str], StuckDescendants]:
+        return stuck_below_children(self.index.who, self.orders)
 
     @cached_property
     def heads(self) -> dict[str | None, tuple[int, str]]:

@@ -1,13 +1,13 @@
-"""One order, with its children and its history. `order_list` has the lists."""
+"""One order, with its history. `order_list` has the lists, and `families` the children."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from django.db.models import Case, F, Max, QuerySet, When
+from django.db.models import Max, QuerySet
 
-from orchestration.engine.history import Ended, Submitted
-from orchestration.engine.states import OrderState
+from orchestration.engine.history import Ended, Skipped, Submitted
 from orchestration.hidden_text import all_masked
 from orchestration.models import HistoryLine, Order, Run, Variables
 from orchestration.principal import Principal
@@ -87,23 +87,6 @@ def _last_run_of_each_step(order: Order) -> list[Run]:
     return sorted(runs, key=lambda run: nodes[run.step].number if run.step in nodes else -1)
 
 
-def most_urgent_children(who: Principal, order: Order, count: int) -> list[int]:
-    """Returns the ids of up to `count` children. Those that need a person come first."""
-    urgency = Case(*(When(state=state.value, then=place) for place, state in enumerate(OrderState)))
-    children = _orders(who).filter(parent_id=order.id).order_by(urgency, F("id").desc())
-    return list(children.values_list("id", flat=True)[:count])
-
-
-def with_branch_descendants(who: Principal, order: Order, branches: Collection[str], most: int) -> list[int]:
-    """Returns the order's id, and those of about `most` descendants that it reaches through these fork branches."""
-    family = generation = [order.id]
-    while branches and generation and len(family) < most:
-        children = _orders(who).filter(parent_id__in=generation, branch__in=branches).order_by("-id")
-        generation = list(children.values_list("id", flat=True)[:most])
-        family = family + generation
-    return family
-
-
 def _history_of(who: Principal, order_id: int) -> QuerySet[HistoryLine]:
     return visible(who, HistoryLine.objects.filter(order_id=order_id), "order__workflow_id")
 
@@ -111,6 +94,14 @@ def _history_of(who: Principal, order_id: int) -> QuerySet[HistoryLine]:
 def last_action(who: Principal, order_id: int) -> HistoryLine | None:
     """Returns the newest line of the order's history that a person or a rule caused."""
     return _history_of(who, order_id).exclude(actor="").order_by("-id").first()
+
+
+def skipped_steps(who: Principal, order_ids: Collection[int]) -> dict[tuple[int, str], datetime]:
+    """Returns when an operator last skipped a step, by the order's id and the step's key."""
+    lines = visible(who, HistoryLine.objects.filter(order_id__in=order_ids, kind="skipped"), "order__workflow_id")
+    return {
+        (line.order_id, line.entry.step): line.at for line in lines.order_by("id") if isinstance(line.entry, Skipped)
+    }
 
 
 def order_history(who: Principal, order: Order, last: int | None = None) -> list[HistoryLine]:

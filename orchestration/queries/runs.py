@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from django.db.models import Count, Max, Q, QuerySet
 
+from orchestration.engine.states import FAILED_RUN
 from orchestration.models import Run
 from orchestration.models.runs import TROUBLED
 from orchestration.principal import Principal
@@ -124,13 +125,30 @@ def last_run_by_step(who: Principal, order_ids: Collection[int], steps: Collecti
     """Returns each step's last run among these orders, and how many runs the step has had."""
     runs = _runs(who).filter(order_id__in=order_ids, recovery=False, step__in=steps)
     counts = dict(runs.values("step").annotate(last=Max("id"), runs=Count("id")).values_list("last", "runs"))
-    return [(run, counts[run.id]) for run in Run.objects.filter(id__in=counts).only("step", "state", "warning")]
+    columns = "order_id", "step", "state", "warning", "ended_at"
+    return [(run, counts[run.id]) for run in Run.objects.filter(id__in=counts).only(*columns)]
+
+
+def _last_runs(who: Principal, order_id: int) -> QuerySet[Run]:
+    last = _runs(who).filter(order_id=order_id, recovery=False).values("step").annotate(last=Max("id"))
+    return Run.objects.filter(id__in=last.values("last"))
+
+
+def last_state_by_step(who: Principal, order_id: int) -> dict[str, str]:
+    """Returns the state of each step's last run. It is for an order with too many steps to read their runs."""
+    return dict(_last_runs(who, order_id).values_list("step", "state"))
+
+
+def failed_last_runs(who: Principal, order_id: int, count: int) -> list[Run]:
+    """Returns the oldest `count` of the runs that failed and were the last of their steps."""
+    failed = _last_runs(who, order_id).filter(without_index("state", [state.value for state in FAILED_RUN]))
+    return list(without_large_columns(failed).order_by("id")[:count])
 
 
 def last_run_by_branch(who: Principal, order_ids: Collection[int], steps: Collection[str]) -> list[Run]:
     """Returns the last run of each step in each branch of these child orders, so a retried branch counts once."""
     runs = _runs(who).filter(order_id__in=order_ids, step__in=steps, recovery=False)
-    last = runs.values("order__branch", "step").annotate(last=Max("id")).values("last")
+    last = runs.values("order__parent_id", "order__branch", "step").annotate(last=Max("id")).values("last")
     return list(Run.objects.filter(id__in=last).only("step", "state", "warning"))
 
 

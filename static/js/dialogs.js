@@ -2,6 +2,7 @@
 const dialog = document.getElementById("dialog");
 const toasts = document.getElementById("toasts");
 const TOAST_MS = 6000;
+const PREVIEW_RETRY_MS = 1500;
 
 function toast(message, tone) {
   const note = Object.assign(document.createElement("p"), { className: `toast ${tone}`, textContent: message });
@@ -38,12 +39,23 @@ function describeFailure(xhr) {
 }
 for (const failure of ["htmx:responseError", "htmx:sendError"]) {
   document.addEventListener(failure, ({ detail }) => {
-    if (detail.elt.matches("#poller, [data-quiet]")) return;
+    if (detail.elt.matches("#poller, [data-quiet], [data-preview]")) return;
     const fields = dialog.open && dialog.querySelector(".fields");
     if (!fields) return toast(describeFailure(detail.xhr), "bad");
     // The error is shown inside the dialog, so that what the user typed is kept.
     fields.querySelector(":scope > [role=alert]")?.remove();
     fields.prepend(Object.assign(document.createElement("p"), { className: "note bad", role: "alert", textContent: describeFailure(detail.xhr) }));
+  });
+}
+
+// A preview that could not be fetched would describe earlier choices. A note takes its place until it comes.
+for (const failure of ["htmx:responseError", "htmx:sendError", "htmx:timeout"]) {
+  dialog.addEventListener(failure, ({ target, detail }) => {
+    if (!target.matches("[data-preview]")) return;
+    const passing = !detail.xhr.status || detail.xhr.status >= 500;
+    const textContent = passing ? "There is no preview, because the server does not answer. It comes by itself." : describeFailure(detail.xhr);
+    target.replaceChildren(Object.assign(document.createElement("p"), { className: "note bad", textContent }));
+    if (passing) setTimeout(() => dialog.open && htmx.trigger(target, "retry"), PREVIEW_RETRY_MS);
   });
 }
 

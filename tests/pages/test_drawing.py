@@ -1,12 +1,9 @@
-"""Log lines, durations and the stream's graph."""
+"""Log lines and durations."""
 
 import pytest
 
-from console.pages.orders.diagram import Diagram
 from console.pages.runs.terminal import shown
 from console.pages.times import rough, took
-from orchestration import language
-from orchestration.engine import StepGraph
 from orchestration.queries.logs import Line, Stream
 
 
@@ -37,12 +34,3 @@ def test_a_search_marks_text_and_never_markup():
 )
 def test_durations(seconds, exact, about):
     assert (took(seconds), rough(seconds)) == (exact, about)
-
-
-def test_a_streams_job_stands_past_all_that_it_follows_and_on_no_other():
-    stream = "{e: {follows: [d, a]}, d: {follows: [b, c]}, c: {follows: a}, b: {}, a: {}}"
-    (document,) = language.read(f"workflow: w\njobs: {{a: x, b: x, c: x, d: x, e: x}}\nsteps: [{{stream: {stream}}}]")
-    graph = Diagram(StepGraph(document.definition)).top.boxes[0].graph
-    spots = {box.node: (x, y) for box, x, y in graph.places}
-    assert len(set(spots.values())) == len(graph.edges) == 5
-    assert all(spots[first][0] < spots[node][0] for node in spots for first, _ in node.follows)

@@ -6,17 +6,19 @@ from typing import Any
 from django.http import HttpRequest
 
 from console.accounts.access import principal_of
+from orchestration.engine.state import Stage, StepStatus
 from orchestration.engine.variables import settable
+from orchestration.models import Order
 from orchestration.operations.actions import Action
 from orchestration.operations.orders import ResumeOptions, preview_resume
 from orchestration.queries.orders import order_variables
 from orchestration.queries.subjects import Subject
-from orchestration.refusals import Refusal
 
 from .. import params
 from ..forms import VariablesForm
 from ..orders.rows import name_of, place_of
 from .forms import ActionForm, step_field, steps_of
+from .previews import preview_context
 
 SKIP = "#skip"  # This is offered among the steps. No step's key starts with #.
 
@@ -28,7 +30,9 @@ class ResumeForm(ActionForm, VariablesForm):
         self.order = order = subjects[0].row
         self.principal = principal_of(request)
         at = params.text(request, "at")
-        super().__init__(request, action, subjects, at="" if at == order.position.at else at)
+        # Naming the step where the order stands ends a delay that it waits for. Otherwise that makes no difference.
+        self.in_delay = _waits_for_a_delay(order)
+        super().__init__(request, action, subjects, at="" if at == order.position.at and not self.in_delay else at)
         self.fields["at"] = step_field("Go on at", self._places())
         names = settable(order.graph, order.graph.nodes.get(order.position.at))
         variables = order_variables(self.principal, order)
@@ -48,6 +52,9 @@ class ResumeForm(ActionForm, VariablesForm):
             steps.setdefault(asked_for, asked_for)
         places = {"" if key == position.at else key: name for key, name in steps.items()}
         places[""] = f"{place_of(order) or 'The end'}, where it stands"
+        if self.in_delay:
+            places[""] = "Where it stands, after its delay"
+            places[position.at] = f"{name_of(order.graph.nodes[position.at])}, at once"
         if position.at:
             node = order.graph.nodes[position.at]
             in_broken_stream = node.kind == "stream" and position.failed_members
@@ -66,10 +73,11 @@ class ResumeForm(ActionForm, VariablesForm):
         given = self.options() if self.is_valid() else {"at": self.initial["at"]}
         given.pop("reason", None)
         options = ResumeOptions(**given)
-        try:
-            preview = preview_resume(self.order.id, self.principal, options)
-        except Refusal as refusal:
-            return {"refusal": refusal}
-        nodes = (self.order.workflow.graph if options.latest else self.order.graph).nodes
-        steps = [(name_of(nodes[key]), preview.branches.get(key, [])) for key in preview.steps]
-        return {"preview": preview, "steps": steps}
+        graph = self.order.workflow.graph if options.latest else self.order.graph
+        return preview_context(graph, lambda: preview_resume(self.order.id, self.principal, options))
+
+
+def _waits_for_a_delay(order: Order) -> bool:
+    state = order.position
+    step_state = state.step_states.get(state.at)
+    return state.step_status is StepStatus.RETRYING or bool(step_state and step_state.stage is Stage.DELAY)

@@ -25,12 +25,18 @@ from ..replies import go_to, refused
 from .addresses import path_of
 from .choosing import chosen_by
 from .forms import ActionForm, RestartForm, read_shown
+from .previews import RunForm
 from .receipts import MOST_NAMED, answer, nothing_changed
 from .resubmit import ResubmitForm
 from .resume import ResumeForm
 
 MOST_WORKFLOWS = 5
-FORMS_FOR_ONE_ORDER: dict[str, type[ActionForm]] = {"resume": ResumeForm, "resubmit": ResubmitForm}
+FORMS_FOR_ONE: dict[str, type[ActionForm]] = {
+    "resume": ResumeForm,
+    "resubmit": ResubmitForm,
+    "confirm": RunForm,
+    "rerun": RunForm,
+}
 # The page of a removed definition has little left to show, so the browser goes to the list of its kind.
 LISTS = {"workflow": "/workflows/", "restart_rule": "/errors/rules/"}
 
@@ -73,7 +79,7 @@ def _confirm(request: HttpRequest, action: Action) -> HttpResponse:
 def _form_class(action: Action, count: int) -> type[ActionForm]:
     if action.target is Target.FAILED_ORDER:
         return RestartForm
-    return FORMS_FOR_ONE_ORDER.get(action.name, ActionForm) if count == 1 else ActionForm
+    return FORMS_FOR_ONE.get(action.name, ActionForm) if count == 1 else ActionForm
 
 
 def _reply(request: HttpRequest, action: Action, receipt: Receipt, single: Sequence[Subject]) -> HttpResponse:

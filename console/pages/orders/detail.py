@@ -13,11 +13,12 @@ from orchestration.operations.actions import Target, names_that_fit
 from orchestration.operations.runs import holding
 from orchestration.principal import Principal
 from orchestration.queries.errors import entries_of_order
+from orchestration.queries.families import most_urgent_children
 from orchestration.queries.logs import RunLog
 from orchestration.queries.order_context import OrderContext
-from orchestration.queries.orders import get_order, most_urgent_children, order_history, order_variables
+from orchestration.queries.orders import get_order, order_history, order_variables
 from orchestration.queries.rules import Watcher, watchers
-from orchestration.queries.runs import find_run, newest_runs_of_order
+from orchestration.queries.runs import failed_last_runs, find_run, newest_runs_of_order
 from orchestration.queries.workflows import WorkflowIndex
 
 from .. import params
@@ -31,6 +32,7 @@ from .timeline import timeline
 from .why import why
 
 MOST_RUNS, MOST_CHILDREN, MOST_VARIABLES, TAIL = 40, 15, 200, 8
+MOST_EARLIER_FAILURES, MOST_FAILURES_ASKED = 20, 200
 # The history shows this many lines at first, and this many on request.
 MOST_LINES, ALL_LINES = 30, 1000
 
@@ -41,12 +43,16 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
     state, can_operate = order.position, signed_in(request).can_operate
     newest = newest_runs_of_order(who, order.id, MOST_RUNS + 1)
     runs, whole = newest[:MOST_RUNS][::-1], len(newest) <= MOST_RUNS
-    held = holding(order.id, runs) if (can_operate or state.failed_members) and not order.ended_at else set()
+    earlier = [] if whole or order.ended_at else failed_last_runs(who, order.id, MOST_FAILURES_ASKED)
+    held = holding(order.id, earlier + runs) if (can_operate or state.failed_members) and not order.ended_at else set()
+    # In a large stream, a failure that holds the order up may be older than the runs that are shown.
+    runs = [run for run in earlier if run.id in held and run.id < runs[0].id][:MOST_EARLIER_FAILURES] + runs
     stuck = next((run for run in reversed(runs) if run.id in held), None)
     children = most_urgent_children(who, order, MOST_COUNTED + 1)
-    diagram = Diagram(order.graph, params.text(request, "step") or (state.failure.step if state.failure else state.at))
+    trouble = state.failure or next((run for run in runs if run.id in held), None)
+    diagram = Diagram(order.graph, params.text(request, "step") or (trouble.step if trouble else state.at))
     diagram.paint(who, order, can_operate and "resume" in names_that_fit(Target.ORDER, order))
-    diagram.count(who, children)
+    diagram.count(who, state.branch_key, children)
     what_happened, aside = headline(order, runs, stuck)
     most_lines = ALL_LINES if "history" in request.GET else MOST_LINES
     lines = order_history(who, order, last=most_lines)
@@ -61,6 +67,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "why": why(order, OrderContext([order], index, workstations)),
         "diagram": diagram,
         "timeline": timeline(runs, whole),
+        "skipped": {box.run for box in diagram.boxes.values() if box.look == "skipped"},
         "whole": whole,
         "holding": held if can_operate else set(),
         "confirmable": stuck if len(held) == 1 else None,

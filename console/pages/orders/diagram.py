@@ -3,20 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from orchestration.engine.graph import Node, StepGraph
 from orchestration.engine.state import StepStatus
+from orchestration.engine.states import FAILED_RUN, RunState
 from orchestration.language import Fail, Finish, ForEach, Fork, If, Retry, show_duration
-from orchestration.models import Order
+from orchestration.models import Order, Run
 from orchestration.principal import Principal
-from orchestration.queries.orders import with_branch_descendants
-from orchestration.queries.runs import last_run_by_branch, last_run_by_step
+from orchestration.queries.families import generations_below, most_urgent_descendants, with_branch_descendants
+from orchestration.queries.orders import skipped_steps
+from orchestration.queries.runs import last_run_by_branch, last_run_by_step, last_state_by_step
 
 from ..looks import LOOKS, order_look, run_look
-from .graph import Graph, lay_out
+from .graph import Graph, graph_around, neighbours
 from .rows import name_of
 
 MOST_BOXES, MOST_IN_A_LIST, MOST_FAMILY = 120, 40, 60
+# A graph draws so many of a stream's jobs. Streams away from the focus share that number, but each draws a few.
+MOST_IN_A_GRAPH, LEAST_IN_A_GRAPH = 150, 10
 # A step inside a for_each counts the runs of this many children.
 MOST_COUNTED = 200
 ARM_NAMES = {"steps": "", "jobs": "", "catch": "Catch", "then": "Then", "else": "Else"}
@@ -44,13 +49,28 @@ class Box:
     title: str
     note: str
     arms: list[Arm] = field(default_factory=list)
-    graph: Graph["Box"] | None = None
+    graph: Graph | None = None
+    undrawn: Gap | None = None  # These jobs of its stream are connected to this one, but are not in the graph.
+    focused: bool = False
     look: str = ""
     run: int | None = None
     runs: int = 0
-    counts: Counter[str] = field(default_factory=Counter)  # In a for_each, this counts the children's last runs.
+    counts: Counter[str] = field(default_factory=Counter)  # These are last runs, in a for_each or a large stream.
     here: bool = False
     reachable: bool = False  # The order can be resumed at this step.
+
+    @property
+    def members(self) -> list[tuple["Box", int, int]]:
+        """The jobs that a stream's graph draws, each with its spot."""
+        return [(box, *self.graph.spots[box.node]) for box in self.arms[0].boxes] if self.graph else []
+
+    @property
+    def size(self) -> int:
+        return len(self.node.arms["jobs"])
+
+    @property
+    def is_large(self) -> bool:
+        return self.size > MOST_IN_A_LIST
 
     @property
     def tally(self) -> list[tuple[str, str]]:
@@ -66,7 +86,10 @@ class Diagram:
 
     def __init__(self, graph: StepGraph, focus: str = "") -> None:
         self.graph, self.boxes = graph, dict[str, Box]()
-        self._focus_path = set(_ancestry(graph.nodes.get(focus)))
+        self.focus = graph.find(focus)
+        self._focus_path = set(_ancestry(self.focus))
+        self._members_drawn = 0
+        self.skipped: dict[tuple[int, str], datetime] = {}
         self.top = self._arm("", graph.steps)
 
     @property
@@ -75,7 +98,7 @@ class Diagram:
 
     def _arm(self, name: str, nodes: list[Node]) -> Arm:
         middle = next((place for place, node in enumerate(nodes) if node in self._focus_path), None)
-        room = max(min(MOST_IN_A_LIST, MOST_BOXES - len(self.boxes)), 0 if middle is None else 1)
+        room = max(min(MOST_IN_A_LIST, MOST_BOXES - len(self.boxes) + self._members_drawn), 0 if middle is None else 1)
         start = max(0, min((middle or 0) - room // 8, len(nodes) - room))
         end = min(start + room, len(nodes))
         earlier = Gap(start, nodes[start - 1].key) if start else None
@@ -83,7 +106,10 @@ class Diagram:
         return Arm(name, [self._box(node) for node in nodes[start:end]], earlier, later)
 
     def _box(self, node: Node) -> Box:
-        box = self.boxes[node.key] = Box(node, *_caption(node))
+        box = self.boxes[node.key] = Box(node, *_caption(node), focused=node is self.focus)
+        if node.kind == "stream":
+            self._draw_stream(box)
+            return box
         names = _arm_names(node)
         arms = [(name, arm) for name, arm in node.arms.items() if arm]
         box.arms = [
@@ -93,17 +119,37 @@ class Diagram:
         ]
         if len(box.arms) < len(arms):
             box.note = f"{len(box.arms)} of its {len(arms):,} branches are shown"
-        if node.kind == "stream" and len(box.arms[0].boxes) == len(node.arms["jobs"]):
-            box.graph = lay_out({each.node: each for each in box.arms[0].boxes})
         return box
+
+    def _draw_stream(self, box: Box) -> None:
+        stream = box.node
+        focus = self.focus if self.focus and self.focus.stream is stream else stream.arms["jobs"][0]
+        room = MOST_IN_A_GRAPH - (0 if stream in self._focus_path else self._members_drawn)
+        box.graph = graph = graph_around(stream, focus, max(room, LEAST_IN_A_GRAPH))
+        box.arms = [Arm("", [self._box(node) for node in graph.spots])]
+        self._members_drawn += len(graph.spots)
+        for member in box.arms[0].boxes if len(graph.spots) < box.size else []:
+            if undrawn := [node for node in neighbours(member.node) if node not in graph.spots]:
+                member.undrawn = Gap(len(undrawn), undrawn[0].key)
+
+    def jobs_near_focus(self, count: int) -> set[str]:
+        """Returns the names of up to `count` of the jobs that are drawn."""
+        middle = self.focus.number if self.focus else 0
+        nodes = sorted((box.node for box in self.boxes.values()), key=lambda node: abs(node.number - middle))
+        return set(list(dict.fromkeys(node.job for node in nodes if node.job))[:count])
 
     def paint(self, who: Principal, order: Order, can_resume: bool) -> None:
         """Marks each step with its last run. The runs of a fork's children belong in its branches."""
         branches = {name for box in self.boxes.values() if box.node.kind == "fork" for name in box.node.arms}
         family = with_branch_descendants(who, order, branches, MOST_FAMILY)
+        self.skipped = skipped_steps(who, family)
+        for _, key in self.skipped:
+            if key in self.boxes and self.boxes[key].node.job:
+                self.boxes[key].look = "skipped"
         for run, count in last_run_by_step(who, family, list(self.boxes)):
             box = self.boxes[run.step]
-            box.look, box.run, box.runs = run_look(run), run.id, count
+            box.look, box.run, box.runs = "skipped" if self._was_skipped(run) else run_look(run), run.id, count
+        self._count_large_streams(who, order)
         state = order.position
         for box in self.boxes.values():
             box.reachable = (
@@ -114,13 +160,29 @@ class Diagram:
             if not here.look and (state.step_status is not StepStatus.BEFORE or here.node.job):
                 here.look = order_look(order.state, order.outcome)
 
-    def count(self, who: Principal, children: list[int]) -> None:
+    def _was_skipped(self, last_run: Run) -> bool:
+        """Returns whether an operator skipped a step after its last run."""
+        at = self.skipped.get((last_run.order_id, last_run.step))
+        return bool(at and last_run.ended_at and last_run.ended_at <= at and last_run.state != RunState.SUCC)
+
+    def _count_large_streams(self, who: Principal, order: Order) -> None:
+        streams = [box for box in self.boxes.values() if box.graph and box.is_large]
+        states = last_state_by_step(who, order.id) if streams else {}
+        for step in {step for _, step in self.skipped if states.get(step) in FAILED_RUN}:
+            states[step] = "skipped"
+        for box in streams:
+            box.counts.update(states[node.key] for node in box.node.arms["jobs"] if node.key in states)
+
+    def count(self, who: Principal, branch_key: str, children: list[int]) -> None:
         """Inside a for_each, a step has a run for each child. An item that was tried again counts once."""
         loops = [box for box in self.boxes.values() if box.node.kind == "for_each"]
         inside = {key for key, box in self.boxes.items() if any(each.node in _ancestry(box.node) for each in loops)}
-        for run in last_run_by_branch(who, children[:MOST_COUNTED], inside):
+        generations = max(map(generations_below, self.graph.steps_of(branch_key))) if loops and children else 0
+        counted = children[:MOST_COUNTED]
+        below = most_urgent_descendants(who, counted, generations - 1, MOST_COUNTED)
+        for run in last_run_by_branch(who, counted + below, inside):
             self.boxes[run.step].counts[run_look(run)] += 1
-        for loop in loops if len(children) > MOST_COUNTED else []:
+        for loop in loops if len(children) > MOST_COUNTED or len(below) >= MOST_COUNTED else []:
             loop.note += f" · counts are of the {MOST_COUNTED} most urgent children"
 
 

@@ -8,6 +8,7 @@ from orchestration.language import Retry
 from orchestration.models import Order, Run
 
 from .rows import place_of
+from .why import standing_failure
 
 UNCERTAIN = "Its process may still be alive there, so check before you resume."
 
@@ -23,7 +24,12 @@ def headline(order: Order, runs: Sequence[Run], stuck: Run | None) -> tuple[str,
     if stuck and order.position.failed_members and order.state == OrderState.RUNNING:
         return f"{stuck.job} failed ({stuck.what}), and the rest of its stream runs on.", ""
     place = place_of(order)
-    return f"{order.state.capitalize()}{f' at {place}' if place else ''}.", ""
+    where = f"{order.state.capitalize()}{f' at {place}' if place else ''}"
+    if order.state == OrderState.SUSPENDED and standing_failure(order):
+        return f"{where}, after a failure.", ""
+    if order.state == OrderState.SUSPENDED and stuck:
+        return f"{where}. {stuck.job} has failed ({stuck.what}).", ""
+    return f"{where}.", ""
 
 
 def _failure(order: Order, failure: Failure) -> str:

@@ -52,18 +52,28 @@ def why(order: Order, context: OrderContext) -> Why:
     for wait in sorted(context.waits[order.id], key=_most_telling_first):
         if explanation := _waiting(order, wait, context):
             return explanation
-    return _children(order, state.children) if state.children else Why("About to go on")
+    return _children(order, state.children, context) if state.children else Why("About to go on")
 
 
 def _stopped(order: Order, context: OrderContext) -> Why:
     who, line = "with its parent", context.stopped_by.get(order.id)
     if line and isinstance(line.entry, Suspended | Cancelled) and not line.entry.with_parent:
         who = f"by {line.actor}" + (f": “{line.entry.reason}”" if line.entry.reason else "")
+    state = order.position
+    if order.state == OrderState.SUSPENDED and (failure := standing_failure(order)):
+        what = f"{failure.job} failed ({failure.what})" if failure.job else "it failed"
+        return Why(f"{who[0].upper()}{who[1:]}; {what}:", failure.text)
     if order.state in (OrderState.SUSPENDED, OrderState.CANCELLED):
         return Why(who[0].upper() + who[1:])
-    state = order.position
     awaited = "its children" if not state.runs else "its job to stop" if state.kill else "its job to end"
     return Why(f"Waits for {awaited}; being {'cancelled' if state.cancelled else 'suspended'} {who}")
+
+
+def standing_failure(order: Order) -> Failure | None:
+    """Returns the failure that an open order has not got past. A suspended order is not shown as failed."""
+    state = order.position
+    step_state = state.step_states.get(state.at)  # While its recovery has yet to run, only the step has failed.
+    return state.failure or (step_state.failure if step_state else None)
 
 
 def _ended(order: Order) -> Why:
@@ -200,10 +210,16 @@ def _next_rerun(order: Order, step: str, when: str, context: OrderContext) -> Wh
     return Why(f"Rerun {which} {when}:", texts[-1]) if texts else Why(f"Rerun {which} {when}")
 
 
-def _children(order: Order, children: ChildCounts) -> Why:
+def _children(order: Order, children: ChildCounts, context: OrderContext) -> Why:
     words = f"{children.spawned - children.open:,} of {children.total:,} done"
-    for count, state in ((children.failed, "failed"), (children.suspended, "suspended"), (children.moving, "")):
+    if children.unsuccessful:
+        words += f", {children.unsuccessful:,} badly"
+    counts = {OrderState.FAILED.value: children.failed, OrderState.SUSPENDED.value: children.suspended}
+    for state, count in (counts | {"": children.moving}).items():
         if count:
             text = f"{count:,} {'child' if count == 1 else 'children'} {state or 'under way'}"
             return Why(f"{words} ·", link=link("/", parent=order.id, state=state), link_text=text)
+        if state and (stuck := context.stuck_below.get((order.id, state))):
+            text = f"{stuck.number:,} order{pluralize(stuck.number)} {state} further down"
+            return Why(f"{words} ·", link=f"/orders/{stuck.first}/", link_text=text)
     return Why(words)

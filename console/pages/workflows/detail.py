@@ -31,7 +31,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         return render(request, "workflows/versions.html", _versions(request, workflow))
     definition, now = workflow.graph.workflow, timezone.now()
     diagram = Diagram(workflow.graph, params.text(request, "step"))
-    drawn = {box.node.job for box in diagram.boxes.values()}
+    drawn = diagram.jobs_near_focus(MOST_JOBS)
     # The jobs are listed in the order of the steps, since PostgreSQL does not keep that of a document's keys.
     named = dict.fromkeys([*(node.job for node in workflow.graph.nodes.values() if node.job), *sorted(definition.jobs)])
     jobs = [job for job in named if len(named) <= MOST_JOBS or job in drawn][:MOST_JOBS]
