@@ -1,6 +1,8 @@
 """The language of definitions. It turns text into checked, immutable definitions, and does not use Django."""
 
 from .addresses import parse_addresses
+from .calendars import Calendar, Calendars
+from .clock_times import ClockTime
 from .cross_checks import faults_among
 from .documents import KINDS, Definition, Document, read, restore
 from .durations import parse_duration, show_duration
@@ -22,7 +24,10 @@ __all__ = [
     "KINDS",
     "MAX_BYTES",
     "ActiveVariable",
+    "Calendar",
+    "Calendars",
     "Channel",
+    "ClockTime",
     "Definition",
     "Dependency",
     "Document",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from itertools import takewhile
 from zoneinfo import ZoneInfo
@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 
 from .faults import Unknown, quoted
+from .zones import first_moment_at, moments_at
 
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -81,9 +82,41 @@ def times_after(normalized: str, zone: ZoneInfo, moment: datetime) -> Iterator[d
                 yield last
 
 
+class CronLine:
+    """A normalized line, split into the days that it matches and its times on such a day."""
+
+    def __init__(self, normalized: str) -> None:
+        *seconds, minute, hour, day, month, weekday = normalized.split()
+        self._date_fields = f"{day} {month} {weekday}"
+        self.matches_every_day = self._date_fields == "* * *"
+        self.minutes = _minutes_of_day(f"{minute} {hour}")  # These and the seconds are times since midnight, rising.
+        self.seconds = _offsets_in_minute(seconds[0] if seconds else "0")
+        self._has_fixed_times = not (minute.startswith("*") or hour.startswith("*"))
+
+    def matches(self, day: date) -> bool:
+        return self.matches_every_day or day in _days_of_year(self._date_fields, day.year)
+
+    def moments_at(self, wall: datetime, zone: ZoneInfo) -> list[datetime]:
+        """Returns when one of its minutes fires. When clocks change, a fixed time does once, and * as they show it."""
+        return [first_moment_at(wall.date(), wall.time(), zone)] if self._has_fixed_times else moments_at(wall, zone)
+
+
+@lru_cache(maxsize=4096)
+def _minutes_of_day(time_fields: str) -> tuple[timedelta, ...]:
+    offsets = (moment - _ANY_MINUTE for moment in CronSim(f"{time_fields} * * *", _ANY_MINUTE - _ONE_SECOND))
+    return tuple(takewhile(lambda offset: offset < timedelta(days=1), offsets))
+
+
+@lru_cache(maxsize=1024)
+def _days_of_year(date_fields: str, year: int) -> frozenset[date]:
+    new_year = datetime.combine(date(year, 1, 1), time(), UTC)
+    days = (moment.date() for moment in CronSim(f"0 0 {date_fields}", new_year - _ONE_SECOND))
+    return frozenset(takewhile(lambda day: day.year == year, days))
+
+
 @lru_cache(maxsize=256)
 def _offsets_in_minute(seconds_field: str) -> tuple[timedelta, ...]:
-    offsets = (time - _ANY_MINUTE for time in CronSim(f"{seconds_field} * * * * *", _ANY_MINUTE - _ONE_SECOND))
+    offsets = (moment - _ANY_MINUTE for moment in CronSim(f"{seconds_field} * * * * *", _ANY_MINUTE - _ONE_SECOND))
     return tuple(takewhile(lambda offset: offset < timedelta(minutes=1), offsets))
 
 

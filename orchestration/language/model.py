@@ -1,11 +1,13 @@
 """The base class of a definition's parts. They are frozen, accept short forms, and have one canonical form."""
 
 from collections.abc import Collection, Mapping
+from datetime import date, time
 from functools import cache
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
+from .clock_times import ClockTime
 from .faults import BadKey, Unknown, quoted
 from .scope import Scope
 
@@ -60,6 +62,8 @@ def written(value: Any) -> Any:
             return [written(item) for item in value]
         case frozenset():
             return sorted(value)
+        case ClockTime() | date() | time():
+            return str(value)
     return value
 
 

@@ -1,8 +1,10 @@
 """A JSON Schema of files as people write them, so that editors can complete and check them."""
 
+from datetime import date, time
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from .clock_times import ClockTime
 from .documents import KINDS
 from .model import Model
 from .notifications import CHANNEL_KINDS, EVENTS, Channel, Mail, Secret
@@ -33,11 +35,15 @@ def _words(*words: str) -> Schema:
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}
 _LINES = _one_or_list(_TEXT)
 _WHOLE_NUMBER: Schema = {"type": ["integer", "string"], "pattern": "^-?[0-9]+$"}
+_TIME_OF_DAY = "[0-2][0-9](:[0-5][0-9]){1,2}"
 _SCALARS: dict[Any, Schema] = {
     str: _TEXT,
     int: _WHOLE_NUMBER,
     bool: _any_of({"type": "boolean"}, _words("true", "false", "yes", "no", "on", "off")),
     float: {"type": ["number", "string"], "pattern": "^([0-9.]+ ?([mM][sS]|[dhmsDHMS])? ?)+$", "examples": ["90s"]},
+    time: {"type": "string", "pattern": f"^{_TIME_OF_DAY}$", "examples": ["06:00"]},
+    ClockTime: {"type": "string", "pattern": f"^{_TIME_OF_DAY} *([+] *[0-9]+)?$", "examples": ["05:30", "07:00 +1"]},
+    date: {"type": "string", "pattern": "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"},
     NoneType: {"type": "null"},
 }
 _CHANNEL_TARGETS = (
@@ -56,7 +62,7 @@ def json_schema() -> Schema:
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Orchestration Monitor definition",
-        "description": "A workflow, a restart rule, or the notification settings.",
+        "description": "A workflow, a restart rule, a calendar, or the notification settings.",
         "anyOf": documents,
         "definitions": builder.definitions,
     }

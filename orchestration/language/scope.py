@@ -16,6 +16,7 @@ BUILT_IN = ("try_count", "max_tries", "js7TryCount", "js7MaxTries", "return_code
 @dataclass
 class Scope:
     workflow: object = None
+    has_calendar: bool = False
     jobs: Collection[str] = ()
     variables: Collection[str] = ()
     required: Collection[str] = ()

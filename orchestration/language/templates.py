@@ -1,19 +1,38 @@
-"""Fills in $name and ${name} in a job's `env` and `directory`."""
+"""Fills in $name, ${name} and ${order_date:%Y%m%d} in texts such as a job's `env` and `directory`."""
 
 import re
 from collections.abc import Mapping
+from datetime import date
 
-_PLACEHOLDER = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
+from .faults import quoted
+
+_PLACEHOLDER = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?::([^{}]*))?\})", re.ASCII)
+_DATE_DIRECTIVE = re.compile(r"%(?:[YymdjaAbBuwUWVGF%]|-[dm])")
 
 
 def fill(template: str, values: Mapping[str, str | int]) -> str:
     """`$$` is a dollar, and a name without a value gives empty text. Values are never filled in themselves."""
-    return _PLACEHOLDER.sub(
-        lambda match: str(values.get(name, "")) if (name := match[1] or match[2]) else "$", template
-    )
+
+    def value_of(match: re.Match[str]) -> str:
+        name, date_format = match[1] or match[2], match[3]
+        value = str(values.get(name, "")) if name else "$"
+        return date.fromisoformat(value).strftime(date_format) if date_format and value else value
+
+    return _PLACEHOLDER.sub(value_of, template)
 
 
 def names_in(template: str) -> list[str]:
     if "${" in _PLACEHOLDER.sub(" ", template):
         raise ValueError("${ must be followed by a variable's name and }; write $$ for a dollar")
-    return [bare or braced for bare, braced in _PLACEHOLDER.findall(template) if bare or braced]
+    matches = list(_PLACEHOLDER.finditer(template))
+    for match in matches:
+        if match[3] is not None:
+            _check_date_format(match[2], match[3])
+    return [name for match in matches if (name := match[1] or match[2])]
+
+
+def _check_date_format(name: str, date_format: str) -> None:
+    if name != "order_date":
+        raise ValueError(f"only order_date takes a format, and {quoted(name)} does not; write $$ for a dollar")
+    if "%" not in date_format or "%" in _DATE_DIRECTIVE.sub("", date_format):
+        raise ValueError(f"{quoted(date_format)} is not a format for a date; write it like ${{order_date:%Y%m%d}}")

@@ -1,10 +1,15 @@
-"""Names of time zones."""
+"""Names of time zones, and what a time on the wall means in one."""
 
 import re
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
-from zoneinfo import available_timezones
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, ValidationInfo
 
 from .faults import Unknown, quoted
+from .values import NonEmptyText
 
 # The zone database has these, but without the summer time that most people who write them have.
 _WINTER_ONLY = {"EST": "America/New_York", "MST": "America/Denver or America/Phoenix"}
@@ -41,3 +46,24 @@ def _fixed_zone_hint(offset: re.Match[str]) -> str:
 def _zones() -> dict[str, str]:
     # `localtime` would mean another zone on each machine.
     return {zone.lower(): zone for zone in sorted(available_timezones() - {"localtime", *_WINTER_ONLY})}
+
+
+def _checked_zone(name: str, info: ValidationInfo) -> str:
+    return find_zone(name) if info.context else name
+
+
+Zone = Annotated[NonEmptyText, AfterValidator(_checked_zone)]
+
+
+def moments_at(wall: datetime, zone: ZoneInfo) -> list[datetime]:
+    """Returns when the clocks show this time, in UTC: never in an hour that is skipped, twice in one that repeats."""
+    first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+    return [] if first > second else [first] if first == second else [first, second]
+
+
+def first_moment_at(day: date, time_of_day: time, zone: ZoneInfo) -> datetime:
+    """Returns when the clocks first show this time, in UTC. A time that they skip comes as they change."""
+    wall = datetime.combine(day, time_of_day)
+    while not (moments := moments_at(wall, zone)):
+        wall = wall.replace(second=0) + timedelta(minutes=1)
+    return moments[0]

@@ -1,14 +1,25 @@
 """The stored state. `orchestration.operations` writes it, and `orchestration.queries` reads it."""
 
 from .audit import AuditLine
+from .calendars import Calendar
 from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart
 from .orders import HistoryLine, Order, OrderCount, Part, SharedVariables, Variables, Wait
 from .runs import LogChunk, QueuedRun, Run
-from .workflows import NextStart, Version, Workflow
+from .workflows import NextStart, StoredDefinition, Version, Workflow
 from .workstations import Workstation
 
+# Each kind of document that has a name, with the table that says which version is in force. Applying, exporting,
+# renaming, pruning and removing all go by this.
+TABLES: dict[str, type[Workflow | Rule | StoredDefinition]] = {
+    "workflow": Workflow,
+    "restart_rule": Rule,
+    "calendar": Calendar,
+}
+
 __all__ = [
+    "TABLES",
     "AuditLine",
+    "Calendar",
     "CauseChoice",
     "CauseCount",
     "ErrorEntry",
@@ -23,6 +34,7 @@ __all__ = [
     "RuleRestart",
     "Run",
     "SharedVariables",
+    "StoredDefinition",
     "Variables",
     "Version",
     "Wait",

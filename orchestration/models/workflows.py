@@ -7,7 +7,7 @@ from orchestration.engine import StepGraph
 
 
 class Version(models.Model):
-    """One stored document: a workflow, a restart rule or the notification settings. Its content never changes."""
+    """One stored document: a workflow, a calendar or any other kind. Its content never changes."""
 
     kind = models.TextField()
     name = models.TextField()
@@ -22,7 +22,7 @@ class Version(models.Model):
         constraints = [models.UniqueConstraint(fields=["kind", "name", "number"], name="version_numbered_once")]
 
     @cached_property
-    def definition(self) -> language.Workflow | language.RestartRule | language.NotificationSettings:
+    def definition(self) -> language.Definition:
         return language.restore(self.data)
 
 
@@ -32,6 +32,18 @@ def graph_of(version_id: int) -> StepGraph:
     definition = language.restore(Version.objects.values_list("data", flat=True).get(id=version_id))
     assert isinstance(definition, language.Workflow)
     return StepGraph(definition)
+
+
+class StoredDefinition(models.Model):
+    """Says which version of a named document is in force. A kind's table is listed in `models.TABLES`."""
+
+    name = models.TextField(unique=True)
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+")  # the newest
+    retired = models.BooleanField(default=False)
+    file = models.TextField(default="")  # This is the file that it was last applied from, if that is known.
+
+    class Meta:
+        abstract = True
 
 
 class Workflow(models.Model):
