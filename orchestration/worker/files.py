@@ -1,5 +1,8 @@
 """Finds the files that match a path or glob, and tells which of them have stopped changing."""
 
+# A folder may hold 100,000 files, and pathlib is several times slower.
+# ruff: noqa: PTH111, PTH112, PTH114, PTH116, PTH117, PTH118, PTH120, PTH208
+
 import os
 import re
 import stat
