@@ -1,4 +1,4 @@
-"""`/healthz`, for load balancers and for whatever watches the watcher."""
+"""`/healthz`, for load balancers and outside monitors."""
 
 from django.http import HttpRequest, JsonResponse
 

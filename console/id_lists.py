@@ -6,7 +6,7 @@ MAX_BYTES = 16 * 2**20
 
 
 def decode(data: bytes) -> str:
-    """A file of ids, as text."""
+    """Returns the text of a file of ids."""
     if len(data) > MAX_BYTES:
         raise TooLarge(f"A list of ids has at most {MAX_BYTES // 2**20} MB.")
     with suppress(UnicodeDecodeError):

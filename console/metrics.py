@@ -68,7 +68,7 @@ class _Collector:
 
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
-    # Imported late: most installations are never scraped, and need not hold it in memory.
+    # This is imported late, because most installations are never scraped and need not hold it in memory.
     from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
     if not VIEWER(request):

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from . import environment
 
 _PACKAGE = Path(__file__).parent
-ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent  # in a wheel, or in a checkout
+ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent  # A wheel has them inside.
 
 HOME = environment.home()
 SECRET_KEY = environment.secret_key(HOME)
@@ -65,7 +65,7 @@ TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [ASSETS / "templates"],
-        "APP_DIRS": True,  # Django wraps both loaders in the cached one
+        "APP_DIRS": True,  # Django wraps both loaders in the cached one.
         "OPTIONS": {
             "builtins": ["console.pages.tags", "console.pages.actions.buttons"],
             "context_processors": [

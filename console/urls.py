@@ -7,7 +7,7 @@ urlpatterns = [
     path("api/v1/", api.urls),
     path("api/", docs, name="api-docs"),
     path("metrics", metrics),
-    path("", include("console.accounts.urls")),
+    path("", include("console.pages.accounts.urls")),
     path("", include("console.pages.urls")),
 ]
 

@@ -1,6 +1,7 @@
 """Gathers notifications into mails and chat messages, and sums up what such a message is about.
 
 The first notification of a topic goes at once and opens a window. Those that arrive within it share one digest.
+`mail.messages` and `chat` write the text when it is sent.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""An outage is no fault in the program, and must not flood the log."""
+"""Limits how often a message is logged, so that an outage does not flood the log."""
 
 import logging
 from time import monotonic

@@ -1,7 +1,7 @@
-"""The sign-in page."""
+"""Signing in and out."""
 
 from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.views import LoginView
+from django.contrib.auth.views import LoginView, LogoutView
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
@@ -12,6 +12,8 @@ from console import problems
 
 from . import throttle
 from .forms import SignInForm
+
+sign_out = transaction.atomic(LogoutView.as_view())
 
 
 class SignIn(LoginView):

@@ -8,7 +8,7 @@ from msgspec import Struct
 APPS = ("console", "orchestration", "notifications")
 ALSO_BACKED_UP = {"auth.Group"}
 LEFT_OUT = {"console.SignInAttempt", "console.SentForm"}  # Like sessions, these matter only for a short while.
-ROWS_AT_ONCE = 100  # a row may hold megabytes
+ROWS_AT_ONCE = 100  # A row may hold megabytes.
 
 
 class Header(Struct, tag="orchmon backup 1"):
@@ -19,7 +19,7 @@ class Header(Struct, tag="orchmon backup 1"):
 class Table(Struct, tag="table"):
     name: str
     columns: list[str]
-    last_id: int  # the highest ever given out, so that the id of a purged order is never used again
+    last_id: int  # This is the highest ever given out, so that the id of a purged order is never used again.
 
 
 class End(Struct, tag="end"):

@@ -52,7 +52,7 @@ def _write_tables(out: BufferedIOBase, advance: Callable[[int], None], with_cred
 def _snapshot() -> Iterator[None]:
     """Reads all tables as of one moment, without blocking writers."""
     if connection.vendor == "sqlite":
-        connection.cursor().execute("BEGIN DEFERRED")  # `atomic` would take the write lock
+        connection.cursor().execute("BEGIN DEFERRED")  # `atomic` would take the write lock.
         try:
             yield
         finally:
@@ -72,7 +72,7 @@ def _whole_or_not_at_all(path: Path) -> Iterator[IO[bytes]]:
     try:
         handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.", suffix=".partial")
     except OSError as error:
-        error.filename = path  # the draft's name means nothing to the user
+        error.filename = path  # The draft's name would mean nothing to the user.
         raise
     try:
         with os.fdopen(handle, "wb") as file:

@@ -91,12 +91,12 @@ def _caller_name() -> str:
         return order
     try:
         return f"{os.environ.get('SUDO_USER') or getpass.getuser()} (command line)"
-    except (KeyError, OSError):  # a container's user may have no name
+    except (KeyError, OSError):  # A container's user may have no name.
         return f"user {os.getuid()} (command line)"
 
 
 def assignments(ctx: click.Context, param: click.Parameter, pairs: Iterable[str]) -> dict[str, str]:
-    """NAME=VALUE pairs. A name that is repeated makes a list."""
+    """Reads NAME=VALUE pairs. A name that is repeated makes a list."""
     values: dict[str, list[str]] = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
@@ -107,7 +107,7 @@ def assignments(ctx: click.Context, param: click.Parameter, pairs: Iterable[str]
 
 
 def moment(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
-    """ISO 8601; without an offset, in the zone of whoever typed it."""
+    """Reads an ISO 8601 time. One without an offset is in the zone of whoever typed it."""
     try:
         return datetime.fromisoformat(text).astimezone() if text else None
     except (ValueError, OverflowError):

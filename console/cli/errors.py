@@ -29,7 +29,7 @@ NOTHING = "No such failure waits for a person."
 
 
 class _CallersFile(click.File):
-    """For a job the command runs in the worker's folder, where relative paths in the settings hold."""
+    """A path relative to the calling job's folder. The command itself runs in the worker's, as its settings need."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> IO[Any]:
         folder = os.environ.get("ORCHMON_CALLER_FOLDER")

@@ -12,7 +12,7 @@ from orchestration.refusals import Refusal, hint
 from . import actions
 from .common import Examples
 
-# A heading of the help, then the commands that each module of this package has for it.
+# For each heading of the help, this lists the modules of this package and their commands.
 SECTIONS = {
     "Serve": {"serve": "up web worker"},
     "Define": {"definitions": "validate apply export schema", "workflows": "workflows"},
@@ -61,12 +61,12 @@ class Commands(Examples, click.Group):
             try:
                 return super().invoke(ctx)
             finally:
-                sys.stdout.flush()  # here, where click still hushes a broken pipe
+                sys.stdout.flush()  # It is done here, while click still silences a broken pipe.
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except (KeyboardInterrupt, click.Abort) as stop:
             if not isinstance(stop.__context__, KeyboardInterrupt) and isinstance(stop, click.Abort):
-                raise  # a prompt was answered with no, and not with Ctrl-C
+                raise  # A prompt was answered with no, and not with Ctrl-C.
             click.echo("\nInterrupted.", err=True)
             raise click.exceptions.Exit(INTERRUPTED) from None
         except Exception as error:

@@ -93,7 +93,7 @@ def _draw(rows: list[list[str]], columns: Sequence[str]) -> None:
 
     table = Table(box=None, pad_edge=False)
     for name in columns:
-        # Only prose gives way on a narrow terminal; an id that is cut would be another id.
+        # Only prose is shortened on a narrow terminal, because an id that is cut would be another id.
         table.add_column(
             name.replace("_", " ").upper(), overflow="fold", no_wrap=name not in (*_LONG_COLUMNS, "workflow")
         )

@@ -39,7 +39,7 @@ def _check_names(_context: click.Context, _option: click.Parameter, given: str |
 
 
 def _listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """This comes first, so that a port in use changes nothing, and the settings can learn the address."""
+    """Opens the port. Call it first, so that a port in use changes nothing, and the settings learn the address."""
     from console.serve.web import listen
 
     listener = listen(host, port)
@@ -95,7 +95,7 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
 
 
 def _exit_with_parent() -> None:
-    """A pool's process would wait for work for ever, and hold the port."""
+    """Ends this process when its parent dies. Otherwise it would wait for work for ever, and hold the port."""
 
     def watch() -> None:
         if parent := multiprocessing.parent_process():

@@ -49,7 +49,7 @@ def prepare() -> None:
 
 
 def new_password() -> str:
-    """Resets the admin's password. The demo's own home holds nothing to protect, and nobody keeps the last one."""
+    """Resets the admin's password at each start, since a demo has nothing to protect and nobody notes it down."""
     password = secrets.token_urlsafe(15)
     users.set_password(users.find("admin"), password, PRINCIPAL)
     return password

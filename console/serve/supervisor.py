@@ -28,7 +28,7 @@ MIN_BACKOFF, MAX_BACKOFF, STABLE_AFTER = 1.0, 30.0, 5.0
 class Service:
     name: str
     run: Callable[[], None]
-    stops_last: bool = False  # The web server does, so that operators can watch the last jobs end.
+    stops_last: bool = False  # This is true for the web server, so that operators can watch the last jobs end.
     started: float = -math.inf
     backoff: float = 0
 

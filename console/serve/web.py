@@ -1,4 +1,4 @@
-"""The web server: gunicorn's threaded worker, on a socket that is already ours."""
+"""The web server: gunicorn's threaded worker, on a socket that the command has already opened."""
 
 import errno
 import logging

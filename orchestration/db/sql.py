@@ -17,8 +17,6 @@ import msgspec
 from django.conf import settings
 from django.db import connections
 
-from . import LARGEST_ID as LARGEST_ID
-
 T = TypeVar("T")
 POSTGRES = "postgresql" in settings.DATABASES["default"]["ENGINE"]
 REPLAN_EVERY = 0.5  # seconds

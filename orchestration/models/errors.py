@@ -20,7 +20,7 @@ class ErrorEntry(models.Model):
     text = models.TextField()
     signature = models.TextField()
     at = models.DateTimeField()
-    minute = models.IntegerField()  # of its CauseCount
+    minute = models.IntegerField()  # This names the CauseCount row that counts it.
 
     class Meta:
         indexes = [
@@ -32,7 +32,10 @@ class ErrorEntry(models.Model):
 
 
 class CauseCount(models.Model):
-    """How many entries of the error list have one signature and arose in one minute since 1970; or, at 0, ever."""
+    """Counts the entries of the error list that have one signature and arose in one minute.
+
+    `minute` counts from 1970. The row with `minute` 0 holds the signature's total.
+    """
 
     pk = models.CompositePrimaryKey("signature", "minute")
     signature = models.TextField()
@@ -55,7 +58,7 @@ class CauseChoice(models.Model):
 
     workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     job = models.TextField()
-    candidates = models.TextField()  # The fingerprints of the lines, the likeliest first, with spaces between.
+    candidates = models.TextField()  # These are the lines' fingerprints, likeliest first, with spaces between.
     chosen = models.TextField()
 
     class Meta:
@@ -68,8 +71,8 @@ class Rule(models.Model):
     class Stage(models.TextChoices):
         WATCHING = "watching"
         PROBING = "probing"
-        TRIAL = "trial"  # one order has been restarted, and the rest wait for its job
-        RELEASING = "releasing"  # the trial succeeded, and the rest are being restarted
+        TRIAL = "trial"  # One order has been restarted, and the rest wait for its job.
+        RELEASING = "releasing"  # The trial has succeeded, and the rest are being restarted.
 
     name = models.TextField(unique=True)
     version = models.ForeignKey(Version, models.PROTECT, related_name="+")
@@ -81,12 +84,12 @@ class Rule(models.Model):
 
     stage = models.TextField(choices=Stage, default=Stage.WATCHING)
     due_at = models.DateTimeField()
-    failed_trials = models.PositiveIntegerField(default=0)  # in a row
+    failed_trials = models.PositiveIntegerField(default=0)  # A successful trial resets this.
     trial_order = models.BigIntegerField(null=True)
     trial_step = models.TextField(default="")
-    trial_after = models.BigIntegerField(default=0)  # the order's last run before the trial
+    trial_after = models.BigIntegerField(default=0)  # This is the id of the order's last run before the trial.
     trial_at = models.DateTimeField(null=True)
-    release_until = models.BigIntegerField(default=0)  # the last entry that this round restarts
+    release_until = models.BigIntegerField(default=0)  # This is the id of the last entry that this round restarts.
 
     probe_at = models.DateTimeField(null=True)
     probe_passed = models.BooleanField(default=False)
@@ -121,7 +124,7 @@ class RuleRestart(models.Model):
     rule = models.ForeignKey(Rule, models.CASCADE, db_index=False, related_name="restarts")
     count = models.PositiveIntegerField()
     at = models.DateTimeField()
-    gave_up = models.BooleanField(db_default=False)  # the limit is reached, and that has been announced
+    gave_up = models.BooleanField(db_default=False)  # The limit is reached, and that has been announced.
 
     class Meta:
         indexes = [models.Index(fields=["rule", "at"], name="restart_by_rule")]

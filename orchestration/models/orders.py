@@ -41,11 +41,12 @@ class Order(models.Model):
     engine = models.TextField()  # This is the engine's State. The columns below repeat what queries need of it.
     state = models.TextField()
     outcome = models.TextField(null=True)  # noqa: DJ001
-    changed_at = models.DateTimeField()  # when it came into its state
+    changed_at = models.DateTimeField()  # This is when it came into its state.
     ended_at = models.DateTimeField(null=True)
-    start = models.SmallIntegerField(default=Progress.STARTED.value)
-    line = models.TextField(null=True)  # noqa: DJ001 - the serial line that it is at the head of
-    place = models.TextField(null=True)  # noqa: DJ001 - the max_parallel that it has a place under
+    start = models.SmallIntegerField(default=Progress.STARTED.value)  # This is a `Progress`.
+    # These name the serial line that it is the head of, and the `max_parallel` limit that it has a place under.
+    line = models.TextField(null=True)  # noqa: DJ001
+    place = models.TextField(null=True)  # noqa: DJ001
 
     class Meta:
         indexes = [
@@ -78,7 +79,7 @@ class Order(models.Model):
 
     @cached_property
     def position(self) -> State:
-        """Where it stands, and what it waits for."""
+        """Returns the engine's state: where the order stands, and what it waits for."""
         return read_state(self.engine)
 
 
@@ -86,11 +87,11 @@ class SharedVariables(models.Model):
     """Large values that many orders have in common. See `store.variables`."""
 
     key = models.TextField(primary_key=True)
-    text = models.TextField()  # a JSON object
+    text = models.TextField()  # This is a JSON object.
 
 
 class Variables(models.Model):
-    """These stand beside the order, because a list can be large and the order's row is rewritten at every step."""
+    """An order's variables. They can be large, so they are not in the order's row, which every step rewrites."""
 
     order = models.OneToOneField(Order, models.DO_NOTHING, primary_key=True, related_name="variables")
     text = models.TextField()  # This JSON object has what differs from `shared`; null removes a variable.
@@ -121,11 +122,11 @@ class Wait(models.Model):
 
     pk = models.CompositePrimaryKey("order", "kind", "step")
     order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="waits")
-    kind = models.TextField()  # a WaitKind
+    kind = models.TextField()  # This is a `WaitKind`.
     step = models.TextField()  # This is empty for a wait of the whole order.
     due_at = models.DateTimeField(null=True)
     resource = models.TextField()
-    cursor = models.BigIntegerField(default=0)  # the last child that a parent has told
+    cursor = models.BigIntegerField(default=0)  # A parent has stopped or resumed its children up to this id.
 
     class Meta:
         indexes = [
@@ -139,7 +140,7 @@ class HistoryLine(models.Model):
     at = models.DateTimeField()
     actor = models.TextField()  # This is empty for the engine's own decisions.
     kind = models.TextField()
-    data = models.TextField()  # a JSON object; `engine.history` has the fields of each kind
+    data = models.TextField()  # This is a JSON object. `engine.history` has the fields of each kind.
 
     class Meta:
         indexes = [models.Index(fields=["order", "id"], name="history_by_order")]

@@ -38,7 +38,7 @@ class StoredDefinition(models.Model):
     """Says which version of a named document is in force. A kind's table is listed in `models.TABLES`."""
 
     name = models.TextField(unique=True)
-    version = models.ForeignKey(Version, models.PROTECT, related_name="+")  # the newest
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+")  # This is the newest version.
     retired = models.BooleanField(default=False)
     file = models.TextField(default="")  # This is the file that it was last applied from, if that is known.
 
@@ -48,7 +48,7 @@ class StoredDefinition(models.Model):
 
 class Workflow(models.Model):
     name = models.TextField(unique=True)
-    version = models.ForeignKey(Version, models.PROTECT, related_name="+")  # the newest
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+")  # This is the newest version.
     enabled = models.BooleanField(default=True)
     disabled_because = models.TextField(default="")
     retired = models.BooleanField(default=False)

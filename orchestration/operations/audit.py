@@ -5,7 +5,7 @@ from orchestration.principal import Principal
 
 
 def record(principal: Principal, subject: str, message: str) -> None:
-    """Call it in the transaction that makes the change."""
+    """Adds a line to the record of changes. Call it in the transaction that makes the change."""
     record_all(principal, [(subject, message)])
 
 

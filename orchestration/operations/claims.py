@@ -37,13 +37,13 @@ class Assignment(Struct):
 
 
 class Claimer:
-    """Each worker has one."""
+    """Stores one worker's results and claims its runs. It remembers which orders may keep their slots."""
 
     def __init__(self, workstation: Workstation) -> None:
         self.name = workstation.name
         self.dealer = SlotDealer(workstation.name, workstation.pools)
         self._shard = 1 + workstation.id % COUNT_SHARDS
-        self._keeps_slot_until: dict[int, float] = {}  # by the id of each run that is claimed and not yet handed in
+        self._keeps_slot_until: dict[int, float] = {}  # The keys are the ids of the runs that are under way.
 
     def look(self, again: bool = False) -> bool:
         """Returns whether there seems to be a run to claim."""

@@ -1,4 +1,4 @@
-"""One bad row must not stop the rest."""
+"""Keeps one bad row from stopping the work on all others, and tells such a fault from an outage."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -8,8 +8,8 @@ from django.db import InterfaceError, InternalError, OperationalError, connectio
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-# These are the database's trouble, and not the work's. To psycopg, a server that has become a standby is an
-# InternalError.
+# These mean that the database is unavailable, and not that the work is at fault. Psycopg raises InternalError when
+# the server has become a standby.
 OUTAGE = (OperationalError, InterfaceError, InternalError)
 # PostgreSQL answers with these when a transaction or a statement takes too long, or is too large.
 TOO_MUCH_WORK = ("25P03", "25P04", "57014", "53200", "54000", "54001")

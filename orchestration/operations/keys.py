@@ -24,7 +24,7 @@ def digest_of(version_id: int, variables: Mapping[str, str]) -> str:
 
 
 def is_repeat(digest: str | None, variables: Mapping[str, str]) -> bool:
-    """Without a digest nobody can tell, and a true repeat must never be refused."""
+    """An order without a digest cannot be compared. It counts as repeated, since a true repeat must not be refused."""
     return digest is None or digest == digest_of(int(digest.partition(":")[0]), variables)
 
 

@@ -39,7 +39,7 @@ def purge_some(before: datetime) -> int | None:
 
 @transactional
 def _delete(ids: list[int], most_runs: int, most_chunks: int) -> int:
-    """Returns 0 if their logs or runs were all that one transaction could take."""
+    """Returns how many orders it deleted. That is 0 if deleting their logs or runs has filled the transaction."""
     orders = purging.lock_orders(ids)
     runs = purging.runs_of(ids, most_runs)
     if purging.delete_log_chunks(runs, most_chunks) >= most_chunks:

@@ -14,8 +14,8 @@ from orchestration.store import CHUNK, UnitOfWork, queues
 STRANDED_AFTER = timedelta(minutes=5)
 
 
-def settle_for_the_same_workstation() -> None:
-    """A failover that has nowhere else to go runs where it failed."""
+def allow_failover_to_same_workstation() -> None:
+    """Lets a failover run where it failed, if its pool has no other workstation that takes work."""
     avoiding = queues.avoided_workstations()
     live = [each for each in Workstation.objects.all() if each.takes_work] if avoiding else []
     for target, avoid in avoiding:
@@ -24,7 +24,7 @@ def settle_for_the_same_workstation() -> None:
 
 
 def announce_stranded(patience: timedelta = STRANDED_AFTER) -> bool:
-    """Raises an error, once, for each run that has had no live workstation for so long. Returns whether it did."""
+    """Raises an error, once, for each run that has had no live workstation for `patience`. Returns whether it did."""
     since, workstations, found = time.now() - patience, list(Workstation.objects.all()), False
     for target in queues.targets_with_ready_runs():
         serving = [each for each in workstations if each.serves(target)]

@@ -36,15 +36,15 @@ class RunResult(Struct):
     run: int
     order: OrderRef
     state: RunState
-    what: str = ""  # how it ended, such as "exit 3"
+    what: str = ""  # This says how it ended, such as "exit 3".
     code: int | None = None
     warning: bool = False
     text: str = ""
     stack: str = ""
     variables: dict[str, str] = {}
-    log: list[Chunk] = []  # the end of its output, which is not stored yet
-    at: float | None = None  # when it ended, by the database's clock; None means now
-    last_line: LastLine | None = None  # only if it differs from `text` and `stack`
+    log: list[Chunk] = []  # This is the end of its output, which is not stored yet.
+    at: float | None = None  # This is when it ended, by the database's clock. None means now.
+    last_line: LastLine | None = None  # It is given only if it differs from `text` and `stack`.
 
 
 def end_runs(unit: UnitOfWork, workstation: str, results: Sequence[RunResult]) -> Sequence[RunResult]:

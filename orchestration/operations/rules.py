@@ -115,7 +115,10 @@ def _wait_for_next_round(rule: Rule, wait: float | None = None) -> None:
 
 
 def _matches(rule: Rule) -> QuerySet[ErrorEntry]:
-    """A restart reruns all failed jobs of a stream. So if one was lost, only a rule for lost runs may restart it."""
+    """Returns the entries of the error list that the rule may restart.
+
+    A lost run may still be working. So only a rule for lost runs touches its order, even if another job fits.
+    """
     found = matching(rule.definition, rule.matches_last_line)
     if rule.definition.match.phase == Phase.MACHINE.value:
         return found

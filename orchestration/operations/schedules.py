@@ -18,7 +18,7 @@ from .submit import Submission, add_orders
 
 PRINCIPAL = Principal(next_starts.SUBMITTED_BY)
 LATE = timedelta(minutes=1)  # With `missed: skip`, a time that is noticed later than this gets no order.
-A_BUSY_MOMENT = timedelta(seconds=5)  # A time that is noticed within this was not missed; the worker was only busy.
+MISSED_AFTER = timedelta(seconds=5)  # A time that is noticed within this was not missed; the worker was only busy.
 SCHEDULES_PER_TRANSACTION = 100
 TIMES_PER_TRANSACTION = 20  # This is for each schedule that has `missed: all`.
 MAX_TIMES_LISTED = 200
@@ -64,7 +64,7 @@ def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_ope
         next_starts.move_past(next_start, now, now)
         return []
     schedule, first = next_start.schedule, next_start.due_at
-    in_time = now - first <= A_BUSY_MOMENT
+    in_time = now - first <= MISSED_AFTER
     if (in_time or schedule.missed == "all") and schedule.overlap == "allow":
         times = list(islice(_times_between(next_start, first, now), TIMES_PER_TRANSACTION)) or [first]
         next_starts.record_fired(next_start, times[0], times[-1])

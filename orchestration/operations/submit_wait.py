@@ -14,7 +14,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.02, 0.5
 @dataclass(frozen=True)
 class WaitResult:
     successful: bool
-    report: list[str]  # lines for stderr
+    report: list[str]  # These lines go to stderr.
 
 
 def poll(check: Callable[[], WaitResult | None]) -> WaitResult:

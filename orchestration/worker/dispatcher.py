@@ -23,7 +23,7 @@ from .jobs.execution import Execution
 
 # How often, in seconds, an idle worker polls for work that no wake-up announced.
 POLL_EVERY = 0.5 if settings.BROKER_URL else 0.015
-AUDIT_EVERY = 5
+FIND_UNCONFIRMED_EVERY = 5
 RUNNING_JOBS = "storing results and claiming runs"
 RETRY_FAULTY_AFTER = 30
 # Most of a commit's cost is fixed. So while results come quickly, we wait this long for a batch of this size.
@@ -57,7 +57,7 @@ class Dispatcher:
         self._faulty_results: list[tuple[float, RunResult]] = []
         self._faulty_queues: dict[Queue, float] = {}
         self._notified = self._stopping_jobs = self._results_come_quickly = False
-        self._next_audit = 0.0
+        self._find_unconfirmed_at = 0.0
 
     def notify(self, targets: Collection[str]) -> None:
         if not self._claimer.dealer.targets.isdisjoint(targets):
@@ -97,8 +97,8 @@ class Dispatcher:
                     self._reconcile()
                 self._finish_and_claim()
                 progress.made_by(RUNNING_JOBS)
-                if monotonic() >= self._next_audit:
-                    self._audit()
+                if monotonic() >= self._find_unconfirmed_at:
+                    self._start_unconfirmed_claims()
             except OUTAGE as error:
                 lease.doubt()  # The commit may have gone through.
                 outage.wait_out(error)
@@ -200,17 +200,17 @@ class Dispatcher:
         each_or_alone(list(alive), lambda runs: kept.update(take_back(lease.token, runs)))
         for run in alive.keys() - kept:
             alive[run].stop(RunState.LOST, f"Killed when {worker.name} came back: the order had gone on", at_once=True)
-        self._audit()
+        self._start_unconfirmed_claims()
         lease.settle(doubts)
 
-    def _audit(self) -> None:
+    def _start_unconfirmed_claims(self) -> None:
         """Starts the runs that the database gives to this workstation, although we never heard that their claim worked.
 
         This also runs regularly, since a commit can land after its connection has broken or its worker has died.
         """
         known = {*self.executions, *self._inherited}
-        each_or_alone(["unclaimed runs"], lambda _: self._start(self._claimer.unclaimed(known)))
-        self._next_audit = monotonic() + AUDIT_EVERY
+        each_or_alone(["unconfirmed claims"], lambda _: self._start(self._claimer.unclaimed(known)))
+        self._find_unconfirmed_at = monotonic() + FIND_UNCONFIRMED_EVERY
 
     def pass_on_stop_requests(self) -> None:
         """Stops the jobs that an operator has asked to stop. It is called on the periodic tasks' thread."""

@@ -1,4 +1,4 @@
-"""Runs the periodic tasks that every worker has, such as timers and schedules, on a few threads."""
+"""Runs the periodic tasks that every worker has, such as ending waits and firing schedules, on a few threads."""
 
 import logging
 import threading

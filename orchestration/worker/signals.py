@@ -1,4 +1,4 @@
-"""Signals as a stream that loses none."""
+"""Delivers the process's signals through an iterator, without losing any."""
 
 import os
 import signal

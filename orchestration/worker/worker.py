@@ -27,8 +27,8 @@ from .guardian.pool import GuardianPool
 from .jobs.commands import CommandServer
 from .jobs.context import WorkerContext
 from .jobs.execution import Execution
+from .jobs.log_writer import LogWriter
 from .lease import RENEWALS, Lease
-from .log_writer import LogWriter
 from .probes import Prober
 from .registration import Registration
 from .signals import receive, stop_signals
@@ -144,19 +144,19 @@ class Worker:
             PeriodicTask(progress.watched("firing schedules", schedules.fire_due), 0.5),
             # This has a thread of its own, since the others may be waiting for a lost workstation's locks.
             PeriodicTask(self._find_lost, 0.5, "find-lost"),
-            PeriodicTask(ready_runs.settle_for_the_same_workstation, 1),
+            PeriodicTask(ready_runs.allow_failover_to_same_workstation, 1),
             PeriodicTask(progress.watched("working off large orders", waits.work_off_backlog), 0.1, "backlog"),
             PeriodicTask(waits.hold_and_release, 1, "backlog"),
             PeriodicTask(waits.fill_places, 2, "backlog"),
-            PeriodicTask(prober.run_rules, 0.3, "chores"),
-            PeriodicTask(ready_runs.announce_stranded, 15, "chores"),
-            PeriodicTask(purge.tidy_counts, 60, "chores"),
-            PeriodicTask(reserve.keep, 60, "chores"),
-            PeriodicTask(self.context.guardians.dismiss_idle, 10, "chores"),
+            PeriodicTask(prober.run_rules, 0.3, "upkeep"),
+            PeriodicTask(ready_runs.announce_stranded, 15, "upkeep"),
+            PeriodicTask(purge.tidy_counts, 60, "upkeep"),
+            PeriodicTask(reserve.keep, 60, "upkeep"),
+            PeriodicTask(self.context.guardians.dismiss_idle, 10, "upkeep"),
         ]
         if days := settings.KEEP_DAYS:
             periodic_tasks.append(
-                PeriodicTask(lambda: purge.purge_some(time.now() - timedelta(days=days)) is not None, 60, "chores")
+                PeriodicTask(lambda: purge.purge_some(time.now() - timedelta(days=days)) is not None, 60, "upkeep")
             )
         return periodic_tasks
 

@@ -9,7 +9,7 @@ from uuid import uuid4
 import psutil
 from redis import Redis
 
-from tests.machines.scenes import guardian_servers_of
+from tests.machines.helpers import guardian_servers_of
 from tests.support.waiting import until
 
 WORKER = "any worker"

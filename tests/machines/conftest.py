@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.machines.scenes import SHORT_LEASE, Held, new_name
+from tests.machines.helpers import SHORT_LEASE, Held, new_name
 from tests.support.system import System
 
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from tests.machines.scenes import LEASE, change_rows, frozen, losses
+from tests.machines.helpers import LEASE, change_rows, frozen, losses
 from tests.support.waiting import until
 
 LOST, AGAIN = ("A", "lost"), [("A", "lost"), ("A", "succ"), ("B", "succ")]

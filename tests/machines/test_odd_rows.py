@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.machines.scenes import change_rows
+from tests.machines.helpers import change_rows
 from tests.support.waiting import until
 
 

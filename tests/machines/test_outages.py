@@ -7,7 +7,7 @@ import pytest
 from redis import Redis as RedisClient
 
 from tests.conftest import needing
-from tests.machines.scenes import LEASE, losses
+from tests.machines.helpers import LEASE, losses
 from tests.support.proxy import Proxy
 from tests.support.servers import Postgres, Redis
 from tests.support.waiting import until

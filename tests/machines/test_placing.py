@@ -1,6 +1,6 @@
 """Which workstation takes a run."""
 
-from tests.machines.scenes import change_rows
+from tests.machines.helpers import change_rows
 from tests.support.waiting import until
 
 

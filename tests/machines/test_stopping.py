@@ -8,7 +8,7 @@ import socket
 import psutil
 import pytest
 
-from tests.machines.scenes import LEASE, frozen, guardian_servers_of, losses
+from tests.machines.helpers import LEASE, frozen, guardian_servers_of, losses
 from tests.support.waiting import alive, until
 
 ONE_SET_UP = pytest.mark.parametrize("set_up", ["embedded"])  # These tests do not depend on the database.

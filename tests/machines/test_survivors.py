@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.machines.scenes import losses
+from tests.machines.helpers import losses
 from tests.support.waiting import alive, until
 
 REFUSING = {"PYTHONPATH": str(Path(__file__).with_name("unkillable"))}

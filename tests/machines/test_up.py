@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from tests.machines.scenes import guardian_servers_of, losses
+from tests.machines.helpers import guardian_servers_of, losses
 from tests.support.system import System
 from tests.support.waiting import alive, until
 

@@ -4,7 +4,7 @@ import threading
 from types import SimpleNamespace
 
 from orchestration.queries.logs import Stream
-from orchestration.worker import log_writer
+from orchestration.worker.jobs import log_writer
 from orchestration.worker.jobs.log import CHUNK, Log
 from orchestration.worker.jobs.masking import mask_for
 from tests.support.waiting import until

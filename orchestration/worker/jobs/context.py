@@ -9,10 +9,10 @@ from pathlib import Path
 from orchestration.worker import environment
 from orchestration.worker.guardian.pool import GuardianPool
 from orchestration.worker.lease import Lease
-from orchestration.worker.log_writer import LogWriter
 
 from . import client
 from .failure import CauseFinder
+from .log_writer import LogWriter
 
 
 @dataclass

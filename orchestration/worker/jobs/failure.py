@@ -11,9 +11,9 @@ from orchestration.language import Job
 from orchestration.operations.causes import choose, end_of_log, recent_successes
 from orchestration.operations.claims import Assignment
 from orchestration.operations.results import LastLine, RunResult
-from orchestration.worker.log_writer import LogWriter
 
 from .log import Log
+from .log_writer import LogWriter
 
 logger = logging.getLogger(__name__)
 OUTPUT_ON_STDERR = "output on stderr"

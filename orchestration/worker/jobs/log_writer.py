@@ -14,10 +14,10 @@ from typing import Any, Protocol, TypeVar
 from orchestration.operations.claims import Assignment
 from orchestration.operations.isolation import each_or_alone
 from orchestration.operations.logs import Chunk, Report, save_reports
+from orchestration.worker import outage
+from orchestration.worker.periodic import REST_AFTER_FAULT
 
-from . import outage
-from .jobs.log import Log
-from .periodic import REST_AFTER_FAULT
+from .log import Log
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

@@ -8,15 +8,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from console.pages import params
-from console.pages.forms import showing_refusals
-from console.pages.replies import go_to
+from console.accounts import queries, tokens, users
+from console.accounts.access import principal_of, requires, signed_in
+from console.accounts.forms import NewUserForm, OwnPasswordForm, RoleForm, SetPasswordForm, TokenForm
 from orchestration.principal import Role
 from orchestration.queries.paging import PageRequest
 
-from . import queries, tokens, users
-from .access import principal_of, requires, signed_in
-from .forms import NewUserForm, OwnPasswordForm, RoleForm, SetPasswordForm, TokenForm
+from .. import params
+from ..forms import showing_refusals
+from ..replies import go_to
 
 
 def _posted(request: HttpRequest) -> Any:

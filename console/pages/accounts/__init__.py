@@ -1,0 +1,1 @@
+"""The Account and Users pages. `console.accounts` holds their forms and rules."""
