@@ -27,6 +27,7 @@ def dry_run_result(applied: Applied) -> DryRunResult:
         kind=document.kind,
         name=document.name,
         version=applied.version,
+        renamed_from=applied.renamed_from or None,
         notes=applied.notes,
         changed=applied.changed,
         difference=difference,

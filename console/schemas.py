@@ -173,6 +173,7 @@ class WorkflowRecord(Schema):
     version: int
     enabled: bool = read_from("workflow.enabled")
     disabled_because: str = read_from("workflow.disabled_because")
+    removed: bool = read_from("workflow.retired")
     next_starts: list[StartTime]
 
 
@@ -180,6 +181,7 @@ class AppliedRecord(Schema):
     kind: str
     name: str
     version: int
+    renamed_from: str | None = None
     notes: list[str]  # They explain changes in behaviour that the text does not show.
 
 

@@ -10,12 +10,14 @@ class NotificationsConfig(AppConfig):
         # These modules import models, which cannot be done before the apps are ready.
         from orchestration import hooks
 
-        from . import job_settings, purging, recording
+        from . import job_settings, purging, recording, renames
         from .settings import credentials
 
         hooks.on_notices.append(recording.record)
         hooks.before_apply.append(credentials.store_apart)
         hooks.on_applied.append(job_settings.update_from_document)
+        hooks.on_renamed.append(renames.follow)
+        hooks.describe_overrides.append(job_settings.describe_overrides)
         hooks.on_purge.append(purging.purge_for_orders)
         hooks.on_stop.append(stop_sending)
         hooks.periodic_tasks.append(hooks.PeriodicTask(route_and_send, POLL_SECONDS, self.name))

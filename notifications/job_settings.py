@@ -1,26 +1,29 @@
 """Changes a job's own settings, for a person or for a file that is applied."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from orchestration import language
 from orchestration.db.transactions import transactional
 from orchestration.language import Document, Mail
-from orchestration.models import Version
+from orchestration.models import Version, Workflow
 from orchestration.operations import audit
 from orchestration.principal import Principal, Role
 
 from .models import JobSettings
 from .queries.settings import job_mail
-from .settings import policy
+from .settings import general, policy
 from .settings.sentences import who_gets_mail
 
 
 @transactional
-def set_mail(workflow: str, job: str, mail: Mail | None, principal: Principal) -> None:
-    """With None, the job goes back to the general settings."""
+def set_mail(workflow: str, job: str, mail: Mail | None, principal: Principal, shown: str | None = None) -> None:
+    """With None, the job goes back to the general settings. `shown` is the version that a form showed."""
     principal.require(Role.OPERATOR)
-    if job_mail(principal, workflow, job).own != mail:
+    policy.changed()  # This takes the lock, so that nobody changes the settings after they are read.
+    current = job_mail(principal, workflow, job)
+    if current.own != mail:
+        general.refuse_if_changed(shown, current.version, current.sentence)
         _store("data", [JobSettings(workflow=workflow, job=job, data=mail and mail.written())])
         sentence = who_gets_mail(mail) if mail else "Back to the general settings."
         audit.record(principal, workflow, f"Changed the mail settings of {job}: {sentence}")
@@ -41,6 +44,21 @@ def change(workflow: str, job: str, changes: Mapping[str, Any], principal: Princ
         set_mail(workflow, job, changes["mail"], principal)
     if changes.get("exempt") is not None:
         set_exempt(workflow, job, changes["exempt"], principal)
+
+
+def describe_overrides(workflows: Collection[str]) -> list[str]:
+    """Names each job of these workflows whose settings are not the ones in its definition."""
+    rows = [row for row in JobSettings.objects.all() if row.workflow in workflows]
+    stored = Workflow.objects.in_bulk({row.workflow for row in rows}, field_name="name")
+    found = []
+    for row in rows:
+        if job := stored[row.workflow].graph.workflow.jobs.get(row.job):
+            place = f"workflow {row.workflow}, job {row.job}"
+            if row.exempt:
+                found.append(f"{place}: exempt from notifications")
+            if row.mail != job.mail:
+                found.append(f"{place}: its mail settings were changed outside the file")
+    return found
 
 
 def update_from_document(document: Document, previous: language.Definition | None, actor: str) -> None:

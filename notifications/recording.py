@@ -18,6 +18,11 @@ from .settings import policy
 def record(notices: Sequence[Notice], writes: Writes) -> None:
     results = [each for each in notices if each.run and each.type in ("error", "success")]
     revision, lengths = store.lock_streaks(set(map(_job, results)))
+    names = policy.as_of(revision).renamed
+    if names and any(names.get(each.workflow_id, each.workflow) != each.workflow for each in notices):
+        # An order that began before its workflow was renamed knows only the former name.
+        record([replace(each, workflow=names.get(each.workflow_id, each.workflow)) for each in notices], writes)
+        return
     # Every worker begins streaks in the same order, so that they cannot deadlock.
     for job in sorted({_job(each) for each in results if each.type == "error"} - lengths.keys()):
         lengths[job] = store.begin_streak(job)

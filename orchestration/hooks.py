@@ -1,6 +1,6 @@
 """Where the apps above this one plug in. They register in their `AppConfig.ready`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -42,6 +42,10 @@ on_notices: list[Callable[[Sequence[Notice], Writes], None]] = []
 before_apply: list[Callable[[Document], Document]] = []
 # Called inside the transaction that applies a document, with the definition stored before it and the actor.
 on_applied: list[Callable[[Document, Workflow | RestartRule | NotificationSettings | None, str], None]] = []
+# Each is called inside the transaction that renames a workflow, with the old name and the new.
+on_renamed: list[Callable[[str, str], None]] = []
+# Each takes the names of workflows, and describes the settings that people have made in place of their files'.
+describe_overrides: list[Callable[[Collection[str]], list[str]]] = []
 # Called inside the transaction that deletes these orders, before they go.
 on_purge: list[Callable[[Sequence[int]], None]] = []
 # Called when a worker stops cleanly, after its last job.

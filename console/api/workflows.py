@@ -1,5 +1,6 @@
 from django.http import HttpRequest
 from ninja import Query, Router
+from pydantic import Field
 
 from console.accounts.access import principal_of
 from console.schemas import Page, WorkflowRecord
@@ -13,9 +14,11 @@ router = Router(tags=["Workflows"])
 
 class WorkflowQuery(Paging):
     workflow: list[str] = any_of(NAME_OR_GLOB)
+    removed: bool = Field(False, description="Lists the removed workflows in place of the others.")
 
 
 @router.get("/workflows", response=Page[WorkflowRecord])
 def list_workflows(request: HttpRequest, query: Query[WorkflowQuery]) -> paging.Page[ListedWorkflow]:
     """With the next time of each schedule in its zone."""
-    return workflows.list_workflows(principal_of(request), WorkflowFilter(query.workflow), query.page_request())
+    wanted = WorkflowFilter(query.workflow, removed=query.removed)
+    return workflows.list_workflows(principal_of(request), wanted, query.page_request())

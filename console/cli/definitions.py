@@ -10,6 +10,8 @@ from .output import counted, harmless, say, show_json, working
 
 if TYPE_CHECKING:
     from console.schemas import DryRunResult
+    from orchestration.operations.definitions import Applied
+    from orchestration.operations.deploying import Deployed
 
 files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
@@ -38,34 +40,81 @@ def validate(paths: list[Path]) -> None:
 @command()
 @files_argument
 @click.option("--dry-run", is_flag=True, help="Show the changes and the next start times, and store nothing.")
-def apply(paths: list[Path], dry_run: bool) -> None:
+@click.option("--prune", multiple=True, metavar="GLOB", help="Remove what matches and is not in the files. Repeatable.")
+@click.option("--check", is_flag=True, help="Store nothing, and exit 1 if what is stored differs from the files.")
+def apply(paths: list[Path], dry_run: bool, prune: tuple[str, ...], check: bool) -> None:
     """Store definitions, all or none.
 
     Takes files, folders, or - for stdin. Open orders keep the version that they have.
 
     $ orchmon apply workflows/ --dry-run
     $ orchmon apply nightly-close.yaml rules.yaml
+    $ orchmon apply workflows/ --prune 'pay/*'
+    $ orchmon apply workflows/ --prune 'pay/*' --check
     """
     from .files import Files
 
     files = Files(paths)
     open_database()
     from console.dry_run import dry_run_result
-    from orchestration.operations import definitions
+    from orchestration.operations.deploying import deploy, overrides
     from orchestration.queries.definitions import workflow_definition
 
     files.check(partial(workflow_definition, local_principal()))
     with working(f"Applying {counted(len(files.documents), 'definition')}"):
-        applied = definitions.apply(files.documents, local_principal(), dry_run)
-    for each in applied:
+        deployed = deploy(
+            files.documents,
+            local_principal(),
+            prune=prune,
+            files=files.file_of_each(),
+            folders=files.folders,
+            dry_run=dry_run or check,
+        )
+    if check:
+        _report_differences(deployed, overrides(files.documents))
+        return
+    for each in deployed.applied:
         verdict = "unchanged" if not each.changed else "changed" if each.before else "new"
+        verdict = f"renamed from {each.renamed_from}" if each.renamed_from else verdict
         click.echo(f"{each.document.kind} {each.document.name}: version {each.version}, {verdict}")
         for note in each.notes:
             say(f"  {note}")
         if dry_run:
             _show_dry_run(dry_run_result(each))
+    for kind, name in deployed.removed:
+        click.echo(f"{kind} {name}: removed")
+    for left in deployed.left_behind:
+        say(f"{left.file} no longer holds the {left.kind} {left.name}, which is still in force.")
+        say(f"  To rename it, add 'renamed_from: {left.name}' to its successor. To remove it, add --prune {left.name}")
     if dry_run:
         say("This was a dry run: nothing is stored.")
+
+
+def _report_differences(deployed: "Deployed", overrides: list[str]) -> None:
+    """Overrides are named, but are no difference: applying the files again would leave them as they are."""
+    differences = [
+        f"{each.document.kind} {each.document.name}: {_difference(each)}" for each in deployed.applied if each.changed
+    ]
+    dropped = [*deployed.removed, *((each.kind, each.name) for each in deployed.left_behind)]
+    differences += [f"{kind} {name}: stored, but not in the files" for kind, name in dropped]
+    for line in [*differences, *overrides]:
+        click.echo(harmless(line))
+    if differences:
+        say(f"{counted(len(differences), 'difference')}.")
+        raise click.exceptions.Exit(1)
+    say("The stored definitions match the files.")
+
+
+def _difference(applied: "Applied") -> str:
+    stored = applied.replaced
+    if stored is None:
+        return "not stored"
+    if applied.renamed_from:
+        return f"still stored as {applied.renamed_from}"
+    if stored.number == applied.version:
+        return "removed, but in the files"
+    how = "edited in the console" if stored.from_console else "applied"
+    return f"differs from version {stored.number}, {how} by {stored.created_by} on {stored.created_at:%F %H:%M %Z}"
 
 
 def _show_dry_run(dry_run_result: "DryRunResult") -> None:

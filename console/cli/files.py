@@ -1,5 +1,6 @@
 """Reading definitions from files and folders."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -21,6 +22,7 @@ class Files:
     def __init__(self, paths: Sequence[Path]) -> None:
         self.documents: list[Document] = []
         self._origins: dict[int, Path] = {}
+        self.folders = [_full_name(path) for path in paths if path != STDIN and path.is_dir()]
         faults = [(path, fault) for path in _files_among(paths) for fault in self._read(path)]
         _refuse(faults)
 
@@ -36,10 +38,20 @@ class Files:
         self._origins |= {id(document): path for document in documents}
         return []
 
+    def file_of_each(self) -> dict[tuple[str, str], str]:
+        """Returns the file of each document by its kind and name, apart from those that came from stdin."""
+        origins = ((document, self._origins[id(document)]) for document in self.documents)
+        return {(document.kind, document.name): _full_name(path) for document, path in origins if path != STDIN}
+
     def check(self, stored: WorkflowLookup | None = None) -> None:
         """Refuses what is wrong between the files."""
         faults = language.faults_among(self.documents, stored)
         _refuse([(self._origins[id(document)], fault) for document, fault in faults])
+
+
+def _full_name(path: Path) -> str:
+    """Links are not followed, so a file keeps its name when a deployment points `current` at another release."""
+    return os.fsencode(os.path.abspath(path)).decode(errors="replace")  # noqa: PTH100
 
 
 def _files_among(paths: Sequence[Path]) -> Iterable[Path]:

@@ -9,9 +9,10 @@ from .output import show_list
 
 @command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--removed", is_flag=True, help="List the removed workflows in place of the others.")
 @json_option
 @with_database
-def workflows(names: tuple[str, ...], as_json: bool) -> None:
+def workflows(names: tuple[str, ...], removed: bool, as_json: bool) -> None:
     """List workflows, with their next start.
 
     A name with a * is a glob.
@@ -22,11 +23,12 @@ def workflows(names: tuple[str, ...], as_json: bool) -> None:
     from orchestration.queries.paging import all_items
     from orchestration.queries.workflows import WorkflowFilter, list_workflows
 
-    listed = all_items(partial(list_workflows, local_principal(), WorkflowFilter(names), by_name=True))
+    listed = all_items(partial(list_workflows, local_principal(), WorkflowFilter(names, removed=removed), by_name=True))
     found = [WorkflowRecord.from_orm(each) for each in listed]
     rows = (
         SimpleNamespace(**vars(each), next_start=[f"{s.at:%F %H:%M} {s.timezone}" for s in each.next_starts[:1]])
         for each in found
     )
     columns = "name", "version", "enabled", "next_start", "description"
-    show_list(found if as_json else rows, columns, as_json, "No workflows. Store one with 'orchmon apply FILE'.")
+    none = "No removed workflows." if removed else "No workflows. Store one with 'orchmon apply FILE'."
+    show_list(found if as_json else rows, columns, as_json, none)

@@ -10,7 +10,7 @@ from .runs import detail as run
 from .runs import listing as runs
 from .runs import log
 from .workflows import detail as workflow
-from .workflows import editor
+from .workflows import editor, reference
 from .workflows import listing as workflows
 
 urlpatterns = [
@@ -34,6 +34,7 @@ urlpatterns = [
     path("workflows/", workflows.listing, name="workflows"),
     path("workflows/<path:name>/", workflow.detail, name="workflow"),
     path("definitions/edit/", editor.edit),
+    path("definitions/reference/", reference.reference),
     path("workstations/", workstations.listing, name="workstations"),
     path("", include("console.pages.actions.urls")),
     path("", include("console.pages.notifications.urls")),

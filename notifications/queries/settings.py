@@ -33,6 +33,10 @@ class JobMail:
         return self.own or self.general
 
     @property
+    def version(self) -> str:
+        return general.mail_version(self.mail, f"{self.own is not None} {self.exempt}")
+
+    @property
     def sentence(self) -> str:
         if self.silenced:
             return "This job raises no notifications, because its definition says notify: false."

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from notifications.models import JobSettings, Notification, Revision
 from orchestration.language import Channel, Mail, NotificationSettings
+from orchestration.models import Workflow
 
 from . import general
 
@@ -15,6 +16,7 @@ class Policy:
     revision: str
     general: NotificationSettings
     jobs: dict[tuple[str, str], JobSettings]
+    renamed: dict[int | None, str]  # These are the names of the workflows that once had another, by id.
 
     def exempts(self, workflow: str, job: str) -> bool:
         own = self.jobs.get((workflow, job))
@@ -51,9 +53,9 @@ _cached: Policy | None = None
 def as_of(revision: str) -> Policy:
     global _cached
     if _cached is None or _cached.revision != revision:
-        _cached = Policy(
-            revision, general.stored(), {(own.workflow, own.job): own for own in JobSettings.objects.all()}
-        )
+        jobs = {(own.workflow, own.job): own for own in JobSettings.objects.all()}
+        renamed = Workflow.objects.filter(renamed=True).values_list("id", "name")
+        _cached = Policy(revision, general.stored(), jobs, dict(renamed))
     return _cached
 
 

@@ -53,6 +53,7 @@ class RestartRule(Model):
     """Restarts failed orders once their cause is gone."""
 
     name: PathName = Field(validation_alias="restart_rule", description="Its name, which orders' histories show.")
+    renamed_from: PathName | None = Field(default=None, description="Its former name. It takes that rule's place.")
     match: Match = Field(description="The errors that it is for.")
     probe: NonEmptyText | None = Field(
         default=None, description="A command that must exit 0 before anything is restarted."

@@ -73,6 +73,9 @@ class Workflow(Model):
     ordered_keys = ("variables",)
 
     name: WorkflowName = Field(validation_alias="workflow", description="Its name. Slashes make folders.")
+    renamed_from: WorkflowName | None = Field(
+        default=None, description="Its former name. It takes over that workflow's history, orders and settings."
+    )
     description: Text = Field(default="", description="What it is for.")
     workstation: PathName = Field(default="default", description="The workstation or pool that its jobs run on.")
     shell: Shell | None = Field(

@@ -1,7 +1,9 @@
 """Storing and retiring definitions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Max
@@ -11,13 +13,14 @@ from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.language import KINDS, Document, Faults
 from orchestration.language.shells import changed_defaults
-from orchestration.models import Rule, Version, Workflow
+from orchestration.models import Order, Rule, Version, Workflow
+from orchestration.models.orders import Progress
 from orchestration.principal import Principal, Role
-from orchestration.queries.definitions import newest, stored_workflow
+from orchestration.queries.definitions import newest_version, workflow_definition
 from orchestration.refusals import WrongState
 from orchestration.store.locks import lock_until_commit
 
-from . import audit, next_starts
+from . import audit, next_starts, references, renaming
 
 APPLY_LOCK = 0x6F726368  # Applies and removals take turns, so that each sees the result of the one before.
 DOCUMENTS_PER_STATEMENT = 500
@@ -30,24 +33,35 @@ class Applied:
     document: Document
     version: int
     changed: bool
-    before: str  # This is the source that was stored before, and is empty for a new definition.
+    replaced: Version | None  # This was the newest version before, and is None for a new definition.
     notes: list[str]  # They explain changes in behaviour that the text does not show.
+    renamed_from: str = ""
+
+    @property
+    def before(self) -> str:
+        return self.replaced.source if self.replaced else ""
 
 
 class EditConflict(WrongState):
     """The definition was changed or removed after the edit began. `current` is None if it is not in force."""
 
-    def __init__(self, document: Document, base: int, current: Version | None) -> None:
-        self.document, self.current = document, current
-        base_row = Version.objects.filter(kind=document.kind, name=document.name, number=base)
+    def __init__(self, key: Key, base: int, current: Version | None) -> None:
+        (kind, name), self.key, self.current = key, key, current
+        base_row = Version.objects.filter(kind=kind, name=name, number=base)
         self.base_source = base_row.values_list("source", flat=True).first() or ""
         if current is None:
-            super().__init__(f"{document.name} was removed or never stored, and this text starts from version {base}.")
+            super().__init__(f"{name} was removed, renamed or never stored, and this text starts from version {base}.")
         else:
             super().__init__(
-                f"{current.created_by} has stored version {current.number} of {document.name}, which this text does"
+                f"{current.created_by} has stored version {current.number} of {name}, which this text does"
                 " not start from."
             )
+
+
+def lock(principal: Principal) -> None:
+    """Makes changes to definitions take turns until the transaction ends. Read what an edit starts from after this."""
+    principal.require(Role.ADMIN)
+    lock_until_commit(APPLY_LOCK)
 
 
 @transactional
@@ -56,28 +70,107 @@ def apply(
     principal: Principal,
     dry_run: bool = False,
     base_versions: Mapping[Key, int] | None = None,
+    *,
+    renames: Mapping[Key, str] | None = None,
+    from_console: bool = False,
+    check_references: bool = True,
 ) -> list[Applied]:
-    """Stores all the documents, or raises `Faults` or `EditConflict` and stores none.
+    """Stores all the documents, or raises `Faults` or a refusal and stores none.
 
     `base_versions` holds the number of the version that each edit began from, and 0 for a definition that was new or
-    removed. A document that it does not name replaces whatever is stored.
+    removed. A document that it does not name replaces whatever is stored. `renames` gives documents their former
+    names, as `renamed_from` does in a file.
     """
-    principal.require(Role.ADMIN)
-    lock_until_commit(APPLY_LOCK)
-    if faults := language.faults_among(documents, stored_workflow):
-        raise Faults([fault for _, fault in faults])
+    lock(principal)
     for rewrite in hooks.before_apply:
         documents = [rewrite(document) for document in documents]
+    bases = dict(base_versions or {})
+    renamed = _rename_all(documents, renames or {}, bases, principal)
+    if faults := language.faults_among(documents, partial(workflow_definition, principal)):
+        raise Faults([fault for _, fault in faults])
     applied = []
     for start in range(0, len(documents), DOCUMENTS_PER_STATEMENT):
-        applied += _store(documents[start : start + DOCUMENTS_PER_STATEMENT], principal, base_versions or {})
+        applied += _store(documents[start : start + DOCUMENTS_PER_STATEMENT], principal, bases, from_console)
+    applied = [_with_rename(each, renamed.get((each.document.kind, each.document.name))) for each in applied]
+    if check_references:
+        references.refuse_broken(names_at_risk(applied))
     transaction.set_rollback(dry_run)
     return applied
 
 
-def _store(documents: Sequence[Document], principal: Principal, base_versions: Mapping[Key, int]) -> list[Applied]:
+def names_at_risk(applied: Sequence[Applied]) -> set[str]:
+    """Returns the workflow names that have gone or have lost a job, which others may have relied on."""
+    names = set()
+    for each in applied:
+        if each.changed and each.replaced and each.document.kind == "workflow":
+            if each.renamed_from:
+                names.add(each.renamed_from)
+            if each.replaced.data.get("jobs", {}).keys() - each.document.data.get("jobs", {}).keys():
+                names.add(each.document.name)
+    return names
+
+
+class _Rename(NamedTuple):
+    old: str
+    set_aside_as: str  # If another definition had the new name, it was removed and has this name now.
+
+
+def _rename_all(
+    documents: Sequence[Document], renames: Mapping[Key, str], bases: dict[Key, int], principal: Principal
+) -> dict[Key, _Rename]:
+    """Renames what is stored, and changes `bases` to follow. The documents are then ordinary edits."""
+    done: dict[Key, _Rename] = {}
+    for document in documents:
+        kind, new = key = document.kind, document.name
+        old = renames.get(key) or getattr(document.definition, "renamed_from", None)
+        if not old or old == new:
+            continue
+        stored = _newest_versions({old, new})
+        source, occupant = stored.get((kind, old)), stored.get(key)
+        occupied = occupant is not None and is_in_force(occupant)
+        # The key may stay in a file for good, and must not take a later definition that has the old name.
+        is_done = key not in renames and occupant is not None and occupant.data.get("renamed_from") == old
+        if is_done or (occupied and not (source and is_in_force(source))):
+            continue
+        if (base := bases.get((kind, old))) is not None:
+            _check_base((kind, old), base, source)
+        if source is None:
+            continue
+        if key in bases:
+            _check_base(key, bases.pop(key), occupant)
+        spare = renaming.spare_name(kind, new) if occupant else ""
+        if occupant:
+            if occupied:
+                retire(kind, new, principal)
+            renaming.rename(kind, new, spare, principal)
+        renaming.rename(kind, old, new, principal)
+        done[key] = _Rename(old, spare)
+    return done
+
+
+def _with_rename(applied: Applied, rename: _Rename | None) -> Applied:
+    if rename is None:
+        return applied
+    name, notes = applied.document.name, list(applied.notes)
+    if rename.set_aside_as:
+        notes.append(f"What was stored as {name} is removed, and keeps its history as {rename.set_aside_as}.")
+    if applied.document.kind == "workflow":
+        lost = references.lost_by_renaming(rename.old, name)
+        notes += [f"Edit {each}: it matches {rename.old}, but not {name}." for each in lost]
+    return replace(applied, notes=notes, renamed_from=rename.old)
+
+
+def _check_base(key: Key, base: int, last: Version | None) -> None:
+    current = last if last and is_in_force(last) else None
+    if base != (current.number if current else 0):
+        raise EditConflict(key, base, current)
+
+
+def _store(
+    documents: Sequence[Document], principal: Principal, base_versions: Mapping[Key, int], from_console: bool
+) -> list[Applied]:
     latest = _newest_versions({document.name for document in documents})
-    edits = [_Edit(document, latest.get((document.kind, document.name)), principal) for document in documents]
+    edits = [_Edit(each, latest.get((each.kind, each.name)), principal, from_console) for each in documents]
     for edit in edits:
         if (base := base_versions.get((edit.document.kind, edit.document.name))) is not None:
             edit.check_base(base)
@@ -91,7 +184,7 @@ def _store(documents: Sequence[Document], principal: Principal, base_versions: M
     for edit in changes:
         for listener in hooks.on_applied:
             listener(edit.document, edit.previous, principal.name)
-    return [Applied(edit.document, edit.version.number, edit.changed, edit.before, edit.notes) for edit in edits]
+    return [Applied(edit.document, edit.version.number, edit.changed, edit.last, edit.notes) for edit in edits]
 
 
 def _newest_versions(names: set[str]) -> dict[Key, Version]:
@@ -114,7 +207,7 @@ def _insert(versions: list[Version]) -> None:
 class _Edit:
     """A document and the last version with its name. `version` is that one if the text is the same, else a new one."""
 
-    def __init__(self, document: Document, last: Version | None, principal: Principal) -> None:
+    def __init__(self, document: Document, last: Version | None, principal: Principal, from_console: bool) -> None:
         self.document, self.last, self.before = document, last, last.source if last else ""
         self.same_meaning = last is not None and last.data == document.data
         # Editors and `export` add or drop the last line end, which is no reason for a version.
@@ -125,25 +218,25 @@ class _Edit:
         else:
             self.version = Version(kind=document.kind, name=document.name, source=document.source, data=document.data)
             self.version.number, self.version.created_by = (last.number if last else 0) + 1, principal.name
+            self.version.from_console = from_console
 
     @property
     def previous(self) -> language.Definition | None:
         return self.last.definition if self.last else None
 
     def check_base(self, base: int) -> None:
-        current = self.last if self.last and is_in_force(self.last) else None
         # Saving what is already in force, as a second click does, overwrites nothing.
-        is_stored_already = current is not None and not self.changed
-        if base != (current.number if current else 0) and not is_stored_already:
-            raise EditConflict(self.document, base, current)
+        is_stored_already = self.last is not None and not self.changed and is_in_force(self.last)
+        if not is_stored_already:
+            _check_base((self.document.kind, self.document.name), base, self.last)
 
 
-def is_in_force(newest_version: Version) -> bool:
+def is_in_force(newest: Version) -> bool:
     """Returns False if the definition was removed."""
-    if newest_version.kind == "workflow":
-        return Workflow.objects.filter(name=newest_version.name, retired=False).exists()
-    if newest_version.kind == "restart_rule":
-        return Rule.objects.filter(name=newest_version.name, retired=False).exists()
+    if newest.kind == "workflow":
+        return Workflow.objects.filter(name=newest.name, retired=False).exists()
+    if newest.kind == "restart_rule":
+        return Rule.objects.filter(name=newest.name, retired=False).exists()
     return True
 
 
@@ -175,6 +268,8 @@ def _point_rule_at(edit: _Edit) -> None:
     if edit.same_meaning and in_force.update(version=edit.version):
         return
     edit.changed = True
+    # A pause lasts through edits, but ends with the rule's removal.
+    Rule.objects.filter(name=edit.document.name, retired=True).update(paused=False)
     fresh = {"version": edit.version, "retired": False, "stage": Rule.Stage.WATCHING, "failed_trials": 0}
     Rule.objects.update_or_create(name=edit.document.name, defaults=fresh | {"due_at": time.now()})
 
@@ -182,16 +277,32 @@ def _point_rule_at(edit: _Edit) -> None:
 @transactional
 def remove(name: str, principal: Principal, kind: str | None = None) -> None:
     """Retires a workflow or rule. Its history stays, its open orders go on, and applying it again brings it back."""
-    principal.require(Role.ADMIN)
-    lock_until_commit(APPLY_LOCK)
-    version = newest(name, kind)
-    if version.kind == "workflow":
+    lock(principal)
+    version = newest_version(principal, name, kind)
+    retire(version.kind, name, principal)
+    references.refuse_broken([name] if version.kind == "workflow" else [])
+
+
+def retire(kind: str, name: str, principal: Principal) -> None:
+    """The caller holds the lock on definitions, and checks afterwards what referred to this one."""
+    if kind == "workflow":
         workflow = Workflow.objects.select_for_update(no_key=True).get(name=name)
+        _refuse_if_orders_are_held(workflow)
         workflow.retired = True
         workflow.save(update_fields=["retired"])
         workflow.next_starts.all().delete()
-    elif version.kind == "restart_rule":
+    elif kind == "restart_rule":
         Rule.objects.filter(name=name).update(retired=True)
     else:
         raise WrongState("The notification settings cannot be removed. Apply them with no mail and no channels.")
     audit.record(principal, name, "Removed")
+
+
+def _refuse_if_orders_are_held(workflow: Workflow) -> None:
+    """They would wait for ever. Whether they should run or be cancelled is for a person to say."""
+    not_started = Order.objects.filter(workflow=workflow, start__lt=Progress.STARTED.value, ended_at=None)
+    if not workflow.enabled and (count := not_started.count()):
+        raise WrongState(
+            f"{workflow.name} is disabled, and holds {count:,} order{'' if count == 1 else 's'}. Cancel what it holds,"
+            " or enable it, and then remove it."
+        )

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet, Subquery
 from orchestration import language
 from orchestration.engine.variables import check_text
 from orchestration.models import AuditLine, Rule, Version, Workflow
-from orchestration.principal import SYSTEM, Principal
+from orchestration.principal import Principal
 from orchestration.refusals import Invalid, NotFound, hint
 
 from .filters import LONGEST_NAME, no_such_workflow
@@ -95,11 +95,3 @@ def _visible_versions(who: Principal) -> QuerySet[Version]:
     if sees_everything(who):
         return Version.objects.all()
     return Version.objects.filter(~Q(kind="workflow") | Q(name__in=visible_workflows(who).values("name")))
-
-
-def stored_workflow(name: str) -> language.Workflow | None:
-    return workflow_definition(SYSTEM, name)
-
-
-def newest(name: str, kind: str | None = None) -> Version:
-    return newest_version(SYSTEM, name, kind)

@@ -71,6 +71,7 @@ class WorkflowFilter:
     folders: Sequence[str] = ()
     search: str = ""
     must_exist: bool = True
+    removed: bool | None = False  # With None, those that were removed are listed among the others.
 
 
 @dataclass
@@ -95,8 +96,10 @@ def list_workflows(
     by_name: bool = False,
     index: WorkflowIndex | None = None,
 ) -> Page[ListedWorkflow]:
-    """Lists the workflows that are not removed, oldest first or by name."""
-    index, workflows = index or WorkflowIndex(who), visible_workflows(who).filter(retired=False)
+    """Lists workflows, oldest first or by name."""
+    index, workflows = index or WorkflowIndex(who), visible_workflows(who)
+    if wanted.removed is not None:
+        workflows = workflows.filter(retired=wanted.removed)
     if (selected := index.select(wanted.names, wanted.folders, wanted.must_exist)) is not None:
         workflows = workflows.filter(id__in=selected)
     if wanted.search:

@@ -45,4 +45,5 @@ def _disable_workflow(unit: LockedOrders, order: StoredOrder, job: str) -> None:
     because = f"{job} failed in order {order.id}"
     if Workflow.objects.filter(id=order.workflow_id, enabled=True).update(enabled=False, disabled_because=because):
         unit.record(order, history.DisabledWorkflow())
-        AuditLine.objects.create(actor=f"order {order.id}", subject=order.graph.workflow.name, message="Disabled")
+        name = Workflow.objects.get(id=order.workflow_id).name  # The order's version may have a former name.
+        AuditLine.objects.create(actor=f"order {order.id}", subject=name, message="Disabled")

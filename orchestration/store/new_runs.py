@@ -7,7 +7,8 @@ from msgspec import Struct
 from orchestration.db import sql
 from orchestration.db.writes import Insert, Row, Writes, flush
 from orchestration.engine.effects import RunContext, StartRun, Suppress
-from orchestration.models import QueuedRun, Run, Workflow, Workstation
+from orchestration.models import QueuedRun, Run, Version, Workflow, Workstation
+from orchestration.models.workflows import graph_of
 
 from .orders import StoredOrder
 from .queues import Queue
@@ -88,9 +89,15 @@ class NewRuns:
 
 
 def _borrowed(name: str, job: str) -> tuple[int, str] | None:
-    """Returns the version and workstation of another workflow's job. If that is gone, the run will fail to start."""
-    workflow = Workflow.objects.filter(name=name, retired=False).first()
-    if workflow is None or job not in workflow.graph.workflow.jobs:
+    """Returns the version and workstation of another workflow's job. If that is gone, the run will fail to start.
+
+    An open order may borrow from a workflow that has since been removed or renamed. It gets the last version that had
+    the name.
+    """
+    version_id = Workflow.objects.filter(name=name).values_list("version_id", flat=True).first()
+    if version_id is None:
+        renamed = Version.objects.filter(kind="workflow", name__in=Workflow.objects.filter(renamed=True).values("name"))
+        version_id = renamed.filter(data__workflow=name).order_by("id").values_list("id", flat=True).last()
+    if version_id is None or job not in (definition := graph_of(version_id).workflow).jobs:
         return None
-    definition = workflow.graph.workflow
-    return workflow.version_id, definition.jobs[job].workstation or definition.workstation
+    return version_id, definition.jobs[job].workstation or definition.workstation

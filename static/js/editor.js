@@ -1,8 +1,30 @@
-// This draws line numbers beside the editor, and marks the lines that have faults.
+// This draws line numbers beside the editor, marks the lines that have faults, and keeps unsaved text.
 const source = document.getElementById("source");
 const gutter = document.getElementById("gutter");
 const verdict = document.getElementById("verdict");
-let saving = false;
+const base = source.form.elements.base_version;
+const draftKey = `draft ${source.form.dataset.user} ${location.pathname}${location.search}`;
+let mayLeave = false;
+
+// A draft outlasts a reload, Back and a new sign-in. It keeps its version, so that saving it undoes nobody's change.
+function storeDraft() {
+  if (source.value === source.defaultValue) sessionStorage.removeItem(draftKey);
+  else sessionStorage.setItem(draftKey, JSON.stringify({ text: source.value, version: base.value }));
+}
+
+function restoreDraft() {
+  const draft = JSON.parse(sessionStorage.getItem(draftKey));
+  if (!draft || draft.text === source.defaultValue) return;
+  source.value = draft.text;
+  base.value = draft.version;
+  document.getElementById("base-shown")?.replaceChildren(draft.version);
+  document.getElementById("restored").hidden = false;
+}
+
+function leaveWithoutDraft() {
+  sessionStorage.removeItem(draftKey);
+  mayLeave = true;
+}
 
 function drawGutter() {
   const faulty = new Set([...verdict.querySelectorAll("[data-fault]")].map((link) => Number(link.dataset.fault)));
@@ -21,10 +43,21 @@ verdict.addEventListener("click", ({ target }) => {
 verdict.addEventListener("htmx:afterSettle", drawGutter);
 source.addEventListener("scroll", () => (gutter.scrollTop = source.scrollTop));
 source.addEventListener("input", () => {
-  saving = false;
+  mayLeave = false;
   drawGutter();
+  storeDraft();
 });
-source.form.addEventListener("htmx:beforeOnLoad", ({ detail }) => (saving ||= Boolean(detail.xhr.getResponseHeader("HX-Redirect"))));
-addEventListener("beforeunload", (event) => !saving && source.value !== source.defaultValue && event.preventDefault());
+source.form.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
+  const next = detail.xhr.getResponseHeader("HX-Redirect");
+  const isSaved = next && new URL(next, location).pathname !== document.body.dataset.login;
+  if (isSaved) leaveWithoutDraft();
+});
+document.getElementById("discard").addEventListener("click", () => {
+  leaveWithoutDraft();
+  location.reload();
+});
+document.addEventListener("signed-out", () => (mayLeave = sessionStorage.getItem(draftKey) !== null));
+addEventListener("beforeunload", (event) => !mayLeave && source.value !== source.defaultValue && event.preventDefault());
+restoreDraft();
 source.setSelectionRange(0, 0);
 drawGutter();

@@ -19,5 +19,17 @@ document.addEventListener("submit", (event) => {
   field.focus();
 }, { capture: true });
 
+// The page's refresh leaves forms alone. One with a [data-refreshes-form] element asks by itself whether what it shows
+// has changed, until somebody types in it.
+document.addEventListener("input", ({ target }) => target.form?.toggleAttribute("data-edited", true));
+document.getElementById("poller")?.addEventListener("htmx:afterRequest", () => {
+  for (const asker of document.querySelectorAll("form:not([data-edited]) > [data-refreshes-form]")) {
+    if (!asker.closest("details:not([open])")) htmx.trigger(asker, "refresh");
+  }
+});
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.requestConfig.elt.matches("[data-edited] > [data-refreshes-form]")) detail.shouldSwap = false;
+});
+
 // The editor keeps unsaved text in the tab's storage. Whoever signs out leaves none behind.
 document.addEventListener("submit", ({ target }) => target.action?.endsWith?.("/logout/") && sessionStorage.clear());

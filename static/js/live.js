@@ -38,6 +38,7 @@ document.addEventListener("htmx:beforeOnLoad", (event) => {
   const landed = new URL(xhr.getResponseHeader("HX-Redirect") ?? xhr.responseURL, location).pathname;
   if (xhr.status === 401 || landed === login) {
     event.preventDefault();
+    document.dispatchEvent(new Event("signed-out"));
     location.assign(`${login}?next=${encodeURIComponent(location.pathname + location.search)}`);
   }
 });

@@ -8,7 +8,8 @@ SMALL = "workflow: small\njobs: {a: 'true'}\nsteps: [a]\n"
 
 def test_applying_twice_makes_one_version_that_exports_as_written(api):
     replies = [api.post("/definitions", SMALL).json() for _ in range(2)]
-    assert replies == [{"applied": [{"kind": "workflow", "name": "small", "version": 1, "notes": []}]}] * 2
+    applied = {"kind": "workflow", "name": "small", "version": 1, "renamed_from": None, "notes": []}
+    assert replies == [{"applied": [applied], "removed": [], "left_behind": []}] * 2
     assert api.get("/definitions/export", name="small").text == SMALL
 
 

@@ -1,4 +1,4 @@
-"""The console below a path of its host, behind the nginx configuration in deploy/."""
+"""The console behind the nginx configuration in deploy/, at the root of its host and below a path."""
 
 import shutil
 import subprocess
@@ -25,7 +25,7 @@ ALL_URLS = """[...document.querySelectorAll("*")].flatMap((element) => [...eleme
 class Nginx(Server):
     stop_signal = SIGTERM
 
-    def __init__(self, port, upstream_port):
+    def __init__(self, port, upstream_port, prefix):
         self.program, self.port = program("nginx", "/usr/sbin"), port
         self.folder = Path(tempfile.mkdtemp(prefix="nginx-"))
         shutil.copy(make_certificate(self.folder), self.folder / "key.pem")  # That file holds the key too.
@@ -34,7 +34,7 @@ class Nginx(Server):
             .replace("listen 443", f"listen 127.0.0.1:{port}")
             .replace("/etc/orchmon", str(self.folder))
             .replace(":8000", f":{upstream_port}")
-            .replace("location / ", "location /ops/jobs ")
+            .replace("location / ", f"location {prefix or '/'} ")
         )
         folders = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         (self.folder / "nginx.conf").write_text(
@@ -52,9 +52,10 @@ def mailbox():
         yield running
 
 
-def test_everything_stays_below_the_path(browser, mailbox, tmp_path):
+@pytest.mark.parametrize("prefix", ["", "/ops/jobs"])
+def test_the_console_works_behind_nginx_and_stays_below_its_path(browser, mailbox, tmp_path, prefix):
     port = free_port()
-    base = f"https://127.0.0.1:{port}/ops/jobs"
+    base = f"https://127.0.0.1:{port}{prefix}"
     system = System(tmp_path, ORCHMON_BASE_URL=f"{base}/", ORCHMON_SMTP_URL=mailbox.url)
     definition = f"workflow: w\njobs:\n  a: echo '{OUTPUT}' >&2; exit 1\nsteps: [a]"
     system.command("apply", "-", stdin=f"{definition}\n---\nnotifications: general\nmail: {{to: ops@example.com}}")
@@ -62,7 +63,10 @@ def test_everything_stays_below_the_path(browser, mailbox, tmp_path):
     problems = []
     try:
         system.start_up()
-        with needing(lambda: Nginx(port, system.port)), browser.new_context(ignore_https_errors=True) as context:
+        with (
+            needing(lambda: Nginx(port, system.port, prefix)),
+            browser.new_context(ignore_https_errors=True) as context,
+        ):
             context.set_default_timeout(PATIENCE * 1000)
             context.on("response", lambda reply: reply.status >= 400 and problems.append((reply.status, reply.url)))
             page = context.new_page()
@@ -72,14 +76,21 @@ def test_everything_stays_below_the_path(browser, mailbox, tmp_path):
             page.fill("[name=password]", system.password)
             page.keyboard.press("Enter")
             page.wait_for_url(f"{base}/errors/")
-            assert {cookie["path"] for cookie in context.cookies() if cookie["name"].endswith("session")} == {
-                "/ops/jobs"
-            }
+            (session,) = (cookie for cookie in context.cookies() if cookie["name"].endswith("session"))
+            assert (session["path"], session["secure"]) == (prefix or "/", True)
             expect(page.get_by_text(OUTPUT).first).to_be_visible()  # A job's output is not rewritten.
 
-            for path in ["", "/orders/1/", "/runs/1/", "/workflows/", "/notifications/", "/workflows/w/"]:
+            for path in [
+                "",
+                "/orders/1/",
+                "/runs/1/",
+                "/workflows/",
+                "/notifications/",
+                "/definitions/edit/",
+                "/workflows/w/",
+            ]:
                 page.goto(base + path)
-                assert [url for url in page.evaluate(ALL_URLS) if not url.startswith("/ops/jobs/")] == [], path
+                assert [url for url in page.evaluate(ALL_URLS) if not url.startswith(f"{prefix}/")] == [], path
             expect(page.locator("nav [aria-current]").first).to_contain_text("Workflows")
             press(page, "Submit…")
             press(page.locator("#dialog"), "Submit order")
@@ -96,7 +107,12 @@ def test_everything_stays_below_the_path(browser, mailbox, tmp_path):
             assert system.command("export", "w").stdout.endswith("# mine\n")
 
             paths = context.request.get(f"{base}/api/v1/openapi.json").json()["paths"]
-            assert "/ops/jobs/api/v1/orders" in paths
+            assert f"{prefix}/api/v1/orders" in paths
+            # By itself nginx refuses a body above 1 MB.
+            token = system.command("token", "create", "admin").stdout.strip()
+            large = f"{definition}\n" + f"# {'x' * 97}\n" * 15_000
+            headers = {"Authorization": f"Bearer {token}", "Content-Type": "text/plain"}
+            assert context.request.post(f"{base}/api/v1/definitions", data=large, headers=headers).status == 200
             mail = until(lambda: mailbox.to("ops@example.com"), "the failure's mail")[0]
             assert f"{base}/orders/1/" in text_of(mail)
     finally:

@@ -81,7 +81,8 @@ def make(request: HttpRequest) -> HttpResponse:
     if form.is_valid() and request.method == "POST" and not previewing:
         with showing_refusals(form):
             # Version 0 means that the rule must be new, also if another admin has just taken the name.
-            definitions.apply([form.document], who, base_versions={("restart_rule", form.document.name): 0})
+            as_new = {("restart_rule", form.document.name): 0}
+            definitions.apply([form.document], who, base_versions=as_new, from_console=True)
             return go_to("/errors/rules/")
     template = "errors/matches.html" if previewing else "errors/rule_form.html"
     return render(request, template, {"form": form} | _matches(form))

@@ -78,6 +78,7 @@ class Acknowledgement(Filters):
 
 
 class MailForm(forms.Form):
+    version = forms.CharField(required=False, widget=forms.HiddenInput)
     on = _events("Mail on", required=False)
     to = Addresses("To")
     cc = Addresses("Cc")
@@ -86,7 +87,8 @@ class MailForm(forms.Form):
     after_failures = forms.IntegerField(label="Failures in a row", required=False, min_value=1, max_value=1_000_000)
 
     def mail(self) -> Mail:
-        return Mail.model_validate(self.cleaned_data | {"after_failures": self.cleaned_data["after_failures"] or 1})
+        given = {name: value for name, value in self.cleaned_data.items() if name != "version"}
+        return Mail.model_validate(given | {"after_failures": given["after_failures"] or 1})
 
 
 class ChannelForm(forms.Form):

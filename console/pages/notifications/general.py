@@ -38,16 +38,20 @@ def page(request: HttpRequest) -> HttpResponse:
     return render(request, "notifications/settings.html", context | _mail_panel(request))
 
 
-@require_POST
-@requires(Role.ADMIN)
 def mail(request: HttpRequest) -> HttpResponse:
-    as_typed = mail_panel.submitted(request, PLACE, lambda mail: general.set_mail(mail, principal_of(request)))
-    return render(request, "notifications/general_mail.html", _mail_panel(request) | (as_typed or {"saved": True}))
+    who, answer = principal_of(request), {}
+    if request.method == "POST":
+        who.require(Role.ADMIN)
+        as_typed = mail_panel.submitted(request, PLACE, lambda mail, shown: general.set_mail(mail, who, shown))
+        answer = as_typed or {"saved": True}
+    elif mail_panel.is_up_to_date(request, general.mail_version(queries.general_mail(who))):
+        return HttpResponse(status=204)
+    return render(request, "notifications/general_mail.html", _mail_panel(request) | answer)
 
 
 def _mail_panel(request: HttpRequest) -> mail_panel.Context:
     stored = queries.general_mail(principal_of(request))
-    return mail_panel.shown(PLACE, stored) | {
+    return mail_panel.shown(PLACE, stored, general.mail_version(stored)) | {
         "sentence": who_gets_mail(stored, "a job"),
         "may_edit": principal_of(request).has_role(Role.ADMIN),
         "mail_is_set_up": bool(settings.SMTP_URL),

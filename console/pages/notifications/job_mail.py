@@ -3,11 +3,14 @@
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 
 from console.accounts.access import principal_of, requires
+from console.pages import params
 from notifications import job_settings
 from notifications.queries.settings import job_mail
 from orchestration.principal import Role
+from orchestration.refusals import ChangedMeanwhile
 
 from . import mail_panel
 
@@ -15,6 +18,8 @@ from . import mail_panel
 def panel(request: HttpRequest) -> HttpResponse:
     workflow, job = request.GET.get("workflow", ""), request.GET.get("job", "")
     current, as_typed = job_mail(principal_of(request), workflow, job), None
+    if mail_panel.is_up_to_date(request, current.version):
+        return HttpResponse(status=204)
     if request.method == "POST":
         as_typed = _change(request, workflow, job)
         current = job_mail(principal_of(request), workflow, job)
@@ -24,9 +29,9 @@ def panel(request: HttpRequest) -> HttpResponse:
         "saved": request.method == "POST" and not as_typed,
         "may_edit": principal_of(request).has_role(Role.OPERATOR),
         "mail_is_set_up": bool(settings.SMTP_URL),
-        "url": request.get_full_path(),
+        "url": params.link(reverse("job-mail"), workflow=workflow, job=job),
     }
-    form = as_typed or mail_panel.shown(f"{workflow} › {job}", current.mail)
+    form = mail_panel.shown(f"{workflow} › {job}", current.mail, current.version) | (as_typed or {})
     return render(request, "notifications/job_mail.html", context | form)
 
 
@@ -35,11 +40,16 @@ def _change(request: HttpRequest, workflow: str, job: str) -> mail_panel.Context
     who = principal_of(request)
     match request.POST.get("do"):
         case "general":
-            job_settings.set_mail(workflow, job, None, who)
+            try:
+                job_settings.set_mail(workflow, job, None, who, request.POST.get("version", ""))
+            except ChangedMeanwhile:
+                return {"answer": "Someone has changed these settings since you looked, so they stay.", "tone": "bad"}
         case "exempt" | "include" as choice:
             job_settings.set_exempt(workflow, job, choice == "exempt", who)
         case _:
             return mail_panel.submitted(
-                request, f"{workflow} › {job}", lambda mail: job_settings.set_mail(workflow, job, mail, who)
+                request,
+                f"{workflow} › {job}",
+                lambda mail, shown: job_settings.set_mail(workflow, job, mail, who, shown),
             )
     return None

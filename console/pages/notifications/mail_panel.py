@@ -6,6 +6,7 @@ from typing import Any
 from django.http import HttpRequest
 
 from console.accounts.access import principal_of
+from console.pages.forms import showing_refusals
 from notifications.failures import DeliveryError
 from notifications.keys import key_of
 from orchestration.language import Mail
@@ -16,12 +17,17 @@ from .forms import MailForm
 Context = dict[str, Any]
 
 
-def shown(place: str, mail: Mail | None) -> Context:
+def shown(place: str, mail: Mail | None, version: str) -> Context:
     mail = mail or Mail()
-    return _with_form(place, initial=dict(mail) | {"on": sorted(mail.on)})
+    return _with_form(place, initial=dict(mail) | {"on": sorted(mail.on), "version": version})
 
 
-def submitted(request: HttpRequest, place: str, save: Callable[[Mail], object]) -> Context | None:
+def is_up_to_date(request: HttpRequest, version: str) -> bool:
+    """A panel that nobody has typed in keeps asking whether what it shows has changed."""
+    return request.method == "GET" and request.GET.get("version") == version
+
+
+def submitted(request: HttpRequest, place: str, save: Callable[[Mail, str], object]) -> Context | None:
     """Saves the form and returns None, or returns it as typed: with its faults, or with the answer to a test."""
     context = _with_form(place, data=request.POST)
     form: MailForm = context["form"]
@@ -29,8 +35,10 @@ def submitted(request: HttpRequest, place: str, save: Callable[[Mail], object]) 
         return context
     if request.POST.get("do") == "test":
         return context | _test(form.mail(), place, principal_of(request))
-    save(form.mail())
-    return None
+    with showing_refusals(form):
+        save(form.mail(), form.cleaned_data["version"])
+        return None
+    return context
 
 
 def _with_form(place: str, **arguments: Any) -> Context:

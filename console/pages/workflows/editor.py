@@ -10,6 +10,7 @@ from orchestration.models import Version
 from orchestration.operations import definitions
 from orchestration.principal import Role
 from orchestration.queries.definitions import newest_version
+from orchestration.refusals import Refusal
 
 from .. import params
 from ..forms import plain_newlines
@@ -45,16 +46,23 @@ def edit(request: HttpRequest) -> HttpResponse:
     saving = "check" not in request.POST
     try:
         documents = language.read(plain_newlines(request.POST.get("source", "")))
-        applied = definitions.apply(documents, principal_of(request), not saving, _base_versions(request, documents))
+        bases = _base_versions(request, documents)
+        renames = _renames(request, documents, bases)
+        who = principal_of(request)
+        applied = definitions.apply(documents, who, not saving, bases, renames=renames, from_console=True)
     except definitions.EditConflict as conflict:
         return render(request, "workflows/verdict.html", _describe_conflict(request, conflict) | {"saving": saving})
     except language.Faults as faults:
         return render(request, "workflows/verdict.html", {"faults": faults.faults, "saving": saving})
+    except Refusal as refusal:
+        refused = {"refusal": refusal, "saving": saving, "can_copy": bool(renames)}
+        return render(request, "workflows/verdict.html", refused)
     if not saving:
         changes = [(each, differences(each.before, each.document.source) if each.before else []) for each in applied]
         return render(request, "workflows/verdict.html", {"changes": changes})
     first = applied[0]
-    messages.success(request, f"Saved {first.document.name} as version {first.version}.")
+    renamed = f"Renamed {first.renamed_from}. " if first.renamed_from else ""
+    messages.success(request, f"{renamed}Saved {first.document.name} as version {first.version}.")
     for note in dict.fromkeys(note for each in applied for note in each.notes):
         messages.warning(request, note)
     kind, name = first.document.kind, first.document.name
@@ -63,15 +71,27 @@ def edit(request: HttpRequest) -> HttpResponse:
 
 def _base_versions(request: HttpRequest, documents: list[language.Document]) -> dict[definitions.Key, int]:
     """The editor replaces only the version that it was opened with. Any other document in its text must be new."""
-    opened = request.POST.get("base_kind", ""), request.POST.get("base_name", "")
     # "Save over it" names the version whose changes the user has just been shown.
     number = params.id_in(request.POST.get("save_over") or request.POST.get("base_version", "")) or 0
-    return {(each.kind, each.name): 0 for each in documents} | {opened: number}
+    return {(each.kind, each.name): 0 for each in documents} | {_opened(request): number}
+
+
+def _opened(request: HttpRequest) -> definitions.Key:
+    return request.POST.get("base_kind", ""), request.POST.get("base_name", "")
+
+
+def _renames(
+    request: HttpRequest, documents: list[language.Document], bases: dict[definitions.Key, int]
+) -> dict[definitions.Key, str]:
+    """If the text no longer has the name that it was opened with, its first document of that kind is the new name."""
+    kind, name = opened = _opened(request)
+    names = [each.name for each in documents if each.kind == kind]
+    is_renamed = bases[opened] and names and name not in names
+    return {(kind, names[0]): name} if is_renamed and "copy" not in request.POST else {}
 
 
 def _describe_conflict(request: HttpRequest, conflict: definitions.EditConflict) -> dict[str, object]:
-    document, current = conflict.document, conflict.current
-    is_the_opened_one = (document.kind, document.name) == (request.POST.get("base_kind"), request.POST.get("base_name"))
+    current, is_the_opened_one = conflict.current, conflict.key == _opened(request)
     return {
         "conflict": conflict,
         "can_save_over": is_the_opened_one,

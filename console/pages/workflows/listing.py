@@ -42,7 +42,11 @@ class Row:
 def listing(request: HttpRequest) -> HttpResponse:
     who, folders = principal_of(request), params.texts(request, "folder")
     index, folder = WorkflowIndex(who), next(iter(folders), "")
-    wanted = WorkflowFilter(params.texts(request, "workflow"), folders, params.text(request, "q"), must_exist=False)
+    names, search = params.texts(request, "workflow"), params.text(request, "q")
+    only_removed = bool(params.text(request, "removed"))
+    # Whoever asks for a workflow by its name finds it, also if it was removed.
+    removed = None if (names or search) and not only_removed else only_removed
+    wanted = WorkflowFilter(names, folders, search, must_exist=False, removed=removed)
     page = list_workflows(who, wanted, params.page_request(request), by_name=True, index=index)
     stored = [each.id for each in index.workflows.values() if not each.retired]
     context = {
@@ -51,6 +55,8 @@ def listing(request: HttpRequest) -> HttpResponse:
         "folders": folder_tree(index, Counter(stored), folder),
         "folder": folder,
         "stored": len(stored),
+        "removed": len(index.workflows) - len(stored),
+        "only_removed": only_removed,
         "day": charts.last_day(who, index.select([], folders, must_exist=False)),
     }
     return render(request, "workflows/list.html", context)

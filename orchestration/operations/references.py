@@ -1,0 +1,80 @@
+"""Finds what refers to a workflow, so that removing, renaming or editing it breaks nothing unnoticed.
+
+A new way to name a workflow in a definition needs only a line in `_references_in`.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from orchestration import language
+from orchestration.models import Rule, Version, Workflow
+from orchestration.refusals import WrongState
+
+MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Reference:
+    description: str
+    workflow: str  # This is a glob, unless the reference is essential.
+    job: str = ""
+    essential: bool = True  # The definition that holds it cannot work without that workflow and job.
+    by_signature: bool = False
+
+
+def refuse_broken(names: Collection[str]) -> None:
+    """Call it once these workflows are changed, renamed or removed, in the same transaction."""
+    if not names:
+        return
+    in_force = Workflow.objects.filter(name__in=names, retired=False)
+    targets = {workflow.name: workflow.version.definition for workflow in in_force.select_related("version")}
+    broken = [
+        each.description
+        for each in _all_references()
+        if each.essential and each.workflow in names and not _is_met(each, targets.get(each.workflow))
+    ]
+    if broken:
+        more = f"; and {len(broken) - MOST_NAMED} more" if len(broken) > MOST_NAMED else ""
+        listed = "; ".join(broken[:MOST_NAMED])
+        raise WrongState(f"This would break another definition: {listed}{more}. Change that first, or in one apply.")
+
+
+def lost_by_renaming(old: str, new: str) -> list[str]:
+    """Describes the rules and channels that select the workflow by its old name, and so miss it from now on."""
+    return [
+        each.description
+        for each in _all_references()
+        if not each.essential
+        and fnmatchcase(old, each.workflow)
+        and (each.by_signature or not fnmatchcase(new, each.workflow))
+    ]
+
+
+def _is_met(reference: Reference, target: language.Definition | None) -> bool:
+    return isinstance(target, language.Workflow) and (not reference.job or reference.job in target.jobs)
+
+
+def _all_references() -> Iterator[Reference]:
+    versions = [
+        *Version.objects.filter(id__in=Workflow.objects.filter(retired=False).values("version")).order_by("name"),
+        *Version.objects.filter(id__in=Rule.objects.filter(retired=False).values("version")).order_by("name"),
+        *Version.objects.filter(kind="notifications").order_by("-number")[:1],
+    ]
+    for version in versions:
+        yield from _references_in(version.name, version.definition)
+
+
+def _references_in(name: str, definition: language.Definition) -> Iterator[Reference]:
+    match definition:
+        case language.Workflow():
+            for job_name, job in definition.jobs.items():
+                if (after := job.recovery.after) and after.workflow:
+                    description = f"the job {job_name} of {name} has the recovery job {after}"
+                    yield Reference(description, after.workflow, after.job)
+        case language.RestartRule(match=match) if match.workflow:
+            description = f"the restart rule {name}"
+            yield Reference(description, match.workflow, essential=False, by_signature=bool(match.signature))
+        case language.NotificationSettings():
+            for channel in definition.channels:
+                yield Reference(f"the {channel.kind} channel for {channel.workflow}", channel.workflow, essential=False)
