@@ -7,7 +7,7 @@ from orchestration.language import Workflow
 
 from .effects import LeaveLine
 from .graph import StepGraph
-from .state import Order, State, StepStatus
+from .state import UNLIMITED, Order, State, StepStatus
 from .transition import Transition
 from .waits import WaitKind
 
@@ -31,8 +31,28 @@ def _is_about_to_start(state: State) -> bool:
 
 
 def _give_up_place(transition: Transition) -> None:
-    transition.state.has_place = False
+    state = transition.state
+    state.has_place = False
+    state.awaits_caller = state.under_callers_limit and state.places != UNLIMITED
     transition.end_wait(WaitKind.PLACE)
+
+
+def set_limit(state: State, workflow: Workflow) -> None:
+    """Puts an order that has no place under its workflow's `max_parallel`.
+
+    A callee also needs its caller to have a place. Without a limit of its own, that is all that it needs. A serial
+    callee must not wait for its caller, since the callers that have the places may be behind it in its line.
+    """
+    state.under_callers_limit &= not workflow.serial
+    state.places = workflow.max_parallel or (UNLIMITED if state.under_callers_limit else 0)
+    state.awaits_caller = state.under_callers_limit and state.places != UNLIMITED
+
+
+def take_place(state: State) -> None:
+    if state.awaits_caller:
+        state.awaits_caller = False  # Next it waits for a place of its own workflow.
+    else:
+        state.has_place = True
 
 
 def changes_line(order: Order, graph: StepGraph, variables: Mapping[str, str] | None) -> bool:
@@ -61,7 +81,8 @@ def join_new_line(transition: Transition) -> None:
 
 def adopt_limits(transition: Transition, new: Workflow, age: float) -> None:
     """Puts an order under a new version's `max_parallel` and `deadline`. `age` is the time since its start."""
-    transition.state.places, old = new.max_parallel or 0, transition.order.graph.workflow
+    set_limit(transition.state, new)
+    old = transition.order.graph.workflow
     if new.deadline == old.deadline:
         return
     if not new.deadline:

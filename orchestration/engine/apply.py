@@ -5,7 +5,7 @@ from typing import assert_never
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, events, forks, history, interventions, jobs, streams
+from . import admission, calls, events, forks, history, interventions, jobs, streams
 from .effects import Effect, ListFailures, Raise, StopRuns
 from .resume import resume
 from .state import Order, Stage
@@ -49,6 +49,8 @@ def _handle(transition: Transition, event: events.Event) -> None:
             _wait_over(transition, event)
         case events.ChildChanged():
             forks.child_changed(transition, event)
+        case events.CallRefused():
+            calls.refused(transition, event)
         case events.RunWithdrawn():
             transition.state.runs -= 1
             with job_step(transition, event.step) as (node, step_state):
@@ -78,9 +80,13 @@ def _handle(transition: Transition, event: events.Event) -> None:
 def _created(transition: Transition, event: events.Created) -> None:
     graph, state = transition.order.graph, transition.state
     if state.branch_key:
-        return  # A child gets its position from its parent.
+        return  # The child for a branch gets its position from its parent.
     first = labelled(graph, event.at) if event.at else graph.steps[0]
-    state.at, state.places = first.key, graph.workflow.max_parallel or 0
+    state.at = first.key
+    admission.set_limit(state, graph.workflow)
+    if event.held:
+        transition.record(history.Held())
+        transition.start_wait(WaitKind.DISABLED_WORKFLOW)
     if event.wait > 0:
         transition.start_wait(WaitKind.START_TIME, event.wait)
     elif graph.workflow.serial:
@@ -109,7 +115,7 @@ def _wait_over(transition: Transition, event: events.WaitOver) -> None:
             transition.record(missed)
             transition.emit(Raise("error", missed.sentence().removesuffix("."), final=True))
         case WaitKind.PLACE:
-            transition.state.has_place = True
+            admission.take_place(transition.state)
         case WaitKind.MORE_CHILDREN:
             forks.spawn(transition, transition.node)
         case WaitKind.SERIAL_LINE | WaitKind.DISABLED_WORKFLOW | WaitKind.DEFERRED:

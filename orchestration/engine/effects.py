@@ -70,6 +70,14 @@ class Spawn(Struct, frozen=True):
     variable_changes: dict[str, str | None]
 
 
+class StartCall(Struct, frozen=True):
+    """Makes a child order on the newest version of another workflow, or else answers with `CallRefused`."""
+
+    workflow: str
+    state: State
+    variables: dict[str, str]
+
+
 class TellChildren(Struct, frozen=True):
     event: Suspend | Cancel | ParentResumed
 
@@ -121,6 +129,7 @@ Effect = (
     | EndWait
     | EndAllWaits
     | Spawn
+    | StartCall
     | TellChildren
     | LeaveLine
     | SaveVariables

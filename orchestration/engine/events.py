@@ -12,6 +12,7 @@ class Created(Struct, frozen=True):
     wait: float = 0  # seconds until its start time
     at: str = ""  # the label of the step to start at
     deferred: bool = False  # The transaction is full, so the order is to start nothing in it.
+    held: bool = False  # Its workflow is disabled, but a call or a trigger must not be lost.
 
 
 class RunEnded(Struct, frozen=True):
@@ -60,6 +61,14 @@ class ChildChanged(Struct, frozen=True):
     after: OrderState
     outcome: Outcome | None
     cancelled: bool  # An operator cancelled the child, or one of its own children.
+    returned: dict[str, str] = {}
+    cause: str = ""  # This says why it did not succeed.
+
+
+class CallRefused(Struct, frozen=True):
+    """No callee was made, since its workflow is gone or does not fit the call."""
+
+    cause: str
 
 
 class Suspend(Struct, frozen=True):
@@ -103,6 +112,7 @@ Event = (
     | Defer
     | WorkflowDisabled
     | ChildChanged
+    | CallRefused
     | Suspend
     | Cancel
     | Resume

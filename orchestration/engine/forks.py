@@ -1,17 +1,19 @@
-"""Runs `fork` and `for_each`: makes a child order for each branch, and goes on when all have ended."""
+"""Runs `fork`, `for_each` and `call`: makes a child order for each branch, and goes on when all have ended."""
 
 from collections.abc import Mapping
 
 from orchestration.hidden_text import masked, revealed
 from orchestration.language import ForEach, Fork
+from orchestration.language.steps import Call
 
-from . import restarts
+from . import calls, restarts
 from .effects import Spawn, TellChildren
 from .events import ChildChanged, ParentResumed
 from .graph import Node
 from .state import UNLIMITED, ChildCounts, Order, Stage, State
 from .states import FINAL, OrderState, Outcome
 from .transition import Transition
+from .variables import LONGEST_VALUE
 from .waits import WaitKind
 
 MOST_CHILDREN = 10_000
@@ -22,6 +24,18 @@ COUNTED_AS = {OrderState.FAILED: "failed", OrderState.SUSPENDED: "suspended"} | 
 def counted_as(state: OrderState) -> str:
     """Returns the field of the parent's `ChildCounts` that counts a child in this state. A final child has none."""
     return COUNTED_AS.get(state, "moving")
+
+
+def report(child: Order, branch: str, before: OrderState) -> ChildChanged | None:
+    """Returns the event that tells a child's parent of its new state, or None if the parent need not know."""
+    state = child.state
+    if not state.part or counted_as(before) == counted_as(state.shown):
+        return None
+    succeeded = state.outcome is Outcome.SUCCESSFUL
+    returned = {name: child.variables.get(name, "") for name in state.returned} if succeeded else {}
+    cause = "it was cancelled" if state.cancelled else state.failure.text if state.failure else state.message
+    cancelled = state.cancelled or state.child_cancelled
+    return ChildChanged(state.part, branch, before, state.shown, state.outcome, cancelled, returned, cause)
 
 
 def enter(transition: Transition, node: Node, kept: int = 0) -> None:
@@ -59,7 +73,7 @@ def spawn(transition: Transition, node: Node) -> None:
     """Makes the next chunk of children."""
     children, step = transition.state.children, node.step
     assert children
-    assert isinstance(step, Fork | ForEach)
+    assert isinstance(step, Fork | ForEach | Call)
     if children.spawned < children.total:
         if not transition.ask_to_start():
             transition.state.blocked = [node.key]
@@ -67,16 +81,16 @@ def spawn(transition: Transition, node: Node) -> None:
         transition.mark_started()
         restarts.step_ran(transition.order, node)
         branches = _branches_of(transition.order, node)[children.spawned : children.spawned + CHUNK]
-        names = (
-            branches if isinstance(step, Fork) else map(str, range(children.spawned, children.spawned + len(branches)))
-        )
-        keys = [f"{node.key}/{name}" for name in names]
+        keys = _part_keys(node, children.spawned, children.spawned + len(branches))
         for branch, key, step_state in zip(branches, keys, transition.order.parts(keys), strict=True):
             children.spawned += 1
             if children.spawned > children.kept or step_state.stage is not Stage.DONE:
-                step_state.stage = Stage.IDLE
+                step_state.stage, step_state.returned = Stage.IDLE, {}
                 children.moving += 1
-                transition.emit(_child(transition, node, step, branch, key))
+                if isinstance(step, Call):
+                    transition.emit(calls.start(transition, node, step, key))
+                else:
+                    transition.emit(_child(transition, node, step, branch, key))
         if children.spawned < children.total:
             transition.start_wait(WaitKind.MORE_CHILDREN)
     _join(transition, node, children)
@@ -89,15 +103,24 @@ def child_changed(transition: Transition, changed: ChildChanged) -> None:
         if name := counted_as(state):
             setattr(children, name, getattr(children, name) + step)
     if changed.outcome is Outcome.SUCCESSFUL:
-        transition.order.parts([changed.part])[0].stage = Stage.DONE
+        (step_state,) = transition.order.parts([changed.part])
+        step_state.stage, step_state.returned = Stage.DONE, changed.returned
     elif changed.outcome:
         children.unsuccessful += 1
         children.first_unsuccessful = children.first_unsuccessful or changed.branch[:100]
         children.cancelled |= changed.cancelled
-    _join(transition, transition.node, children)
+    _join(transition, transition.node, children, changed.cause)
+
+
+def _part_keys(node: Node, start: int, stop: int) -> list[str]:
+    """Returns the keys under which the parent keeps the states of these branches."""
+    names = list(node.arms)[start:stop] if isinstance(node.step, Fork) else range(start, stop)
+    return [f"{node.key}/{name}" for name in names]
 
 
 def _branches_of(order: Order, node: Node) -> list[str]:
+    if isinstance(node.step, Call):
+        return [node.step.workflow]
     return _lines(order.variables, node.step) if isinstance(node.step, ForEach) else list(node.arms)
 
 
@@ -111,6 +134,7 @@ def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str
         at=first.key, branch_key=first.branch_key, part=part, started=True, return_code=transition.state.return_code
     )
     state.joins_if_failed, state.outer_try = step.join_if_failed, transition.tries_at(node)
+    state.returns = list(step.returns)
     variable_changes: dict[str, str | None] = {}
     if isinstance(step, ForEach):
         state.places = step.max_parallel or 0
@@ -120,12 +144,29 @@ def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str
     return Spawn(masked(branch), state, variable_changes)
 
 
-def _join(transition: Transition, node: Node, children: ChildCounts) -> None:
+def _join(transition: Transition, node: Node, children: ChildCounts, cause: str = "") -> None:
     if children.open or children.spawned < children.total or transition.state.cancelled:
         return
     transition.state.blocked.clear()
-    if children.unsuccessful:
+    if children.unsuccessful and isinstance(node.step, Call):
+        transition.fail_with(f"The call of {node.step.workflow} did not succeed" + (f": {cause}" if cause else ""))
+    elif children.unsuccessful:
         others = f" and {children.unsuccessful - 1:,} more" if children.unsuccessful > 1 else ""
         transition.fail_with(f"The branch {children.first_unsuccessful}{others} did not succeed")
     else:
-        transition.go_to(node.after)
+        _go_on_with_returns(transition, node, children)
+
+
+def _go_on_with_returns(transition: Transition, node: Node, children: ChildCounts) -> None:
+    assert isinstance(node.step, Fork | ForEach | Call)
+    parts = transition.order.parts(_part_keys(node, 0, children.total)) if node.step.returns else []
+    returned = {}
+    for name in node.step.returns:
+        if values := [part.returned[name] for part in parts if name in part.returned]:
+            returned[name] = "\n".join([*(value.removesuffix("\n") for value in values[:-1]), values[-1]])
+            if len(returned[name]) > LONGEST_VALUE:
+                transition.fail_with(f"The children return more than {LONGEST_VALUE:,} characters for {name}")
+                return
+    if returned:
+        transition.set_variables(returned)
+    transition.go_to(node.after)

@@ -17,6 +17,7 @@ from orchestration.language import (
     Try,
     Workflow,
 )
+from orchestration.language.steps import Call
 
 END = ""  # This is the position after the last step of a workflow or branch.
 
@@ -67,6 +68,7 @@ class StepGraph:
         self._name(every)
         self.nodes = {node.key: node for node in every}
         self.limits_orders = bool(workflow.serial or workflow.max_parallel)
+        self.called_workflows = {node.step.workflow for node in every if isinstance(node.step, Call)}
         _link(self.steps, END, "")
 
     def _name(self, nodes: list[Node]) -> None:

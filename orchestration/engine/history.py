@@ -63,6 +63,8 @@ class Submitted(Entry, frozen=True, tag="submitted"):
     branch: str = ""
 
     def sentence(self) -> str:
+        if self.parent and not self.branch:
+            return f"Called by order {self.parent}."
         if self.parent:
             return with_reason(f"Started as the branch {self.branch} of order {self.parent}", self.reason)
         return with_reason(f"Submitted, to start at {self.start_at}" if self.start_at else "Submitted", self.reason)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from orchestration.language import Job
 
 from . import history, restarts
-from .effects import DisableWorkflow, Raise, RunContext, SaveVariables, StartRun
+from .effects import DisableWorkflow, Raise, RunContext, StartRun
 from .events import RunEnded
 from .graph import Node
 from .state import Failure, LostRun, NextRun, Stage, StepState
@@ -97,8 +97,7 @@ def run_ended(transition: Transition, node: Node, step_state: StepState, ended: 
     if not step_state.next_run.recovery:
         _note_result(transition, node, step_state, ended)
     if ended.variables and ended.state is RunState.SUCC:
-        transition.order.variables.update(ended.variables)
-        transition.emit(SaveVariables())
+        transition.set_variables(ended.variables)
 
     if ended.state is RunState.CANCELLED:
         launch(transition, node, step_state)  # This blocks the step, since only a halted order has its runs stopped.

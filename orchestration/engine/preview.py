@@ -8,12 +8,13 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from orchestration.hidden_text import masked
-from orchestration.language import ForEach, If, Stream
+from orchestration.language import ForEach, Fork, If, Stream
 from orchestration.language.expressions import names_in
 from orchestration.language.scope import BUILT_IN
+from orchestration.language.steps import Call
 
 from .apply import apply
-from .effects import Effect, Spawn, StartRun
+from .effects import Effect, Spawn, StartCall, StartRun
 from .events import ChildChanged, Event, RunEnded, WaitOver
 from .graph import Node
 from .state import ChildCounts, Order, Rehearsal, Stage, StepStatus
@@ -27,7 +28,7 @@ MOST_UNDECIDED = 25  # Both ways are tried for so many `if` steps.
 
 @dataclass
 class Preview:
-    steps: list[str] = field(default_factory=list)  # These jobs and forks would run, if no job changed a variable.
+    steps: list[str] = field(default_factory=list)  # These steps would run, if no job changed a variable.
     branches: dict[str, list[str]] = field(default_factory=dict)  # Each fork would make these branches.
     restart: bool = False  # The first job would run as a restart.
     checkpoint: str | None = None  # It would start from this checkpoint.
@@ -101,6 +102,9 @@ class _Path:
             codes = graph.workflow.jobs[graph.nodes[event.step].job].return_codes
             self._a_job_has_ended = True
             self._return_code_is_unknown |= codes.success | codes.warning != {0}
+        elif isinstance(event, ChildChanged):
+            step = self._order.graph.nodes[self._order.state.at].step
+            self._a_job_has_ended |= isinstance(step, Fork | ForEach | Call) and bool(step.returns)
         effects = apply(self._order, event)
         self.undecided += filter(self._depends_on_a_job, self._rehearsal.entered)
         self._rehearsal.entered.clear()
@@ -133,6 +137,9 @@ def _answer(effect: Effect, seen: Preview) -> Event | None:
         return RunEnded(effect.step, 0, RunState.SUCC, code=0)
     if isinstance(effect, Spawn):
         _branches_of(effect.state.branch_key.partition("/")[0], seen).append(effect.branch)
+        return _child_succeeded(effect.state.part)
+    if isinstance(effect, StartCall):
+        _branches_of(effect.state.part.partition("/")[0], seen).append(effect.workflow)
         return _child_succeeded(effect.state.part)
     return None
 

@@ -28,6 +28,7 @@ def resume(transition: Transition, event: Resume) -> None:
     if variables is not None:
         order.known_variables = variables
         transition.emit(SaveVariables())
+        transition.note_set(event.variables)
     begun = here if state.step_status is not StepStatus.BEFORE else None
     _set_tries_back(transition, here)
     if begun and not undisturbed:

@@ -78,6 +78,8 @@ class StepState(Struct, omit_defaults=True):
     workstation: str = ""
     restart_data: RestartData | None = field(default=None, name="memory")
 
+    returned: dict[str, str] = {}  # A child that succeeded has set these, of the variables that its step `returns`.
+
     # Only the members of a stream have these.
     has_failed: bool = field(default=False, name="troubled")  # It has failed since it last succeeded.
     met: int = 0  # So many of its dependencies are met.
@@ -86,7 +88,7 @@ class StepState(Struct, omit_defaults=True):
 
 
 class ChildCounts(Struct, omit_defaults=True):
-    """The children of the fork or for_each that the order stands at."""
+    """The children of the fork, for_each or call that the order stands at."""
 
     total: int
     spawned: int = 0
@@ -148,12 +150,16 @@ class State(Struct, omit_defaults=True):
     last_stream: str = ""  # This is the step that ran last, if that is a stream.
     children: ChildCounts | None = field(default=None, name="fan")
 
-    # Only children have these.
+    # Only children have these. A callee runs all steps of its own workflow, so it has a `part` but no `branch_key`.
     branch_key: str = field(default="", name="home")  # This says which steps it runs; see `Node.branch_key`.
     part: str = ""  # Under this key its parent keeps the branch's `StepState`.
     joins_if_failed: bool = False
     child_cancelled: bool = False
     outer_try: tuple[int, int | None] | None = None  # This is the try of a retry block around its fork.
+    returns: list[str] = field(default_factory=list)  # Its parent wants these variables back.
+    returned: list[str] = field(default_factory=list)  # It has set these among them.
+    under_callers_limit: bool = False  # It is a callee, and may work only while its caller has a place.
+    awaits_caller: bool = False  # It must see its caller have a place before it asks for one of its own workflow.
 
     @property
     def has_open_children(self) -> bool:

@@ -19,6 +19,7 @@ from orchestration.language import (
     evaluate,
 )
 from orchestration.language.expressions import names_in
+from orchestration.language.steps import Call
 
 from . import forks, jobs, streams
 from .effects import Raise, RunContext
@@ -90,7 +91,7 @@ def _enter(transition: Transition, node: Node) -> None:
             _finish(transition, node, step)
         case Fail():
             transition.fail_with(step.message)
-        case Fork() | ForEach():
+        case Fork() | ForEach() | Call():
             forks.enter(transition, node)
         case Stream():
             streams.enter(transition, node)
@@ -116,7 +117,7 @@ def _finish(transition: Transition, node: Node, step: Finish) -> None:
     outcome = Outcome(step.outcome)
     if outcome is Outcome.FAILED and not any(arm == "catch" for _, arm in node.blocks()):
         failure = Failure(node.key, Phase.WORKFLOW, step.message or "Finished as failed")
-        # In a branch, the parent's fork fails next and says whether that is final.
-        transition.emit(Raise("error", failure.text, final=not transition.state.branch_key, failure=failure))
+        # In a child, the parent's step fails next and says whether that is final.
+        transition.emit(Raise("error", failure.text, final=not transition.state.part, failure=failure))
     transition.state.message = step.message
     transition.leave(outcome)

@@ -1,13 +1,24 @@
 """What every kind of step can do to an order while one event is applied: go on, fail, or wait."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import cast
 
 from orchestration.language import Retry, Try
 
 from . import history
-from .effects import Effect, EndAllWaits, EndWait, Raise, Record, RunContext, Started, StartWait, UnlistFailures
+from .effects import (
+    Effect,
+    EndAllWaits,
+    EndWait,
+    Raise,
+    Record,
+    RunContext,
+    SaveVariables,
+    Started,
+    StartWait,
+    UnlistFailures,
+)
 from .graph import Node
 from .state import Failure, Order, StepStatus
 from .states import OrderState, Outcome, Phase
@@ -34,6 +45,16 @@ class Transition:
 
     def record(self, entry: history.Entry) -> None:
         self.emit(Record(entry))
+
+    def set_variables(self, values: Mapping[str, str]) -> None:
+        self.order.variables.update(values)
+        self.emit(SaveVariables())
+        self.note_set(values)
+
+    def note_set(self, names: Collection[str]) -> None:
+        """A child returns only the variables that were set in it."""
+        state = self.state
+        state.returned = [name for name in state.returns if name in names or name in state.returned]
 
     def start_wait(self, kind: WaitKind, seconds: float | None = None, step: str = "") -> None:
         if not step:

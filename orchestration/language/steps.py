@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from . import templates
 from .expressions import names_in
 from .faults import Unknown, either
 from .limits import MAX_LEVELS, MAX_STEPS
@@ -27,9 +28,12 @@ from .values import (
     Name,
     NonEmptyText,
     Text,
+    TextOrLines,
     VariableName,
+    WorkflowName,
     as_list,
     as_ordered_mapping,
+    check_declared,
     choice,
     not_empty,
     text,
@@ -100,9 +104,18 @@ def _follows(value: Any, info: ValidationInfo) -> tuple[Dependency, ...]:
     return StreamJob.model_validate(value, context=info.context).follows
 
 
+def _template(template: str, info: ValidationInfo) -> str:
+    if scope := info.context:
+        advice = ", or write $$ for a dollar"
+        scope.check_variables(templates.names_in(template), BUILT_IN, scope.enclosing_loops, advice=advice)
+    return template
+
+
 OptionalBlock = Annotated[tuple[Annotated["Step", PlainValidator(_step)], ...], WrapValidator(_block)]
 Block = Annotated[OptionalBlock, AfterValidator(not_empty)]
 _UsedJob = Annotated[Name, AfterValidator(_count_use)]
+_Returns = Annotated[tuple[Annotated[NonEmptyText, AfterValidator(check_declared)], ...], BeforeValidator(as_list)]
+_RETURNS_DESCRIPTION = "Variables to copy back from the children that set them, as lines in the children's sequence."
 _JOIN_DESCRIPTION = "Let a failed child leave at once, instead of waiting for an operator."
 
 
@@ -197,6 +210,7 @@ class Fork(BaseStep):
         validation_alias="fork", description="Each branch's name and steps."
     )
     join_if_failed: Flag = Field(default=False, description=_JOIN_DESCRIPTION)
+    returns: _Returns = Field(default=(), description=_RETURNS_DESCRIPTION)
 
 
 class ForEach(BaseStep):
@@ -207,6 +221,7 @@ class ForEach(BaseStep):
     steps: Block = Field(description="The steps of each child.")
     join_if_failed: Flag = Field(default=False, description=_JOIN_DESCRIPTION)
     max_parallel: Count | None = Field(default=None, description="How many children may run at once.")
+    returns: _Returns = Field(default=(), description=_RETURNS_DESCRIPTION)
 
     @field_validator("variable")
     @classmethod
@@ -224,6 +239,17 @@ class ForEach(BaseStep):
             return validate(value)
         finally:
             loops.pop()
+
+
+class Call(BaseStep):
+    """Run another workflow, as a child order."""
+
+    workflow: WorkflowName = Field(validation_alias="call", description="The workflow to run.")
+    variables: dict[VariableName, Annotated[TextOrLines, AfterValidator(_template)]] = Field(
+        default_factory=dict, description="The callee's variables. Each is a text that may hold $name."
+    )
+    returns: _Returns = Field(default=(), description="Variables to copy back, if the callee sets them.")
+    join_if_failed: Flag = Field(default=False, description=_JOIN_DESCRIPTION)
 
 
 class Stream(BaseStep):
@@ -250,7 +276,7 @@ class Stream(BaseStep):
         return {**super().written(), "stream": entries}
 
 
-Step = JobStep | Retry | Try | If | Finish | Fail | Fork | ForEach | Stream
+Step = JobStep | Retry | Try | If | Finish | Fail | Fork | ForEach | Call | Stream
 
 STEP_KINDS: dict[str, type[BaseStep]] = {
     "job": JobStep,
@@ -261,5 +287,6 @@ STEP_KINDS: dict[str, type[BaseStep]] = {
     "fail": Fail,
     "fork": Fork,
     "for_each": ForEach,
+    "call": Call,
     "stream": Stream,
 }

@@ -18,6 +18,7 @@ from orchestration.queries.definitions import get_workflow, get_workflows
 from orchestration.queries.orders import get_order
 from orchestration.refusals import ChangedMeanwhile, Invalid, Refusal, TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
+from orchestration.store.calls import limited_workflows
 from orchestration.store.orders import ids_by_key
 from orchestration.store.variables import SHARE_ABOVE, SharedSet, size_of
 
@@ -61,7 +62,8 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
             check_text("The key", key, LONGEST_KEY)
             # A key is stored hidden if the job that gave it had a secret in it.
             keys.setdefault(each.workflow, set()).update((key, hide_all(key)))
-    unit.lock_workflows({each.id for name, each in workflows.items() if name in keys or each.graph.limits_orders})
+    limited = limited_workflows((each.id, each.version_id) for each in workflows.values())
+    unit.lock_workflows(limited | {workflows[name].id for name in keys})
     seen: dict[tuple[str, str | None], StoredOrder | int] = {}
     for name, given in keys.items():
         seen |= {(name, revealed(key)): number for key, number in ids_by_key(workflows[name].id, given).items()}
@@ -160,7 +162,7 @@ def resubmit(
     kept = {name: value for name, value in old.variables.values.items() if name in declared}
     changed = {name: without_the_mask(name, value, kept.get(name, "")) for name, value in (variables or {}).items()}
     unit = UnitOfWork()
-    unit.lock_workflows({old.workflow_id} if old.workflow.graph.limits_orders else set())
+    unit.lock_workflows(limited_workflows([(old.workflow_id, old.workflow.version_id)]))
     again = Submission(old.workflow.name, kept | changed, order_date=old.order_date, at=at, reason=reason)
     (new,) = add_orders(unit, [again], principal)
     assert isinstance(new, StoredOrder)

@@ -64,8 +64,16 @@ def _end_oldest_waits(kind: WaitKind, workflow: str) -> bool:
         return [] if _must_give_way(kind, workflow) else waits.waits_of(ids, kind)
 
     orders = [] if _must_give_way(kind, workflow) else waits.oldest_waiters(kind, workflow, CHUNK, _set_aside.orders())
+    if kind is not WaitKind.STOP_CHILDREN:
+        orders = _outside_families_being_stopped(orders)
     _set_aside.try_all(orders, partial(_end_waits, find_waits))
     return bool(orders)
+
+
+def _outside_families_being_stopped(orders: list[int]) -> list[int]:
+    """A cancel that is on its way to a callee is in the backlog of the caller's workflow."""
+    stopping = waits.families_being_stopped() if orders else set()
+    return [ref.id for ref in refs_of(orders) if ref.root not in stopping] if stopping else orders
 
 
 def _must_give_way(kind: WaitKind, workflow: str) -> bool:

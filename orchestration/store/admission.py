@@ -8,7 +8,7 @@ from orchestration.models.workflows import graph_of
 
 from . import waits
 from .locked_orders import LockedOrders
-from .orders import StoredOrder, places_for_children_of
+from .orders import StoredOrder, places_for_children_of, places_of_workflow
 from .pending_writes import Followups
 
 MOST_AT_ONCE = 500  # A periodic task lets in the rest.
@@ -22,8 +22,8 @@ _NEXT_IN_LINES_WITHOUT_A_HEAD = """
 
 def admit(unit: LockedOrders, followups: Followups) -> None:
     # The places for a parent's children are guarded by the family's lock, and all else by the workflow's.
-    for_top_orders = (order.workflow_id for order in followups.places.values() if not order.parent_id)
-    unit.lock_workflows({*followups.lines.values(), *for_top_orders})
+    with_places = (order.workflow_id for name, order in followups.places.items() if _are_workflows_own(name, order))
+    unit.lock_workflows({*followups.lines.values(), *with_places})
     _admit_to_lines(unit, followups.lines)
     _admit_to_places(unit, followups.places)
     # An order that ends without a job lets the next one in at once, and a long line of such is not one transaction.
@@ -33,7 +33,7 @@ def admit(unit: LockedOrders, followups: Followups) -> None:
 def _admit_to_lines(unit: LockedOrders, lines: dict[str, int]) -> None:
     found = sql.query(_NEXT_IN_LINES_WITHOUT_A_HEAD, WaitKind.SERIAL_LINE.value, list(lines)) if lines else []
     chosen = {number: line for line, number in found if number}
-    unit.load(chosen)
+    unit.load_with_roots(chosen)
     for number, line in sorted(chosen.items()):
         order = unit.orders[number]
         if WaitKind.SERIAL_LINE not in order.state.waits or waits.resource_of(order, WaitKind.SERIAL_LINE) != line:
@@ -48,18 +48,18 @@ def _admit_to_lines(unit: LockedOrders, lines: dict[str, int]) -> None:
 
 
 def _admit_to_places(unit: LockedOrders, places: dict[str, StoredOrder]) -> None:
-    chosen = [
-        number
+    chosen = {
+        number: name
         for name, order in places.items()
-        if (free := _free_places(unit, order)) > 0
+        if (free := _free_places(unit, name, order)) > 0
         for number in waits.oldest_waiters(WaitKind.PLACE, name, free)
-    ]
-    unit.load(chosen)
-    for number in sorted(chosen):
+    }
+    unit.load_with_roots(chosen)
+    for number, name in sorted(chosen.items()):
         order = unit.orders[number]
         if unit.full:
             return
-        if WaitKind.PLACE not in order.state.waits:
+        if WaitKind.PLACE not in order.state.waits or order.awaited_places != name:
             _forget_stale_wait(unit, order, WaitKind.PLACE)
             unit.pending.offer_places(order)
             continue
@@ -81,13 +81,22 @@ def _offer_places_to_children(unit: LockedOrders, parent: StoredOrder) -> None:
         unit.pending.offer_places(unit.orders[child])
 
 
-def _free_places(unit: LockedOrders, order: StoredOrder) -> int:
-    if unit.full or (order.parent_id and _holds_children_back(unit.parent_of(order))):
+def _are_workflows_own(places: str, order: StoredOrder) -> bool:
+    return places == places_of_workflow(order.workflow_id)
+
+
+def _free_places(unit: LockedOrders, name: str, order: StoredOrder) -> int:
+    if unit.full:
         return 0
-    limit = order.state.places if order.parent_id else _limit_of(order.workflow_id)
+    if _are_workflows_own(name, order):
+        limit = _limit_of(order.workflow_id)
+    elif _holds_children_back(unit.parent_of(order)):
+        return 0
+    else:
+        limit = order.state.places if order.state.branch_key else UNLIMITED
     if limit is None or limit == UNLIMITED:
         return MOST_AT_ONCE
-    (taken,) = sql.column("SELECT count(*) FROM orchestration_order WHERE place = %s", order.places_name)
+    (taken,) = sql.column("SELECT count(*) FROM orchestration_order WHERE place = %s", name)
     return min(limit - int(taken), MOST_AT_ONCE)
 
 

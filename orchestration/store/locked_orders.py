@@ -1,22 +1,27 @@
 """The orders that one transaction has locked, and the events that it applies to them.
 
 All transactions take their locks in one sequence, so they seldom deadlock: workflows with `serial` or `max_parallel`,
-then orders by id, which puts a root before its children, then runs, and the counts last.
+then orders by id, which puts a root before its children, then runs, and the counts last. Through calls a family can
+span several workflows, and all of those with a limit are locked first.
 """
 
 from collections import deque
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from orchestration import engine
 from orchestration.db import time
-from orchestration.engine.effects import Effect, LeaveLine, Record, SaveVariables, Spawn, StartRun, StopRuns
-from orchestration.engine.events import ChildChanged, Created, Defer, Event
-from orchestration.engine.forks import counted_as
+from orchestration.engine import forks
+from orchestration.engine.calls import callee_variables
+from orchestration.engine.effects import Effect, LeaveLine, Record, SaveVariables, Spawn, StartCall, StartRun, StopRuns
+from orchestration.engine.events import CallRefused, Created, Defer, Event
 from orchestration.engine.history import Entry
 from orchestration.engine.states import OrderState
 from orchestration.models.workflows import graph_of
+from orchestration.refusals import Refusal
 
-from . import locks, variables
+from . import calls, locks, variables
 from .orders import OrderRef, StoredOrder, lock_orders
 from .pending_writes import PendingWrites
 
@@ -38,6 +43,7 @@ class LockedOrders:
         self.pending = PendingWrites(self.now, shard)
         self._workflows: set[int] = set()
         self._moved: dict[StoredOrder, None] = {}  # These are not saved yet. A dict keeps their sequence.
+        self._callees: dict[str, calls.Callee | None] = {}
         self._work = 0
 
     @property
@@ -50,7 +56,7 @@ class LockedOrders:
 
     def lock(self, refs: Collection[OrderRef]) -> None:
         """Locks and reads these orders. The root of a family is locked too, and guards all its descendants."""
-        self.lock_workflows({ref.workflow for ref in refs if graph_of(ref.version).limits_orders})
+        self.lock_workflows(calls.limited_workflows_of_families(refs))
         self.load({ref.root for ref in refs} | {ref.id for ref in refs})
 
     def lock_workflows(self, ids: set[int]) -> None:
@@ -61,6 +67,11 @@ class LockedOrders:
         """Locks and reads orders whose root is locked already, or is among them."""
         if missing := [number for number in ids if number not in self.orders]:
             self.orders |= {order.id: order for order in lock_orders(missing)}
+
+    def load_with_roots(self, ids: Collection[int]) -> None:
+        """Locks and reads orders that may be callees in other families."""
+        self.load(ids)
+        self.load({root for number in ids if (root := self.orders[number].root_id)})
 
     def parent_of(self, child: StoredOrder) -> StoredOrder:
         if child.parent:
@@ -75,7 +86,9 @@ class LockedOrders:
         self._apply(order, event, caused, entry, actor)
         while caused:
             relative, event = caused.popleft()
-            self._apply(relative, Defer() if self.full and isinstance(event, Created) else event, caused)
+            if self.full and isinstance(event, Created):
+                event = Defer() if relative.state.branch_key else replace(event, deferred=True)
+            self._apply(relative, event, caused)
 
     def record(self, order: StoredOrder, entry: Entry, actor: str = "") -> None:
         self.add(order, Record(entry, actor))
@@ -97,16 +110,34 @@ class LockedOrders:
             self.record(order, entry, actor)
         order.effects += effects
         self.count_work((len(order.known_parts) - known_step_states) * WORK_OF_A_STEP_STATE + _work_of(order, effects))
-        if isinstance(event, Created) and not order.parent:
+        if isinstance(event, Created) and not state.branch_key:
             self.count_work(_work_of_saving_variables(order))
         if LeaveLine() in effects:
             self.pending.leave_line(order)
         if spawns := [effect for effect in effects if isinstance(effect, Spawn)]:
             caused += [(child, Created()) for child in self._make_children(order, spawns)]
-        if state.branch_key and counted_as(before) != counted_as(state.shown):
-            cancelled = state.cancelled or state.child_cancelled
-            changed = ChildChanged(state.part, order.branch, before, state.shown, state.outcome, cancelled)
+        if order.graph.called_workflows:
+            caused += [self._call(order, effect) for effect in effects if isinstance(effect, StartCall)]
+        if state.part and (changed := forks.report(order, order.branch, before)):
             caused.append((self.parent_of(order), changed))
+
+    def _call(self, caller: StoredOrder, call: StartCall) -> tuple[StoredOrder, Event]:
+        """Returns the new callee with its first event, or the caller with the reason why there is none."""
+        if call.workflow not in self._callees:
+            self._callees[call.workflow] = next(iter(calls.callees_named([call.workflow])), None)
+        callee, ancestors = self._callees[call.workflow], [caller]
+        while ancestors[-1].state.part:
+            ancestors.append(self.parent_of(ancestors[-1]))
+        definition = graph_of(callee.version_id).workflow if callee else None
+        try:
+            values = callee_variables(call, definition, {each.graph.workflow.name for each in ancestors})
+        except Refusal as refusal:
+            return caller, CallRefused(str(refusal))
+        assert callee
+        order = StoredOrder(callee.id, callee.version_id, call.state, caller.date, values)
+        order.parent = caller
+        self.count_work(WORK_OF_A_CHILD)
+        return order, Created(held=not callee.enabled)
 
     def _make_children(self, parent: StoredOrder, spawns: list[Spawn]) -> list[StoredOrder]:
         inherited = variables.with_changes(parent.variables, dict.fromkeys(spawns[0].variable_changes))  # less the list

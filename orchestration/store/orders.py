@@ -9,7 +9,7 @@ from orchestration import engine
 from orchestration.db import LARGEST_ID, sql
 from orchestration.db.writes import Row
 from orchestration.engine.effects import Effect
-from orchestration.engine.state import StepState
+from orchestration.engine.state import UNLIMITED, StepState
 from orchestration.engine.states import OrderState
 from orchestration.engine.waits import WaitKind
 from orchestration.models.orders import Progress, read_state
@@ -78,12 +78,16 @@ def places_for_children_of(parent: int) -> str:
     return f"order {parent}"
 
 
+def places_of_workflow(workflow: int) -> str:
+    return f"workflow {workflow}"
+
+
 class StoredOrder(engine.Order):
     id = 0  # It gets its id when it is inserted.
     parent_id: int | None = None
     root_id: int | None = None
     parent: "StoredOrder | None" = None  # This is set on a child that is not inserted yet.
-    branch = ""
+    branch = ""  # This is empty for a callee, as for an order without a parent.
     changed_at = ""
     line: str | None = None  # the serial line that it is at the head of
     shared_variables: stored_variables.SharedSet | None = None
@@ -110,7 +114,16 @@ class StoredOrder(engine.Order):
     @property
     def places_name(self) -> str:
         """The name of the places under `max_parallel` that it competes for."""
-        return places_for_children_of(self.parent_id) if self.parent_id else f"workflow {self.workflow_id}"
+        if self.parent_id and (self.state.branch_key or self.state.places == UNLIMITED):
+            return places_for_children_of(self.parent_id)
+        return places_of_workflow(self.workflow_id)
+
+    @property
+    def awaited_places(self) -> str:
+        """A callee with a limit of its own first waits among its caller's children, and then for its own place."""
+        if self.parent_id and self.state.awaits_caller:
+            return places_for_children_of(self.parent_id)
+        return self.places_name
 
     def fetch_variables(self) -> dict[str, str]:
         values, self.shared_variables = stored_variables.load([self.id])[self.id]

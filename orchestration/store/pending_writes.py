@@ -89,7 +89,8 @@ class PendingWrites:
             for order in generation:
                 if order.parent:
                     order.parent_id, order.root_id = order.parent.id, order.parent.root_id or order.parent.id
-                    order.version_id = order.parent.version_id  # A resume may just have changed it.
+                    if order.state.branch_key:
+                        order.version_id = order.parent.version_id  # A resume may just have changed it.
                 family = {"parent_id": order.parent_id, "root_id": order.root_id, "branch": order.branch}
                 fixed = {"workflow_id": order.workflow_id, "order_date": order.date}
                 rows.append(usual | order.origin | family | fixed | order.columns(self.stamp))
@@ -111,7 +112,7 @@ class PendingWrites:
 
     def offer_places(self, order: StoredOrder) -> None:
         """Has admission look whether one of the places that this order competes for is free."""
-        self.followups.places[order.places_name] = order
+        self.followups.places |= dict.fromkeys((order.places_name, order.awaited_places), order)
 
     def share_variables(self, values: dict[str, str]) -> variables.SharedSet:
         shared = variables.SharedSet(dict(values))
@@ -156,7 +157,7 @@ class PendingWrites:
                 self.followups.tell_children[order] = Telling(effect.event)
             case effects.DisableWorkflow():
                 self.followups.disable_workflow[order] = effect.job
-            case effects.Spawn() | effects.LeaveLine():
+            case effects.Spawn() | effects.StartCall() | effects.LeaveLine():
                 pass  # `LockedOrders` has carried these out, since later events of the transaction depend on them.
             case _:
                 assert_never(effect)

@@ -46,7 +46,7 @@ def resource_of(order: StoredOrder, kind: WaitKind) -> str:
             value = line_of(order.graph.workflow, order.variables) or ""
             return f"{order.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
         case WaitKind.PLACE:
-            return order.places_name
+            return order.awaited_places
         case (
             WaitKind.DISABLED_WORKFLOW
             | WaitKind.DEFERRED

@@ -28,9 +28,16 @@ def check(world):
             check_awaits_something(order, runs, children)
             if isinstance(getattr(_current(order), "step", None), Stream) and not order.state.cancelled:
                 check_stream(order)
-    check_limit([order for order in everyone if not order.parent])
-    in_line = [order for order in everyone if order.heads_line or WaitKind.SERIAL_LINE in order.state.waits]
-    assert not in_line or sum(order.heads_line for order in in_line) == 1
+    for name in {order.graph.workflow.name for order in everyone}:
+        own = [order for order in everyone if order.graph.workflow.name == name]
+        check_limit([order for order in own if rivalry(order) == name])
+        in_line = [order for order in own if order.heads_line or WaitKind.SERIAL_LINE in order.state.waits]
+        assert not in_line or sum(order.heads_line for order in in_line) == 1
+
+
+def rivalry(order):
+    """Orders with the same result compete for the same places: their parent's, or their workflow's."""
+    return order.parent if order.state.branch_key or order.state.places == UNLIMITED else order.graph.workflow.name
 
 
 def _current(order):
@@ -78,8 +85,9 @@ def check_children(order, children):
 def check_places(order, children):
     check_limit(children)
     if order.state.places:
-        assert all(child.state.places for child in children)
-        assert order.state.has_place or not any(child.state.has_place for child in children)
+        bound = [child.state for child in children if child.state.branch_key or child.state.under_callers_limit]
+        assert all(state.places for state in bound)
+        assert order.state.has_place or not any(state.has_place for state in bound)
 
 
 def check_limit(siblings):

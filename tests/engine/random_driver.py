@@ -21,10 +21,17 @@ def some(rng, **options):
     return {key: value for key, value in options.items() if rng.random() < 0.3}
 
 
-def workflow(rng, name="test"):
+def workflow(rng, name="test", callees=(), depth=3):
     keys = some(rng, serial=True, max_parallel=rng.randint(1, 2), deadline="1h")
     jobs = {job: _job(rng) for job in JOBS}
-    return {"workflow": name, "variables": {"items": rng.choice(LISTS)}, "jobs": jobs, "steps": block(rng, 3), **keys}
+    steps = block(rng, depth, [callee["workflow"] for callee in callees])
+    return {"workflow": name, "variables": {"items": rng.choice(LISTS)}, "jobs": jobs, "steps": steps, **keys}
+
+
+def library(rng, folder="lib"):
+    """Two workflows to call. The second may call the first."""
+    inner = workflow(rng, f"{folder}/inner", depth=1)
+    return [inner, workflow(rng, f"{folder}/outer", [inner], depth=1)]
 
 
 def next_version(rng, definition):
@@ -42,17 +49,18 @@ def _job(rng):
     return {"run": "true", "recovery": recovery, **some(rng, keep_checkpoint=True)}
 
 
-def block(rng, depth):
-    return [_step(rng, depth) for _ in range(rng.randint(1, 3 if depth == 3 else 2))]
+def block(rng, depth, callees=()):
+    return [_step(rng, depth, callees) for _ in range(rng.randint(1, 3 if depth == 3 else 2))]
 
 
-def _step(rng, depth):
+def _step(rng, depth, callees):
     def inner():
-        return block(rng, depth - 1)
+        return block(rng, depth - 1, callees)
 
-    join = some(rng, join_if_failed=True)
+    join = some(rng, join_if_failed=True, returns="items")
     leaves = [lambda: rng.choice(JOBS)] * 6 + [lambda: {"stream": stream(rng)}] * 2
     leaves.append(lambda: rng.choice([{"fail": "no"}, {"finish": "failed"}, {"finish": "successful"}]))
+    leaves += [lambda: {"call": rng.choice(callees), **join, **some(rng, variables={"items": "$items"})}] * len(callees)
     blocks = [
         lambda: {"retry": inner(), "tries": rng.choice([2, 3, "unlimited"]), **some(rng, delays="1h")},
         lambda: {"try": inner(), "catch": rng.choice([inner(), []])},
@@ -78,8 +86,8 @@ def _need(rng, name):
 class Driver:
     """Does one random thing after another to a world. Each driver has habits of its own, to reach rare states."""
 
-    def __init__(self, world, rng, definition):
-        self.world, self.rng, self.definition = world, rng, definition
+    def __init__(self, world, rng, definition, callees=()):
+        self.world, self.rng, self.definitions = world, rng, [definition, *callees]
         operators = [self.fire, self.resume, self.resume, self.suspend, self.judge, self.submit, self.rarely]
         self.moves = [self.claim, self.end] * 6 + self._habits([*operators, self.take_back])
         self.results = [("succ", 0)] * 4 + self._habits([("abend", 1), ("abend", 2), ("fail", None), ("lost", None)])
@@ -104,7 +112,8 @@ class Driver:
         at = self.rng.choice([*self.world.graph.nodes]) if self.rng.random() < 0.2 else ""
         if len(self.open_orders()) < 12 and (self.world.enabled or not self.open_orders()):
             self.world.enable(True)
-            self.world.submit(at, **some(self.rng, wait=3600, items=self.rng.choice(LISTS)))
+            name = self.rng.choice(self.definitions[:1] * 4 + self.definitions)["workflow"]
+            self.world.submit(at, workflow=name, **some(self.rng, wait=3600, items=self.rng.choice(LISTS)))
 
     def claim(self):
         self.world.claim(self.rng.choice)
@@ -142,10 +151,11 @@ class Driver:
         if (dice := self.rng.random()) < 0.4:
             self.world.cancel(self._an_order().id, kill=dice < 0.2)
         elif dice < 0.7:
-            self.world.enable(not self.world.enabled)
+            self.world.enable(not self.world.enabled, self.rng.choice(self.definitions)["workflow"])
         else:
-            self.definition = next_version(self.rng, self.definition)
-            self.world.define(self.definition)
+            which = self.rng.randrange(len(self.definitions))
+            self.definitions[which] = next_version(self.rng, self.definitions[which])
+            self.world.define(self.definitions[which])
 
     def let_succeed(self):
         """One step towards rest, with no operator. Returns whether there was one."""

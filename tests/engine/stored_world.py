@@ -39,17 +39,22 @@ def operation(method):
 
 
 class StoredWorld:
-    def __init__(self, definition, workstation):
+    def __init__(self, definition, workstation, callees=()):
         self.name, self.claimer, self._final = definition["workflow"], Claimer(workstation), {}
-        self.define(definition)
+        self.names = [each["workflow"] for each in (*callees, definition)]
+        definitions.apply([language.read(json.dumps(each))[0] for each in (*callees, definition)], TESTER)
 
     def forget(self):
-        for name in ("workflow", "orders", "runs"):
+        for name in ("workflow", "workflows", "orders", "runs"):
             self.__dict__.pop(name, None)
 
     @cached_property
     def workflow(self):
         return models.Workflow.objects.get(name=self.name)
+
+    @cached_property
+    def workflows(self):
+        return list(models.Workflow.objects.filter(name__in=self.names))
 
     @property
     def graph(self):
@@ -57,7 +62,7 @@ class StoredWorld:
 
     @property
     def enabled(self):
-        return self.workflow.enabled
+        return all(each.enabled for each in self.workflows)
 
     @cached_property
     def orders(self):
@@ -82,16 +87,16 @@ class StoredWorld:
         return [run for run in self.runs if run.state in states]
 
     def _mine(self, model):
-        return model.objects.filter(workflow=self.workflow)
+        return model.objects.filter(workflow__in=self.workflows)
 
     @operation
     def define(self, definition):
         definitions.apply(language.read(json.dumps(definition)), TESTER)
 
     @operation
-    def submit(self, at="", wait=0, copies=1, **variables):
+    def submit(self, at="", wait=0, copies=1, workflow=None, **variables):
         start_at = time.now() + timedelta(seconds=wait) if wait else None
-        return submit.submit([submit.Submission(self.name, variables, start_at, at=at)] * copies, TESTER)
+        return submit.submit([submit.Submission(workflow or self.name, variables, start_at, at=at)] * copies, TESTER)
 
     @operation
     def resume(self, order, **options):
@@ -114,8 +119,10 @@ class StoredWorld:
         runs.rerun(run, TESTER)
 
     @operation
-    def enable(self, enabled):
-        (workflows.enable if enabled else workflows.disable)(self.name, TESTER)
+    def enable(self, enabled, workflow=None):
+        """Enables all workflows, or disables one."""
+        for name in self.names if enabled else [workflow or self.name]:
+            (workflows.enable if enabled else workflows.disable)(name, TESTER)
 
     @operation
     def claim(self, choose=min):
@@ -158,9 +165,7 @@ class StoredWorld:
         states = dict(self._mine(models.Order).values_list("id", "state"))
         assert states == {order.id: order.state.shown for order in self.orders.values()}
         real = Counter(states.values())
-        assert {
-            state: count for state, count in orders_in_each_state(SYSTEM, [self.workflow.id]).items() if count
-        } == real
+        assert +Counter(orders_in_each_state(SYSTEM, [each.id for each in self.workflows])) == real
         listed = dict(self._mine(models.ErrorEntry).values_list("signature").annotate(Count("id")))
         for rows in (self._mine(models.CauseCount).filter(minute=0), self._mine(models.CauseCount).exclude(minute=0)):
             counted = rows.values_list("signature").annotate(Sum("count"))

@@ -70,7 +70,7 @@ def foresee_and_play(seed, jobs_set_variables):
             break
     happened = [effect for number, effect in world.effects[since:] if number == order.id]
     # A preview takes it that children succeed and that the order gets its turn.
-    fork_failed = any(isinstance(each, effects.Raise) and "branch" in each.text for each in happened)
+    fork_failed = any(isinstance(each, effects.Raise) and "did not succeed" in each.text for each in happened)
     if foreseen.cut or fork_failed or order.state.shown not in ("finished", "failed", "suspended"):
         return None
     return foreseen, order, happened
@@ -84,8 +84,9 @@ def test_the_preview_is_what_then_runs_and_how_it_ends():
     cases = [case for seed in random_driver.seeds(300) if (case := foresee_and_play(seed, jobs_set_variables=False))]
     for foreseen, order, happened in cases:
         assert Counter(jobs_in(happened)) == Counter(key for key in foreseen.steps if key not in foreseen.branches)
-        made = sorted(each.branch for each in happened if isinstance(each, effects.Spawn))
-        assert made == sorted(branch for branches in foreseen.branches.values() for branch in branches)
+        made = [each.branch for each in happened if isinstance(each, effects.Spawn)]
+        made += [each.workflow for each in happened if isinstance(each, effects.StartCall)]
+        assert sorted(made) == sorted(branch for branches in foreseen.branches.values() for branch in branches)
         state = order.state
         assert (foreseen.outcome, foreseen.suspended) == (state.outcome, state.suspended)
         assert state.suspended or bool(foreseen.failure) == (state.shown == "failed")
@@ -96,7 +97,7 @@ def test_whatever_variables_the_jobs_set_nothing_runs_that_the_preview_left_out(
     cases = [case for seed in random_driver.seeds(300) if (case := foresee_and_play(seed, jobs_set_variables=True))]
     for foreseen, order, happened in cases:
         ran = set(jobs_in(happened))
-        ran |= {each.state.branch_key.partition("/")[0] for each in happened if isinstance(each, effects.Spawn)}
+        ran |= {e.state.part.partition("/")[0] for e in happened if isinstance(e, effects.Spawn | effects.StartCall)}
         assert ran <= {*foreseen.steps, *foreseen.possible}
         assert set(foreseen.steps) - set(foreseen.uncertain) - set(foreseen.branches) <= ran
         if order.state.shown == "failed" or order.state.outcome == "failed":

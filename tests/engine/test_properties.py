@@ -19,8 +19,9 @@ def small_chunks(monkeypatch):
 
 def driver_for(seed, reloads=True):
     rng = Random(seed)
-    definition = random_driver.workflow(rng)
-    return random_driver.Driver(World(definition, reloads), rng, definition)
+    callees = random_driver.library(rng)
+    definition = random_driver.workflow(rng, callees=callees)
+    return random_driver.Driver(World(definition, reloads, callees), rng, definition, callees)
 
 
 def test_the_invariants_hold_and_every_order_can_be_brought_to_its_end():

@@ -14,7 +14,7 @@ from orchestration.principal import Principal
 from orchestration.store import admission, children, locked_orders
 
 from . import random_driver
-from .invariants import TELLING, check
+from .invariants import TELLING, check, rivalry
 from .stored_world import StoredWorld
 
 
@@ -38,24 +38,26 @@ def world_of(workstation, steps, **keys):
 
 def check_admission(world):
     waiting = [order for order in world.orders.values() if not order.state.outcome]
-    placed = Counter(order.parent for order in waiting if order.state.has_place)
+    placed = Counter(rivalry(order) for order in waiting if order.state.has_place)
     for order in waiting:
         parent = world.orders.get(order.parent)
         held_back = parent and (TELLING & parent.waits.keys() or WaitKind.PLACE in parent.state.waits)
         if WaitKind.PLACE in order.state.waits and not held_back:
-            assert placed[order.parent], "it waits though nobody has a place"
+            assert placed[rivalry(order)], "it waits though nobody has a place"
     # Only an order with a start time ahead of it, or with a new version, joins the line later than it was submitted.
     in_line = [order for order in waiting if order.heads_line or WaitKind.SERIAL_LINE in order.state.waits]
     punctual = [order for order in in_line if order.id not in world.latecomers]
-    assert not any(order.heads_line for order in punctual[1:])
+    oldest = {order.workflow_id: order for order in reversed(punctual)}
+    assert all(oldest[order.workflow_id] is order for order in punctual if order.heads_line)
 
 
 def test_rows_agree_with_orders_whatever_happens(workstation):
     for seed in random_driver.seeds(12):
         rng = Random(seed)
-        definition = random_driver.workflow(rng, f"test-{seed}")
-        world = StoredWorld(definition, workstation)
-        driver, world.latecomers, born = random_driver.Driver(world, rng, definition), set(), {}
+        callees = random_driver.library(rng, f"lib-{seed}")
+        definition = random_driver.workflow(rng, f"test-{seed}", callees)
+        world = StoredWorld(definition, workstation, callees)
+        driver, world.latecomers, born = random_driver.Driver(world, rng, definition, callees), set(), {}
         for _ in range(80):
             driver.move()
             world.latecomers |= {order.id for order in driver.open_orders() if WaitKind.START_TIME in order.state.waits}
@@ -78,9 +80,11 @@ def test_rows_agree_with_orders_after_workers_and_operators_have_raced(transacti
 
     for seed in random_driver.seeds(3):
         # No driver may add a limit, since another's next version would lift it again.
-        definition = {"max_parallel": None} | random_driver.workflow(Random(seed), f"test-{seed}")
+        callees = [{"max_parallel": None} | each for each in random_driver.library(Random(seed), f"lib-{seed}")]
+        definition = {"max_parallel": None} | random_driver.workflow(Random(seed), f"test-{seed}", callees)
         drivers = [
-            random_driver.Driver(StoredWorld(definition, workstation), Random(seed + n), definition) for n in range(4)
+            random_driver.Driver(StoredWorld(definition, workstation, callees), Random(seed + n), definition, callees)
+            for n in range(4)
         ]
         with ThreadPoolExecutor(len(drivers)) as threads:
             list(threads.map(race, drivers))

@@ -9,7 +9,8 @@ import msgspec
 
 from orchestration import engine, language
 from orchestration.engine import effects, events
-from orchestration.engine.forks import counted_as
+from orchestration.engine.calls import callee_variables
+from orchestration.engine.forks import report
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.preview import preview
 from orchestration.engine.state import UNLIMITED, RestartData, Stage, State, StepState
@@ -17,6 +18,8 @@ from orchestration.engine.states import OrderState, RunState, objection
 from orchestration.engine.variables import with_defaults
 from orchestration.engine.waits import BACKLOG, WaitKind
 from orchestration.refusals import Refusal
+
+from .invariants import rivalry
 
 DATE = "2027-01-31"
 
@@ -53,6 +56,10 @@ class Order(engine.Order):
     errors: list = field(default_factory=list)
 
     @property
+    def name(self):
+        return self.graph.workflow.name
+
+    @property
     def timers(self):
         """The waits that end by themselves."""
         return {key: seconds or 0 for key, seconds in self.waits.items() if seconds is not None or key[0] in BACKLOG}
@@ -78,27 +85,40 @@ class Order(engine.Order):
 
 
 class World:
-    def __init__(self, definition, reloads=True):
-        self.graph, self.reloads, self.enabled = graph_for(definition), reloads, True
+    """`callees` are the other workflows, which the first may call."""
+
+    def __init__(self, definition, reloads=True, callees=()):
+        self.name, self.reloads, self.graphs, self.disabled = definition["workflow"], reloads, {}, set()
+        for each in (*callees, definition):
+            self.define(each)
         self.orders, self.runs, self.effects = {}, {}, []
         self._caused = deque()
 
     def define(self, definition):
-        self.graph = graph_for(definition)
+        self.graphs[definition["workflow"]] = graph_for(definition)
 
-    def submit(self, at="", wait=0, **variables):
-        order = Order(len(self.orders) + 1, self.graph, State(), with_defaults(self.graph.workflow, variables))
+    @property
+    def graph(self):
+        return self.graphs[self.name]
+
+    @property
+    def enabled(self):
+        return not self.disabled
+
+    def submit(self, at="", wait=0, workflow=None, **variables):
+        graph = self.graphs[workflow or self.name]
+        order = Order(len(self.orders) + 1, graph, State(), with_defaults(graph.workflow, variables))
         self.apply(order, events.Created(wait, at))
         return order.id
 
     def resume(self, order, **options):
-        self.apply(self.orders[order], self._resume(**options))
+        self.apply(self.orders[order], self._resume(order, **options))
 
     def preview(self, order, **options):
-        return preview(self.orders[order].copy(), self._resume(**options))
+        return preview(self.orders[order].copy(), self._resume(order, **options))
 
-    def _resume(self, latest=False, **options):
-        return events.Resume(**options, graph=self.graph if latest else None)
+    def _resume(self, order, latest=False, **options):
+        return events.Resume(**options, graph=self.graphs[self.orders[order].name] if latest else None)
 
     def suspend(self, order, kill=False):
         self.apply(self.orders[order], events.Suspend(kill))
@@ -113,8 +133,9 @@ class World:
     def rerun(self, run):
         self.apply(self.orders[self.runs[run].order], events.Rerun(self.runs[run].step, run))
 
-    def enable(self, enabled):
-        self.enabled = enabled
+    def enable(self, enabled, workflow=None):
+        """Enables all workflows, or disables one."""
+        self.disabled = set() if enabled else self.disabled | {workflow or self.name}
         self._settle()
 
     def runs_in(self, *states):
@@ -174,14 +195,12 @@ class World:
             self._apply(*self._caused.popleft())
 
     def _apply(self, order, event):
-        before = order.state.shown
+        before = OrderState.WAITING if isinstance(event, events.Created) else order.state.shown
         todo = engine.apply(order, event)
         self.orders[order.id], state = order, order.state
         order.heads_line |= event == events.WaitOver(WaitKind.SERIAL_LINE)
         order.heads_line &= effects.LeaveLine() not in todo and not state.outcome
-        if order.parent and counted_as(before) != counted_as(state.shown):
-            cancelled = state.cancelled or state.child_cancelled
-            changed = events.ChildChanged(state.part, order.branch, before, state.shown, state.outcome, cancelled)
+        if changed := report(order, order.branch, before):
             self._caused.append((self.orders[order.parent], changed))
         if self.reloads:
             order.save_and_load()
@@ -210,6 +229,8 @@ class World:
                 child = Order(len(self.orders) + 1, order.graph, effect.state, variables, order.id, effect.branch)
                 self.orders[child.id] = child
                 self._caused.append((child, events.Created()))
+            case effects.StartCall():
+                self._call(order, effect)
             case effects.TellChildren():
                 for child in self.children(order.id):
                     if _concerns(effect.event, child.state):
@@ -220,7 +241,18 @@ class World:
             case effects.UnlistFailures():
                 order.errors = []
             case effects.DisableWorkflow():
-                self.enabled = False
+                self.disabled.add(order.name)
+
+    def _call(self, caller, call):
+        graph = self.graphs.get(call.workflow)
+        try:
+            variables = callee_variables(call, graph and graph.workflow, [caller.name])
+        except Refusal as refusal:
+            self._caused.append((caller, events.CallRefused(str(refusal))))
+        else:
+            callee = Order(len(self.orders) + 1, graph, call.state, variables, caller.id)
+            self.orders[callee.id] = callee
+            self._caused.append((callee, events.Created(held=call.workflow in self.disabled)))
 
     def _live(self, order):
         return [run for run in self.runs_in("ready", "running") if run.order == order]
@@ -236,16 +268,17 @@ class World:
         for order in self.orders.values():
             held = WaitKind.DISABLED_WORKFLOW in order.state.waits
             nothing_runs = all(run.state == "ready" for run in self._live(order.id))
-            if self.enabled and held:
+            enabled = order.name not in self.disabled
+            if enabled and held:
                 self._caused.append((order, events.WaitOver(WaitKind.DISABLED_WORKFLOW)))
-            elif not (self.enabled or held or order.state.started) and nothing_runs:
+            elif not (enabled or held or order.state.started) and nothing_runs:
                 self._caused.append((order, events.WorkflowDisabled()))
         return self._caused
 
     def _admit(self):
-        line_is_free = not any(order.heads_line for order in self.orders.values())
+        with_a_head = {order.name for order in self.orders.values() if order.heads_line}
         for order in self.orders.values():
-            if WaitKind.SERIAL_LINE in order.state.waits and line_is_free:
+            if WaitKind.SERIAL_LINE in order.state.waits and order.name not in with_a_head:
                 self._caused.append((order, events.WaitOver(WaitKind.SERIAL_LINE)))
             elif WaitKind.PLACE in order.state.waits and self._has_place_for(order):
                 self._caused.append((order, events.WaitOver(WaitKind.PLACE)))
@@ -257,8 +290,8 @@ class World:
         parent = self.orders.get(order.parent)
         if parent and parent.state.places and not parent.state.has_place:
             return False
-        placed = sum(each.state.has_place for each in self.children(order.parent))
-        return order.state.places == UNLIMITED or placed < order.state.places
+        placed = sum(each.state.has_place for each in self.orders.values() if rivalry(each) == rivalry(order))
+        return order.state.awaits_caller or order.state.places == UNLIMITED or placed < order.state.places
 
 
 def _concerns(event, state):
