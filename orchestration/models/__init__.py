@@ -3,6 +3,7 @@
 from .audit import AuditLine
 from .calendars import Calendar
 from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart
+from .holds import Breaker, Hold
 from .orders import HistoryLine, Order, OrderCount, Part, SharedVariables, Variables, Wait
 from .runs import LogChunk, QueuedRun, Run
 from .workflows import NextStart, StoredDefinition, Version, Workflow
@@ -19,11 +20,13 @@ TABLES: dict[str, type[Workflow | Rule | StoredDefinition]] = {
 __all__ = [
     "TABLES",
     "AuditLine",
+    "Breaker",
     "Calendar",
     "CauseChoice",
     "CauseCount",
     "ErrorEntry",
     "HistoryLine",
+    "Hold",
     "LogChunk",
     "NextStart",
     "Order",
