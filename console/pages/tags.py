@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 from django import template
 from django.utils.html import format_html
@@ -76,6 +77,18 @@ def when(context: template.Context, moment: datetime | None, seconds: bool = Fal
     local = moment.astimezone(zone)
     shown = times.clock(moment, zone, seconds)
     return SafeString(f'<time datetime="{local.isoformat(timespec="seconds")}" title="{local:%F %T %Z}">{shown}</time>')
+
+
+@register.simple_tag(takes_context=True)
+def log_time(context: template.Context, seconds: int) -> str:
+    """Shows the time of a log's line. It leaves out the day, so that all lines have the same width."""
+    return _log_time(seconds, context["frame"].zone)
+
+
+@lru_cache
+def _log_time(seconds: int, zone: ZoneInfo) -> str:
+    local = datetime.fromtimestamp(seconds, zone)
+    return SafeString(f'<time title="{local:%F %T %Z}">{local:%T}</time>')
 
 
 @register.inclusion_tag("parts/repeated_filters.html", takes_context=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 from django.db.models import Max, QuerySet
 
@@ -10,7 +11,7 @@ from notifications.models import Delivery, Notification, Series
 from notifications.models.feed import OPEN
 from notifications.records import DeliveryRecord, NotificationRecord
 from orchestration.language.notifications import EVENTS
-from orchestration.models import Order
+from orchestration.models import CauseCount, Order
 from orchestration.principal import Principal
 from orchestration.queries.filters import selected_workflows
 from orchestration.queries.paging import Page, PageRequest, in_order, merge, page_of_ids
@@ -47,12 +48,17 @@ class FeedRow:
     series: Series
     latest: Entry
     earlier_failures: list[Delivery]  # These messages about earlier repeats have not arrived.
+    still_failed: int  # So many entries of the error list have the cause of a row with repeats.
 
 
 def count_unacknowledged(who: Principal) -> int:
-    """Counts the rows with an error or warning that nobody has acknowledged, up to `MOST_COUNTED`."""
+    """Counts the errors and warnings that nobody has acknowledged, with their repeats, up to `MOST_COUNTED`."""
     rows = of_workflows(who, Series.objects.filter(OPEN, type__in=TYPES_THAT_NEED_A_LOOK))
-    return rows.values("id")[:MOST_COUNTED].count()
+    return min(sum(rows.values_list("unacknowledged", flat=True)[:MOST_COUNTED]), MOST_COUNTED)
+
+
+def any_unacknowledged(who: Principal, wanted: SeriesFilter) -> bool:
+    return matching_series(who, wanted).filter(OPEN).exists()
 
 
 def matching_series(who: Principal, wanted: SeriesFilter) -> QuerySet[Series]:
@@ -69,9 +75,16 @@ def matching_series(who: Principal, wanted: SeriesFilter) -> QuerySet[Series]:
     return rows.filter(type=wanted.type) if wanted.type else rows
 
 
-def open_counts(who: Principal, wanted: SeriesFilter) -> dict[int, int]:
-    """Returns how many notifications are open in each of the first `MOST_COUNTED` rows, by its latest one's id."""
-    return dict(matching_series(who, wanted).filter(OPEN).values_list("latest_id", "unacknowledged")[:MOST_COUNTED])
+class OpenRow(NamedTuple):
+    latest_id: int
+    type: str
+    unacknowledged: int
+
+
+def open_rows(who: Principal, wanted: SeriesFilter) -> list[OpenRow]:
+    """Returns the first `MOST_COUNTED` rows that nobody has acknowledged."""
+    rows = matching_series(who, wanted).filter(OPEN).values_list(*OpenRow._fields)
+    return [OpenRow._make(row) for row in rows[:MOST_COUNTED]]
 
 
 def series_ids(who: Principal, wanted: SeriesFilter, request: PageRequest) -> Page[int]:
@@ -84,8 +97,15 @@ def series_ids(who: Principal, wanted: SeriesFilter, request: PageRequest) -> Pa
 def feed_rows(who: Principal, ids: Sequence[int]) -> list[FeedRow]:
     rows = in_order(of_workflows(who, Series.objects.select_related("latest")), ids)
     failing = failing_in_series(who, [series.id for series in rows])
+    repeated = {series.id: series.latest.signature for series in rows if series.type == "error" and series.count > 1}
+    listed = dict(CauseCount.totals().filter(signature__in=set(repeated.values())).values_list("signature", "count"))
     return [
-        FeedRow(series, entry, [each for each in failing.get(series.id, ()) if each not in entry.deliveries])
+        FeedRow(
+            series,
+            entry,
+            earlier_failures=[each for each in failing.get(series.id, ()) if each not in entry.deliveries],
+            still_failed=listed.get(repeated.get(series.id, ""), 0),
+        )
         for series, entry in zip(rows, _entries(who, [series.latest for series in rows]), strict=True)
     ]
 

@@ -1,7 +1,7 @@
 """Finds the line that says why a run failed, and tells which failures share a cause. Nothing here uses Django."""
 
 from .last_line import last_line_cause
-from .lines import TAIL_LINES, Line, OutputTail, visible
+from .lines import TAIL_LINES, Line, OutputTail, visible, without_escapes
 from .patterns import check_pattern, position_of_match
 from .ranking import Candidate, best_unusual, fingerprint, rank, stack_for, usual_fingerprints
 from .signatures import common_to, pattern_of, signature_of
@@ -23,4 +23,5 @@ __all__ = [
     "stack_for",
     "usual_fingerprints",
     "visible",
+    "without_escapes",
 ]

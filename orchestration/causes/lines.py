@@ -17,6 +17,11 @@ class Line(NamedTuple):
     on_stderr: bool
 
 
+def without_escapes(text: str) -> str:
+    """Removes colours and other control codes."""
+    return text if text.isprintable() else _ESCAPES.sub("", text)
+
+
 def visible(line: str) -> str:
     """Removes colours, and everything that a carriage return has overwritten."""
     if line.isprintable():

@@ -97,4 +97,6 @@ class LogChunk(models.Model):
     number = models.IntegerField()
     line = models.BigIntegerField()  # The text starts in this line of the job's output, counted from 1.
     text = models.TextField()
-    marks = models.TextField()  # This JSON list has [offset, stream] wherever the stream changes.
+    # This JSON list has [offset, stream, seconds since 1970] wherever the stream or the second changes.
+    # A mark without a time is valid too.
+    marks = models.TextField()

@@ -17,7 +17,7 @@ class Chunk(Struct, array_like=True):
     number: int
     line: int
     text: str
-    marks: list[tuple[int, int]]
+    marks: list[tuple[int, ...]]  # See `LogChunk.marks`.
 
 
 class Report(Struct):

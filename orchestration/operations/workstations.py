@@ -16,7 +16,7 @@ from orchestration.engine.variables import check_text
 from orchestration.hooks import Notice
 from orchestration.models import Run, Workstation
 from orchestration.principal import Principal
-from orchestration.refusals import NotFound, hint
+from orchestration.refusals import NotFound, WrongState, hint
 from orchestration.store import CHUNK, UnitOfWork, sessions
 from orchestration.store import runs as store_runs
 
@@ -148,3 +148,17 @@ def _set_draining(name: str, principal: Principal, draining: bool) -> None:
         raise NotFound(f"There is no workstation '{name}'.{near}")
     if Workstation.objects.filter(name=name, draining=not draining).update(draining=draining):
         audit.record(principal, f"workstation {name}", "Drained" if draining else "Undrained")
+
+
+@transactional
+def forget(name: str, principal: Principal) -> None:
+    """Deletes a workstation that is not online. Its row's lock keeps its worker from coming back meanwhile."""
+    workstation = Workstation.objects.select_for_update().filter(name=name).first()
+    if workstation is None:
+        raise NotFound(f"There is no workstation '{name}'.")
+    if workstation.online:
+        raise WrongState(f"{name} is online again.")
+    if running_on(name):  # Without the row, nobody would ever declare them lost.
+        raise WrongState(f"{name} has runs that are not declared lost yet. Another worker has to be online for that.")
+    workstation.delete()
+    audit.record(principal, f"workstation {name}", "Forgotten")

@@ -1,12 +1,14 @@
 """Reading a run's log. No function here holds more than a few chunks, however large the log is."""
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import msgspec
 from django.db.models import QuerySet
 
+from orchestration.causes import without_escapes
 from orchestration.models import LogChunk
 from orchestration.principal import Principal
 
@@ -16,6 +18,10 @@ from .visibility import visible
 LONGEST_LINE = 10_000
 CHUNKS_AT_ONCE = 8
 MOST_CHARACTERS = 2_000_000
+# One search reads about this much, and then says where to go on.
+SEARCHED_LINES, SEARCHED_CHARACTERS = 30_000, 4_000_000
+AROUND_A_HIT = 150
+OVERLAP = 4000  # A match may begin so many characters, colours included, before the end of a chunk.
 
 
 class Stream(IntEnum):
@@ -24,11 +30,24 @@ class Stream(IntEnum):
     NOTE = 2  # These are the worker's own remarks, such as that output was cut.
 
 
+class _Mark(msgspec.Struct, array_like=True):
+    offset: int
+    stream: Stream
+    at: int | None = None
+
+
 @dataclass(slots=True)
 class Line:
     number: int  # Numbers start at 1, and jump where output was cut.
     text: str  # This is as the job wrote it, with carriage returns and ANSI codes.
     stream: Stream
+    at: int | None = None  # It began so many seconds after 1970. The logs of release 0.1.0 have no times.
+
+
+@dataclass
+class Found:
+    hits: list[Line]  # Each has the text around the match, without control codes.
+    next: int | None  # The search stopped before this line.
 
 
 class RunLog:
@@ -55,6 +74,24 @@ class RunLog:
                 break
         return [line for line in _lines(taken) if end is None or line.number < end][-count:]
 
+    def search(self, wanted: str, first: int, most: int) -> Found:
+        """Finds up to `most` lines that hold `wanted`, in any letter case or colour and however long they are."""
+        pattern, hits = re.compile(re.escape(wanted), re.IGNORECASE), list[Line]()
+        number, text, lines, characters = 0, "", 0, 0
+        for piece in _pieces(_chunks(self._stored.filter(number__gte=self.chunk_holding(first)))):
+            if piece.number < first:
+                continue
+            if piece.number != number:
+                if len(hits) == most or lines == SEARCHED_LINES or characters > SEARCHED_CHARACTERS:
+                    return Found(hits, piece.number)
+                number, text, lines = piece.number, "", lines + 1
+            elif hits and hits[-1].number == number:
+                continue
+            text, characters = text[-OVERLAP:] + piece.text, characters + len(piece.text)
+            if match := pattern.search(without_escapes(text.replace("\r", " "))):
+                hits.append(replace(piece, text=_around(match)))
+        return Found(hits, None)
+
     def chunk_holding(self, line: int) -> int:
         """Returns the number of the chunk to start reading at, so as to get the whole of this line."""
         return self._stored.filter(line__lt=line).order_by("-number").values_list("number", flat=True).first() or 0
@@ -75,22 +112,37 @@ def _chunks(chunks: QuerySet[LogChunk], backwards: bool = False) -> Iterator[Log
         rest, size = chunks.filter(**beyond).order_by("-number" if backwards else "number"), CHUNKS_AT_ONCE
 
 
-def _lines(chunks: Iterable[LogChunk]) -> Iterator[Line]:
-    unfinished: Line | None = None
+def _pieces(chunks: Iterable[LogChunk]) -> Iterator[Line]:
+    """Yields the lines as they are stored. One that goes on in another chunk or second comes in several pieces."""
     for chunk in chunks:
-        if unfinished and unfinished.number != chunk.line:
-            yield unfinished
-            unfinished = None
-        number, marks = chunk.line, msgspec.json.decode(chunk.marks, type=list[tuple[int, Stream]])
-        for (start, stream), (end, _) in zip(marks, [*marks[1:], (len(chunk.text), Stream.OUT)], strict=True):
-            *whole, rest = chunk.text[start:end].split("\n")
-            for piece in whole:
-                yield Line(number, _shorten(unfinished.text + piece if unfinished else piece), stream)
-                number, unfinished = number + 1, None
+        number, marks = chunk.line, msgspec.json.decode(chunk.marks, type=list[_Mark])
+        ends = [*(mark.offset for mark in marks[1:]), len(chunk.text)]
+        for mark, end in zip(marks, ends, strict=True):
+            *whole, rest = chunk.text[mark.offset : end].split("\n")
+            for text in whole:
+                yield Line(number, text, mark.stream, mark.at)
+                number += 1
             if rest:
-                unfinished = Line(number, _shorten(unfinished.text + rest if unfinished else rest), stream)
-    if unfinished:
-        yield unfinished
+                yield Line(number, rest, mark.stream, mark.at)
+
+
+def _lines(chunks: Iterable[LogChunk]) -> Iterator[Line]:
+    line: Line | None = None
+    for piece in _pieces(chunks):
+        if line and line.number == piece.number:
+            line.text += piece.text
+        else:
+            if line:
+                yield line
+            line = piece
+        line.text = _shorten(line.text)
+    if line:
+        yield line
+
+
+def _around(match: re.Match[str]) -> str:
+    start, end = max(0, match.start() - AROUND_A_HIT), match.end() + AROUND_A_HIT
+    return f"{'… ' if start else ''}{match.string[start:end]}{' …' if end < len(match.string) else ''}"
 
 
 def _shorten(line: str) -> str:

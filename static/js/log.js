@@ -36,8 +36,19 @@ log.addEventListener("htmx:afterSettle", () => {
   toEnd();
 });
 
+// The search text is part of the address, so it outlasts a reload and a jump to lines that are not loaded.
+const search = document.querySelector("#viewer [name=q]");
+function withSearch(address) {
+  const url = new URL(address);
+  search.value ? url.searchParams.set("q", search.value) : url.searchParams.delete("q");
+  return url;
+}
+search.addEventListener("input", () => history.replaceState(null, "", withSearch(location)));
+
 // A link to a line that is already loaded does not load the page again.
 document.getElementById("viewer").addEventListener("click", (event) => {
+  const anyLink = event.target.closest("a:not([download])");
+  if (anyLink) anyLink.href = withSearch(anyLink.href);
   const link = event.target.closest(".log div > a");
   const line = link && !event.ctrlKey && !event.metaKey && show(link.textContent);
   if (!line) return;

@@ -33,7 +33,7 @@ def test_repeats_fold_and_the_newest_stands_on_top(orchestrator):
         orchestrator.run(code, text=text)
         orchestrator.deliver()
     assert rows() == [("error", 2, ""), ("error", 1, ""), ("warning", 1, "")]
-    assert feed.count_unacknowledged(ADA) == 3
+    assert feed.count_unacknowledged(ADA) == 4
     assert [each.type for each in series("warning", ["edi/*", "*/close"])] == ["warning"]
     assert not series(workflows=["finance"])
 

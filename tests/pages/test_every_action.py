@@ -90,6 +90,7 @@ CASES = {
     "pause": on_rule("pause", lambda: Rule.objects.get().paused),
     "unpause": on_rule("unpause", lambda: not Rule.objects.get().paused, lambda _: rules.pause("r", TESTER)),
     "drain": on_workstation("drain", lambda: Workstation.objects.get().draining),
+    "forget": on_workstation("forget", lambda: not Workstation.objects.exists(), lambda _: workstations.leave("token")),
     "undrain": on_workstation(
         "undrain", lambda: not Workstation.objects.get().draining, lambda _: workstations.drain("here", TESTER)
     ),

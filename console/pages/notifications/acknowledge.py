@@ -21,13 +21,20 @@ def dialog(request: HttpRequest) -> HttpResponse:
         raise Invalid("The choice of notifications is not well formed.")
     if request.method == "POST" and form.is_valid():
         return _acknowledge(form, principal_of(request))
-    rows = feed.open_counts(principal_of(request), form.series_filter())
+    rows = feed.open_rows(principal_of(request), form.series_filter())
     # This hidden field keeps repeats that arrive while the dialog is open from being acknowledged unseen.
-    given.setdefault("until", str(max(rows, default=0)))
-    count = sum(rows.values()) + len(form.cleaned_data["id"])
+    given.setdefault("until", str(max((row.latest_id for row in rows), default=0)))
+    count = sum(row.unacknowledged for row in rows) + len(form.cleaned_data["id"])
     if not count:
         return refused("Nothing of that is left to acknowledge.")
-    context = {"form": form, "count": count, "causes": len(rows), "more": len(rows) == MOST_COUNTED}
+    good_news = sum(row.unacknowledged for row in rows if row.type not in feed.TYPES_THAT_NEED_A_LOOK)
+    context = {
+        "form": form,
+        "count": count,
+        "good_news": good_news,
+        "causes": len(rows),
+        "more": len(rows) == MOST_COUNTED,
+    }
     return render(request, "notifications/acknowledge.html", context)
 
 

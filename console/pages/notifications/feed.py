@@ -29,7 +29,7 @@ def page(request: HttpRequest) -> HttpResponse:
         "rows": rows,
         "filters": filters.cleaned_data,
         "types": EVENT_CHOICES,
-        "any_open": any(not row.series.acknowledged_at for row in rows),
+        "any_open": feed.any_unacknowledged(who, filters.series_filter()),
         "problems": deliveries.problems(who),
         "most_counted": deliveries.MOST_COUNTED,
     }

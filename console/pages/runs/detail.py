@@ -25,6 +25,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "attempts": [(each, run_look(each)) for each in attempts_around(frame.who, run, NEIGHBOURS)],
         "usual": usual_durations([run]).get((run.workflow_id, run.job)),
         "line": line,
+        "q": params.text(request, "q"),
     }
     # The log keeps itself up to date.
     return render(request, "runs/detail.html", context | ({} if frame.polling else log.opening(frame.who, run, line)))

@@ -18,8 +18,6 @@ from .terminal import shown
 
 # One piece holds at most this much.
 LINES, CHARACTERS = 400, 500_000
-# One request searches this much, and the browser then asks for more.
-SEARCHED_LINES, SEARCHED_CHARACTERS = 30_000, 4_000_000
 MOST_HITS = 200
 
 
@@ -78,25 +76,16 @@ def search(request: HttpRequest, number: int) -> HttpResponse:
     run, wanted, start = get_run(who, number), params.text(request, "q"), params.number(request, "from") or 1
     if not wanted:
         return HttpResponse()
-    rest, hits, room = (
-        RunLog(who, run.id).lines_from(start),
-        [],
-        MOST_HITS - (params.number(request, "found") or 0) % MOST_HITS,
-    )
-    folded = wanted.casefold()
-    for line in _at_most(rest, SEARCHED_LINES, SEARCHED_CHARACTERS):
-        if folded in line.text.casefold():
-            hits.append(line)
-            if len(hits) == room:
-                break
-    following = next(rest, None)
+    found_before = params.number(request, "found") or 0
+    room = MOST_HITS - found_before % MOST_HITS
+    found = RunLog(who, run.id).search(wanted, start, room)
     context = {
         "run": run,
         "q": wanted,
-        "hits": shown(hits, wanted),
-        "found": (params.number(request, "found") or 0) + len(hits),
-        "next": following and following.number,
-        "paused": len(hits) == room,
+        "hits": shown(found.hits, wanted),
+        "found": found_before + len(found.hits),
+        "next": found.next,
+        "paused": len(found.hits) == room,
     }
     return render(request, "runs/hits.html", context)
 

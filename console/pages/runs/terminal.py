@@ -22,10 +22,13 @@ class RenderedLine:
     number: str
     stream: str
     html: SafeString
+    at: int | None
 
 
 def shown(lines: Iterable[Line], marked: str = "") -> list[RenderedLine]:
-    return [RenderedLine(str(line.number), line.stream.name.lower(), _html(line.text, marked)) for line in lines]
+    return [
+        RenderedLine(str(line.number), line.stream.name.lower(), _html(line.text, marked), line.at) for line in lines
+    ]
 
 
 def _html(text: str, marked: str) -> SafeString:

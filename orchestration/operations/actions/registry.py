@@ -234,6 +234,18 @@ ACTIONS = (
         done="{} takes runs again",
         examples=("orchmon undrain etl-2",),
     ),
+    Action(
+        name="forget",
+        target=Target.WORKSTATION,
+        operation="workstations:forget",
+        check=lambda workstation: "It is online. Stop its worker first." if workstation.online else "",
+        summary="Take a lost or stopped workstation off the list.",
+        explanation="Its runs stay in the history, and the orders that it left failed stay failed. If its worker is"
+        " only cut off, it stops once it is back. A worker that starts with this name joins anew, and is not drained.",
+        done="Forgot {}",
+        examples=("orchmon forget etl-2",),
+        dangerous=True,
+    ),
 )
 
 

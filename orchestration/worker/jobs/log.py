@@ -3,6 +3,7 @@
 import codecs
 import threading
 from collections import deque
+from time import time
 
 from orchestration.causes import OutputTail
 from orchestration.operations.logs import Chunk
@@ -26,7 +27,7 @@ class Log:
         self._decoders = {Stream.OUT: _Decoder("replace"), Stream.ERR: _Decoder("replace")}
         self._buffers = {Stream.OUT: MaskingBuffer(mask), Stream.ERR: MaskingBuffer(mask)}
         self._pieces: list[str] = []
-        self._marks: list[tuple[int, int]] = []
+        self._marks: list[tuple[int, ...]] = []
         self._size, self._line = 0, 1
         self._open: Stream | None = None  # The text so far ends in the middle of a line of this stream.
         self._stderr: deque[str] = deque([""], STDERR_LINES + 1)
@@ -92,8 +93,9 @@ class Log:
             self._seal()
 
     def _append(self, stream: Stream, text: str) -> None:
-        if not self._marks or self._marks[-1][1] != stream:
-            self._marks.append((self._size, stream.value))
+        second = int(time())
+        if not self._marks or self._marks[-1][1:] != (stream, second):
+            self._marks.append((self._size, stream.value, second))
         self._pieces.append(text)
         self._size += len(text)
 
