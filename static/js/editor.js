@@ -40,7 +40,11 @@ verdict.addEventListener("click", ({ target }) => {
   source.setSelectionRange(end - lines.at(-1).length, end);
   source.scrollTop = lines.length * parseFloat(getComputedStyle(source).lineHeight) - source.clientHeight / 2;
 });
-verdict.addEventListener("htmx:afterSettle", drawGutter);
+verdict.addEventListener("htmx:afterSettle", ({ detail }) => {
+  drawGutter();
+  // On a narrow screen the answer to Save lies below the text, where nobody would see that it was refused.
+  if (detail.requestConfig?.elt === source.form) verdict.firstElementChild?.scrollIntoView({ block: "nearest" });
+});
 source.addEventListener("scroll", () => (gutter.scrollTop = source.scrollTop));
 source.addEventListener("input", () => {
   mayLeave = false;

@@ -68,7 +68,8 @@ def test_data_arrives_intact_and_is_masked_wherever_it_is_shown(admin, flow, cal
         return admin.context.request.get("/", params={"state": "all", "q": text}).text().count(f'"order-{order.id}"')
 
     assert (found("/data/"), found(SECRET), found(hide_all(SECRET))) == (1, 0, 0)
-    again = flow.system.api("/orders", {"workflow": called.name, "key": f"for {SECRET}"})
+    repeat = {"workflow": called.name, "key": f"for {SECRET}", "variables": {"path": f"/data/{SECRET}.csv"}}
+    again = flow.system.api("/orders", repeat)
     assert [(each["id"], each["key"]) for each in flow.system.items(f"/orders?workflow={called.name}")] == [
         (again["id"], MASK)
     ]
