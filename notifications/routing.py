@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 
+from django.db.models import Q
+
 from orchestration.causes import pattern_of
 from orchestration.db import time
 
@@ -11,7 +13,7 @@ from . import channels, digests, restart_rules
 from .keys import key_of
 from .lock import exclusive
 from .mail.recipients import recipients_of
-from .models import Delivery, Destination, Notification, Series
+from .models import Delivery, Destination, DigestItem, Notification, Series
 from .models.feed import OPEN
 from .settings import policy
 from .settings.policy import Policy
@@ -25,9 +27,21 @@ def route() -> bool:
     if not Notification.objects.filter(series=None).order_by("id").values_list("id")[:1]:
         return False
     settings = policy.current()
-    # This may have to import Apprise, which takes too long to do while holding the lock.
-    chats = {channels.key(each) for each in settings.general.channels if channels.gets_digests(each)}
-    return _route_batch(settings.revision, chats)
+    return _route_batch(settings.revision, _chats(settings))
+
+
+def reroute(removed_key: str) -> None:
+    """Drops a batch of a removed channel's unsent messages, and gives their notifications to its replacement.
+
+    That is any channel which asks for such a notification and has no message about it yet.
+    """
+    settings = policy.current()
+    _reroute_batch(removed_key, settings.revision, _chats(settings))
+
+
+def _chats(settings: Policy) -> set[str]:
+    """Returns the keys of the chats. It may have to import Apprise, which takes too long while holding the lock."""
+    return {channels.key(each) for each in settings.general.channels if channels.gets_digests(each)}
 
 
 @exclusive
@@ -39,9 +53,34 @@ def _route_batch(revision: str, chats: Collection[str]) -> bool:
     restart_rules.note_watching_rules(batch)
     _add_to_series(batch)
     labels = _queue_mail(batch, settings, now) | _queue_for_channels(batch, settings, chats, now)
+    _add_destinations(labels, now)
+    return len(batch) == BATCH_SIZE
+
+
+@exclusive
+def _reroute_batch(removed_key: str, revision: str, chats: Collection[str]) -> None:
+    settings, now = policy.current(), time.now()
+    if settings.revision != revision or removed_key in map(channels.key, settings.general.channels):
+        return  # The channels have changed meanwhile. The messages stay due, so the next round looks again.
+    unsent = Delivery.objects.filter(destination=removed_key, due_at__isnull=False)
+    ids = list(unsent.order_by("due_at", "id").values_list("id", flat=True)[:BATCH_SIZE])
+    messages = Delivery.objects.filter(id__in=ids)
+    in_digests = DigestItem.objects.filter(delivery__in=ids).values("notification")
+    notifications = Notification.objects.filter(Q(id__in=messages.values("notification")) | Q(id__in=in_digests))
+    messages.update(state=Delivery.State.DROPPED, due_at=None, error="")
+    Destination.objects.filter(key=removed_key).update(failures=0)
+
+    others = Delivery.objects.exclude(state=Delivery.State.DROPPED)
+    served = {
+        *others.filter(notification__in=notifications).values_list("notification", "destination"),
+        *others.filter(items__notification__in=notifications).values_list("items__notification", "destination"),
+    }
+    _add_destinations(_queue_for_channels(list(notifications.order_by("id")), settings, chats, now, served), now)
+
+
+def _add_destinations(labels: dict[str, str], now: datetime) -> None:
     used = [Destination(key=key, label=label, free_at=now) for key, label in labels.items()]
     Destination.objects.bulk_create(used, ignore_conflicts=True)
-    return len(batch) == BATCH_SIZE
 
 
 def _add_to_series(batch: list[Notification]) -> None:
@@ -81,9 +120,16 @@ def _queue_mail(batch: list[Notification], settings: Policy, now: datetime) -> d
 
 
 def _queue_for_channels(
-    batch: list[Notification], settings: Policy, chats: Collection[str], now: datetime
+    batch: list[Notification],
+    settings: Policy,
+    chats: Collection[str],
+    now: datetime,
+    served: Collection[tuple[int | None, str]] = (),
 ) -> dict[str, str]:
-    """Returns the label of each destination that was used, by its key."""
+    """Returns the label of each destination that was used, by its key.
+
+    `served` holds the pairs of a notification's id and a destination's key that have a message already.
+    """
     keys = {channel: channels.key(channel) for channel in settings.general.channels}
     used, single_messages, by_topic = set[str](), [], defaultdict(list)
     for notification in batch:
@@ -91,6 +137,8 @@ def _queue_for_channels(
         for key in dict.fromkeys(
             keys[each] for each in settings.channels_for(notification.type, notification.workflow)
         ):
+            if (notification.id, key) in served:
+                continue
             used.add(key)
             if key in chats:
                 by_topic[key, digests.topic_of(notification, key)].append(notification)

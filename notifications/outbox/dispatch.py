@@ -8,7 +8,7 @@ from functools import partial
 
 from django.conf import settings
 
-from notifications import channels, chat
+from notifications import channels, chat, routing
 from notifications.failures import DeliveryError, cause_of
 from notifications.mail import server
 from notifications.models import Delivery, Destination
@@ -67,7 +67,7 @@ def _tasks_for(key: str, batch: list[Delivery]) -> dict[int, SendTask]:
         return {mail.id: _prepare(_mail_task, mail) for mail in batch}
     channel = next((each for each in policy.current().general.channels if channels.key(each) == key), None)
     if channel is None:
-        leases.drop_all(key)
+        routing.reroute(key)
         return {}
     try:
         endpoint = channels.endpoint_of(channel)

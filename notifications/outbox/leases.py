@@ -56,14 +56,6 @@ def take(key: str, token: str, limit: int) -> list[Delivery]:
 
 
 @exclusive
-def drop_all(key: str) -> None:
-    """Drops the due messages of a channel that was removed."""
-    unsent = Delivery.objects.filter(destination=key, due_at__lte=time.now())
-    unsent.update(state=State.DROPPED, due_at=None, error="")
-    Destination.objects.filter(key=key).update(failures=0)
-
-
-@exclusive
 def report(key: str, token: str, results: Mapping[int, DeliveryError | None], release: bool) -> bool:
     """Stores what became of the messages, and renews or releases the lease.
 

@@ -70,32 +70,32 @@ def test_a_sender_stops_before_its_lease_can_lapse(settings):
 
 
 @pytest.fixture
-def gate(orchestrator, tmp_path):
+def release_file(orchestrator, tmp_path):
     """Queues two messages. The command that has the first one ends when the returned file exists."""
-    orchestrator.general(channels={"command": f"cd {tmp_path}; cat >> taken; until [ -e gate ]; do sleep 0.02; done"})
+    orchestrator.general(channels={"command": f"cd {tmp_path}; cat >> taken; until [ -e go ]; do sleep 0.02; done"})
     orchestrator.define()
     orchestrator.run(3, times=2)
     apps.route_and_send()
     until((tmp_path / "taken").exists)
-    yield tmp_path / "gate"
-    (tmp_path / "gate").touch()
+    yield tmp_path / "go"
+    (tmp_path / "go").touch()
 
 
 def states():
     return list(Delivery.objects.order_by("id").values_list("state", flat=True))
 
 
-def test_a_stopping_worker_finishes_the_message_in_flight_and_frees_the_destination(gate, monkeypatch):
+def test_a_stopping_worker_finishes_the_message_in_flight_and_frees_the_destination(release_file, monkeypatch):
     monkeypatch.setattr(dispatch, "_stopping", threading.Event())
     monkeypatch.setattr(dispatch, "STOP_SECONDS", PATIENCE)
     [sender] = dispatch._senders.values()
-    threading.Thread(target=lambda: until(lambda: sender.stop_requested) and gate.touch()).start()
+    threading.Thread(target=lambda: until(lambda: sender.stop_requested) and release_file.touch()).start()
     apps.stop_sending()
     assert not apps.route_and_send()
     assert (states(), leases.due()) == (["sent", "waiting"], [sender.destination])
 
 
-def test_a_sender_that_is_stuck_is_left_behind(gate, monkeypatch):
+def test_a_sender_that_is_stuck_is_left_behind(release_file, monkeypatch):
     monkeypatch.setattr("notifications.outbox.sender.STUCK_SECONDS", 0)
     apps.route_and_send()
     assert (problems(ADA)[0].error, dispatch._senders) == ("It was given up after 0 s.", {})
@@ -136,6 +136,23 @@ def test_messages_for_a_removed_channel_are_dropped(orchestrator, tmp_path):
     assert problems(ADA) == []
     orchestrator.deliver(after=10)
     assert (Delivery.objects.get().state, problems(ADA)) == ("dropped", [])
+
+
+def test_waiting_messages_follow_a_corrected_target_and_no_other_channel_gets_them_twice(
+    orchestrator, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(routing, "BATCH_SIZE", 2)
+    wrong, right, other, unasked = (tmp_path / name for name in ("missing/alerts", "right", "other", "unasked"))
+    orchestrator.general(channels=[{"log_file": str(wrong)}, {"log_file": str(other)}])
+    orchestrator.define()
+    orchestrator.run(3, times=5)
+    orchestrator.deliver()
+    channels = [{"log_file": str(right)}, {"log_file": str(other)}, {"log_file": str(unasked), "workflow": "hr/*"}]
+    orchestrator.general(channels=channels)
+    orchestrator.deliver(after=10)
+    assert len(other.read_text().splitlines()) == 5
+    assert sorted(right.read_text().splitlines()) == sorted(other.read_text().splitlines())
+    assert (unasked.exists(), problems(ADA), Delivery.objects.filter(due_at__isnull=False).count()) == (False, [], 0)
 
 
 def test_an_idle_round_only_looks(orchestrator, mailbox, failed, django_assert_num_queries):

@@ -141,6 +141,19 @@ def test_a_chat_is_recognised_by_its_url(url, is_chat):
     assert channels.gets_digests(Channel(kind="url", target=url)) == is_chat
 
 
+def test_a_chats_waiting_digest_follows_a_corrected_target(orchestrator, service):
+    orchestrator.general(channels={"url": {"secret": "NOT_SET"}})
+    orchestrator.define()
+    orchestrator.run(3, times=3)
+    orchestrator.deliver()
+    orchestrator.general(channels={"url": f"mmost://{service.address}/first"})
+    orchestrator.deliver(after=10)
+    orchestrator.general(channels={"url": f"mmost://{service.address}/second"})
+    orchestrator.deliver(after=60)
+    orchestrator.deliver(after=60)
+    assert [each.path.rpartition("/")[2] for each in service.received] == ["first", "second", "second"]
+
+
 def test_3000_failures_are_two_chat_messages_and_3000_lines_in_a_file(orchestrator, service, tmp_path):
     orchestrator.general(channels=[{"url": f"mmost://{service.address}/t0ken"}, {"log_file": f"{tmp_path}/alerts"}])
     orchestrator.define()
