@@ -62,12 +62,15 @@ def test_pythons_output_is_logged_before_it_is_killed(flow):
 
 
 @ONE_SET_UP
-def test_a_large_variable_is_set_in_the_shell_and_comes_as_a_file(flow):
-    script = 'echo "$big" > shell; cp "$big_FILE" copy; printenv big small | wc -c > exported'
+@pytest.mark.parametrize(("size", "is_exported"), [(40_000, True), (131_067, True), (131_068, False)])
+def test_a_large_variable_reaches_programs_if_it_fits_and_always_the_shell_and_a_file(flow, size, is_exported):
+    script = 'echo "$big" > shell; cp "$big_FILE" copy; printenv big > exported || true; test -z "$small_FILE"'
     flow.define(["A"], {"A": flow.job("A", then=script)}, variables={"big": "", "small": ""})
-    big = "é" * 20_000
-    assert flow.submit(big=big, small="x" * 32_768).rest() == OK
-    assert (flow.lines("shell"), flow.lines("copy"), int(flow.lines("exported")[0])) == ([big], [big], 32_769)
+    big = "é" * 20_000 + "x" * (size - 40_000)
+    order = flow.submit(big=big, small="x" * 32_768)
+    assert (order.rest(), flow.lines("shell"), flow.lines("copy")) == (OK, [big], [big])
+    assert flow.lines("exported") == ([big] if is_exported else [])
+    assert ("programs get these as NAME_FILE: big" in order.log()) != is_exported
 
 
 @ONE_SET_UP

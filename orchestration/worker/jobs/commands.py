@@ -15,10 +15,10 @@ from orchestration.refusals import Invalid, Refusal, WrongState
 from . import forwarding
 from .client import FORWARDED_COMMANDS, STILL_WAITING
 from .execution import Execution
-from .variables import LARGEST_IN_ENVIRONMENT
+from .variables import LARGEST_WITHOUT_FILE
 
 # A character takes up to four bytes, so a checkpoint of this length always fits the environment.
-LONGEST_CHECKPOINT = LARGEST_IN_ENVIRONMENT // 4
+LONGEST_CHECKPOINT = LARGEST_WITHOUT_FILE // 4
 LONGEST_PROGRESS = 200
 LARGEST_REQUEST = 5 * LONGEST_VALUE
 

@@ -26,9 +26,9 @@ from .log import Log
 from .masking import mask_for
 from .process import CannotStart, GuardianDied, LeaseExpired, Process, Sink
 from .scratch import Scratch
-from .variables import LARGEST_IN_ENVIRONMENT
 
 logger = logging.getLogger(__name__)
+LONGEST_SECRET = 32 * 1024
 # With these values of `on_machine_failure`, an order moves on without its silent workstation. Such a job is fenced.
 GOES_ON_ELSEWHERE = ("failover", "continue")
 # Jobs that print much take turns. Otherwise hundreds of threads compete for the interpreter, and starve all others.
@@ -175,8 +175,8 @@ class Execution:
             raise CannotStart(
                 f"The job's files cannot be written to {self._scratch.folder}: {error.strerror}"
             ) from None
-        if crowded_out := [name for name, data in too_large.items() if len(data) <= LARGEST_IN_ENVIRONMENT]:
-            self._log().note(f"The environment is full, so programs get these as NAME_FILE: {', '.join(crowded_out)}")
+        if too_large:
+            self._log().note(f"The environment is full, so programs get these as NAME_FILE: {', '.join(too_large)}")
         return command
 
     def _run_under_lease(self, request: JobRequest, is_fenced: bool, stdout: Sink, stderr: Sink) -> Outcome:
@@ -223,7 +223,7 @@ class Execution:
     def _take(self, job: Job, name: str, source: ActiveVariable, values: dict[str, str]) -> str:
         """Runs an active variable's command, and returns its trimmed output."""
         output, held_stderr = bytearray(), bytearray()
-        limit = LARGEST_IN_ENVIRONMENT if source.secret else LONGEST_VALUE
+        limit = LONGEST_SECRET if source.secret else LONGEST_VALUE
 
         def collect(data: bytes) -> None:
             if len(output) <= limit:

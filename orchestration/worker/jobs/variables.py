@@ -13,7 +13,8 @@ from .context import WorkerContext
 from .process import CannotStart
 from .scratch import Scratch
 
-LARGEST_IN_ENVIRONMENT = 32 * 1024
+LARGEST_WITHOUT_FILE = 32 * 1024  # A larger value is also in the file that NAME_FILE names.
+LONGEST_ENTRY = 128 * 1024 - 1  # Linux starts no program with a longer NAME=VALUE in its environment.
 # A process's environment and arguments share one limit. The rest is left for the arguments, which hold the script.
 LARGEST_ENVIRONMENT = os.sysconf("SC_ARG_MAX") - 256 * 1024
 BYTES_FOR_AN_ENTRY = 10  # Each variable also takes a pointer, an equals sign and a NUL.
@@ -97,25 +98,30 @@ def as_environment(values: Mapping[str, str], worker: WorkerContext, scratch: Sc
     encoded = {name: value.encode(errors="surrogateescape") for name, value in values.items()}
     if "PATH" in encoded:
         encoded["PATH"] = bytes(worker.commands) + b":" + encoded["PATH"]
-    too_large = {name: encoded[name] for name in _names_that_do_not_fit(encoded, worker, scratch)}
     exported = worker.environment | {name.encode(): data for name, data in encoded.items()}
-    for name, data in too_large.items():
-        del exported[name.encode()]
-        exported[f"{name}_FILE".encode()] = os.fsencode(scratch.write(f"{name}.txt", data))
+    if sum(map(len, encoded.values())) <= LARGEST_WITHOUT_FILE:
+        return Environment(exported, {})
+    return _with_files(exported, encoded, scratch)
+
+
+def _with_files(exported: dict[bytes, bytes], values: dict[str, bytes], scratch: Scratch) -> Environment:
+    """Gives each large value a file, and takes the largest out of the environment until the rest fits."""
+    # The checkpoint must stay where programs look for it.
+    movable = [name for name in values if not name.startswith(("ORCHMON_", "ABAT_"))]
+
+    def add_file(name: str) -> int:
+        key, path = f"{name}_FILE".encode(), os.fsencode(scratch.write(f"{name}.txt", values[name]))
+        exported[key] = path
+        return len(key) + len(path) + BYTES_FOR_AN_ENTRY
+
+    size = sum(len(name) + len(data) + BYTES_FOR_AN_ENTRY for name, data in exported.items())
+    size += sum(add_file(name) for name in movable if len(values[name]) > LARGEST_WITHOUT_FILE)
+    too_large = {}
+    for name in sorted(movable, key=lambda name: (-len(values[name]), name)):
+        data = values[name]
+        if size > LARGEST_ENVIRONMENT or len(f"{name}=") + len(data) > LONGEST_ENTRY:
+            too_large[name] = exported.pop(name.encode())
+            size -= len(name) + len(data) + BYTES_FOR_AN_ENTRY
+            if len(data) <= LARGEST_WITHOUT_FILE:
+                size += add_file(name)
     return Environment(exported, too_large)
-
-
-def _names_that_do_not_fit(values: dict[str, bytes], worker: WorkerContext, scratch: Scratch) -> list[str]:
-    """Returns the values above the limit for one, and then the largest others until the rest fits."""
-    if sum(map(len, values.values())) <= LARGEST_IN_ENVIRONMENT:
-        return []
-    entries = [*worker.environment.items(), *values.items()]
-    size = sum(len(name) + len(data) + BYTES_FOR_AN_ENTRY for name, data in entries)
-    names = []
-    for name in sorted(values, key=lambda name: (-len(values[name]), name)):
-        if size <= LARGEST_ENVIRONMENT and len(values[name]) <= LARGEST_IN_ENVIRONMENT:
-            break
-        if not name.startswith(("ORCHMON_", "ABAT_")):  # The checkpoint must stay where programs look for it.
-            names.append(name)
-            size += len(f"_FILE{scratch.folder}/{name}.txt") - len(values[name])
-    return names
