@@ -23,7 +23,7 @@ from orchestration.models import Workstation
 from orchestration.principal import SYSTEM
 from orchestration.queries.definitions import versions_in_force
 from orchestration.queries.rules import blocked_rules
-from orchestration.queries.workstations import all_workstations, queue_lengths
+from orchestration.queries.workstations import all_workstations, queue_lengths, stalled_workers
 from orchestration.refusals import Refusal
 from orchestration.worker.registration import missing_files
 
@@ -115,6 +115,9 @@ def _workers() -> Iterator[Finding]:
     else:
         advice = "Run: orchmon up, or orchmon worker --name NAME"
         yield Finding("FAULT", "workers", "None is online, so nothing runs and no schedule fires.", advice)
+    for name, work in stalled_workers(SYSTEM).items():
+        advice = "Look at that worker's log for the cause. If it shows none, restart the worker."
+        yield Finding("FAULT", "workers", f"{name} is online, but stalled at {work}.", advice)
     for each in workstations:
         if not each.online and each.state != Workstation.State.STOPPED:
             advice = f"On {each.host}, look at its log and run: orchmon worker --name {each.name}"

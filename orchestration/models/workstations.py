@@ -27,6 +27,11 @@ class Workstation(models.Model):
         return self.state in (self.State.ONLINE, self.State.STOPPING) and self.lease_until > time.now()
 
     @property
+    def stalled_at(self) -> str:
+        """Returns `stalled` while it is online. What a worker reported before it left no longer matters."""
+        return self.stalled if self.online else ""
+
+    @property
     def takes_work(self) -> bool:
         return self.online and self.state == self.State.ONLINE and not self.draining
 
