@@ -5,7 +5,7 @@ from typing import assert_never
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, calls, events, forks, history, interventions, jobs, streams
+from . import admission, calls, events, forks, history, holds, interventions, jobs, streams
 from .effects import Effect, ListFailures, Raise, StopRuns
 from .resume import resume
 from .state import Order, Stage
@@ -57,6 +57,9 @@ def _handle(transition: Transition, event: events.Event) -> None:
                 jobs.launch(transition, node, step_state)
         case events.RunReturned():
             interventions.take_back(transition, event)
+        case events.StartTrial():
+            holds.let_past_breakers(transition, events.BreakerPass.ALL)
+            _wait_over(transition, events.WaitOver(WaitKind.BREAKER, event.step))
         case events.Defer():
             transition.start_wait(WaitKind.DEFERRED)
         case events.WorkflowDisabled():
@@ -109,6 +112,10 @@ def _wait_over(transition: Transition, event: events.WaitOver) -> None:
         case WaitKind.RERUN_DELAY:
             with job_step(transition, event.step) as (node, step_state):
                 assert step_state.stage is Stage.DELAY
+                jobs.launch(transition, node, step_state)
+        case WaitKind.HOLD | WaitKind.BREAKER:
+            with job_step(transition, event.step) as (node, step_state):
+                assert step_state.waits_for is event.kind
                 jobs.launch(transition, node, step_state)
         case WaitKind.DEADLINE:
             missed = history.DeadlineMissed(workflow.deadline or 0)

@@ -19,6 +19,7 @@ def start(transition: Transition, node: Node, step: Call, part: str) -> StartCal
     values = values_for(RunContext(order.date, transition.tries_at(node), order.state.return_code), order.variables)
     state = State(part=part, joins_if_failed=step.join_if_failed, returns=list(step.returns))
     state.under_callers_limit = bool(order.state.places)
+    state.passed_breaker = order.state.passed_breaker
     return StartCall(step.workflow, state, {name: fill(text, values) for name, text in step.variables.items()})
 
 

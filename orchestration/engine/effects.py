@@ -18,6 +18,8 @@ class RunContext(Struct, omit_defaults=True, frozen=True):
     failed_job: str = ""
     failed_code: int | None = None
     source: str | None = None  # the workflow that defines a recovery job, if it is another
+    resources: tuple[str, ...] = ()  # It runs under these, so a hold on any of them keeps it from starting.
+    passed_breaker: int = 0  # See `State.passed_breaker`.
 
 
 class StartRun(Struct, frozen=True):
@@ -51,6 +53,7 @@ class StartWait(Struct, frozen=True):
     kind: WaitKind
     seconds: float | None = None  # This is None for a wait that has no due time.
     step: str = ""
+    resource: str = ""  # This names what is waited for, unless the kind and the order say so already.
 
 
 class EndWait(Struct, frozen=True):

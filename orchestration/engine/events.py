@@ -1,5 +1,7 @@
 """What can happen to an order."""
 
+from enum import Enum, auto
+
 from msgspec import Struct
 
 from .graph import StepGraph
@@ -46,6 +48,12 @@ class WaitOver(Struct, frozen=True):
     step: str = ""  # This is empty for a wait of the whole order.
 
 
+class StartTrial(Struct, frozen=True):
+    """This step waits behind a circuit breaker, and is let through as its rule's trial."""
+
+    step: str
+
+
 class Defer(Struct, frozen=True):
     """The caller's transaction is full, so the order is to start nothing until a later one."""
 
@@ -79,6 +87,14 @@ class Cancel(Struct, frozen=True):
     kill: bool = True
 
 
+class BreakerPass(Enum):
+    """Which circuit breakers a resumed order gets past."""
+
+    OPEN_ONES = auto()  # A person has decided in view of these. One that opens later holds the order back.
+    ALL = auto()  # A rule's trial gets past any, until one of its jobs has succeeded.
+    NONE = auto()
+
+
 class Resume(Struct, frozen=True):
     at: str = ""
     skip: bool = False
@@ -87,6 +103,7 @@ class Resume(Struct, frozen=True):
     graph: StepGraph | None = None  # the version to go on with
     age: float = 0  # seconds since the order's start time, which a new version's deadline counts from
     only: tuple[str, ...] = ()  # In a stream, only the failed jobs with these step keys are run again or skipped.
+    passes: BreakerPass = BreakerPass.OPEN_ONES
 
 
 class ParentResumed(Struct, frozen=True):
@@ -109,6 +126,7 @@ Event = (
     | RunWithdrawn
     | RunReturned
     | WaitOver
+    | StartTrial
     | Defer
     | WorkflowDisabled
     | ChildChanged

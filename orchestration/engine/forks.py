@@ -6,7 +6,7 @@ from orchestration.hidden_text import masked, revealed
 from orchestration.language import ForEach, Fork
 from orchestration.language.steps import Call
 
-from . import calls, restarts
+from . import calls, holds, restarts
 from .effects import Spawn, TellChildren
 from .events import ChildChanged, ParentResumed
 from .graph import Node
@@ -105,6 +105,7 @@ def child_changed(transition: Transition, changed: ChildChanged) -> None:
     if changed.outcome is Outcome.SUCCESSFUL:
         (step_state,) = transition.order.parts([changed.part])
         step_state.stage, step_state.returned = Stage.DONE, changed.returned
+        holds.end_trial(transition)
     elif changed.outcome:
         children.unsuccessful += 1
         children.first_unsuccessful = children.first_unsuccessful or changed.branch[:100]
@@ -135,6 +136,7 @@ def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str
     )
     state.joins_if_failed, state.outer_try = step.join_if_failed, transition.tries_at(node)
     state.returns = list(step.returns)
+    state.passed_breaker = transition.state.passed_breaker
     variable_changes: dict[str, str | None] = {}
     if isinstance(step, ForEach):
         state.places = step.max_parallel or 0

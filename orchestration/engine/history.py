@@ -171,6 +171,23 @@ class Released(Entry, frozen=True, tag="released"):
         return "Released, because its workflow is enabled."
 
 
+class WaitsForHold(Entry, frozen=True, tag="waits_for_hold"):
+    job: str
+    hold: int
+    reason: str = ""
+
+    def sentence(self) -> str:
+        return with_reason(f"{self.job} waits for the end of hold {self.hold}", self.reason)
+
+
+class WaitsForBreaker(Entry, frozen=True, tag="waits_for_breaker"):
+    job: str
+    rule: str
+
+    def sentence(self) -> str:
+        return f"{self.job} waits, because the circuit breaker of the rule {self.rule} is open."
+
+
 class LostRunReturned(Entry, frozen=True, tag="lost_run_returned"):
     workstation: str
     run: int

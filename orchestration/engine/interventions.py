@@ -2,9 +2,9 @@
 
 from orchestration.refusals import WrongState
 
-from . import forks, jobs
+from . import forks, holds, jobs
 from .effects import StopRuns, TellChildren
-from .events import Cancel, Confirm, Rerun, RunReturned, Suspend
+from .events import BreakerPass, Cancel, Confirm, Rerun, RunReturned, Suspend
 from .state import Order, Stage, StepState, StepStatus
 from .states import FAILED_RUN
 from .steps import job_step
@@ -47,7 +47,7 @@ def _current_step_state(order: Order, step: str) -> StepState | None:
 def holds_order(order: Order, step: str, run: int) -> bool:
     """Returns whether this run's failure holds up its order or stream, so that it can be confirmed or rerun."""
     step_state = _current_step_state(order, step)
-    held = (Stage.FAILED, Stage.DELAY, Stage.BLOCKED)
+    held = (Stage.FAILED, Stage.DELAY, Stage.BLOCKED, Stage.WAITING)
     return bool(step_state and step_state.run == run and step_state.result in FAILED_RUN and step_state.stage in held)
 
 
@@ -77,6 +77,7 @@ def rerun(transition: Transition, event: Rerun) -> None:
     _check_held(transition, event)
     if transition.state.step_status is StepStatus.FAILED:
         transition.state.tries.clear()
+    holds.let_past_breakers(transition, BreakerPass.OPEN_ONES)
     transition.reopen()
     with job_step(transition, event.step) as (node, step_state):
         jobs.begin(transition, node, step_state)

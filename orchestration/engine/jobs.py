@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from orchestration.language import Job
 
-from . import history, restarts
+from . import history, holds, restarts
 from .effects import DisableWorkflow, Raise, RunContext, StartRun
 from .events import RunEnded
 from .graph import Node
-from .state import Failure, LostRun, NextRun, Stage, StepState
+from .state import Failure, LostRun, NextRun, RestartData, Stage, StepState
 from .states import Phase, RunState
 from .transition import Transition
 from .waits import WaitKind
@@ -45,29 +45,51 @@ def drop_next_run(transition: Transition, node: Node, step_state: StepState) -> 
     """Drops the run that the step is about to start."""
     if step_state.stage is Stage.DELAY:
         transition.end_wait(WaitKind.RERUN_DELAY, node.key)
+    elif step_state.waits_for:
+        transition.end_wait(step_state.waits_for, node.key)
+        step_state.waits_for = None
     elif step_state.stage is Stage.BLOCKED and node.key in transition.state.blocked:
         transition.state.blocked.remove(node.key)
 
 
 def launch(transition: Transition, node: Node, step_state: StepState) -> None:
-    if transition.ask_to_start():
-        step_state.stage = Stage.RUN
-        transition.state.runs += 1
-        transition.emit(
-            _recovery_run(transition, node, step_state)
-            if step_state.next_run.recovery
-            else _own_run(transition, node, step_state)
-        )
-    else:
+    """Gives the step its next run, unless the whole order or this step has something to wait for."""
+    step_state.waits_for = None
+    if not transition.ask_to_start():
         step_state.stage = Stage.BLOCKED
         transition.state.blocked.append(node.key)
+        return
+    start = (_recovery_run if step_state.next_run.recovery else _own_run)(transition, node, step_state)
+    if held := holds.hold_on(transition, start):
+        wait_before_run(transition, node, step_state, held.kind, held.resource)
+    else:
+        step_state.stage = Stage.RUN
+        transition.state.runs += 1
+        transition.emit(start)
+
+
+def wait_before_run(transition: Transition, node: Node, step_state: StepState, kind: WaitKind, resource: str) -> None:
+    """The step gets no run yet. When the wait is over it is launched again, and may meet another."""
+    step_state.stage, step_state.waits_for = Stage.WAITING, kind
+    transition.start_wait(kind, step=node.key, resource=resource)
+
+
+def _context(transition: Transition, node: Node, restart_data: RestartData | None = None) -> RunContext:
+    state = transition.state
+    return RunContext(
+        transition.order.date,
+        transition.tries_at(node),
+        state.return_code,
+        restart_data,
+        passed_breaker=state.passed_breaker,
+    )
 
 
 def _own_run(transition: Transition, node: Node, step_state: StepState) -> StartRun:
     job, restart_data = job_of(transition, node), step_state.restart_data
     if restart_data and job.recovery.reset_variables:
         restart_data = replace(restart_data, active={})
-    context = RunContext(transition.order.date, transition.tries_at(node), transition.state.return_code, restart_data)
+    context = _context(transition, node, restart_data)
     target = step_state.next_run.pin or job.workstation or transition.order.graph.workflow.workstation
     return StartRun(node.key, node.job, target, context, step_state.next_run.avoid, first=not transition.state.started)
 
@@ -75,14 +97,8 @@ def _own_run(transition: Transition, node: Node, step_state: StepState) -> Start
 def _recovery_run(transition: Transition, node: Node, step_state: StepState) -> StartRun:
     after, workflow = job_of(transition, node).recovery.after, transition.order.graph.workflow
     assert after
-    context = RunContext(
-        transition.order.date,
-        transition.tries_at(node),
-        transition.state.return_code,
-        None,
-        node.job,
-        step_state.code,
-        after.workflow,
+    context = replace(
+        _context(transition, node), failed_job=node.job, failed_code=step_state.code, source=after.workflow
     )
     usual = "" if after.workflow else workflow.jobs[after.job].workstation or workflow.workstation
     return StartRun(node.key, after.job, after.workstation or usual, context, recovery=True)
@@ -105,6 +121,7 @@ def run_ended(transition: Transition, node: Node, step_state: StepState, ended: 
         _recovery_ended(transition, node, step_state, ended)
     elif ended.state is RunState.SUCC:
         step_state.stage, step_state.failure = Stage.DONE, None
+        holds.end_trial(transition)
         _announce_success(transition, node.job, job_of(transition, node), ended, step_state.has_failed)
         step_state.has_failed = False
     else:

@@ -105,6 +105,8 @@ class _Path:
         elif isinstance(event, ChildChanged):
             step = self._order.graph.nodes[self._order.state.at].step
             self._a_job_has_ended |= isinstance(step, Fork | ForEach | Call) and bool(step.returns)
+        elif isinstance(event, WaitOver) and event.kind in (WaitKind.HOLD, WaitKind.BREAKER):
+            self._rehearsal.holds_are_over = True
         effects = apply(self._order, event)
         self.undecided += filter(self._depends_on_a_job, self._rehearsal.entered)
         self._rehearsal.entered.clear()
@@ -161,6 +163,8 @@ def _awaited(order: Order, seen: Preview) -> Event | None:
             return RunEnded(each.key, 0, RunState.SUCC, code=0)
         if step_state.stage is Stage.DELAY:
             return WaitOver(WaitKind.RERUN_DELAY, each.key)
+        if step_state.waits_for:
+            return WaitOver(step_state.waits_for, each.key)
     return None
 
 

@@ -3,7 +3,7 @@
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, forks, history, jobs, restarts, streams
+from . import admission, forks, history, holds, jobs, restarts, streams
 from .effects import SaveVariables
 from .events import Resume
 from .graph import END, Node, StepGraph
@@ -11,6 +11,7 @@ from .state import StepStatus
 from .targets import resume_target
 from .transition import Transition
 from .variables import after_resume
+from .waits import WaitKind
 
 
 def resume(transition: Transition, event: Resume) -> None:
@@ -40,8 +41,11 @@ def resume(transition: Transition, event: Resume) -> None:
     if event.fresh:
         restarts.forget_all(order)
     state.suspended = False
+    holds.let_past_breakers(transition, event.passes)
 
     if undisturbed:
+        if begun:
+            _launch_steps_behind_breakers(transition, begun)
         forks.resume_children(transition, event.fresh)
         if here and isinstance(here.step, Stream) and state.step_status is StepStatus.INSIDE:
             streams.resume(transition, here, event.only)
@@ -54,6 +58,15 @@ def resume(transition: Transition, event: Resume) -> None:
         _go_on_at(transition, target, stays and bool(begun), begun, event.only)
     else:
         transition.go_to(END)
+
+
+def _launch_steps_behind_breakers(transition: Transition, begun: Node) -> None:
+    order = transition.order
+    own = [(begun, order.step_state(begun))] if begun.job else []
+    for node, step_state in order.members(begun) if isinstance(begun.step, Stream) else own:
+        if step_state.waits_for is WaitKind.BREAKER:
+            jobs.drop_next_run(transition, node, step_state)
+            jobs.launch(transition, node, step_state)
 
 
 def _is_same_step(

@@ -3,7 +3,7 @@
 It is stored as JSON, so a new field needs a default. A field that is renamed keeps its stored `name`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import copy, deepcopy
 from enum import StrEnum
 from sys import maxsize
@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from .graph import END, Node, StepGraph
 from .states import OrderState, Outcome, Phase, RunState
-from .waits import PENDING, WaitKind
+from .waits import PENDING, HeldBy, WaitKind
 
 UNLIMITED = -1  # Children with these places have no limit of their own, and need only their parent to have a place.
 
@@ -47,6 +47,7 @@ class NextRun(Struct, omit_defaults=True, frozen=True):
 class Stage(StrEnum):
     IDLE = "idle"
     BLOCKED = "parked"  # The step would start, but the order is suspended or waits for something.
+    WAITING = "waiting"  # The order may go on, but this step waits for its `waits_for` before it gets a run.
     RUN = "run"
     DELAY = "delay"
     DONE = "done"
@@ -70,6 +71,7 @@ class StepState(Struct, omit_defaults=True):
     reruns: int = 0
     failure: Failure | None = None
     lost_run: LostRun | None = field(default=None, name="loss")
+    waits_for: WaitKind | None = None  # This is set in the stage WAITING.
 
     # These describe the job's own last run. A recovery job leaves them alone.
     run: int | None = None
@@ -134,6 +136,7 @@ class State(Struct, omit_defaults=True):
     kill: bool = False  # The suspension or cancellation stops running jobs.
     places: int = 0  # This is the max_parallel that it is under, or UNLIMITED, or 0 for none.
     has_place: bool = False
+    passed_breaker: int = 0  # Since a resume, the circuit breakers up to this id do not hold back its jobs.
 
     runs: int = 0  # So many of its runs are ready or running.
     blocked: list[str] = field(default_factory=list, name="parked")  # These steps start as soon as the order may.
@@ -189,6 +192,7 @@ class Rehearsal(Struct):
 
     assumed: dict[str, bool]  # The conditions of these `if` steps are not worked out, but taken to be so.
     entered: list[Node] = []  # The engine adds each step that it enters.
+    holds_are_over: bool = False  # The order has waited for a hold or a breaker, and meets no other.
 
 
 class Order:
@@ -235,6 +239,14 @@ class Order:
         twin.state, twin.known_parts = deepcopy(self.state), deepcopy(self.known_parts)
         twin.known_variables, twin.rehearsal = copy(self.known_variables), rehearsal
         return twin
+
+    def hold_on(self, job: str, resources: Collection[str] = (), source: str | None = None) -> HeldBy | None:
+        """Returns what keeps this job from starting under these resources. See `RunContext` for `source`."""
+        return None
+
+    def newest_breaker(self) -> int:
+        """Returns the highest id among the circuit breakers that are open, or 0."""
+        return 0
 
     def fetch_variables(self) -> dict[str, str]:
         return {}

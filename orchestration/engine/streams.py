@@ -17,7 +17,7 @@ from .state import Failure, Order, Stage, StepState, StepStatus
 from .states import Phase, RunState
 from .transition import Transition
 
-BUSY = (Stage.BLOCKED, Stage.RUN, Stage.DELAY)
+BUSY = (Stage.BLOCKED, Stage.WAITING, Stage.RUN, Stage.DELAY)
 Progress = tuple[Stage, RunState | None]  # This is all that a member's followers need to know of it.
 Agenda = list[tuple[int, int, Node]]  # It is a heap, so that each member is judged after all that it follows.
 
@@ -181,7 +181,7 @@ def _update_followers(transition: Transition, member: Node, before: Progress, af
 
 def _judge(transition: Transition, member: Node, step_state: StepState) -> None:
     met = step_state.met == len(member.follows)
-    if step_state.stage is Stage.BLOCKED and step_state.tentative and not met:
+    if step_state.stage in (Stage.BLOCKED, Stage.WAITING) and step_state.tentative and not met:
         jobs.clear(transition, member, step_state)
     if step_state.stage not in (Stage.IDLE, Stage.SUPPR):
         return

@@ -56,10 +56,10 @@ class Transition:
         state = self.state
         state.returned = [name for name in state.returns if name in names or name in state.returned]
 
-    def start_wait(self, kind: WaitKind, seconds: float | None = None, step: str = "") -> None:
+    def start_wait(self, kind: WaitKind, seconds: float | None = None, step: str = "", resource: str = "") -> None:
         if not step:
             self.state.waits.add(kind)
-        self.emit(StartWait(kind, seconds, step))
+        self.emit(StartWait(kind, seconds, step, resource))
 
     def end_wait(self, kind: WaitKind, step: str = "") -> None:
         """Does nothing if the order has no such wait."""

@@ -5,6 +5,7 @@ The engine starts a wait with `Transition.start_wait`, and hears of its end thro
 """
 
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class WaitKind(StrEnum):
@@ -19,11 +20,24 @@ class WaitKind(StrEnum):
     PLACE = "place"  # under max_parallel
     DISABLED_WORKFLOW = "disabled_workflow"
 
+    # A job step waits for these before it gets its run. They end when the hold is over, or the breaker has closed.
+    HOLD = "hold"
+    BREAKER = "breaker"
+
     # These are work that did not fit into its transaction. They end as soon as a worker gets to them.
     DEFERRED = "deferred"
     MORE_CHILDREN = "more_children"
     STOP_CHILDREN = "stop_children"
     RESUME_CHILDREN = "resume_children"
+
+
+class HeldBy(NamedTuple):
+    """The hold or circuit breaker that keeps a job from starting."""
+
+    kind: WaitKind
+    resource: str  # All who wait for it have this in their row.
+    id: int
+    label: str  # This is the hold's reason, or the rule's name.
 
 
 # An order with one of these is shown as pending.

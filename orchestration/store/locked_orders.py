@@ -14,7 +14,17 @@ from orchestration import engine
 from orchestration.db import time
 from orchestration.engine import forks
 from orchestration.engine.calls import callee_variables
-from orchestration.engine.effects import Effect, LeaveLine, Record, SaveVariables, Spawn, StartCall, StartRun, StopRuns
+from orchestration.engine.effects import (
+    Effect,
+    LeaveLine,
+    Record,
+    SaveVariables,
+    Spawn,
+    StartCall,
+    StartRun,
+    StartWait,
+    StopRuns,
+)
 from orchestration.engine.events import CallRefused, Created, Defer, Event
 from orchestration.engine.history import Entry
 from orchestration.engine.states import OrderState
@@ -104,6 +114,7 @@ class LockedOrders:
         state = order.state
         before = OrderState.WAITING if isinstance(event, Created) else state.shown
         known_step_states = len(order.known_parts)
+        order.holds = self.pending.holds
         effects = engine.apply(order, event)
         self._moved[order] = None
         if entry:
@@ -158,7 +169,7 @@ class LockedOrders:
 def _work_of(order: StoredOrder, effects: list[Effect]) -> int:
     work = 0
     for effect in effects:
-        if isinstance(effect, StartRun):
+        if isinstance(effect, StartRun) or (isinstance(effect, StartWait) and effect.step):
             work += WORK_OF_A_RUN
         elif isinstance(effect, StopRuns):
             work += order.state.runs * WORK_OF_A_RUN

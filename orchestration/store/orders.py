@@ -11,11 +11,12 @@ from orchestration.db.writes import Row
 from orchestration.engine.effects import Effect
 from orchestration.engine.state import UNLIMITED, StepState
 from orchestration.engine.states import OrderState
-from orchestration.engine.waits import WaitKind
+from orchestration.engine.waits import HeldBy, WaitKind
 from orchestration.models.orders import Progress, read_state
 from orchestration.models.workflows import graph_of
 
 from . import variables as stored_variables
+from .holds import HoldsInForce
 
 read_step_state = msgspec.json.Decoder(StepState).decode
 
@@ -93,6 +94,7 @@ class StoredOrder(engine.Order):
     shared_variables: stored_variables.SharedSet | None = None
     variables_changed = False
     saved_as: OrderState | None = None
+    holds: HoldsInForce  # The unit of work sets this before it applies an event.
 
     def __init__(
         self, workflow_id: int, version_id: int, state: engine.State, date: str, variables: dict[str, str] | None = None
@@ -124,6 +126,12 @@ class StoredOrder(engine.Order):
         if self.parent_id and self.state.awaits_caller:
             return places_for_children_of(self.parent_id)
         return self.places_name
+
+    def hold_on(self, job: str, resources: Collection[str] = (), source: str | None = None) -> HeldBy | None:
+        return self.holds.on(self.workflow_id, job, resources, source, self.state.passed_breaker)
+
+    def newest_breaker(self) -> int:
+        return self.holds.newest_breaker
 
     def fetch_variables(self) -> dict[str, str]:
         values, self.shared_variables = stored_variables.load([self.id])[self.id]
@@ -179,4 +187,6 @@ def lock_orders(ids: Collection[int]) -> list[StoredOrder]:
 def copy_of(order_id: int) -> StoredOrder:
     """Returns an order to ask the engine about. It is not locked, and must not be saved."""
     (row,) = sql.select(OrderRow, _SELECT_ORDERS, [order_id])
-    return StoredOrder.from_row(row)
+    order = StoredOrder.from_row(row)
+    order.holds = HoldsInForce()
+    return order

@@ -19,6 +19,7 @@ from orchestration.models import ErrorEntry, HistoryLine, Order, Part, SharedVar
 
 from . import error_list, variables
 from .counts import CountChanges
+from .holds import HoldsInForce
 from .new_runs import NewRuns
 from .orders import StoredOrder
 from .waits import WaitChanges
@@ -55,6 +56,7 @@ class PendingWrites:
         self.writes: Writes = defaultdict(list)
         self.runs = NewRuns(self.stamp)
         self.waits = WaitChanges(now)
+        self.holds = HoldsInForce(self.stamp)
         self.counts = CountChanges(now, shard)
         self.notices: list[hooks.Notice] = []
         self.followups = Followups()
@@ -163,7 +165,7 @@ class PendingWrites:
                 assert_never(effect)
 
     def _start_wait(self, order: StoredOrder, wait: effects.StartWait) -> None:
-        resource = self.waits.start(order, wait.kind, wait.seconds, wait.step)
+        resource = self.waits.start(order, wait.kind, wait.seconds, wait.step, resource=wait.resource)
         if wait.kind is WaitKind.SERIAL_LINE:
             self.followups.lines[resource] = order.workflow_id
         elif wait.kind is WaitKind.PLACE:

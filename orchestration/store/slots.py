@@ -8,6 +8,8 @@ from time import monotonic
 from orchestration.db import sql
 
 from . import queues, waits
+from .held_runs import is_queued_run_held
+from .holds import HoldsInForce
 from .new_runs import NewRun
 from .pending_writes import PendingWrites
 from .queues import DEQUEUE, Queue, Request
@@ -54,7 +56,7 @@ class SlotDealer:
         while (left := free - len(new) - len(queued)) > 0 and (new_by_queue or self.queues):
             dealt, wanted = self._deal(left, new_by_queue)
             new += dealt
-            queued += self._lock_from_queues(wanted, queued)
+            queued += self._lock_from_queues(wanted, queued, pending.holds)
 
         running = {"state": "running", "workstation": self.workstation, "started_at": pending.stamp}
         for new_run in new:
@@ -101,13 +103,15 @@ class SlotDealer:
                     in_turn.remove(queue)
         return dealt, wanted
 
-    def _lock_from_queues(self, wanted: Counter[Queue], taken_already: list[RunToStart]) -> list[RunToStart]:
+    def _lock_from_queues(
+        self, wanted: Counter[Queue], taken_already: list[RunToStart], holds: HoldsInForce
+    ) -> list[RunToStart]:
         """A queue that yields too few runs is forgotten until the next look."""
         last_taken = {Queue(run.target, run.workflow_id): run.id for run in taken_already}
         requests = {queue: Request(how_many, last_taken.get(queue, 0)) for queue, how_many in wanted.items()}
         found = queues.lock_fronts(requests, self.workstation)
         stopping = _families_being_stopped((run.order_id, run.root_id) for run in found)
-        found = [run for run in found if run.root_id not in stopping]
+        found = [run for run in found if run.root_id not in stopping and not is_queued_run_held(holds, run)]
         self.queues.difference_update(wanted - Counter(Queue(run.target, run.workflow_id) for run in found))
         return found
 

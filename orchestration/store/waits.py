@@ -42,6 +42,8 @@ def resource_of(order: StoredOrder, kind: WaitKind) -> str:
     match kind:
         case WaitKind.START_TIME | WaitKind.RETRY_DELAY | WaitKind.RERUN_DELAY | WaitKind.DEADLINE:
             return ""
+        case WaitKind.HOLD | WaitKind.BREAKER:
+            raise ValueError(f"A wait of the kind {kind} must name what it waits for.")
         case WaitKind.SERIAL_LINE:
             value = line_of(order.graph.workflow, order.variables) or ""
             return f"{order.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
@@ -68,10 +70,16 @@ class WaitChanges:
         self._without_waits: list[int] = []
 
     def start(
-        self, order: StoredOrder, kind: WaitKind, seconds: float | None = None, step: str = "", cursor: int = 0
+        self,
+        order: StoredOrder,
+        kind: WaitKind,
+        seconds: float | None = None,
+        step: str = "",
+        cursor: int = 0,
+        resource: str = "",
     ) -> str:
         """Returns the resource that the order waits for."""
-        resource = resource_of(order, kind)
+        resource = resource or resource_of(order, kind)
         due_at = None if seconds is None else time.stamp(self._now + seconds)
         self._rows[order.id][kind.value, step] = {"resource": resource, "due_at": due_at, "cursor": cursor}
         return resource

@@ -173,6 +173,8 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return Why("Waits for a place, with its parent (max_parallel)")
         case WaitKind.PLACE:
             return Why(f"Waits for a place: at most {state.places:,} at once (max_parallel)")
+        case WaitKind.HOLD | WaitKind.BREAKER:
+            return Why(f"Waits for a {kind}")
         case WaitKind.RETRY_DELAY:
             return _next_try(order, when)
         case WaitKind.RERUN_DELAY:

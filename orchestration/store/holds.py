@@ -1,0 +1,124 @@
+"""What keeps jobs from starting: the holds that are in force, and the circuit breakers that are open.
+
+A job is checked when its run is about to be made, and again when a worker claims that run. Both use one read for the
+whole transaction.
+"""
+
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple
+
+from orchestration.db import sql, time
+from orchestration.engine.waits import HeldBy, WaitKind
+
+
+class _Row(NamedTuple):
+    id: int
+    rule_id: int  # This is 0 for a hold.
+    workflow_glob: str
+    resource_glob: str
+    workflow_id: int
+    job: str
+    label: str  # This is the hold's reason, or the rule's name.
+
+
+# The subquery with {lock} finds no row. It is there for the weak lock on the table that PostgreSQL takes for it, which
+# `lock_out_readers` conflicts with.
+_IN_FORCE = """
+    SELECT id, 0, workflow, resource, 0, '', reason FROM orchestration_hold
+    WHERE NOT ended AND (starts_at <= %s OR starts_at <= created_at) AND (ends_at IS NULL OR ends_at > %s)
+    AND NOT EXISTS (SELECT 1 FROM orchestration_hold WHERE id = 0 {lock})
+    UNION ALL
+    SELECT id, rule_id, '', '', workflow_id, job, (SELECT name FROM orchestration_rule WHERE id = rule_id)
+    FROM orchestration_breaker"""
+
+
+def lock_out_readers() -> None:
+    """Waits for the transactions that have read the holds, and makes later ones wait until this one has committed.
+
+    So no run is claimed on the strength of a read that is older than a new hold. Pages and backups are not held up.
+    SQLite has one writer at a time, and needs no lock.
+    """
+    if sql.POSTGRES:
+        sql.execute("LOCK TABLE orchestration_hold IN EXCLUSIVE MODE")
+
+
+def name_of_hold(hold: int) -> str:
+    """Returns the `resource` of the waits for this hold."""
+    return f"hold {hold}"
+
+
+def name_of_breaker(rule: int, workflow: int, job: str) -> str:
+    """Returns the `resource` of the waits for this breaker. It stays the same when the breaker opens again."""
+    return f"rule {rule} {workflow} {job}"
+
+
+def id_in(name: str) -> int:
+    """Returns the id of the hold or the rule that a wait's `resource` names."""
+    return int(name.split()[1])
+
+
+class _Found(NamedTuple):
+    holds: list[_Row]
+    breakers: dict[tuple[int, str], list[_Row]]  # by the workflow's id and the job
+
+
+class HoldsInForce:
+    """One transaction's view of the holds and breakers. It reads them when it is first asked."""
+
+    def __init__(self, now: str = "") -> None:
+        self._began = now
+        self._names: dict[int, str] = {}
+
+    @cached_property
+    def _found(self) -> _Found:
+        # A hold counts if it is in force at any moment between the transaction's start and this read.
+        now, found = time.stamp(time.seconds()), _Found([], {})
+        for row in sorted(sql.select(_Row, _IN_FORCE, now, self._began or now)):
+            if row.rule_id:
+                found.breakers.setdefault((row.workflow_id, row.job), []).append(row)
+            else:
+                found.holds.append(row)
+        return found
+
+    def __bool__(self) -> bool:
+        return any(self._found)
+
+    def read_again(self) -> None:
+        self.__dict__.pop("_found", None)
+
+    def on(
+        self, workflow: int, job: str, resources: Collection[str], source: str | None, passed_breaker: int
+    ) -> HeldBy | None:
+        """Returns what keeps this job from starting. `source` is the workflow that a recovery job is borrowed from."""
+        holds, breakers = self._found
+        for hold in holds:
+            if self._covers(hold, workflow, resources, source):
+                return HeldBy(WaitKind.HOLD, name_of_hold(hold.id), hold.id, hold.label)
+        for breaker in breakers.get((workflow, job), ()):
+            if breaker.id > passed_breaker:
+                name = name_of_breaker(breaker.rule_id, workflow, job)
+                return HeldBy(WaitKind.BREAKER, name, breaker.id, breaker.label)
+        return None
+
+    def _covers(self, hold: _Row, workflow: int, resources: Collection[str], source: str | None) -> bool:
+        if hold.resource_glob:
+            return any(fnmatchcase(name, hold.resource_glob) for name in resources)
+        return any(fnmatchcase(name, hold.workflow_glob) for name in (self._name_of(workflow), source) if name)
+
+    def _name_of(self, workflow: int) -> str:
+        if workflow not in self._names:
+            (self._names[workflow],) = sql.column("SELECT name FROM orchestration_workflow WHERE id = %s", workflow)
+        return self._names[workflow]
+
+    @property
+    def newest_breaker(self) -> int:
+        return max((row.id for rows in self._found.breakers.values() for row in rows), default=0)
+
+    @property
+    def names(self) -> frozenset[str]:
+        """These are the values of `resource` in the waits that must go on."""
+        holds, breakers = self._found
+        of_breakers = (name_of_breaker(row.rule_id, *key) for key, rows in breakers.items() for row in rows)
+        return frozenset((*(name_of_hold(hold.id) for hold in holds), *of_breakers))
