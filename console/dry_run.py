@@ -1,28 +1,21 @@
 """What applying a definition would do, for the API and for `orchmon apply --dry-run`."""
 
+from collections.abc import Sequence
 from difflib import unified_diff
-from itertools import islice
-from zoneinfo import ZoneInfo
 
 from orchestration import language
-from orchestration.db import time
 from orchestration.operations.definitions import Applied
+from orchestration.queries.starts import ListedStart, soonest_starts, timetables_of
 
 from .schemas import DryRunResult, StartTime
 
 STARTS_SHOWN = 3
 
 
-def dry_run_result(applied: Applied) -> DryRunResult:
+def dry_run_result(applied: Applied, calendars: language.Calendars) -> DryRunResult:
     document = applied.document
     sources = applied.before.splitlines(), document.source.splitlines()
     difference = list(unified_diff(*sources, lineterm=""))[2:] if applied.changed and applied.before else []
-    schedules = document.definition.schedule if isinstance(document.definition, language.Workflow) else ()
-    starts = [
-        StartTime(at=at.astimezone(ZoneInfo(each.timezone)), timezone=each.timezone, cron=each.cron)
-        for each in schedules
-        for at in islice(each.times_after(time.now()), STARTS_SHOWN)
-    ]
     return DryRunResult(
         kind=document.kind,
         name=document.name,
@@ -31,5 +24,17 @@ def dry_run_result(applied: Applied) -> DryRunResult:
         notes=applied.notes,
         changed=applied.changed,
         difference=difference,
-        next_starts=sorted(starts, key=lambda start: start.at)[:STARTS_SHOWN],
+        next_starts=[StartTime.from_orm(start) for start in coming_starts(document.definition, calendars)],
     )
+
+
+def coming_starts(definition: language.Definition, calendars: language.Calendars) -> list[ListedStart]:
+    if not isinstance(definition, language.Workflow):
+        return []
+    return soonest_starts(definition.name, timetables_of(definition, calendars), STARTS_SHOWN)
+
+
+def calendars_among(applied: Sequence[Applied]) -> language.Calendars:
+    """A dry run stores no calendar, and yet the starts that it shows must follow those that it was given."""
+    definitions = (each.document.definition for each in applied)
+    return {each.name: each for each in definitions if isinstance(each, language.Calendar)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from orchestration.db.writes import Writes
-from orchestration.language import Document, NotificationSettings, RestartRule, Workflow
+from orchestration.language import Definition, Document
 
 
 class Notice(Struct):
@@ -41,7 +41,7 @@ on_notices: list[Callable[[Sequence[Notice], Writes], None]] = []
 # Each is called inside the transaction that applies a document, and returns the document to store in its place.
 before_apply: list[Callable[[Document], Document]] = []
 # Called inside the transaction that applies a document, with the definition stored before it and the actor.
-on_applied: list[Callable[[Document, Workflow | RestartRule | NotificationSettings | None, str], None]] = []
+on_applied: list[Callable[[Document, Definition | None, str], None]] = []
 # Each is called inside the transaction that renames a workflow, with the old name and the new.
 on_renamed: list[Callable[[str, str], None]] = []
 # Each takes the names of workflows, and describes the settings that people have made in place of their files'.

@@ -5,7 +5,7 @@ from ninja import Query, Router, Schema
 from pydantic import BaseModel, Field
 
 from console.accounts.access import principal_of
-from console.dry_run import dry_run_result
+from console.dry_run import calendars_among, dry_run_result
 from console.schemas import AppliedRecord, DryRunResult
 from orchestration import language
 from orchestration.language.documents import Kind
@@ -62,8 +62,9 @@ def apply_definitions(request: HttpRequest, query: Query[ApplyQuery]) -> Applied
         dry_run=query.dry_run,
         base_versions=base_versions,
     )
+    calendars = calendars_among(deployed.applied)
     return Applied(
-        applied=[dry_run_result(each) if query.dry_run else _record(each) for each in deployed.applied],
+        applied=[dry_run_result(each, calendars) if query.dry_run else _record(each) for each in deployed.applied],
         removed=[Named(kind=kind, name=name) for kind, name in deployed.removed],
         left_behind=[Named(kind=each.kind, name=each.name) for each in deployed.left_behind],
     )

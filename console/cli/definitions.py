@@ -17,7 +17,9 @@ files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
 )
 kind_option = click.option(
-    "--kind", type=one_of(["workflow", "restart_rule", "notifications"]), help="Where two kinds share the name."
+    "--kind",
+    type=one_of(["workflow", "restart_rule", "notifications", "calendar"]),
+    help="Where two kinds share the name.",
 )
 
 
@@ -56,11 +58,12 @@ def apply(paths: list[Path], dry_run: bool, prune: tuple[str, ...], check: bool)
 
     files = Files(paths)
     open_database()
-    from console.dry_run import dry_run_result
+    from console.dry_run import calendars_among, dry_run_result
     from orchestration.operations.deploying import deploy, overrides
+    from orchestration.queries.calendars import calendars_in_force
     from orchestration.queries.definitions import workflow_definition
 
-    files.check(partial(workflow_definition, local_principal()))
+    files.check(partial(workflow_definition, local_principal()), calendars_in_force(local_principal()))
     with working(f"Applying {counted(len(files.documents), 'definition')}"):
         deployed = deploy(
             files.documents,
@@ -73,6 +76,7 @@ def apply(paths: list[Path], dry_run: bool, prune: tuple[str, ...], check: bool)
     if check:
         _report_differences(deployed, overrides(files.documents))
         return
+    calendars = calendars_among(deployed.applied)
     for each in deployed.applied:
         verdict = "unchanged" if not each.changed else "changed" if each.before else "new"
         verdict = f"renamed from {each.renamed_from}" if each.renamed_from else verdict
@@ -80,7 +84,7 @@ def apply(paths: list[Path], dry_run: bool, prune: tuple[str, ...], check: bool)
         for note in each.notes:
             say(f"  {note}")
         if dry_run:
-            _show_dry_run(dry_run_result(each))
+            _show_dry_run(dry_run_result(each, calendars))
     for kind, name in deployed.removed:
         click.echo(f"{kind} {name}: removed")
     for left in deployed.left_behind:

@@ -43,9 +43,9 @@ class Files:
         origins = ((document, self._origins[id(document)]) for document in self.documents)
         return {(document.kind, document.name): _full_name(path) for document, path in origins if path != STDIN}
 
-    def check(self, stored: WorkflowLookup | None = None) -> None:
+    def check(self, stored: WorkflowLookup | None = None, calendars: language.Calendars | None = None) -> None:
         """Refuses what is wrong between the files."""
-        faults = language.faults_among(self.documents, stored)
+        faults = language.faults_among(self.documents, stored, calendars)
         _refuse([(self._origins[id(document)], fault) for document, fault in faults])
 
 

@@ -18,6 +18,7 @@ from .schema import json_schema
 from .steps import Fail, Finish, ForEach, Fork, If, JobStep, Retry, Step, Stream, Try
 from .streams import Dependency
 from .templates import fill
+from .timetables import Start, Timetable, calendar_of, starts_between, timetables_of
 from .workflows import Variable, Workflow
 
 __all__ = [
@@ -51,11 +52,14 @@ __all__ = [
     "ReturnCodes",
     "Schedule",
     "Secret",
+    "Start",
     "Step",
     "Stream",
+    "Timetable",
     "Try",
     "Variable",
     "Workflow",
+    "calendar_of",
     "evaluate",
     "faults_among",
     "fill",
@@ -65,4 +69,6 @@ __all__ = [
     "read",
     "restore",
     "show_duration",
+    "starts_between",
+    "timetables_of",
 ]

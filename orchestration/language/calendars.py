@@ -39,7 +39,6 @@ class Calendar(Model):
     """Open and closed days, and the zone and hour in which a business day begins."""
 
     name: CalendarName = Field(validation_alias="calendar", description="Its name.")
-    renamed_from: CalendarName | None = Field(default=None, description="Its former name. It takes over the versions.")
     description: Text = Field(default="", description="What it is for.")
     timezone: Zone = Field(description="The zone of its days and clock times, such as Europe/Berlin or UTC.")
     day_starts: TimeOfDay = Field(default=time(), description='When a business day begins, such as "06:00".')

@@ -1,16 +1,22 @@
-"""Finds the faults that no single file shows: a name given twice, or a recovery job that another workflow lacks."""
+"""Finds the faults that no single file shows: a name given twice, or a reference that leads nowhere."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
+from .calendar_checks import calendar_faults
+from .calendars import Calendar, Calendars
 from .documents import Document
 from .faults import Fault, Unknown, quoted
 from .workflows import Workflow
 
 WorkflowLookup = Callable[[str], Workflow | None]
+MAX_CALENDAR_FAULTS = 10  # It takes a while to be sure that a schedule yields no date.
 
 
-def faults_among(documents: Sequence[Document], stored: WorkflowLookup | None = None) -> list[tuple[Document, Fault]]:
-    """Without `stored`, a workflow that is not among the documents is assumed to exist."""
+def faults_among(
+    documents: Sequence[Document], stored: WorkflowLookup | None = None, stored_calendars: Calendars | None = None
+) -> list[tuple[Document, Fault]]:
+    """Without those that are stored, a workflow or calendar that is not among the documents is assumed to exist."""
     faults, first_documents = [], dict[tuple[str, str], Document]()
     for document in documents:
         if first_documents.setdefault((document.kind, document.name), document) is not document:
@@ -26,7 +32,14 @@ def faults_among(documents: Sequence[Document], stored: WorkflowLookup | None = 
             else:
                 continue
             faults.append((document, Fault(document.line_of("jobs", job_name, "recovery"), cause)))
-    return faults
+    return faults + list(islice(_calendar_faults(documents, stored_calendars), MAX_CALENDAR_FAULTS))
+
+
+def _calendar_faults(documents: Sequence[Document], stored: Calendars | None) -> Iterator[tuple[Document, Fault]]:
+    given = {each.name: each.definition for each in documents if isinstance(each.definition, Calendar)}
+    calendars = {**(stored or {}), **given}
+    for document in documents:
+        yield from ((document, fault) for fault in calendar_faults(document, calendars, stored is not None))
 
 
 def _recovery_jobs_elsewhere(document: Document) -> Iterator[tuple[str, str, str]]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from .calendars import Calendar
 from .faults import Fault, Faults, Unknown, either, quoted
 from .limits import MAX_FAULTS
 from .lines import Lines
@@ -18,13 +19,15 @@ from .sources import decode, split
 from .validation_errors import faults_of
 from .workflows import Workflow
 
-Kind = Literal["workflow", "restart_rule", "notifications"]
-Definition = Workflow | RestartRule | NotificationSettings
+Kind = Literal["workflow", "restart_rule", "notifications", "calendar"]
+Definition = Workflow | RestartRule | NotificationSettings | Calendar
 
+# A workflow has a key `calendar` too, so a document with the keys of several kinds is of the one that comes first here.
 KINDS: dict[Kind, type[Definition]] = {
     "workflow": Workflow,
     "restart_rule": RestartRule,
     "notifications": NotificationSettings,
+    "calendar": Calendar,
 }
 
 
@@ -96,7 +99,7 @@ def _collect(text: str, documents: dict[tuple[Kind, str], Document]) -> Iterator
 
 def _check(value: Any, lines: Lines, source: str, documents: dict[tuple[Kind, str], Document]) -> Iterator[Fault]:
     keys = list(value) if isinstance(value, dict) else []
-    kind = next((kind for key in keys for kind in KINDS if key.lower() == kind), None)
+    kind = next((kind for kind in KINDS for key in keys if key.lower() == kind), None)
     if kind is None:
         advice = f"a document begins with {either(KINDS)}, as in `workflow: NAME`"
         yield Fault(

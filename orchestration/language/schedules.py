@@ -1,17 +1,32 @@
-"""When a workflow's orders start by themselves."""
+"""When a workflow's orders start by themselves. `timetables` works out the times."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
-from datetime import datetime, timedelta
-from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from . import cron, zones
-from .faults import quoted
+from . import cron, date_rules
+from .calendars import CalendarName
+from .dates import Date, looks_like_dates, normalize_dates
+from .faults import NestedValueError, quoted
 from .model import Model
-from .values import NonEmptyText, TextOrLines, check_declared, choice
+from .values import NonEmptyText, PathName, TextOrLines, as_list, check_declared, choice, not_empty, whole_number
+from .zones import Zone
+
+IfClosed = Literal["skip", "run", "next", "previous"]
+
+
+def _place_in_month(value: Any) -> int:
+    if not (number := whole_number(-31, 31)(value)):
+        raise ValueError("the first open day is 1, and the last is -1")
+    return number
+
+
+def _dates_or_calendar(entry: Any) -> Any:
+    return normalize_dates(entry) if isinstance(entry, str) and looks_like_dates(entry) else entry
+
+
+PlaceInMonth = Annotated[int, BeforeValidator(_place_in_month)]
+DatesOrCalendar = Annotated[PathName, BeforeValidator(_dates_or_calendar)]
 
 
 class Schedule(Model):
@@ -20,7 +35,29 @@ class Schedule(Model):
     cron: NonEmptyText = Field(
         description="Minute, hour, day of month, month and day of week, such as 30 2 * * mon-fri."
     )
-    timezone: NonEmptyText = Field(description="The zone that the times are in, such as Europe/Berlin or UTC.")
+    timezone: Zone | None = Field(
+        default=None, description="The zone that the times are in, such as Europe/Berlin, if not the calendar's."
+    )
+    calendar: CalendarName | None = Field(
+        default=None, description="The calendar that says which days are open, if not the workflow's."
+    )
+    if_closed: Annotated[IfClosed, BeforeValidator(choice("skip", "run", "next", "previous"))] = Field(
+        default="skip", description="On a closed day: skip the time, run, or move it to the next or previous open day."
+    )
+    open_day: Annotated[tuple[PlaceInMonth, ...], BeforeValidator(as_list), AfterValidator(not_empty)] = Field(
+        default=(), description="Only these open days of the month: 3, or [1, -1] for the first and the last."
+    )
+    rrule: Annotated[NonEmptyText, AfterValidator(date_rules.normalize)] | None = Field(
+        default=None, description="Only the dates of this RFC 5545 rule, such as FREQ=WEEKLY;INTERVAL=2;BYDAY=FR."
+    )
+    exceptions: Annotated[tuple[DatesOrCalendar, ...], BeforeValidator(as_list)] = Field(
+        default=(), validation_alias="except", description="Not these dates, nor the open days of these calendars."
+    )
+    first_day: Date | None = Field(default=None, validation_alias="from", description="The first business day.")
+    last_day: Date | None = Field(default=None, validation_alias="until", description="The last business day.")
+    days_later: Annotated[int, BeforeValidator(whole_number(0, 366))] = Field(
+        default=0, description="The order starts this many calendar days after the day that it is for."
+    )
     variables: dict[Annotated[str, AfterValidator(check_declared)], TextOrLines] = Field(
         default_factory=dict, validate_default=True, description="The variables of its orders."
     )
@@ -31,26 +68,13 @@ class Schedule(Model):
         default="allow", description="With skip, a time gets no order while the last order is open."
     )
 
-    def times_after(self, moment: datetime) -> Iterator[datetime]:
-        """Yields the start times later than `moment`, rising, in UTC. Every other view of the times builds on this."""
-        return cron.times_after(self.cron, ZoneInfo(self.timezone), moment)
+    @property
+    def except_dates(self) -> tuple[str, ...]:
+        return tuple(filter(looks_like_dates, self.exceptions))
 
-    def last_time_between(self, after: datetime, until: datetime) -> datetime | None:
-        """Returns the last start time that is later than `after` and not later than `until`, in UTC."""
-        after = after.replace(microsecond=0)
-
-        def none_is_left(seconds: int) -> bool:
-            following = next(self.times_after(after + timedelta(seconds=seconds)), None)
-            return following is None or following > until
-
-        if none_is_left(0):
-            return None
-        # A binary search, because there may be millions of times in between.
-        seconds = bisect_left(range(int((until - after).total_seconds()) + 1), True, key=none_is_left)
-        return next(self.times_after(after + timedelta(seconds=seconds - 1)))
-
-    def local(self, moment: datetime) -> datetime:
-        return moment.astimezone(ZoneInfo(self.timezone))
+    @property
+    def except_calendars(self) -> tuple[str, ...]:
+        return tuple(entry for entry in self.exceptions if not looks_like_dates(entry))
 
     @field_validator("cron")
     @classmethod
@@ -60,11 +84,6 @@ class Schedule(Model):
             cron.check_steps(normalized)
         return normalized
 
-    @field_validator("timezone")
-    @classmethod
-    def _check_zone(cls, zone: str, info: ValidationInfo) -> str:
-        return zones.find_zone(zone) if info.context else zone
-
     @field_validator("variables")
     @classmethod
     def _check_required_variables(cls, variables: dict[str, str], info: ValidationInfo) -> dict[str, str]:
@@ -72,3 +91,19 @@ class Schedule(Model):
             if name not in variables:
                 raise ValueError(f"the schedule must give a value for the required variable {quoted(name)}")
         return variables
+
+    @model_validator(mode="after")
+    def _check_keys_fit_together(self, info: ValidationInfo) -> Self:
+        if not info.context:
+            return self
+        if not (self.calendar or info.context.has_calendar):
+            if not self.timezone:
+                raise ValueError("'timezone' is missing or has no value; only with a calendar may it be left out")
+            for key in ("if_closed", "open_day"):
+                if key in self.model_fields_set:
+                    raise NestedValueError(f"{key} needs a calendar, since without one every day is open", key)
+        if self.first_day and self.last_day and self.last_day < self.first_day:
+            raise NestedValueError(f"until ({self.last_day}) lies before from ({self.first_day})", "until")
+        if self.rrule and not self.first_day and date_rules.needs_first_day(self.rrule):
+            raise NestedValueError(f"the rule {quoted(self.rrule)} is counted from a day; give it as `from`", "rrule")
+        return self

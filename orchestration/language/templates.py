@@ -22,17 +22,15 @@ def fill(template: str, values: Mapping[str, str | int]) -> str:
 
 
 def names_in(template: str) -> list[str]:
-    if "${" in _PLACEHOLDER.sub(" ", template):
-        raise ValueError("${ must be followed by a variable's name and }; write $$ for a dollar")
     matches = list(_PLACEHOLDER.finditer(template))
+    if "${" in _PLACEHOLDER.sub(" ", template) or any(":" in each[0] and each[2] != "order_date" for each in matches):
+        raise ValueError("${ must be followed by a variable's name and }; write $$ for a dollar")
     for match in matches:
         if match[3] is not None:
-            _check_date_format(match[2], match[3])
+            _check_date_format(match[3])
     return [name for match in matches if (name := match[1] or match[2])]
 
 
-def _check_date_format(name: str, date_format: str) -> None:
-    if name != "order_date":
-        raise ValueError(f"only order_date takes a format, and {quoted(name)} does not; write $$ for a dollar")
+def _check_date_format(date_format: str) -> None:
     if "%" not in date_format or "%" in _DATE_DIRECTIVE.sub("", date_format):
         raise ValueError(f"{quoted(date_format)} is not a format for a date; write it like ${{order_date:%Y%m%d}}")

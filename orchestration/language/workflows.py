@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
+from .calendars import CalendarName
 from .jobs import Job
 from .model import Model, lookup
 from .schedules import Schedule
@@ -90,16 +91,30 @@ class Workflow(Model):
         default=False, description="Run orders one at a time: true, or a variable, for one line for each value."
     )
     max_parallel: Count | None = Field(default=None, description="How many of its orders may run at once.")
+    calendar: CalendarName | None = Field(
+        default=None, description="The calendar that gives it a zone, a business day and its open days."
+    )
     deadline: Period | None = Field(default=None, description="An order that takes longer raises an error.")
     schedule: Annotated[tuple[Schedule, ...], BeforeValidator(as_list)] = Field(
         default=(), description="When orders are submitted automatically."
     )
+
+    def calendar_references(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
+        """Yields each calendar that it names, after the keys that lead to that name."""
+        if self.calendar:
+            yield ("calendar",), self.calendar
+        for index, schedule in enumerate(self.schedule):
+            if schedule.calendar:
+                yield ("schedule", index, "calendar"), schedule.calendar
+            for name in schedule.except_calendars:
+                yield ("schedule", index, "except"), name
 
     @classmethod
     def expand(cls, value: Any, scope: Scope | None) -> Any:
         """Notes the names as written, so that a job with a fault of its own is not also reported as unknown."""
         if scope:
             scope.workflow = lookup(value, "workflow")
+            scope.has_calendar = lookup(value, "calendar") is not None
             scope.jobs = _names(lookup(value, "jobs"))
             scope.variables = _names(lookup(value, "variables"))
             scope.loop_names = set(_loop_names(lookup(value, "steps")))

@@ -1,4 +1,6 @@
+from datetime import datetime
 from functools import cached_property, lru_cache
+from typing import ClassVar, Self
 
 from django.db import models
 
@@ -42,6 +44,8 @@ class StoredDefinition(models.Model):
     retired = models.BooleanField(default=False)
     file = models.TextField(default="")  # This is the file that it was last applied from, if that is known.
 
+    objects: ClassVar[models.Manager[Self]] = models.Manager()
+
     class Meta:
         abstract = True
 
@@ -67,6 +71,8 @@ class Workflow(models.Model):
 class NextStart(models.Model):
     """The next time of one of a workflow's schedules."""
 
+    NEVER = datetime.fromisoformat("8999-01-01T00:00Z")  # This is the `due_at` of a schedule that has ended.
+
     workflow = models.ForeignKey(Workflow, models.CASCADE, related_name="next_starts")
     index = models.PositiveIntegerField()  # This is the schedule's position in the newest version.
     due_at = models.DateTimeField(db_index=True)
@@ -76,6 +82,8 @@ class NextStart(models.Model):
     fired_spans = models.JSONField(default=list)
     last_order = models.BigIntegerField(null=True)
 
+    timetable: language.Timetable  # `operations.next_starts.load` sets this.
+
     @property
     def schedule(self) -> language.Schedule:
-        return self.workflow.graph.workflow.schedule[self.index]
+        return self.timetable.schedule

@@ -13,14 +13,15 @@ from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.language import KINDS, Document, Faults
 from orchestration.language.shells import changed_defaults
-from orchestration.models import Order, Rule, Version, Workflow
+from orchestration.models import TABLES, Order, Rule, StoredDefinition, Version, Workflow
 from orchestration.models.orders import Progress
 from orchestration.principal import Principal, Role
+from orchestration.queries.calendars import calendars_in_force
 from orchestration.queries.definitions import newest_version, workflow_definition
 from orchestration.refusals import WrongState
 from orchestration.store.locks import lock_until_commit
 
-from . import audit, next_starts, references, renaming
+from . import audit, references, renaming, schedule_changes
 
 APPLY_LOCK = 0x6F726368  # Applies and removals take turns, so that each sees the result of the one before.
 DOCUMENTS_PER_STATEMENT = 500
@@ -86,16 +87,27 @@ def apply(
         documents = [rewrite(document) for document in documents]
     bases = dict(base_versions or {})
     renamed = _rename_all(documents, renames or {}, bases, principal)
-    if faults := language.faults_among(documents, partial(workflow_definition, principal)):
+    if faults := language.faults_among(
+        documents, partial(workflow_definition, principal), calendars_in_force(principal)
+    ):
         raise Faults([fault for _, fault in faults])
-    applied = []
+    applied, old_calendars = [], schedule_changes.stored_calendars()
     for start in range(0, len(documents), DOCUMENTS_PER_STATEMENT):
         applied += _store(documents[start : start + DOCUMENTS_PER_STATEMENT], principal, bases, from_console)
+    applied = _follow_with_schedules(applied, old_calendars)
     applied = [_with_rename(each, renamed.get((each.document.kind, each.document.name))) for each in applied]
     if check_references:
         references.refuse_broken(names_at_risk(applied))
     transaction.set_rollback(dry_run)
     return applied
+
+
+def _follow_with_schedules(applied: list[Applied], old_calendars: language.Calendars) -> list[Applied]:
+    edits = [(each.document, each.replaced.definition if each.replaced else None) for each in applied if each.changed]
+    notes = schedule_changes.follow(edits, old_calendars)
+    return [
+        replace(each, notes=each.notes + notes.get((each.document.kind, each.document.name), [])) for each in applied
+    ]
 
 
 def names_at_risk(applied: Sequence[Applied]) -> set[str]:
@@ -179,6 +191,8 @@ def _store(
     for edit in edits:
         if edit.document.kind == "restart_rule":
             _point_rule_at(edit)
+        elif (table := TABLES.get(edit.document.kind)) and issubclass(table, StoredDefinition):
+            _point_row_at(table, edit)
     changes = [edit for edit in edits if edit.changed]
     audit.record_all(principal, [(edit.document.name, f"Applied version {edit.version.number}") for edit in changes])
     for edit in changes:
@@ -233,11 +247,7 @@ class _Edit:
 
 def is_in_force(newest: Version) -> bool:
     """Returns False if the definition was removed."""
-    if newest.kind == "workflow":
-        return Workflow.objects.filter(name=newest.name, retired=False).exists()
-    if newest.kind == "restart_rule":
-        return Rule.objects.filter(name=newest.name, retired=False).exists()
-    return True
+    return newest.kind not in TABLES or TABLES[newest.kind].objects.filter(name=newest.name, retired=False).exists()
 
 
 def _point_workflows_at(edits: list[_Edit]) -> None:
@@ -250,16 +260,14 @@ def _point_workflows_at(edits: list[_Edit]) -> None:
         unique_fields=["name"],
         update_fields=["version", "retired"],
     )
-    schedule_changes = {}
-    ids = dict(named.values_list("name", "id"))
     for edit in moved:
         edit.changed = True
-        schedule_changes[ids[edit.document.name]] = _schedules(edit.previous), _schedules(edit.document.definition)
-    next_starts.replace(schedule_changes)
 
 
-def _schedules(definition: language.Definition | None) -> Sequence[language.Schedule]:
-    return definition.schedule if isinstance(definition, language.Workflow) else ()
+def _point_row_at(table: type[StoredDefinition], edit: _Edit) -> None:
+    if not table.objects.filter(name=edit.document.name, version=edit.version, retired=False).exists():
+        edit.changed = True
+        table.objects.update_or_create(name=edit.document.name, defaults={"version": edit.version, "retired": False})
 
 
 def _point_rule_at(edit: _Edit) -> None:
@@ -276,11 +284,11 @@ def _point_rule_at(edit: _Edit) -> None:
 
 @transactional
 def remove(name: str, principal: Principal, kind: str | None = None) -> None:
-    """Retires a workflow or rule. Its history stays, its open orders go on, and applying it again brings it back."""
+    """Retires a definition. Its history stays, its open orders go on, and applying it again brings it back."""
     lock(principal)
     version = newest_version(principal, name, kind)
     retire(version.kind, name, principal)
-    references.refuse_broken([name] if version.kind == "workflow" else [])
+    references.refuse_broken([name], version.kind)
 
 
 def retire(kind: str, name: str, principal: Principal) -> None:
@@ -291,8 +299,8 @@ def retire(kind: str, name: str, principal: Principal) -> None:
         workflow.retired = True
         workflow.save(update_fields=["retired"])
         workflow.next_starts.all().delete()
-    elif kind == "restart_rule":
-        Rule.objects.filter(name=name).update(retired=True)
+    elif kind in TABLES:
+        TABLES[kind].objects.filter(name=name).update(retired=True)
     else:
         raise WrongState("The notification settings cannot be removed. Apply them with no mail and no channels.")
     audit.record(principal, name, "Removed")

@@ -9,13 +9,12 @@ from django.db import transaction
 from orchestration import hooks
 from orchestration.db.transactions import transactional
 from orchestration.language import Document
-from orchestration.models import Rule, Workflow
+from orchestration.models import TABLES, Rule, Workflow
 from orchestration.principal import Principal
 from orchestration.queries.filters import matches
 
 from . import definitions, references
 from .definitions import Applied, Key
-from .renaming import TABLES
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def deploy(
     dry_run: bool = False,
     base_versions: Mapping[Key, int] | None = None,
 ) -> Deployed:
-    """Stores the documents, and removes the workflows and rules that match `prune` and are not among them.
+    """Stores the documents, and removes the named definitions that match `prune` and are not among them.
 
     `files` says which file each document was read from, and `folders` which folders were read whole.
     """
@@ -56,8 +55,9 @@ def deploy(
     removed = [(kind, name) for kind, name in others if matches(name, prune)]
     for kind, name in removed:
         definitions.retire(kind, name, principal)
-    pruned_workflows = {name for kind, name in removed if kind == "workflow"}
-    references.refuse_broken(pruned_workflows | definitions.names_at_risk(applied))
+    for each_kind in TABLES:
+        at_risk = definitions.names_at_risk(applied) if each_kind == "workflow" else set()
+        references.refuse_broken(at_risk | {name for kind, name in removed if kind == each_kind}, each_kind)
 
     files = files or {}
     _remember_files({key: file for key, file in files.items() if in_force.get(key, file) != file})

@@ -1,61 +1,35 @@
 """Keeps each schedule's stored next start right: through edits, enabling, upgrades and changes of the clock."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
-from django.db.models import Max, Min, Q
+from django.db.models import Max, Min, Q, QuerySet
 
 from orchestration.db import time
-from orchestration.engine.states import OPEN
-from orchestration.language import Schedule
+from orchestration.language import Timetable
 from orchestration.models import NextStart, Order
+from orchestration.models.calendars import calendars_for
 
 SUBMITTED_BY = "schedule"
-NEVER = datetime.fromisoformat("8999-01-01T00:00Z")
 CLOCK_TOLERANCE = timedelta(seconds=5)  # A smaller step back delays a start by no more than itself.
 MAX_SPANS = 20
 _STATE_FIELDS = ["due_at", "calculated_at", "fired_spans", "last_order"]
 
 
-def replace(changes: Mapping[int, tuple[Sequence[Schedule], Sequence[Schedule]]]) -> None:
-    """Takes the old and the new schedules for each workflow's id. The caller has locked those workflows."""
-    stored = NextStart.objects.filter(workflow_id__in=changes)
-    old_rows = defaultdict[int, dict[int, NextStart]](dict)
-    for next_start in stored:
-        old_rows[next_start.workflow_id][next_start.index] = next_start
-    stored.delete()
-    open_orders = Order.objects.filter(workflow_id__in=changes, state__in=OPEN, submitted_by=SUBMITTED_BY)
-    last_open = dict(open_orders.values_list("workflow_id").annotate(Max("id")))
-    now, new_rows = time.now(), []
-    for workflow_id, (old_schedules, schedules) in changes.items():
-        old_indexes = _match_old_schedules(schedules, old_schedules)
-        for index, schedule in enumerate(schedules):
-            if kept := old_rows[workflow_id].get(old_indexes.get(index, -1)):
-                state = {field: getattr(kept, field) for field in _STATE_FIELDS}
-            else:
-                due_at = next(schedule.times_after(now), NEVER)
-                state = {"due_at": due_at, "calculated_at": now, "last_order": last_open.get(workflow_id)}
-            new_rows.append(NextStart(workflow_id=workflow_id, index=index, **state))
-    NextStart.objects.bulk_create(new_rows)
-
-
-def _match_old_schedules(schedules: Sequence[Schedule], old_schedules: Sequence[Schedule]) -> dict[int, int]:
-    """Pairs schedules, by index, with old ones that had the same times, so that an edit loses no time that is due."""
-    pairs: dict[int, int] = {}
-    for key_of in (Schedule.model_dump_json, lambda schedule: f"{schedule.cron} {schedule.timezone}"):
-        paired = set(pairs.values())
-        unpaired = {key_of(schedule): index for index, schedule in enumerate(old_schedules) if index not in paired}
-        for index, schedule in enumerate(schedules):
-            if index not in pairs and (key := key_of(schedule)) in unpaired:
-                pairs[index] = unpaired.pop(key)
-    return pairs
+def load(rows: QuerySet[NextStart]) -> list[NextStart]:
+    """Reads the rows, and gives each its timetable. The caller has locked their workflows."""
+    found = list(rows.select_related("workflow"))
+    calendars = calendars_for(each.workflow.graph.workflow for each in found)
+    for each in found:
+        definition = each.workflow.graph.workflow
+        each.timetable = Timetable(definition.schedule[each.index], calendars, definition.calendar, each.index)
+    return found
 
 
 def skip_passed_times(workflow_id: int) -> None:
     """Makes sure that no time before now gets an order. The caller has locked the workflow."""
     now = time.now()
-    passed = list(NextStart.objects.filter(workflow_id=workflow_id, due_at__lte=now).select_related("workflow"))
+    passed = load(NextStart.objects.filter(workflow_id=workflow_id, due_at__lte=now))
     for next_start in passed:
         move_past(next_start, now, now)
     save(passed)
@@ -67,16 +41,16 @@ def save(next_starts: Iterable[NextStart]) -> None:
 
 
 def move_past(next_start: NextStart, moment: datetime, now: datetime) -> None:
-    next_start.due_at = next(unfired_times_after(next_start, moment), NEVER)
+    next_start.due_at = next(unfired_times_after(next_start, moment), NextStart.NEVER)
     next_start.calculated_at = now
 
 
 def unfired_times_after(next_start: NextStart, moment: datetime) -> Iterator[datetime]:
     """Yields the schedule's times, less those that fired already because the clock was ahead."""
-    times = next_start.schedule.times_after(moment)
+    times = next_start.timetable.times_after(moment)
     while following := next(times, None):
         if span_end := end_of_fired_span(next_start, following):
-            times = next_start.schedule.times_after(span_end)
+            times = next_start.timetable.times_after(span_end)
         else:
             yield following
 
@@ -89,14 +63,18 @@ def end_of_fired_span(next_start: NextStart, moment: datetime) -> datetime | Non
 
 def record_fired(next_start: NextStart, first: datetime, last: datetime) -> None:
     """Remembers that the times from `first` to `last` must never fire again. Call it before `move_past`."""
-    spans = next_start.fired_spans
-    earlier = [span for span in spans if span[1] < first.timestamp()]
+    earlier = [span for span in next_start.fired_spans if span[1] < first.timestamp()]
     follows_without_gap = first == next_start.due_at
     if earlier and follows_without_gap:
         earlier[-1][1] = int(last.timestamp())
     else:
-        spans.append([int(first.timestamp()), int(last.timestamp())])
-        spans.sort()
+        add_span(next_start, first, last)
+
+
+def add_span(next_start: NextStart, first: datetime, last: datetime) -> None:
+    spans = next_start.fired_spans
+    spans.append([int(first.timestamp()), int(last.timestamp())])
+    spans.sort()
     if len(spans) > MAX_SPANS:
         spans[:2] = [[spans[0][0], max(spans[0][1], spans[1][1])]]
 
@@ -125,6 +103,6 @@ def _spans_fired_early(next_start: NextStart, now: datetime) -> list[list[int]]:
     submitted = early.aggregate(first=Min("submitted_at"), last=Max("submitted_at"))
     if submitted["first"] is None:
         return []
-    schedule = next_start.schedule
-    first = None if schedule.missed == "all" else schedule.last_time_between(now, submitted["first"])
+    timetable = next_start.timetable
+    first = None if timetable.schedule.missed == "all" else timetable.last_time_between(now, submitted["first"])
     return [[int((first or now).timestamp()), int(submitted["last"].timestamp())]]

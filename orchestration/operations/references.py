@@ -1,6 +1,6 @@
-"""Finds what refers to a workflow, so that removing, renaming or editing it breaks nothing unnoticed.
+"""Finds what refers to a definition, so that removing, renaming or editing it breaks nothing unnoticed.
 
-A new way to name a workflow in a definition needs only a line in `_references_in`.
+A new way to name one definition in another needs only a line in `_references_in`.
 """
 
 from collections.abc import Collection, Iterator
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from orchestration import language
-from orchestration.models import Rule, Version, Workflow
+from orchestration.models import TABLES, Rule, Version, Workflow
 from orchestration.refusals import WrongState
 
 MOST_NAMED = 5
@@ -17,22 +17,23 @@ MOST_NAMED = 5
 @dataclass(frozen=True)
 class Reference:
     description: str
-    workflow: str  # This is a glob, unless the reference is essential.
+    name: str  # This is a glob, unless the reference is essential.
     job: str = ""
-    essential: bool = True  # The definition that holds it cannot work without that workflow and job.
+    essential: bool = True  # The definition that holds it cannot work without what it names.
     by_signature: bool = False
+    kind: str = "workflow"
 
 
-def refuse_broken(names: Collection[str]) -> None:
-    """Call it once these workflows are changed, renamed or removed, in the same transaction."""
+def refuse_broken(names: Collection[str], kind: str = "workflow") -> None:
+    """Call it once these definitions are changed, renamed or removed, in the same transaction."""
     if not names:
         return
-    in_force = Workflow.objects.filter(name__in=names, retired=False)
-    targets = {workflow.name: workflow.version.definition for workflow in in_force.select_related("version")}
+    in_force = TABLES[kind].objects.filter(name__in=names, retired=False)
+    targets = {row.name: row.version.definition for row in in_force.select_related("version")}
     broken = [
         each.description
         for each in _all_references()
-        if each.essential and each.workflow in names and not _is_met(each, targets.get(each.workflow))
+        if each.essential and each.kind == kind and each.name in names and not _is_met(each, targets.get(each.name))
     ]
     if broken:
         more = f"; and {len(broken) - MOST_NAMED} more" if len(broken) > MOST_NAMED else ""
@@ -45,14 +46,14 @@ def lost_by_renaming(old: str, new: str) -> list[str]:
     return [
         each.description
         for each in _all_references()
-        if not each.essential
-        and fnmatchcase(old, each.workflow)
-        and (each.by_signature or not fnmatchcase(new, each.workflow))
+        if not each.essential and fnmatchcase(old, each.name) and (each.by_signature or not fnmatchcase(new, each.name))
     ]
 
 
 def _is_met(reference: Reference, target: language.Definition | None) -> bool:
-    return isinstance(target, language.Workflow) and (not reference.job or reference.job in target.jobs)
+    if reference.job:
+        return isinstance(target, language.Workflow) and reference.job in target.jobs
+    return target is not None
 
 
 def _all_references() -> Iterator[Reference]:
@@ -68,6 +69,8 @@ def _all_references() -> Iterator[Reference]:
 def _references_in(name: str, definition: language.Definition) -> Iterator[Reference]:
     match definition:
         case language.Workflow():
+            for calendar in dict.fromkeys(calendar for _, calendar in definition.calendar_references()):
+                yield Reference(f"{name} uses the calendar {calendar}", calendar, kind="calendar")
             for job_name, job in definition.jobs.items():
                 if (after := job.recovery.after) and after.workflow:
                     description = f"the job {job_name} of {name} has the recovery job {after}"

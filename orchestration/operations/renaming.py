@@ -3,12 +3,10 @@
 from itertools import count
 
 from orchestration import hooks
-from orchestration.models import AuditLine, Rule, Version, Workflow
+from orchestration.models import TABLES, AuditLine, Version, Workflow
 from orchestration.principal import Principal
 
 from . import audit
-
-TABLES: dict[str, type[Workflow | Rule]] = {"workflow": Workflow, "restart_rule": Rule}
 
 
 def rename(kind: str, old: str, new: str, principal: Principal) -> None:

@@ -7,7 +7,8 @@ from itertools import groupby, islice, takewhile
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.hooks import Notice
-from orchestration.language import Schedule
+from orchestration.language import Timetable
+from orchestration.language.clock_times import show_time_of_day
 from orchestration.models import NextStart, Order
 from orchestration.principal import Principal
 from orchestration.store import StoredOrder, UnitOfWork
@@ -38,7 +39,7 @@ def _fire(seen: Sequence[NextStart]) -> None:
     unit = UnitOfWork()
     unit.lock_workflows({next_start.workflow_id for next_start in seen})
     now = time.now(exact=True)  # After a jump of the clock, the workers' estimates of it disagree for a while.
-    rows = list(NextStart.objects.filter(id__in=[each.id for each in seen]).select_related("workflow"))
+    rows = next_starts.load(NextStart.objects.filter(id__in=[each.id for each in seen]))
     for next_start in rows:
         if next_starts.is_stale(next_start, now):
             _recalculate(unit, next_start, now)
@@ -63,26 +64,30 @@ def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_ope
     if not next_start.workflow.enabled:
         next_starts.move_past(next_start, now, now)
         return []
-    schedule, first = next_start.schedule, next_start.due_at
+    # An upgrade can bring new holidays or rules for a zone, so the stored time is checked against the timetable.
+    next_starts.move_past(next_start, next_start.due_at - timedelta(seconds=1), now)
+    timetable, schedule, first = next_start.timetable, next_start.schedule, next_start.due_at
+    if first > now:
+        return []
     in_time = now - first <= MISSED_AFTER
     if (in_time or schedule.missed == "all") and schedule.overlap == "allow":
-        times = list(islice(_times_between(next_start, first, now), TIMES_PER_TRANSACTION)) or [first]
+        times = list(islice(_times_between(next_start, first, now), TIMES_PER_TRANSACTION))
         next_starts.record_fired(next_start, times[0], times[-1])
         next_starts.move_past(next_start, times[-1], now)
         return times
 
-    latest = schedule.last_time_between(first, now) or first
+    latest = timetable.last_time_between(first, now) or first
     chosen = first if schedule.missed == "all" else latest
     too_late = schedule.missed == "skip" and now - chosen > LATE
     overlaps = schedule.overlap == "skip" and last_is_open
     fired_early = chosen != first and next_starts.end_of_fired_span(next_start, chosen)
     times = [] if too_late or overlaps or fired_early else [chosen]
     if (first < latest and not in_time) or too_late:
-        missed = _describe(schedule, _times_between(next_start, first, now), latest, leave_out=times)
-        made_up = f" Only {_show(schedule, chosen)} got an order." if times else ""
+        missed = _describe(timetable, _times_between(next_start, first, now), latest, leave_out=times)
+        made_up = f" Only {timetable.show(chosen)} got an order." if times else ""
         _notify(unit, next_start, "error", f"No worker ran when the schedule was due, so it missed {missed}.{made_up}")
     elif overlaps or first < latest:
-        text = f"The schedule's time {_show(schedule, first)} got no order, because the last order is still open."
+        text = f"The schedule's time {timetable.show(first)} got no order, because the last order is still open."
         _notify(unit, next_start, "warning", text)
     if times or first == latest:
         next_starts.record_fired(next_start, chosen, chosen)
@@ -92,11 +97,14 @@ def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_ope
 
 def _recalculate(unit: UnitOfWork, next_start: NextStart, now: datetime) -> None:
     """Mends a stale next start, and reports what a clock that was ahead did to the schedule."""
-    schedule, old_due_at, clock_was_ahead = next_start.schedule, next_start.due_at, bool(next_start.calculated_at)
+    timetable, old_due_at, clock_was_ahead = next_start.timetable, next_start.due_at, bool(next_start.calculated_at)
     next_starts.recalculate(next_start, now)
     if not next_start.workflow.enabled:
         return
-    resumes = f"The schedule's next start is {_show(schedule, next_start.due_at)}."
+    has_ended = next_start.due_at == NextStart.NEVER
+    resumes = (
+        "The schedule has ended." if has_ended else f"The schedule's next start is {timetable.show(next_start.due_at)}."
+    )
     if fired_early := _describe_fired_early(next_start, now):
         text = f"The clock was ahead, so orders were submitted early for {fired_early}, and will not be again."
         _notify(unit, next_start, "error", f"{text} {resumes}")
@@ -105,11 +113,11 @@ def _recalculate(unit: UnitOfWork, next_start: NextStart, now: datetime) -> None
 
 
 def _describe_fired_early(next_start: NextStart, now: datetime) -> str:
-    schedule, parts = next_start.schedule, []
+    timetable, parts = next_start.timetable, []
     for first, last in next_start.fired_spans:
         after = max(now, datetime.fromtimestamp(first - 1, now.tzinfo))
-        if latest := schedule.last_time_between(after, datetime.fromtimestamp(last, now.tzinfo)):
-            parts.append(_describe(schedule, takewhile(latest.__ge__, schedule.times_after(after)), latest))
+        if latest := timetable.last_time_between(after, datetime.fromtimestamp(last, now.tzinfo)):
+            parts.append(_describe(timetable, takewhile(latest.__ge__, timetable.times_after(after)), latest))
     return " and ".join(parts)
 
 
@@ -119,9 +127,11 @@ def _times_between(next_start: NextStart, first: datetime, last: datetime) -> It
 
 
 def _submission(next_start: NextStart, moment: datetime) -> Submission:
-    schedule = next_start.schedule
-    day, reason = schedule.local(moment).date(), f"for {_show(schedule, moment)}"
-    return Submission(next_start.workflow.name, schedule.variables, order_date=day, reason=reason)
+    timetable = next_start.timetable
+    start = timetable.start_at(moment)
+    day = start.order_date if start else timetable.business_days.business_day(moment)
+    reason = f"for {timetable.show(moment)}"
+    return Submission(next_start.workflow.name, next_start.schedule.variables, order_date=day, reason=reason)
 
 
 def _notify(unit: UnitOfWork, next_start: NextStart, kind: str, text: str) -> None:
@@ -130,23 +140,16 @@ def _notify(unit: UnitOfWork, next_start: NextStart, kind: str, text: str) -> No
 
 
 def _describe(
-    schedule: Schedule, times: Iterable[datetime], latest: datetime, leave_out: Sequence[datetime] = ()
+    timetable: Timetable, times: Iterable[datetime], latest: datetime, leave_out: Sequence[datetime] = ()
 ) -> str:
     """Names each of the times, which end at `latest`. Too many for a list are named as a range of the cron line."""
     found = list(islice((moment for moment in times if moment not in leave_out), MAX_TIMES_COUNTED + 1))
     if len(found) > MAX_TIMES_LISTED:
         count = f"more than {MAX_TIMES_COUNTED:,}" if len(found) > MAX_TIMES_COUNTED else f"{len(found):,}"
-        end = f"{'until before' if latest in leave_out else 'to'} {_show(schedule, latest)}"
-        return f"{count} times: all of '{schedule.cron}' from {_show(schedule, found[0])} {end}"
-    by_day = groupby(map(schedule.local, found), datetime.date)
-    listed = "; ".join(f"{day} {', '.join(map(_time_of_day, moments))}" for day, moments in by_day)
-    return f"{listed} {schedule.timezone}" if len(found) == 1 else f"{len(found)} times: {listed} {schedule.timezone}"
-
-
-def _show(schedule: Schedule, moment: datetime) -> str:
-    local = schedule.local(moment)
-    return f"{local.date()} {_time_of_day(local)} {schedule.timezone}"
-
-
-def _time_of_day(local: datetime) -> str:
-    return f"{local:%H:%M:%S}" if local.second else f"{local:%H:%M}"
+        end = f"{'until before' if latest in leave_out else 'to'} {timetable.show(latest)}"
+        return f"{count} times: all of '{timetable.schedule.cron}' from {timetable.show(found[0])} {end}"
+    by_day = groupby(map(timetable.local, found), datetime.date)
+    listed = "; ".join(
+        f"{day} {', '.join(show_time_of_day(each.time()) for each in moments)}" for day, moments in by_day
+    )
+    return f"{listed} {timetable.timezone}" if len(found) == 1 else f"{len(found)} times: {listed} {timetable.timezone}"

@@ -1,12 +1,14 @@
 """Stored definitions, found by name."""
 
 from collections.abc import Collection
+from functools import reduce
+from operator import or_
 
 from django.db.models import Q, QuerySet, Subquery
 
 from orchestration import language
 from orchestration.engine.variables import check_text
-from orchestration.models import AuditLine, Rule, Version, Workflow
+from orchestration.models import TABLES, AuditLine, Rule, Version, Workflow
 from orchestration.principal import Principal
 from orchestration.refusals import Invalid, NotFound, hint
 
@@ -64,9 +66,9 @@ def newest_version(who: Principal, name: str, kind: str | None = None) -> Versio
 
 def versions_in_force(who: Principal) -> list[Version]:
     """Returns the newest version of every definition that is not removed, by name."""
-    workflows, rules = (model.objects.filter(retired=False).values("version") for model in (Workflow, Rule))
+    named = [Q(id__in=table.objects.filter(retired=False).values("version")) for table in TABLES.values()]
     settings = Version.objects.filter(kind="notifications").order_by("-number").values("id")[:1]
-    in_force = _visible_versions(who).filter(Q(id__in=workflows) | Q(id__in=rules) | Q(id__in=settings))
+    in_force = _visible_versions(who).filter(reduce(or_, named, Q(id__in=settings)))
     return list(in_force.defer("data").order_by("name"))
 
 

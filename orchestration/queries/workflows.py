@@ -12,7 +12,8 @@ from django.db.models import F, TextField
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast
 
-from orchestration.models import NextStart, Order, Workflow
+from orchestration.models import Calendar, NextStart, Order, Workflow
+from orchestration.models.calendars import definitions_of
 from orchestration.principal import Principal
 from orchestration.store import reports
 
@@ -104,9 +105,12 @@ def list_workflows(
         workflows = workflows.filter(id__in=selected)
     if wanted.search:
         workflows = workflows.filter(id__in=[each.id for each in index.search(wanted.search)])
-    # Two keys of each definition are much cheaper to read than a page of whole definitions.
+    # A few keys of each definition are much cheaper to read than a page of whole definitions.
     description = Cast(KeyTextTransform("description", "version__data"), TextField())
-    found = workflows.annotate(text=description, number=F("version__number"), schedules=F("version__data__schedule"))
+    calendar = Cast(KeyTextTransform("calendar", "version__data"), TextField())
+    found = workflows.annotate(
+        text=description, number=F("version__number"), schedules=F("version__data__schedule"), calendar=calendar
+    )
     page = (
         page_by_position(found.order_by("name"), request)
         if by_name
@@ -114,12 +118,15 @@ def list_workflows(
     )
     rows: list[Any] = page.items
     listed = {each.id: ListedWorkflow(each, each.text or "", each.number) for each in rows}
-    schedules = {each.id: each.schedules or [] for each in rows}
-    for start in NextStart.objects.filter(workflow_id__in=listed).order_by("due_at"):
+    schedules = {each.id: [{"calendar": each.calendar} | keys for keys in each.schedules or []] for each in rows}
+    names = {keys["calendar"] for each in schedules.values() for keys in each if "timezone" not in keys}
+    calendars = definitions_of(Calendar.objects.filter(name__in=names))
+    for start in NextStart.objects.filter(workflow_id__in=listed, due_at__lt=NextStart.NEVER).order_by("due_at"):
         # The slice is empty if the workflow lost this schedule between the two queries.
         for schedule in schedules[start.workflow_id][start.index : start.index + 1]:
-            at = start.due_at.astimezone(ZoneInfo(schedule["timezone"]))
-            listed[start.workflow_id].next_starts.append(StartTime(at, schedule["timezone"], schedule["cron"]))
+            zone = schedule.get("timezone") or calendars[schedule["calendar"]].timezone
+            at = start.due_at.astimezone(ZoneInfo(zone))
+            listed[start.workflow_id].next_starts.append(StartTime(at, zone, schedule["cron"]))
     return page.with_items(list(listed.values()))
 
 

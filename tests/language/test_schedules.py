@@ -5,7 +5,7 @@ from itertools import islice
 
 import pytest
 
-from orchestration.language import Faults, Schedule, read, restore
+from orchestration.language import Faults, Schedule, Timetable, read, restore
 
 
 def utc(text):
@@ -30,7 +30,7 @@ def utc(text):
     ],
 )
 def test_times_after(cron, after, times):
-    schedule = Schedule(cron=cron, timezone="Europe/Berlin")
+    schedule = Timetable(Schedule(cron=cron, timezone="Europe/Berlin"), {})
     assert list(islice(schedule.times_after(utc(after)), len(times))) == list(map(utc, times))
 
 
@@ -40,7 +40,7 @@ def test_times_after(cron, after, times):
     [("Europe/Berlin", "03-29 01:00"), ("Europe/Berlin", "10-25 01:00"), ("America/New_York", "11-01 06:00")],
 )
 def test_every_moment_around_a_change_sees_the_same_times(cron, zone, change):
-    schedule = Schedule(cron=cron, timezone=zone)
+    schedule = Timetable(Schedule(cron=cron, timezone=zone), {})
     start = utc(change) - timedelta(days=2)
     times = list(islice(schedule.times_after(start), 200))
     for minutes in range(-120, 180, 30):
@@ -52,7 +52,7 @@ def test_every_moment_around_a_change_sees_the_same_times(cron, zone, change):
 
 def read_schedule(cron="0 6 * * *", zone="UTC"):
     (document,) = read(f"workflow: w\njobs: {{a: x}}\nsteps: a\nschedule: {{cron: '{cron}', timezone: '{zone}'}}")
-    return document.definition.schedule[0]
+    return Timetable(document.definition.schedule[0], {})
 
 
 @pytest.mark.parametrize(
@@ -108,4 +108,7 @@ def test_a_duration_with_a_leading_zero_needs_its_unit(written, seconds):
 def test_a_stored_schedule_keeps_its_times_though_a_file_with_it_is_refused():
     stored = {"workflow": "w", "jobs": {"a": "x"}, "steps": ["a"]}
     (schedule,) = restore(stored | {"schedule": [{"cron": "*/90 6 * * *", "timezone": "EST"}]}).schedule
-    assert list(islice(schedule.times_after(utc("07-01 00:00")), 2)) == [utc("07-01 11:00"), utc("07-02 11:00")]
+    assert list(islice(Timetable(schedule, {}).times_after(utc("07-01 00:00")), 2)) == [
+        utc("07-01 11:00"),
+        utc("07-02 11:00"),
+    ]

@@ -13,6 +13,7 @@ from orchestration.language import Job, show_duration
 from orchestration.models import Workflow
 from orchestration.queries.counts import orders_in_each_state
 from orchestration.queries.definitions import find_version, get_workflow, recent_changes, versions_around
+from orchestration.queries.starts import timetables_of
 from orchestration.refusals import NotFound
 
 from .. import charts, params
@@ -44,8 +45,8 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "more_jobs": len(definition.jobs) - len(jobs),
         "variables": list(definition.variables.items())[:MOST_JOBS],
         "schedules": [
-            (each, [in_zone(time, each.timezone) for time in islice(each.times_after(now), NEXT_TIMES)])
-            for each in ([] if workflow.retired else definition.schedule[:MOST_VERSIONS])
+            (each.schedule, [in_zone(time, each.timezone) for time in islice(each.times_after(now), NEXT_TIMES)])
+            for each in ([] if workflow.retired else timetables_of(definition)[:MOST_VERSIONS])
         ],
         "counts": [(state.value, counts[state]) for state in OrderState if counts[state]],
         "day": charts.last_day(who, [workflow.id]),

@@ -25,7 +25,12 @@ jobs:
 steps:
   - greet
 """
-HOMES = {"workflow": "/workflows/", "restart_rule": "/errors/rules/", "notifications": "/notifications/"}
+HOMES = {
+    "workflow": "/workflows/",
+    "restart_rule": "/errors/rules/",
+    "notifications": "/notifications/",
+    "calendar": "/calendars/",
+}
 
 
 def _stored(request: HttpRequest) -> Version:
@@ -86,7 +91,8 @@ def _renames(
     """If the text no longer has the name that it was opened with, its first document of that kind is the new name."""
     kind, name = opened = _opened(request)
     names = [each.name for each in documents if each.kind == kind]
-    is_renamed = bases[opened] and names and name not in names
+    can_be_renamed = any(hasattr(each.definition, "renamed_from") for each in documents if each.kind == kind)
+    is_renamed = can_be_renamed and bases[opened] and names and name not in names
     return {(kind, names[0]): name} if is_renamed and "copy" not in request.POST else {}
 
 

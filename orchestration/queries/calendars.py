@@ -1,0 +1,75 @@
+"""Calendars, their days, and the workflows that use them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date
+
+from orchestration import language
+from orchestration.engine.variables import check_text
+from orchestration.models import Calendar
+from orchestration.models.calendars import definitions_of
+from orchestration.principal import Principal
+from orchestration.refusals import NotFound, hint
+
+from .filters import LONGEST_NAME
+from .paging import Page, PageRequest, page_by_position
+from .starts import check_days
+from .visibility import visible_workflows
+
+
+@dataclass(frozen=True)
+class StoredCalendar:
+    name: str
+    version: int
+    retired: bool
+    definition: language.Calendar
+
+
+@dataclass(frozen=True)
+class Day:
+    date: date
+    open: bool
+    reasons: list[str]  # They say why it is closed. An open day has some if the key `open` overrules them.
+
+
+def calendars_in_force(who: Principal) -> language.Calendars:
+    return definitions_of(Calendar.objects.filter(retired=False))
+
+
+def list_calendars(who: Principal, request: PageRequest) -> Page[StoredCalendar]:
+    """Lists the calendars that are not removed, by name."""
+    page = page_by_position(Calendar.objects.filter(retired=False).select_related("version").order_by("name"), request)
+    definitions = definitions_of(Calendar.objects.filter(id__in=[each.id for each in page.items]))
+    listed = [StoredCalendar(each.name, each.version.number, False, definitions[each.name]) for each in page.items]
+    return page.with_items(listed)
+
+
+def get_calendar(who: Principal, name: str) -> StoredCalendar:
+    """Also finds a calendar that was removed."""
+    check_text("The calendar's name", name, LONGEST_NAME)
+    named = Calendar.objects.filter(name=name)
+    if row := named.select_related("version").first():
+        return StoredCalendar(name, row.version.number, row.retired, definitions_of(named)[name])
+    others = Calendar.objects.filter(retired=False).values_list("name", flat=True)
+    raise NotFound(f"There is no calendar '{name}'.{hint(name, others)}")
+
+
+def list_days(who: Principal, name: str, first: date, last: date, request: PageRequest) -> Page[Day]:
+    check_days(first, last)
+    calendar = get_calendar(who, name).definition
+    page = page_by_position(range(first.toordinal(), last.toordinal() + 1), request)
+    return page.with_items([day_of(calendar, date.fromordinal(number)) for number in page.items])
+
+
+def day_of(calendar: language.Calendar, day: date) -> Day:
+    return Day(day, calendar.is_open(day), calendar.reasons_to_close(day))
+
+
+def workflows_by_calendar(who: Principal) -> dict[str, list[str]]:
+    """Returns the names of the workflows that depend on each calendar, sorted."""
+    candidates = visible_workflows(who).filter(retired=False, version__data__has_any_keys=["calendar", "schedule"])
+    found = defaultdict(list)
+    for workflow in candidates.order_by("name"):
+        for calendar in {name for _, name in workflow.graph.workflow.calendar_references()}:
+            found[calendar].append(workflow.name)
+    return found
