@@ -53,6 +53,7 @@ class Order(models.Model):
             models.Index(fields=["state", "id"], name="order_by_state"),
             models.Index(fields=["workflow", "state", "id"], name="order_by_workflow_state"),
             models.Index(fields=["workflow", "id"], name="order_by_workflow"),
+            models.Index(fields=["order_date", "id"], name="order_by_date"),
             models.Index(fields=["submitted_at"], name="order_by_time"),
             models.Index(fields=["id"], condition=Q(ended_at=None), name="order_open"),
             models.Index(fields=["parent", "id"], condition=Q(parent__isnull=False), name="order_by_parent"),

@@ -80,6 +80,8 @@ class NextStart(models.Model):
     calculated_at = models.DateTimeField(null=True, db_index=True)
     # Each span is [first, last] in seconds since 1970. No time in one fires again, whatever the clock does.
     fired_spans = models.JSONField(default=list)
+    # An edit of a calendar moved starts to these times, which had passed already. They fire at once.
+    owed = models.JSONField(default=list)
     last_order = models.BigIntegerField(null=True)
 
     timetable: language.Timetable  # `operations.next_starts.load` sets this.

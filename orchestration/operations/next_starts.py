@@ -13,7 +13,7 @@ from orchestration.models.calendars import calendars_for
 SUBMITTED_BY = "schedule"
 CLOCK_TOLERANCE = timedelta(seconds=5)  # A smaller step back delays a start by no more than itself.
 MAX_SPANS = 20
-_STATE_FIELDS = ["due_at", "calculated_at", "fired_spans", "last_order"]
+_STATE_FIELDS = ["due_at", "calculated_at", "fired_spans", "last_order", "owed"]
 
 
 def load(rows: QuerySet[NextStart]) -> list[NextStart]:
@@ -31,6 +31,7 @@ def skip_passed_times(workflow_id: int) -> None:
     now = time.now()
     passed = load(NextStart.objects.filter(workflow_id=workflow_id, due_at__lte=now))
     for next_start in passed:
+        next_start.owed = []
         move_past(next_start, now, now)
     save(passed)
 

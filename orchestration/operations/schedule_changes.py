@@ -116,14 +116,22 @@ def _carry_over(row: NextStart, old: Timetable, now: datetime) -> list[str]:
         row.due_at = min(row.due_at, now)  # The scheduler mends it, and reports what the clock did.
         return []
     dealt_with = min(now, row.due_at - timedelta(seconds=1))
-    done, notes = set(), []
+    done, owed, notes = set(), set(), []
     for before, after in _moved_starts(old, row.timetable, now):
         has_fired = next_starts.end_of_fired_span(row, before.at) is not None
         if has_fired and after.at > dealt_with:
             done.add(after.at)
             notes.append(f"the start at {row.timetable.show(after.at)} is left out: it ran at {old.show(before.at)}.")
+        elif not has_fired and after.at <= dealt_with < before.at:
+            owed.add(after.at)
+            notes.append(f"a start has moved to {row.timetable.show(after.at)}, which has passed, so it runs at once.")
     _leave_out(row, done, dealt_with)
+    for moment in owed:
+        next_starts.add_span(row, moment, moment)
+    row.owed = sorted({*row.owed, *(int(moment.timestamp()) for moment in owed)})
     next_starts.move_past(row, dealt_with, now)
+    if row.owed:
+        row.due_at = min(row.due_at, now)
     return list(dict.fromkeys(notes))
 
 

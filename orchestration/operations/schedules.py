@@ -1,7 +1,7 @@
 """Submits orders at their scheduled times: exactly one for each time, however many workers look."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import groupby, islice, takewhile
 
 from orchestration.db import time
@@ -61,9 +61,14 @@ def _fire(seen: Sequence[NextStart]) -> None:
 
 def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_open: bool) -> list[datetime]:
     """Moves a due schedule on, and reports the times that get no order. Returns those that get one."""
+    owed, next_start.owed = [datetime.fromtimestamp(each, UTC) for each in next_start.owed], []
     if not next_start.workflow.enabled:
         next_starts.move_past(next_start, now, now)
         return []
+    if owed and next_start.schedule.overlap == "skip" and last_is_open:
+        _warn_of_overlap(unit, next_start, owed[0])
+    elif owed:
+        return owed  # The schedule stays due, and its other times follow in the next round.
     # An upgrade can bring new holidays or rules for a zone, so the stored time is checked against the timetable.
     next_starts.move_past(next_start, next_start.due_at - timedelta(seconds=1), now)
     timetable, schedule, first = next_start.timetable, next_start.schedule, next_start.due_at
@@ -87,12 +92,17 @@ def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_ope
         made_up = f" Only {timetable.show(chosen)} got an order." if times else ""
         _notify(unit, next_start, "error", f"No worker ran when the schedule was due, so it missed {missed}.{made_up}")
     elif overlaps or first < latest:
-        text = f"The schedule's time {timetable.show(first)} got no order, because the last order is still open."
-        _notify(unit, next_start, "warning", text)
+        _warn_of_overlap(unit, next_start, first)
     if times or first == latest:
         next_starts.record_fired(next_start, chosen, chosen)
     next_starts.move_past(next_start, now, now)
     return times
+
+
+def _warn_of_overlap(unit: UnitOfWork, next_start: NextStart, moment: datetime) -> None:
+    shown = next_start.timetable.show(moment)
+    text = f"The schedule's time {shown} got no order, because the last order is still open."
+    _notify(unit, next_start, "warning", text)
 
 
 def _recalculate(unit: UnitOfWork, next_start: NextStart, now: datetime) -> None:
