@@ -4,9 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from typing import assert_never
 
 from orchestration.language import (
     Dependency,
+    Fail,
+    Finish,
     ForEach,
     Fork,
     If,
@@ -108,7 +111,10 @@ def _arms(step: Step) -> Mapping[str, Sequence[Step]]:
             return step.branches
         case Stream():
             return {"jobs": [JobStep(job=name) for name in step.jobs]}
-    return {}
+        case JobStep() | Finish() | Fail() | Call():
+            return {}
+        case _:
+            assert_never(step)
 
 
 def _node(step: Step, parent: Node | None, arm: str) -> Node:

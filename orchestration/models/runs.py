@@ -21,8 +21,8 @@ class Run(models.Model):
     step = models.TextField()
     job = models.TextField()
     recovery = models.BooleanField(db_default=False)
-    context = models.TextField()  # the engine's RunContext
-    target = models.TextField()  # the workstation or pool that it asked for
+    context = models.TextField()  # This is the engine's `RunContext`, as JSON.
+    target = models.TextField()  # This is the workstation or pool that it asked for.
 
     state = models.TextField()
     workstation = models.TextField(db_default="")
@@ -33,15 +33,16 @@ class Run(models.Model):
 
     progress = models.SmallIntegerField(null=True)
     progress_text = models.TextField(db_default="")
-    checkpoint = models.TextField(null=True)  # noqa: DJ001 - its own last one, or the one that it began with
-    checkpoint_at = models.TextField(null=True)  # noqa: DJ001 - ISO 8601
-    active = models.TextField(db_default="{}")  # its active variables, as JSON
+    # This is the run's own last checkpoint, or else the one that it began with. The time is in ISO 8601.
+    checkpoint = models.TextField(null=True)  # noqa: DJ001
+    checkpoint_at = models.TextField(null=True)  # noqa: DJ001
+    active = models.TextField(db_default="{}")  # These are its active variables, as JSON.
 
     return_code = models.IntegerField(null=True)
     warning = models.BooleanField(db_default=False)
-    what = models.TextField(db_default="")  # how it ended, such as "exit 3"
-    text = models.TextField(db_default="")  # the line that names the cause
-    stack = models.TextField(db_default="")  # the last lines of output, around the cause
+    what = models.TextField(db_default="")  # This says how it ended, such as "exit 3".
+    text = models.TextField(db_default="")  # This is the line that names the cause.
+    stack = models.TextField(db_default="")  # These are the lines of output around the cause.
     # These are for rules with `matches_last_line`. Null means that the ordinary text, signature or stack applies.
     last_line_text = models.TextField(null=True)  # noqa: DJ001
     last_line_signature = models.TextField(null=True)  # noqa: DJ001

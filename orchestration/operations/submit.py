@@ -100,7 +100,7 @@ def _check_is_repeat(order: StoredOrder | int, given: Submission, digests: Mappi
 
 
 def _share_large_defaults(unit: UnitOfWork, workflows: Iterable[Workflow]) -> dict[str, SharedSet]:
-    """Otherwise each order of a batch would store its own copy."""
+    """Stores large default values once, or else each order of a batch would store its own copy."""
     shared = {}
     for workflow in workflows:
         variables = workflow.graph.workflow.variables.items()
@@ -175,6 +175,6 @@ def resubmit(
 
 
 def checked_reason(reason: str) -> str:
-    """It may refuse the reason, so call it before any work."""
+    """Raises a refusal for a reason that cannot be stored, so call it before any work."""
     check_text("The reason", reason, LONGEST_REASON)
     return reason

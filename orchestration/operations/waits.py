@@ -51,7 +51,7 @@ def hold_and_release() -> bool:
 
 
 def fill_places() -> bool:
-    """Lets in what a raised `max_parallel`, or one too large for a single transaction, has room for."""
+    """Lets waiting orders in after `max_parallel` was raised, or when one transaction could not let all of them in."""
     filled_up: list[bool] = []
     for order in set(admission.first_waiter_for_each_place()).difference(_set_aside.orders()):
         _set_aside.try_all([order], lambda ids: filled_up.append(_offer_places(ids)))

@@ -1,4 +1,8 @@
-"""Workstations join, renew their leases, leave and get lost."""
+"""Workstations join, renew their leases, leave and get lost.
+
+The runs of a lost workstation end as `lost` here. `engine.jobs` decides what follows each, and `results` takes them
+back if the workstation returns.
+"""
 
 import socket
 from collections.abc import Sequence
@@ -82,7 +86,7 @@ def find_lost(now: datetime) -> bool:
         if state in ALIVE or name in busy:
             sessions.end_transactions(name, lease_until)
             suspects.append(name)
-    return any([_declare_lost(name, now) for name in suspects])  # noqa: C419 - each must be declared
+    return any([_declare_lost(name, now) for name in suspects])  # noqa: C419 - A generator would stop at the first.
 
 
 @transactional

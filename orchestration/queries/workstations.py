@@ -27,7 +27,7 @@ def workers_online(who: Principal) -> int:
 
 def stalled_workers(who: Principal) -> dict[str, str]:
     """Returns the workstations that are online but get no work done, each with the work that it is stuck at."""
-    return {each.name: each.stalled for each in Workstation.objects.exclude(stalled="") if each.online}
+    return {each.name: each.stalled for each in Workstation.objects.exclude(stalled="") if each.stalled_at}
 
 
 def slots_in_use(who: Principal) -> Counter[str]:

@@ -1,4 +1,7 @@
-"""Every action, with its legality, role, options and wording. Buttons show in the order of this list."""
+"""Every action, with its legality, role, options and wording. Buttons show in the order of this list.
+
+An action that names no `role` needs an operator. `LEGAL` is in `engine.states`, because the engine enforces it too.
+"""
 
 from typing import TYPE_CHECKING, Any
 
