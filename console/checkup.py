@@ -18,7 +18,7 @@ from notifications.mail.server import check_server
 from notifications.queries.deliveries import problems
 from notifications.queries.settings import channels_without_credentials
 from orchestration import broker, language
-from orchestration.db import time
+from orchestration.db import schema, time
 from orchestration.models import Workstation
 from orchestration.principal import SYSTEM
 from orchestration.queries.definitions import versions_in_force
@@ -27,7 +27,6 @@ from orchestration.queries.workstations import all_workstations, queue_lengths, 
 from orchestration.refusals import Refusal
 from orchestration.worker.registration import missing_files
 
-from . import schema
 from .accounts.queries import admins_who_can_sign_in
 
 MIN_FREE_BYTES = 500 * 2**20

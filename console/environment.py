@@ -144,7 +144,7 @@ def _postgresql(config: dict[str, Any], servers: list[SplitResult], lease: float
         "keepalives_idle": max(1, timeout_ms // 1000),
         "keepalives_interval": 1,
     }
-    # `database_session` applies these. The server must give up on a silent connection too, or a machine that loses
+    # `db.session` applies these. The server must give up on a silent connection too, or a machine that loses
     # power in the middle of a statement would keep its locks for hours.
     session_settings = {
         "jit": "off",

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from django.db import connection, connections, models
 
-from console import schema
+from orchestration.db import schema
 from orchestration.refusals import Invalid, WrongState
 
 from .layout import End, Header, Table, is_backed_up, set_last_id

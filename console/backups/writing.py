@@ -13,8 +13,8 @@ from django.apps import apps
 from django.db import connection, transaction
 from django.utils import timezone
 
-from console import schema
 from notifications.models import ChannelCredential
+from orchestration.db import schema
 from orchestration.refusals import NotFound, WrongState
 
 from .layout import ROWS_AT_ONCE, End, Header, Table, is_backed_up, last_id

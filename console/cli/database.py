@@ -29,7 +29,7 @@ def open_database(migrate: bool = False) -> None:
     set_up()
     from django.db import Error
 
-    from console import schema
+    from orchestration.db import schema
 
     try:
         schema.require(migrate)

@@ -82,7 +82,7 @@ def _explained(error: Exception) -> str:
     if isinstance(error, Refusal | ImproperlyConfigured):
         return str(error)
     if isinstance(error, Error):
-        from console.schema import outage
+        from orchestration.db.schema import outage
 
         return outage(error)
     if isinstance(error, OSError) and error.strerror:

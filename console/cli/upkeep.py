@@ -20,7 +20,7 @@ def migrate() -> None:
     """
     with working("Migrating"):
         open_database(migrate=True)
-    from console.schema import location
+    from orchestration.db.schema import location
 
     say(f"{location()} is up to date.")
 

@@ -12,7 +12,8 @@ import psycopg
 import pytest
 from django.db import connection
 
-from console import environment, schema
+from console import environment
+from orchestration.db import schema
 from tests.conftest import needing
 from tests.support.servers import Server, program
 from tests.support.system import System

@@ -41,7 +41,7 @@ def _failure(order: Order, failure: Failure) -> str:
         return f"{failure.job} could not start: {failure.text.rstrip('.')}."
     if failure.phase is Phase.MACHINE:
         return f"{failure.job} was lost: {failure.text.rstrip('.')}."
-    ended = f"ended with {failure.what}" if failure.what.startswith(("exit", "signal")) else f"failed ({failure.what})"
+    ended = f"ended with {failure.what}" if failure.code is not None else f"failed ({failure.what})"
     if failure.phase is Phase.RECOVERY:
         return f"{place_of(order)} failed, and its recovery job {failure.job} {ended}."
     return f"{failure.job} {ended}{_used_up(order, failure)}."

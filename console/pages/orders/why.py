@@ -122,18 +122,15 @@ def _running(order: Order, context: OrderContext) -> Why:
     if run.progress is not None:
         return Why(f"{run.progress}%" + (f" · {run.progress_text}" if run.progress_text else ""), progress=run.progress)
     step_state = state.step_states.get(run.step)
-    what = (
-        f"Recovery job {run.job} on"
-        if run.recovery
-        else f"Rerun {step_state.reruns} on"
-        if step_state and step_state.reruns
-        else "On"
-    )
+    if run.recovery:
+        what = f"Recovery job {run.job} on"
+    elif step_state and step_state.reruns:
+        what = f"Rerun {step_state.reruns} on"
+    else:
+        what = f"{run.job} runs on" if state.failed_members else "On"
     broken = (
         f"; {state.failed_members:,} other job{pluralize(state.failed_members)} failed" if state.failed_members else ""
     )
-    if broken and what == "On":
-        what = f"{run.job} runs on"
     return Why(f"{what} {run.workstation}{broken}")
 
 
