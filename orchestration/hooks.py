@@ -10,12 +10,12 @@ from orchestration.language import Definition, Document
 
 
 class Notice(Struct):
-    """Something that people may want to hear of."""
+    """A notification on its way from the transaction that raises it to the feed."""
 
-    type: str  # error, warning, recovered or success
+    type: str  # This is error, warning, recovered or success.
     text: str
-    at: float  # seconds since 1970
-    final: bool = False  # nothing automatic follows this error
+    at: float  # This is in seconds since 1970.
+    final: bool = False  # It is true if nothing automatic follows this error.
     workflow_id: int | None = None
     workflow: str = ""
     order: int | None = None
@@ -28,15 +28,15 @@ class Notice(Struct):
 
 @dataclass(frozen=True)
 class PeriodicTask:
-    """Work that every worker's clock does over and over, safely beside the others."""
+    """Work that every worker repeats. It must be safe to run on several workers at once."""
 
-    work: Callable[[], object]  # a true result means that there is more, and it is called again at once
+    work: Callable[[], object]  # A true result means that there is more to do, so it is called again at once.
     every: float
-    thread: str = "clock"  # duties that share a thread wait for each other
+    thread: str = "periodic"  # Tasks that name the same thread run one after another.
 
 
-# Called inside the transaction that raises the notices, and again if that is tried again. Rows added to the writes
-# go in its last statement.
+# These are called inside the transaction that raises the notices, and again if it is retried. The rows that they add
+# to the writes go into its last statement.
 on_notices: list[Callable[[Sequence[Notice], Writes], None]] = []
 # Each is called inside the transaction that applies a document, and returns the document to store in its place.
 before_apply: list[Callable[[Document], Document]] = []
@@ -46,8 +46,8 @@ on_applied: list[Callable[[Document, Definition | None, str], None]] = []
 on_renamed: list[Callable[[str, str], None]] = []
 # Each takes the names of workflows, and describes the settings that people have made in place of their files'.
 describe_overrides: list[Callable[[Collection[str]], list[str]]] = []
-# Called inside the transaction that deletes these orders, before they go.
+# Each is called with the ids of orders, inside the transaction that is about to delete them.
 on_purge: list[Callable[[Sequence[int]], None]] = []
-# Called when a worker stops cleanly, after its last job.
+# Each is called when a worker stops cleanly, after its last job.
 on_stop: list[Callable[[], None]] = []
 periodic_tasks: list[PeriodicTask] = []

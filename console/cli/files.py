@@ -13,11 +13,11 @@ from orchestration.language.cross_checks import WorkflowLookup
 from .output import counted, say
 
 SUFFIXES = (".yaml", ".yml", ".json")
-STDIN = Path("-")  # never looked up, since under sudo the working directory may be closed to us
+STDIN = Path("-")  # It is never looked up, since under sudo the working directory may be closed to us.
 
 
 class Files:
-    """Their documents, and where each came from."""
+    """The documents of several files, and where each came from."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.documents: list[Document] = []
@@ -55,7 +55,7 @@ def _full_name(path: Path) -> str:
 
 
 def _files_among(paths: Sequence[Path]) -> Iterable[Path]:
-    """Each once, however often it is named."""
+    """Gives each file once, however often it is named."""
     found = [file for path in paths for file in (_within(path) if path != STDIN and path.is_dir() else [path])]
     return {file if file == STDIN else file.resolve(): file for file in found}.values()
 

@@ -15,8 +15,9 @@ ADD_ORDER_COUNTS, ADD_CAUSES = Upsert(OrderCount, add="count"), Upsert(CauseCoun
 class CountChanges:
     def __init__(self, now: float, shard: int) -> None:
         self.hour, self.shard = int(now // 3600), shard
-        self.orders: Counter[tuple[int, int, str]] = Counter()  # by hour, workflow and name
-        self.causes: Counter[tuple[Any, ...]] = Counter()  # by signature, minute, workflow, job and phase
+        self.orders: Counter[tuple[int, int, str]] = Counter()  # A key is an hour, a workflow and a name.
+        # A key is a signature, a minute, a workflow, a job and a phase.
+        self.causes: Counter[tuple[Any, ...]] = Counter()
 
     def order_moved(self, order: StoredOrder) -> None:
         shown, workflow = order.state.shown, order.workflow_id

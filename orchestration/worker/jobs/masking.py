@@ -109,8 +109,8 @@ class _Uncoloured:
     def __init__(self, original: str) -> None:
         self.text = _COLOUR_CODE.sub("", original) if "\x1b" in original else original
         self._original = original
-        self._code_positions: list[int] = []  # where in `text` each code was
-        self._removed = [0]  # how many characters the first n codes had
+        self._code_positions: list[int] = []  # These say where in `text` each code was.
+        self._removed = [0]  # Item n is the number of characters that the first n codes had.
 
     def original_position(self, position: int) -> int:
         if position == len(self.text):
