@@ -5,6 +5,7 @@ Each transport is a module with `send(target, message, timeout)`, which returns 
 """
 
 import socket
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 
@@ -78,8 +79,16 @@ def key(channel: Channel) -> str:
 def label(channel: Channel) -> str:
     """Names the channel for people, without its credentials."""
     if isinstance(channel.target, Secret):
-        return f"{KINDS[channel.kind]} in the secret {channel.target.name}"
-    return f"{KINDS[channel.kind]} {shown_target(channel.kind, channel.target)}"
+        target = f"{KINDS[channel.kind]} in the secret {channel.target.name}"
+    else:
+        target = f"{KINDS[channel.kind]} {shown_target(channel.kind, channel.target)}"
+    return f"{one_line(channel.name)}: {target}" if channel.name else target
+
+
+def label_among(channel: Channel, others: Sequence[Channel]) -> str:
+    """Adds a mark if a channel with another target has the same label. An export shows the same mark for a URL."""
+    alike = any(label(other) == label(channel) and key(other) != key(channel) for other in others)
+    return f"{label(channel)} ({credential_id(channel) or key(channel)[:12]})" if alike else label(channel)
 
 
 def endpoint_of(channel: Channel) -> Endpoint:

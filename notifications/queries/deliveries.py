@@ -1,7 +1,7 @@
 """Reads the outbox: what became of a notification's messages, and which messages are failing."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -26,6 +26,7 @@ class Problem:
     """The messages for one destination that were refused, or those that wait after a failed attempt."""
 
     destination: Destination
+    label: str  # This tells its channel from others that look alike.
     count: int  # It includes the messages that wait behind the failed ones, up to `MOST_COUNTED`.
     attempts: int
     latest: Delivery
@@ -39,21 +40,39 @@ class Problem:
         return self.latest.error
 
 
+def _channel_labels() -> dict[str, str]:
+    """Returns the labels of the channels that exist, by the keys of their destinations."""
+    current = policy.current().general.channels
+    return {channels.key(channel): channels.label_among(channel, current) for channel in current}
+
+
+def _follow_channels(messages: Iterable[Delivery]) -> None:
+    """Shows messages under their channels' present labels. One for a removed channel shows as dropped at once."""
+    for_channels = [message for message in messages if message.destination_id != Destination.MAIL]
+    labels = _channel_labels() if for_channels else {}
+    for message in for_channels:
+        if message.destination_id in labels:
+            message.destination.label = labels[message.destination_id]
+        elif message.state != State.SENT:
+            message.state, message.error = State.DROPPED, ""
+
+
 def problems(who: Principal) -> list[Problem]:
     """A problem lasts until its own messages arrive or are dropped, however many others get through meanwhile."""
     groups = Delivery.objects.filter(FAILING).values_list("destination", "state")
     totals = list(groups.annotate(Count("id"), Sum("attempts"), Max("id")).order_by("destination", "state"))
     if not totals:
         return []
-    in_use = {Destination.MAIL, *map(channels.key, policy.current().general.channels)}
+    labels = _channel_labels()
     latest = Delivery.objects.filter(FAILING).select_related("destination").in_bulk([id for *_, id in totals])
     found = []
     for key, state, count, attempts, id in totals:
-        if key in in_use and id in latest:
+        if (key == Destination.MAIL or key in labels) and id in latest:
+            label = labels.get(key) or latest[id].destination.label
             if state == State.WAITING:
                 waiting = Delivery.objects.filter(destination=key, due_at__isnull=False, state=State.WAITING)
                 count = waiting.values("id")[:MOST_COUNTED].count()
-            found.append(Problem(latest[id].destination, min(count, MOST_COUNTED), attempts, latest[id]))
+            found.append(Problem(latest[id].destination, label, min(count, MOST_COUNTED), attempts, latest[id]))
     return sorted(found, key=lambda problem: problem.destination.label)
 
 
@@ -80,6 +99,7 @@ def deliveries_of(who: Principal, notifications: Sequence[Notification]) -> dict
 def deliveries_as_planned(who: Principal, notifications: Sequence[Notification]) -> dict[int, list[Delivery]]:
     """Is like `deliveries_of`, but a mail that is still to go has the recipients that it will have when it is sent."""
     found = deliveries_of(who, notifications)
+    _follow_channels(message for messages in found.values() for message in messages)
     planned = [
         (message, notification)
         for notification in notifications
@@ -98,7 +118,8 @@ def failing_in_series(who: Principal, series_ids: Collection[int]) -> dict[int, 
     # Mails and chat messages have a topic. Asking for a null `notification` would use a far larger index.
     newest = Delivery.objects.filter(FAILING).exclude(topic="").order_by("-destination", "-id")
     failing = {each.id: each for each in newest.select_related("destination")[:FAILING_LOOKED_AT]}
-    items = DigestItem.objects.filter(delivery__in=failing)
+    _follow_channels(failing.values())
+    items = DigestItem.objects.filter(delivery__in=[id for id, each in failing.items() if each.error])
     pairs = items.values_list("notification__series", "delivery").distinct().order_by("delivery")
     found: dict[int, dict[str, Delivery]] = defaultdict(dict)
     for series_id, delivery_id in pairs:

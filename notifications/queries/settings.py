@@ -81,7 +81,7 @@ def channel_rows(who: Principal) -> tuple[int, list[ChannelRow]]:
     errors |= dict.fromkeys(map(channels.key, channels.without_credentials(stored)), channels.MISSING_CREDENTIALS)
     return version, [
         ChannelRow(
-            label=channels.label(channel),
+            label=channels.label_among(channel, stored.channels),
             on=[event for event in EVENTS if event in channel.on],
             workflow=channel.workflow,
             error=errors.get(channels.key(channel), ""),

@@ -50,12 +50,13 @@ class Channel(Model):
     target: Annotated[str | Secret, PlainValidator(_target)]
     on: _Events = Field(default=frozenset({"error", "warning"}), description="The events that are sent.")
     workflow: NonEmptyText = Field(default="*", description="A glob for the workflows whose events are sent.")
+    name: NonEmptyText | None = Field(default=None, description="What pages call it, since they hide most of a URL.")
 
     @classmethod
     def expand(cls, value: Any, scope: Scope | None) -> Any:
         if not isinstance(value, dict) or (not scope and "kind" in value):
             return value
-        known = (*CHANNEL_KINDS, "on", "workflow")
+        known = (*CHANNEL_KINDS, "on", "workflow", "name")
         if unknown := [key for key in value if key.lower() not in known]:
             raise Unknown("key", unknown[0], known)
         kinds = [key for key in value if key.lower() in CHANNEL_KINDS]

@@ -127,7 +127,8 @@ class Worker:
 
     def _renew(self) -> None:
         if not self.lease.renew():
-            self._messages.put(f"Another worker has taken over the name {self.workstation.name}, so this one stops.")
+            cause = f"Another worker has taken over the name {self.workstation.name}, or it was forgotten"
+            self._messages.put(f"{cause}, so this one stops.")
         elif (stalled := progress.stalled()) != self.workstation.stalled:
             workstations.report_stall(self.workstation.token, stalled)
             self.workstation.stalled = stalled

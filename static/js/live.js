@@ -48,6 +48,10 @@ poller?.addEventListener("htmx:afterRequest", ({ detail }) => {
   clearTimeout(timer);
   timer = setTimeout(refresh, EVERY_MS);
 });
+// What the page shows has been withdrawn or purged, or may no longer be seen. The page must not go on looking live.
+poller?.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.xhr.status) document.body.classList.toggle("gone", wholePage && [403, 404].includes(detail.xhr.status));
+});
 poller?.addEventListener("htmx:beforeRequest", () => clearTimeout(timer));
 for (const failure of ["htmx:sendError", "htmx:timeout"]) {
   poller?.addEventListener(failure, () => document.body.classList.add("offline"));

@@ -1,5 +1,7 @@
 """The feed's rows, counts and buttons agree with each other and with the orders."""
 
+import re
+
 import pytest
 
 from notifications.acknowledging import acknowledge_series
@@ -49,3 +51,42 @@ def test_acknowledge_all_stays_while_a_row_on_a_later_page_is_open(page_client, 
     assert "Acknowledge all…" in page_client.text("/notifications/")
     assert page_client.confirm("/notifications/acknowledge/?all=1") == "Acknowledged 1 notification."
     assert "Acknowledge all…" not in page_client.text("/notifications/")
+
+
+def channel_labels(page_client):
+    return re.findall(
+        r'<tr id="channel-.*?<td class="wraps">(.*?)<', page_client.html("/notifications/settings/"), re.S
+    )
+
+
+def remove_first_channel(page_client):
+    url = re.search(r'hx-get="([^"]*/0/remove/)"', page_client.html("/notifications/settings/"))[1]
+    assert channel_labels(page_client)[0] in page_client.text(url)
+    assert page_client.confirm(url) == "The channel was removed."
+
+
+def test_two_webhooks_on_one_host_can_be_told_apart(page_client, orchestrator):
+    orchestrator.general(channels=[{"url": f"http://127.0.0.1:9/hook/{token}"} for token in ("aaaa", "bbbb")])
+    given = {"kind": "url", "target": "http://127.0.0.1:9/hook/cccc", "on": "error", "workflow": "*", "name": "Pager"}
+    page_client.confirm("/notifications/settings/channels/", **given)
+    first, second, named = channel_labels(page_client)
+    assert first != second
+    assert named == "Pager: URL http://127.0.0.1:9/…"
+    assert "aaaa" not in first
+    remove_first_channel(page_client)
+
+
+def test_of_two_equal_channels_one_is_removed(page_client, orchestrator):
+    orchestrator.general(channels=[{"command": "true"}] * 2)
+    remove_first_channel(page_client)
+    assert channel_labels(page_client) == ["Command true"]
+
+
+def test_a_removed_channel_is_no_longer_failing(page_client, orchestrator):
+    orchestrator.general(channels=[{"command": "false"}])
+    orchestrator.run(3)
+    orchestrator.deliver()
+    assert "Command false is failing" in page_client.text("/notifications/")
+    remove_first_channel(page_client)
+    assert "is failing" not in page_client.text("/notifications/")
+    assert "Try again" not in page_client.text("/notifications/")

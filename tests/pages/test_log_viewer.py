@@ -78,3 +78,15 @@ def test_a_hit_outside_the_loaded_lines_keeps_the_search(admin, flow):
         expect(page.get_by_label("Search the whole log")).to_have_value("needle")
         expect(page.locator("#hits")).to_contain_text("1 line found")
         page.reload()
+
+
+def test_the_page_of_a_ready_run_says_when_the_run_is_withdrawn(admin, flow):
+    order = flow.start(["A"], workstation="nowhere")
+    page = admin.open(f"/runs/{order.runs()[0]['id']}/")
+    expect(page.get_by_text("Waiting to start")).to_be_visible()
+    order.do("suspend")
+    expect(page.get_by_text("This run was withdrawn before it started")).to_be_visible()
+    expect(page.get_by_text("Waiting to start")).to_be_hidden()
+    page.get_by_role("link", name="See the order").click()
+    expect(page.locator("#state")).to_have_text("Suspended")
+    admin.complaints.clear()  # The browser logs each 404.

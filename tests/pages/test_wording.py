@@ -1,5 +1,6 @@
 """The pages of workflows, rules and workstations say what is so."""
 
+import re
 from random import Random
 
 import pytest
@@ -8,7 +9,7 @@ from console.pages.workflows.differences import differences
 from console.schemas import OrderDetail
 from orchestration.db import time
 from orchestration.models import Order, Workstation
-from orchestration.operations import definitions, orders, rules, workstations
+from orchestration.operations import definitions, orders, rules, workflows, workstations
 from orchestration.principal import Principal
 from orchestration.queries.orders import order_details
 
@@ -83,3 +84,11 @@ def test_a_lost_workstation_is_forgotten_only_once_its_runs_are_lost(page_client
     assert page_client.confirm(url) == "Forgot here."
     assert (Workstation.objects.exists(), orchestrator.states([order])) == (False, ["failed"])
     assert workstations.renew("token", Workstation.State.ONLINE, lapsed=True) is None
+
+
+def test_starts_have_their_year_and_seconds_and_a_disabled_workflow_has_none(page_client, orchestrator):
+    orchestrator.apply("workflow: w\njobs: {a: x}\nsteps: [a]\nschedule: {cron: '15 0 6 29 2 *', timezone: UTC}")
+    start = re.compile(r"29 Feb 20\d\d 06:00:15 UTC")
+    assert all(start.search(page_client.text(page)) for page in ("/workflows/", "/workflows/w/"))
+    workflows.disable("w", ANN)
+    assert not any(start.search(page_client.text(page)) for page in ("/workflows/", "/workflows/w/"))

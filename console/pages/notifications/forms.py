@@ -105,8 +105,10 @@ class ChannelForm(forms.Form):
     )
     on = _events("Send on", initial=["error", "warning"])
     workflow = forms.CharField(label="Workflows", initial="*", max_length=1000, help_text="A glob, such as finance/*")
+    name = forms.CharField(required=False, max_length=100, help_text="Optional. It tells two URLs on one host apart.")
 
     def written(self) -> dict[str, Any]:
         given = self.cleaned_data
         target = {"secret": given["target"]} if given["secret"] else given["target"]
-        return {given["kind"]: target, "on": given["on"], "workflow": given["workflow"]}
+        name = {"name": given["name"]} if given["name"] else {}
+        return {given["kind"]: target, "on": given["on"], "workflow": given["workflow"], **name}

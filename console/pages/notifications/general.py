@@ -86,6 +86,7 @@ def test_channel(request: HttpRequest, version: int, position: int) -> HttpRespo
 def remove_channel(request: HttpRequest, version: int, position: int) -> HttpResponse:
     channel = queries.channel_at(principal_of(request), position, version)
     if request.method != "POST":
-        return render(request, "notifications/remove_channel.html", {"label": channels.label(channel)})
+        label = channels.label_among(channel, queries.general_settings(principal_of(request)).channels)
+        return render(request, "notifications/remove_channel.html", {"label": label})
     general.remove_channel(channel, principal_of(request))
     return done("The channel was removed.")

@@ -76,7 +76,7 @@ def _rows(listed: list[ListedWorkflow], index: WorkflowIndex) -> list[Row]:
 
 def in_zone(moment: datetime, zone: str) -> str:
     local = moment.astimezone(ZoneInfo(zone))
-    return f"{local:%a} {local.day} {local:%b %H:%M} {zone}"
+    return f"{local:%a} {local.day} {local:%b %Y %H:%M}{f':{local:%S}' if local.second else ''} {zone}"
 
 
 def _strip(orders: list[RecentOrder]) -> SafeString:
