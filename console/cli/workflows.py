@@ -26,7 +26,7 @@ def workflows(names: tuple[str, ...], removed: bool, as_json: bool) -> None:
     listed = all_items(partial(list_workflows, local_principal(), WorkflowFilter(names, removed=removed), by_name=True))
     found = [WorkflowRecord.from_orm(each) for each in listed]
     rows = (
-        SimpleNamespace(**vars(each), next_start=[f"{s.at:%F %H:%M} {s.timezone}" for s in each.next_starts[:1]])
+        SimpleNamespace(**vars(each), next_start=[f"{s.at:%F %T} {s.timezone}" for s in each.next_starts[:1]])
         for each in found
     )
     columns = "name", "version", "enabled", "next_start", "description"

@@ -121,7 +121,8 @@ def list_workflows(
     schedules = {each.id: [{"calendar": each.calendar} | keys for keys in each.schedules or []] for each in rows}
     names = {keys["calendar"] for each in schedules.values() for keys in each if "timezone" not in keys}
     calendars = definitions_of(Calendar.objects.filter(name__in=names))
-    for start in NextStart.objects.filter(workflow_id__in=listed, due_at__lt=NextStart.NEVER).order_by("due_at"):
+    enabled = [each.id for each in rows if each.enabled]
+    for start in NextStart.objects.filter(workflow_id__in=enabled, due_at__lt=NextStart.NEVER).order_by("due_at"):
         # The slice is empty if the workflow lost this schedule between the two queries.
         for schedule in schedules[start.workflow_id][start.index : start.index + 1]:
             zone = schedule.get("timezone") or calendars[schedule["calendar"]].timezone

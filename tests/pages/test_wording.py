@@ -12,6 +12,8 @@ from orchestration.models import Order, Workstation
 from orchestration.operations import definitions, orders, rules, workflows, workstations
 from orchestration.principal import Principal
 from orchestration.queries.orders import order_details
+from orchestration.queries.paging import PageRequest
+from orchestration.queries.workflows import WorkflowFilter, list_workflows
 
 ANN = Principal("ann")
 
@@ -92,3 +94,4 @@ def test_starts_have_their_year_and_seconds_and_a_disabled_workflow_has_none(pag
     assert all(start.search(page_client.text(page)) for page in ("/workflows/", "/workflows/w/"))
     workflows.disable("w", ANN)
     assert not any(start.search(page_client.text(page)) for page in ("/workflows/", "/workflows/w/"))
+    assert list_workflows(ANN, WorkflowFilter(), PageRequest(10)).items[0].next_starts == []

@@ -37,6 +37,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     named = dict.fromkeys([*(node.job for node in workflow.graph.nodes.values() if node.job), *sorted(definition.jobs)])
     jobs = [job for job in named if len(named) <= MOST_JOBS or job in drawn][:MOST_JOBS]
     counts = orders_in_each_state(who, [workflow.id])
+    starts = NEXT_TIMES if workflow.enabled else 0
     context = {
         "workflow": workflow,
         "definition": definition,
@@ -45,7 +46,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "more_jobs": len(definition.jobs) - len(jobs),
         "variables": list(definition.variables.items())[:MOST_JOBS],
         "schedules": [
-            (each.schedule, [in_zone(time, each.timezone) for time in islice(each.times_after(now), NEXT_TIMES)])
+            (each.schedule, [in_zone(time, each.timezone) for time in islice(each.times_after(now), starts)])
             for each in ([] if workflow.retired else timetables_of(definition)[:MOST_VERSIONS])
         ],
         "counts": [(state.value, counts[state]) for state in OrderState if counts[state]],
