@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -11,12 +12,15 @@ from notifications.queries.deliveries import failed_attempts
 from orchestration.db import time
 from orchestration.principal import Principal
 from orchestration.queries import metrics as figures
+from orchestration.queries.holds import list_holds
+from orchestration.queries.paging import all_items
+from orchestration.queries.rules import list_rules
 from orchestration.queries.workstations import list_workstations
 
 from .accounts.access import principal_of
 from .api.access import VIEWER
 from .api.formats import ask_for_token
-from .schemas import WorkstationRecord
+from .schemas import HoldRecord, WorkstationRecord
 
 # A gauge has a name, a help text, the names of its labels, and rows of labels that each end in a value.
 Gauge = tuple[str, str, Sequence[str], Iterable[Sequence[Any]]]
@@ -34,6 +38,8 @@ def _gauges(who: Principal) -> Iterator[Gauge]:
     enabled = figures.workflows_enabled(who)
     yield "workflow_enabled", "1 unless the workflow is disabled.", ["workflow"], enabled
 
+    yield from _hold_gauges(who)
+
     ready = figures.oldest_ready_run_at(who)
     yield "oldest_ready_run_seconds", "How long the oldest ready run has waited.", [], _age(ready)
     due = figures.next_scheduled_start_at(who)
@@ -50,6 +56,19 @@ def _gauges(who: Principal) -> Iterator[Gauge]:
         ("running", "Jobs that the workstation runs now."),
     ):
         yield f"workstation_{name}", meaning, ["workstation"], [(each.name, getattr(each, name)) for each in stations]
+
+
+def _hold_gauges(who: Principal) -> Iterator[Gauge]:
+    holds = [HoldRecord.from_orm(each) for each in all_items(partial(list_holds, who))]
+    active = [(str(hold.id), hold.workflow or "", hold.resource or "", hold.state == "active") for hold in holds]
+    yield "hold_active", "1 while the hold is active, and 0 before.", ["hold", "workflow", "resource"], active
+    waiting = [(str(hold.id), hold.waiting) for hold in holds]
+    yield "hold_waiting", "Jobs that wait for the hold's end.", ["hold"], waiting
+    rules = [rule for rule in all_items(partial(list_rules, who)) if rule.definition.hold_after]
+    is_open = [(rule.name, rule.breaker_open) for rule in rules]
+    yield "breaker_open", "1 while the rule's circuit breaker is open.", ["rule"], is_open
+    behind = [(rule.name, rule.waiting) for rule in rules]
+    yield "breaker_waiting", "Jobs that wait behind the rule's circuit breaker.", ["rule"], behind
 
 
 class _Collector:

@@ -1,10 +1,10 @@
 """What the API, and the commands with `--json`, show of each stored thing."""
 
 from datetime import date, datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from ninja import Schema
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from orchestration.engine.states import OrderState, Outcome, Phase, RunState
 from orchestration.hidden_text import masked
@@ -154,6 +154,9 @@ class RuleRecord(Schema):
     probe_passed: bool
     probe_output: str
     restarted: int
+    hold_after: int | None = read_from("definition.hold_after")
+    breaker_open: bool
+    waiting: int = Field(description="So many jobs wait behind its circuit breaker.")
 
     @staticmethod
     def resolve_match(rule: Rule) -> Any:
@@ -203,6 +206,21 @@ class WorkstationRecord(Schema):
     state: str
     host: str = read_from("workstation.host")
     seen_at: datetime = read_from("workstation.seen_at")
+
+
+class HoldRecord(Schema):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    id: int = read_from("hold.id")
+    state: Literal["planned", "active", "ended"] = read_from("hold.state")
+    workflow: OptionalText = read_from("hold.workflow")
+    resource: OptionalText = read_from("hold.resource")
+    starts_at: datetime = Field(validation_alias="hold.starts_at", serialization_alias="from")
+    until: datetime | None = read_from("hold.ends_at")
+    reason: str = read_from("hold.reason")
+    created_by: str = read_from("hold.created_by")
+    ended_by: OptionalText = read_from("hold.ended_by")
+    waiting: int = Field(description="So many jobs wait for its end.")
 
 
 class UserRecord(Schema):

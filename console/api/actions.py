@@ -9,12 +9,13 @@ from ninja import Router, Schema
 from pydantic import Field, create_model
 
 from console.accounts.access import principal_of
-from console.schemas import OrderDetail, RunRecord
+from console.schemas import HoldRecord, OrderDetail, RunRecord
 from orchestration.engine.preview import Preview
 from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target, find_action
 from orchestration.operations.actions.perform import perform
 from orchestration.operations.orders import ResumeOptions, preview_resume
 from orchestration.principal import Principal
+from orchestration.queries.holds import hold_load
 from orchestration.queries.orders import order_details
 from orchestration.queries.runs import get_run
 
@@ -31,10 +32,11 @@ _VALUE_TYPES: dict[OptionType, Any] = {
     OptionType.NUMBER: int,
     OptionType.STEP: str,
 }
-# An action on an order or a run replies with that record.
+# An action on a thing with an id replies with that record.
 _RECORDS: dict[Target, tuple[type, Callable[[Principal, int], Any]]] = {
     Target.ORDER: (OrderDetail, order_details),
     Target.RUN: (RunRecord, get_run),
+    Target.HOLD: (HoldRecord, hold_load),
 }
 
 
@@ -78,7 +80,7 @@ def _add_call(
     in_path = [Parameter(id_name, Parameter.KEYWORD_ONLY, annotation=int)] if id_name else []
     view.__signature__ = Signature([Parameter("request", Parameter.POSITIONAL_OR_KEYWORD), *in_path, body])
     view.__name__, view.__doc__ = name, view.__doc__ or f"{action.summary} {action.explanation}"
-    router.post(path, auth=Token(action.role), response=response)(view)
+    router.post(path, auth=Token(action.role), response=response, by_alias=True)(view)
 
 
 def _add_call_by_id(action: Action) -> type[Body]:

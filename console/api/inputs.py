@@ -44,9 +44,10 @@ class Body(BaseModel):
     @classmethod
     def _knows_every_key(cls, given: object) -> object:
         """Names only the first unknown key, since a fault for each of a million keys would fill the memory."""
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key[:100]}'.{hint(key, cls.model_fields)}")
+            if key not in known:
+                raise ValueError(f"unknown key '{key[:100]}'.{hint(key, known)}")
         return given
 
 

@@ -160,6 +160,8 @@ def _commands(*targets: Target) -> dict[str, ActionCommand]:
     return {action.name: _WITH_EXTRA_OPTIONS.get(action.name, ActionCommand)(action) for action in chosen}
 
 
-# Actions on rules are subcommands of `orchmon rules`. `orchmon errors restart` reads a file, and is in `errors.py`.
+# Actions on rules and holds are subcommands of `orchmon rules` and `orchmon holds`.
+# `orchmon errors restart` reads a file, and is in `errors.py`.
 RULE_COMMANDS = _commands(Target.RULE)
-COMMANDS = _commands(*(set(Target) - {Target.RULE, Target.FAILED_ORDER}))
+HOLD_COMMANDS = _commands(Target.HOLD)
+COMMANDS = _commands(*(set(Target) - {Target.RULE, Target.HOLD, Target.FAILED_ORDER}))

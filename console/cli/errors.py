@@ -139,5 +139,5 @@ def list_rules(as_json: bool) -> None:
     from orchestration.queries.paging import all_items
 
     found = all_items(partial(rules.list_rules, local_principal()))
-    columns = "name", "paused", "stage", "problem", "restarted", "probe_at", "probe_passed", "probe_output"
+    columns = "name", "paused", "stage", "problem", "waiting", "restarted", "probe_at", "probe_passed", "probe_output"
     show_list(map(RuleRecord.from_orm, found), columns, as_json, "No restart rules.")

@@ -12,7 +12,7 @@ from .common import assignments, command, local_principal, reason_option, with_d
 from .output import say, working
 
 
-def _start_time(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
+def start_time(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
     """A time without an offset is in the zone of whoever typed it."""
     try:
         return parse_start_time(text).astimezone() if text else None
@@ -24,7 +24,7 @@ def _start_time(ctx: click.Context, param: click.Parameter, text: str | None) ->
 @click.argument("workflow")
 @click.argument("variables", metavar="[NAME=VALUE]...", nargs=-1, callback=assignments)
 @click.option("--wait", is_flag=True, help="Return once it has ended or a failure blocks it; exit 0 only on success.")
-@click.option("--start-at", metavar="TIME", callback=_start_time, help="Start later, as in 2027-01-31T02:30.")
+@click.option("--start-at", metavar="TIME", callback=start_time, help="Start later, as in 2027-01-31T02:30.")
 @click.option(
     "--order-date",
     type=click.DateTime(["%Y-%m-%d"]),

@@ -9,9 +9,10 @@ from django.shortcuts import render
 from console.accounts.access import principal_of
 from notifications.queries.deliveries import MOST_COUNTED
 from notifications.queries.feed import count_unacknowledged
-from orchestration.models import Workstation
+from orchestration.models import Hold, Workstation
 from orchestration.principal import Principal
 from orchestration.queries.counts import failed_orders
+from orchestration.queries.holds import current_holds
 from orchestration.queries.workstations import all_workstations
 
 from .times import zone_of
@@ -45,6 +46,11 @@ class Frame:
     @cached_property
     def workstations(self) -> list[Workstation]:
         return all_workstations(self.who)
+
+    @cached_property
+    def holds(self) -> list[Hold]:
+        """Two get a banner each, and a third tells the template that there are more."""
+        return current_holds(self.who, 3)
 
     @cached_property
     def workers_silent(self) -> bool:

@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from . import context, workstations
+from . import context, holds, workstations
 from .actions import paste
 from .errors import listing as errors
 from .errors import rule_form, rules
@@ -35,6 +35,8 @@ urlpatterns = [
     path("workflows/<path:name>/", workflow.detail, name="workflow"),
     path("definitions/edit/", editor.edit),
     path("definitions/reference/", reference.reference),
+    path("holds/", holds.listing, name="holds"),
+    path("holds/new/", holds.make),
     path("workstations/", workstations.listing, name="workstations"),
     path("", include("console.pages.actions.urls")),
     path("", include("console.pages.notifications.urls")),

@@ -1,5 +1,5 @@
-# The demo's ERP system is down for 45 seconds in every two minutes. Failures pile up into one group,
-# and when it is back, the rule clears them with no one acting.
+# The demo's ERP system is down for 45 seconds in every two minutes. The first failures form one group
+# and open the rule's circuit breaker, so the later orders wait. When it is back, all go on with no one acting.
 workflow: edi/send-orders
 description: Deliver purchase orders to the ERP system
 variables:
@@ -30,3 +30,4 @@ probe: |
   print(os.strerror(refused) if refused else "The ERP system answers")
   sys.exit(bool(refused))
 every: 5s
+hold_after: 12

@@ -65,3 +65,6 @@ class RestartRule(Model):
     rate: Annotated[float, BeforeValidator(_rate)] | None = Field(
         default=None, description="The most restarts in a second."
     )
+    hold_after: Count | None = Field(
+        default=None, description="From so many matching errors on, further runs of the jobs that failed wait."
+    )

@@ -98,6 +98,8 @@ class Rule(models.Model):
 
     # This is not stored. `queries.rules` sets it to the reason why no workstation can run the probe.
     problem = ""
+    # Nor are these. A list of rules sets them, to the state of the circuit breaker and the jobs that wait behind it.
+    breaker_open, waiting = False, 0
 
     @property
     def definition(self) -> RestartRule:

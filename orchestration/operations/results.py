@@ -12,12 +12,13 @@ from orchestration.engine import history
 from orchestration.engine.events import RunEnded, RunReturned
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.state import RestartData, Stage
-from orchestration.engine.states import Phase, RunState
+from orchestration.engine.states import OrderState, Phase, RunState
 from orchestration.models import Run, Workstation
 from orchestration.store import OrderRef, StoredOrder, UnitOfWork, queues, runs
 from orchestration.store.runs import END_RUNS, LockedRun
 from orchestration.store.variables import read_variables
 
+from . import breakers
 from .logs import SAVE_CHUNKS, Chunk, rows_of
 
 NO_RESTART_DATA = RestartData()
@@ -53,12 +54,19 @@ def end_runs(unit: UnitOfWork, workstation: str, results: Sequence[RunResult]) -
         return []
     unit.lock([result.order for result in results])
     stored = runs.lock_runs([result.run for result in results])
-    for done, result in enumerate(results):
+    done, failed_orders = 0, set()
+    for result in results:
         if unit.full:
-            return results[done:]
+            break
+        done += 1
         if run := stored.get(result.run):
-            _store_result(unit, unit.orders[result.order.id], run, workstation, result)
-    return []
+            order = unit.orders[result.order.id]
+            _store_result(unit, order, run, workstation, result)
+            if order.state.failure and order.state.shown is OrderState.FAILED:
+                failed_orders.add(order.id)
+    if failed_orders:
+        breakers.count_failures(unit, failed_orders)
+    return results[done:]
 
 
 def _store_result(unit: UnitOfWork, order: StoredOrder, run: LockedRun, workstation: str, result: RunResult) -> None:

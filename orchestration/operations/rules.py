@@ -8,29 +8,33 @@ from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from django.db.models import Exists, F, Max, OuterRef, QuerySet, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import F, Max
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.db.writes import Upsert
 from orchestration.engine import history
 from orchestration.engine.effects import Raise
-from orchestration.engine.events import Resume
+from orchestration.engine.events import BreakerPass, Resume, StartTrial
 from orchestration.engine.states import OrderState, Outcome, Phase, RunState
-from orchestration.models import ErrorEntry, Order, Rule, RuleRestart, Run
+from orchestration.engine.waits import WaitKind
+from orchestration.models import ErrorEntry, Order, Rule, RuleRestart, Run, Wait
 from orchestration.principal import Principal
 from orchestration.queries.definitions import get_rule
-from orchestration.queries.rules import matching
-from orchestration.store import CHUNK, UnitOfWork, refs_of
+from orchestration.store import CHUNK, UnitOfWork, refs_of, waits
 from orchestration.store.error_list import listed_among
+from orchestration.store.holds import name_of_breaker
 
-from . import audit
+from . import audit, breakers
 from .isolation import each_or_alone
+from .rule_matches import below_limit, matches
 
 Stage = Rule.Stage
 LONGEST_WAIT = LONGEST_TRIAL = 15 * 60
 PROBE_TIMEOUT = 30
+# After so many seconds, a trial that still waits for its turn is replaced by an order from behind the breaker.
+LONGEST_WAIT_FOR_A_TURN = 3
+WAITS_FOR_A_TURN = (WaitKind.PLACE,)
 COUNT_RESTARTS = Upsert(RuleRestart, add="count")
 
 
@@ -50,9 +54,13 @@ def unpause(name: str, principal: Principal) -> None:
 
 @transactional
 def _set_paused(name: str, principal: Principal, paused: bool) -> None:
-    rule = Rule.objects.filter(id=get_rule(principal, name).id, paused=not paused)
-    if rule.update(paused=paused, stage=Stage.WATCHING, failed_trials=0, due_at=time.now()):
+    rule = get_rule(principal, name)
+    if Rule.objects.filter(id=rule.id, paused=not paused).update(
+        paused=paused, stage=Stage.WATCHING, failed_trials=0, due_at=time.now()
+    ):
         audit.record(principal, name, "Paused" if paused else "Unpaused")
+        if paused:
+            breakers.close(rule, "the rule was paused")
 
 
 def run_due(targets: Collection[str], start_probe: Callable[[Rule], None]) -> bool:
@@ -67,11 +75,15 @@ def run_due(targets: Collection[str], start_probe: Callable[[Rule], None]) -> bo
         if rule.stage == Stage.TRIAL:
             if result := _trial_result(rule):
                 more.append(_update_if_unchanged(rule, lambda rule: _end_trial(rule, result)))
+            elif definition.hold_after and _trial_waits_for_its_turn(rule):
+                _update_if_unchanged(rule, _try_a_waiter_instead)
         elif rule.stage == Stage.RELEASING:
             more.append(_update_if_unchanged(rule, _restart_next_batch))
         elif not definition.probe or definition.workstation in targets:
             # These queries may read the whole error list, so they run before the rule is locked.
-            any_match, at_limit = _below_limit(rule).exists(), _orders_newly_at_limit(rule)
+            any_match, at_limit = below_limit(rule).exists(), _orders_newly_at_limit(rule)
+            if any_match and definition.hold_after:
+                breakers.open_if_due(rule.id)  # The errors may be older than the rule.
             began = _update_if_unchanged(rule, lambda rule: _begin_round(rule, any_match, at_limit))
             if began and rule.stage == Stage.PROBING:
                 start_probe(rule)
@@ -114,29 +126,9 @@ def _wait_for_next_round(rule: Rule, wait: float | None = None) -> None:
         rule.due_at = max(rule.due_at, rule.trial_at + timedelta(seconds=1 / rate))
 
 
-def _matches(rule: Rule) -> QuerySet[ErrorEntry]:
-    """Returns the entries of the error list that the rule may restart.
-
-    A lost run may still be working. So only a rule for lost runs touches its order, even if another job fits.
-    """
-    found = matching(rule.definition, rule.matches_last_line)
-    if rule.definition.match.phase == Phase.MACHINE.value:
-        return found
-    return found.filter(~Exists(ErrorEntry.objects.filter(order=OuterRef("order_id"), phase=Phase.MACHINE.value)))
-
-
-def _matches_with_restart_counts(rule: Rule) -> QuerySet[ErrorEntry]:
-    count = RuleRestart.objects.filter(rule=rule, order=OuterRef("order_id")).values("count")
-    return _matches(rule).alias(restarts=Coalesce(Subquery(count), 0))
-
-
-def _below_limit(rule: Rule) -> QuerySet[ErrorEntry]:
-    return _matches_with_restart_counts(rule).filter(restarts__lt=rule.definition.limit)  # type: ignore[misc]
-
-
 def _orders_newly_at_limit(rule: Rule) -> list[int]:
     at_limit = RuleRestart.objects.filter(rule=rule, count__gte=rule.definition.limit, gave_up=False)
-    listed = _matches(rule).filter(order_id__in=at_limit.values("order_id"))
+    listed = matches(rule).filter(order_id__in=at_limit.values("order_id"))
     return list(listed.values_list("order_id", flat=True)[:CHUNK])
 
 
@@ -172,7 +164,7 @@ def _give_up(rule: Rule, ids: list[int]) -> None:
 
 
 def _start_trial(rule: Rule) -> None:
-    entry = _below_limit(rule).order_by(F("restarts"), "order_id", "id").first()
+    entry = below_limit(rule).order_by(F("restarts"), "order_id", "id").first()
     last_run = entry and Run.objects.filter(order_id=entry.order_id).aggregate(last=Max("id"))["last"]
     if entry and _restart(rule, [entry.order_id], entry.id, trial=True):
         own_failure = entry.job and entry.phase != Phase.RECOVERY
@@ -181,6 +173,25 @@ def _start_trial(rule: Rule) -> None:
         rule.trial_step = entry.step if own_failure else ""
     else:
         _wait_for_next_round(rule)
+
+
+def _trial_waits_for_its_turn(rule: Rule) -> bool:
+    has_waited = rule.trial_at is not None and rule.trial_at <= _from_now(-LONGEST_WAIT_FOR_A_TURN)
+    return has_waited and Wait.objects.filter(order_id=rule.trial_order or 0, kind__in=WAITS_FOR_A_TURN).exists()
+
+
+def _try_a_waiter_instead(rule: Rule) -> None:
+    """Orders behind the breaker may have the very place or units that the trial needs, and would keep them for ever."""
+    names = [name_of_breaker(rule.id, *each) for each in rule.breakers.values_list("workflow_id", "job")]
+    oldest = sorted(order for name in names for order in waits.oldest_waiters(WaitKind.BREAKER, name, 1))[:1]
+    unit = UnitOfWork()
+    unit.lock(refs_of(oldest))
+    for wait in waits.waits_of(oldest, WaitKind.BREAKER)[:1]:
+        order = unit.orders[wait.order_id]
+        unit.apply(order, StartTrial(wait.step), history.RestartedByRule(rule.name, True), f"rule {rule.name}")
+        last_run = Run.objects.filter(order_id=order.id).aggregate(last=Max("id"))["last"]
+        rule.trial_at, rule.trial_order, rule.trial_after, rule.trial_step = time.now(), order.id, last_run or 0, ""
+    unit.commit()
 
 
 def _trial_result(rule: Rule) -> TrialResult | None:
@@ -208,6 +219,7 @@ def _end_trial(rule: Rule, result: TrialResult) -> None:
     if result is TrialResult.PASSED:
         rule.stage, rule.due_at, rule.failed_trials = Stage.RELEASING, time.now(), 0
         rule.release_until = ErrorEntry.objects.aggregate(last=Max("id"))["last"] or 0
+        breakers.close(rule, f"the trial with order {rule.trial_order} succeeded")
     elif result is TrialResult.FAILED:
         rule.failed_trials += 1
         _wait_for_next_round(rule, max(every, min(every * 2 ** min(rule.failed_trials, 30), LONGEST_WAIT)))
@@ -221,7 +233,7 @@ def _restart_next_batch(rule: Rule) -> None:
     if rate and rule.trial_at and rule.trial_at > _from_now(-batch_size / rate):
         rule.due_at = rule.trial_at + timedelta(seconds=batch_size / rate)  # The trial counts against the rate.
         return
-    waiting = _below_limit(rule).filter(id__lte=rule.release_until).order_by("order_id")
+    waiting = below_limit(rule).filter(id__lte=rule.release_until).order_by("order_id")
     ids = list(waiting.values_list("order_id", flat=True)[:batch_size])
     if ids:
         _restart(rule, ids, rule.release_until)
@@ -236,12 +248,13 @@ def _restart(rule: Rule, ids: list[int], until_entry: int, trial: bool = False) 
     unit.lock(refs_of(ids))
     steps: dict[int, list[str]] = {}
     for order_id, step in (
-        _below_limit(rule).filter(order_id__in=ids, id__lte=until_entry).values_list("order_id", "step")
+        below_limit(rule).filter(order_id__in=ids, id__lte=until_entry).values_list("order_id", "step")
     ):
         steps.setdefault(order_id, []).append(step)
     restarted = history.RestartedByRule(rule.name, trial)
+    passes = BreakerPass.ALL if trial else BreakerPass.NONE
     for order_id in sorted(steps):
-        unit.apply(unit.orders[order_id], Resume(only=tuple(steps[order_id])), restarted, principal.name)
+        unit.apply(unit.orders[order_id], Resume(only=tuple(steps[order_id]), passes=passes), restarted, principal.name)
         counted = {"order_id": order_id, "rule_id": rule.id, "count": 1, "at": unit.pending.stamp, "gave_up": False}
         unit.pending.writes[COUNT_RESTARTS].append(counted)
         rule.restarted += 1

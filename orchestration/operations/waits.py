@@ -37,7 +37,7 @@ def work_off_backlog() -> bool:
     in_use, found = waits.kinds_in_use(BACKLOG), False
     for kind in (kind for kind in BACKLOG if kind in in_use):
         for workflow in waits.awaited_resources(kind):
-            found |= _end_oldest_waits(kind, workflow)
+            found |= end_oldest_waits(kind, workflow)
     return found
 
 
@@ -46,7 +46,7 @@ def hold_and_release() -> bool:
     to_hold = not_started_of_disabled_workflows(_set_aside.orders(), CHUNK)
     _set_aside.try_all(to_hold, _hold)
     enabled = waits.enabled_among(waits.awaited_resources(WaitKind.DISABLED_WORKFLOW))
-    released = [_end_oldest_waits(WaitKind.DISABLED_WORKFLOW, workflow) for workflow in enabled]
+    released = [end_oldest_waits(WaitKind.DISABLED_WORKFLOW, workflow) for workflow in enabled]
     return bool(to_hold) or any(released)
 
 
@@ -58,7 +58,7 @@ def fill_places() -> bool:
     return any(filled_up)
 
 
-def _end_oldest_waits(kind: WaitKind, workflow: str) -> bool:
+def end_oldest_waits(kind: WaitKind, workflow: str) -> bool:
     def find_waits(ids: Collection[int]) -> list[StoredWait]:
         # The check is made again under the orders' locks, since a cancel may have come in between.
         return [] if _must_give_way(kind, workflow) else waits.waits_of(ids, kind)

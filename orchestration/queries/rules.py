@@ -1,9 +1,9 @@
 """Restart rules, and the failures that they match."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import compress
+from itertools import chain, compress
 
 from django.db.models import Q, QuerySet
 
@@ -14,6 +14,7 @@ from orchestration.principal import Principal
 from orchestration.store import reports
 
 from .filters import containing, containing_glob
+from .holds import open_breakers
 from .paging import Page, PageRequest, page_by_position, page_oldest_first
 from .sharing import SharedRead
 from .visibility import sees_everything, visible
@@ -49,12 +50,21 @@ def list_rules(who: Principal, request: PageRequest, search: str = "", by_name: 
     rules = _rules().filter(containing_glob("name", search)) if search else _rules()
     page = page_by_position(rules, request) if by_name else page_oldest_first(rules.order_by("id"), request)
     _add_problems(page.items)
+    breakers = open_breakers(who) if any(rule.definition.hold_after for rule in page.items) else {}
+    for rule in page.items:
+        if breaker := breakers.get(rule.id):
+            rule.breaker_open, rule.waiting = True, breaker.waiting
     return page
 
 
 def blocked_rules(who: Principal) -> list[Rule]:
     """Returns the rules that are not paused, but whose probe no workstation can run."""
     return [rule for rule in _add_problems(list(_rules().filter(paused=False))) if rule.problem]
+
+
+def rules_by_id(who: Principal, ids: Collection[int]) -> dict[int, Rule]:
+    """Includes removed rules."""
+    return {rule.id: rule for rule in _add_problems(list(Rule.objects.filter(id__in=ids).select_related("version")))}
 
 
 def rule_exists(who: Principal, name: str) -> bool:
@@ -102,9 +112,12 @@ def watchers(who: Principal, entries: Sequence[ErrorEntry], fresh: bool) -> list
     return [max(found[entry.id], key=lambda each: each.active, default=None) for entry in entries]
 
 
-def matching(rule: RestartRule, by_last_line: bool = False) -> QuerySet[ErrorEntry]:
-    """Returns all entries that a rule matches. The workers restart from this, and pages go through the others."""
-    jobs = CauseCount.totals().values_list("job", flat=True).distinct()
+def matching(rule: RestartRule, by_last_line: bool = False, new_jobs: Iterable[str] = ()) -> QuerySet[ErrorEntry]:
+    """Returns all entries that a rule matches. The workers restart from this, and pages go through the others.
+
+    `new_jobs` are those whose failures this very transaction has listed, since the counts do not have them yet.
+    """
+    jobs = chain(new_jobs, CauseCount.totals().values_list("job", flat=True).distinct()) if rule.match.job else ()
     condition = _condition(rule, by_last_line, Workflow.objects.values_list("id", "name"), jobs)
     return ErrorEntry.objects.filter(condition) if condition else ErrorEntry.objects.none()
 

@@ -16,6 +16,7 @@ from orchestration.refusals import NotFound, hint
 
 from .definitions import get_rule, get_workflow, newest_version
 from .filters import LONGEST_NAME
+from .holds import get_hold
 from .orders import get_order
 from .runs import get_run
 from .visibility import visible
@@ -37,7 +38,7 @@ class Subject:
     @property
     def heading(self) -> str:
         """Returns the name as it stands at the start of a sentence."""
-        return self.name.capitalize() if self.order_id else self.name
+        return self.name.capitalize() if isinstance(self.key, int) else self.name
 
 
 def orders(who: Principal, ids: Collection[int]) -> list[Subject]:
@@ -103,3 +104,8 @@ def workstation(who: Principal, name: str) -> Subject:
 def definition(who: Principal, name: str, kind: str | None) -> Subject:
     row = newest_version(who, name, kind)
     return Subject(name, name, f"at version {row.number}", str(row.id), row)
+
+
+def hold(who: Principal, number: int) -> Subject:
+    row = get_hold(who, number)
+    return Subject(row.id, f"hold {row.id}", row.state, row.state, row)

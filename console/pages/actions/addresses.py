@@ -13,6 +13,7 @@ PREFIXES = {
     Target.RULE: "errors/rules",
     Target.WORKSTATION: "workstations",
     Target.DEFINITION: "definitions",
+    Target.HOLD: "holds",
 }
 
 

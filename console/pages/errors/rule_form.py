@@ -21,7 +21,7 @@ from ..forms import showing_refusals
 from ..replies import go_to
 
 MATCH = ("workflow", "job", "phase", "return_code", "text", "stack", "signature")
-SETTINGS = ("probe", "workstation", "every", "limit", "rate")
+SETTINGS = ("probe", "workstation", "every", "limit", "rate", "hold_after")
 MOST_COUNTED, EXAMPLES = 10_000, 3
 
 
@@ -46,6 +46,11 @@ class RuleForm(forms.Form):
     every = _field("Look every", placeholder="30s")
     limit = _field("Restarts of one order", placeholder="10")
     rate = _field("Restarts a second", placeholder="No limit")
+    hold_after = _field(
+        "Circuit breaker: hold after so many errors",
+        "From then on, further runs of the jobs that failed wait instead of failing, until a trial succeeds.",
+        "No breaker; 3 suits an outage",
+    )
 
     probe.widget.attrs["autofocus"] = True
 

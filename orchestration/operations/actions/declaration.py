@@ -8,7 +8,7 @@ from typing import Any
 from orchestration.engine.states import objection
 from orchestration.principal import Role
 
-Key = int | str  # Orders and runs are known by their ids, and everything else by its name.
+Key = int | str  # Orders, runs and holds are known by their ids, and everything else by its name.
 
 
 class Target(Enum):
@@ -21,6 +21,7 @@ class Target(Enum):
     RULE = "rule"
     WORKSTATION = "workstation"
     DEFINITION = "definition"
+    HOLD = "hold"
 
     @property
     def noun(self) -> str:
@@ -28,7 +29,7 @@ class Target(Enum):
 
     @property
     def has_ids(self) -> bool:
-        return self in (Target.ORDER, Target.FAILED_ORDER, Target.RUN)
+        return self in (Target.ORDER, Target.FAILED_ORDER, Target.RUN, Target.HOLD)
 
 
 class OptionType(Enum):

@@ -25,6 +25,7 @@ _FINDERS: dict[Target, Callable[[Principal, Any], Subject]] = {
     Target.WORKFLOW: subjects.workflow,
     Target.RULE: subjects.rule,
     Target.WORKSTATION: subjects.workstation,
+    Target.HOLD: subjects.hold,
 }
 
 

@@ -202,7 +202,8 @@ ACTIONS = (
         check=lambda rule: "It is paused already." if rule.paused else "",
         idempotent=True,
         summary="Stop a rule from restarting anything.",
-        explanation="The rule runs no probe and restarts no order until it is unpaused.",
+        explanation="The rule runs no probe and restarts no order until it is unpaused. If its circuit breaker is open,"
+        " the jobs that wait behind it start.",
         done="Paused {}",
     ),
     Action(
@@ -248,6 +249,18 @@ ACTIONS = (
         done="Forgot {}",
         examples=("orchmon forget etl-2",),
         dangerous=True,
+    ),
+    Action(
+        name="end",
+        target=Target.HOLD,
+        operation="holds:end",
+        check=lambda hold: "It has ended already." if hold.state == "ended" else "",
+        idempotent=True,
+        options=(REASON,),
+        summary="End holds ahead of their time, or call off planned ones.",
+        explanation="The jobs that wait for the hold start, unless another hold covers them too.",
+        done="Ended {}",
+        examples=('orchmon holds end 3 --reason "upgrade done"',),
     ),
 )
 

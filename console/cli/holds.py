@@ -1,0 +1,87 @@
+"""`orchmon hold` and `orchmon holds`."""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+import click
+
+from .actions import HOLD_COMMANDS
+from .common import Family, command, json_option, local_principal, reason_option, with_database
+from .output import cell, counted, say, show_list
+from .submit import start_time
+
+NAMES_SHOWN = 5
+
+
+def _duration(ctx: click.Context, param: click.Parameter, text: str | None) -> timedelta | None:
+    from orchestration.language.durations import parse_duration
+
+    try:
+        return None if text is None else timedelta(seconds=parse_duration(text))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@command()
+@click.option("--workflow", default="", metavar="GLOB", help="Hold the jobs of these workflows.")
+@click.option("--resource", default="", metavar="GLOB", help="Hold the jobs that run under these resources.")
+@click.option("--from", "starts_at", metavar="TIME", callback=start_time, help="Begin later, as in 2027-01-31T02:30.")
+@click.option("--until", "ends_at", metavar="TIME", callback=start_time, help="End by itself at this time.")
+@click.option("--for", "length", metavar="DURATION", callback=_duration, help="End by itself after so long, as in 2h.")
+@reason_option
+@with_database
+def hold(
+    workflow: str,
+    resource: str,
+    starts_at: datetime | None,
+    ends_at: datetime | None,
+    length: timedelta | None,
+    reason: str,
+) -> None:
+    """Keep jobs from starting for a time, and print the hold's id.
+
+    Running jobs end. Schedules and triggers still make their orders, which wait. With neither --until nor --for, it
+    lasts until 'orchmon holds end'.
+
+    $ orchmon hold --workflow 'erp/*' --for 2h --reason "ERP upgrade"
+    $ orchmon hold --resource core-db --from 2027-01-31T02:00 --until 2027-01-31T04:00
+    """
+    from orchestration.db import time
+    from orchestration.operations import holds
+
+    if length is not None:
+        if ends_at:
+            raise click.UsageError("Give --until or --for, but not both.")
+        ends_at = (starts_at or time.now()) + length
+    who, request = local_principal(), holds.HoldRequest(workflow, resource, starts_at, ends_at, reason)
+    names = holds.check(request, who)
+    made = holds.hold(request, who)
+    click.echo(made.id)
+    shown = ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
+    until = cell(made.ends_at) if made.ends_at else f"'orchmon holds end {made.id}'"
+    what = counted(len(names), "workflow" if workflow else "resource")
+    say(f"It holds {what} ({shown}) from {cell(made.starts_at)} until {until}.")
+
+
+@click.group(cls=Family, commands=dict(HOLD_COMMANDS))
+def holds() -> None:
+    """List and end holds.
+
+    $ orchmon holds list
+    $ orchmon holds end 3
+    """
+
+
+@holds.command("list")
+@click.option("--all", "ended_too", is_flag=True, help="Also those that have ended.")
+@json_option
+@with_database
+def list_holds(ended_too: bool, as_json: bool) -> None:
+    """List those that are active or planned."""
+    from console.schemas import HoldRecord
+    from orchestration.queries import holds
+    from orchestration.queries.paging import all_items
+
+    found = all_items(partial(holds.list_holds, local_principal(), ended_too=ended_too))
+    columns = "id", "state", "workflow", "resource", "starts_at", "until", "waiting", "reason"
+    show_list(map(HoldRecord.from_orm, found), columns, as_json, "No holds.")
