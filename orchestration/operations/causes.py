@@ -52,7 +52,7 @@ def recent_successes(workflow_id: int, job: str) -> tuple[int, ...]:
     for depth, (column, value) in product(SEARCH_DEPTHS, [("workflow_id", workflow_id), ("job", job)]):
         recent = newest_with(Run.objects.all(), column, [value])[:depth]
         rows = recent.values_list("id", "workflow_id", "job", "state", "warning", "confirmed_by")
-        found.update(row[0] for row in rows if row[1:] == wanted)
+        found.update(run for run, *facts in rows if tuple(facts) == wanted)
         if len(found) >= SUCCESSES or len(rows) < depth:
             break
     return tuple(sorted(found)[-SUCCESSES:])
