@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from orchestration.db.transactions import transactional
+from orchestration.operations import definitions
 from orchestration.operations.receipts import GuardedIds, Receipt
 from orchestration.principal import Principal
 from orchestration.queries import subjects
@@ -81,8 +82,9 @@ class _Call:
 
     def run_one_by_one(self, keys: Collection[Key]) -> Receipt:
         receipt = Receipt()
-        # Actions on named things need no lock, because they come out the same whoever else does them meanwhile.
-        run = transactional(self._run_locked) if self.action.target.has_ids else self._run
+        # The other actions need no lock, because they come out the same whoever else does them meanwhile.
+        needs_lock = self.action.target.has_ids or self.action.target is Target.DEFINITION
+        run = transactional(self._run_locked) if needs_lock else self._run
         for key in keys:
             try:
                 new_order = run(key)
@@ -94,8 +96,11 @@ class _Call:
         return receipt
 
     def _run_locked(self, key: Key) -> int | None:
-        (subject,) = find_subjects(self.action, self.principal, [key], self.options)
-        UnitOfWork().lock(refs_of([subject.order_id or 0]))
+        if self.action.target is Target.DEFINITION:
+            definitions.lock(self.principal)
+        else:
+            (subject,) = find_subjects(self.action, self.principal, [key], self.options)
+            UnitOfWork().lock(refs_of([subject.order_id or 0]))
         return self._run(key)
 
     def _run(self, key: Key) -> int | None:
