@@ -1,12 +1,13 @@
 """Finds the faults that no single file shows: a name given twice, or a reference that leads nowhere."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from .calendar_checks import calendar_faults
 from .calendars import Calendar, Calendars
 from .documents import Document
 from .faults import Fault, Unknown, quoted
+from .link_checks import link_faults
 from .workflows import Workflow
 
 WorkflowLookup = Callable[[str], Workflow | None]
@@ -14,7 +15,10 @@ MAX_CALENDAR_FAULTS = 10  # It takes a while to be sure that a schedule yields n
 
 
 def faults_among(
-    documents: Sequence[Document], stored: WorkflowLookup | None = None, stored_calendars: Calendars | None = None
+    documents: Sequence[Document],
+    stored: WorkflowLookup | None = None,
+    stored_calendars: Calendars | None = None,
+    stored_triggers: Iterable[tuple[str, str]] = (),
 ) -> list[tuple[Document, Fault]]:
     """Without those that are stored, a workflow or calendar that is not among the documents is assumed to exist."""
     faults, first_documents = [], dict[tuple[str, str], Document]()
@@ -32,6 +36,7 @@ def faults_among(
             else:
                 continue
             faults.append((document, Fault(document.line_of("jobs", job_name, "recovery"), cause)))
+    faults += link_faults(documents, stored, stored_triggers)
     return faults + list(islice(_calendar_faults(documents, stored_calendars), MAX_CALENDAR_FAULTS))
 
 

@@ -14,6 +14,7 @@ from .scope import Scope
 from .shells import DEFAULT_SHELL, Shell
 from .steps import Block
 from .steps import Step as Step  # Block refers to it by name, and pydantic looks that up here.
+from .triggers import Triggers
 from .values import (
     BOOLEAN_WORDS,
     Count,
@@ -98,6 +99,7 @@ class Workflow(Model):
     schedule: Annotated[tuple[Schedule, ...], BeforeValidator(as_list)] = Field(
         default=(), description="When orders are submitted automatically."
     )
+    trigger: Triggers = Field(default=(), description="Files, successes and webhooks that each start an order.")
 
     def calendar_references(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
         """Yields each calendar that it names, after the keys that lead to that name."""

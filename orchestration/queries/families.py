@@ -1,18 +1,21 @@
 """An order's children and their descendants."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from django.db.models import Case, Count, F, Min, QuerySet, When
+from django.db.models import Case, Count, F, Min, OuterRef, QuerySet, Subquery, When
 
 from orchestration.engine.graph import Node
 from orchestration.engine.states import OrderState, Outcome
 from orchestration.language import ForEach, Fork
-from orchestration.models import Order
+from orchestration.language.steps import Call
+from orchestration.models import Order, Workflow
 from orchestration.principal import Principal
 
 from .visibility import visible
 
+MOST_GENERATIONS = 20  # Each costs a join.
 _URGENCY = Case(*(When(state=state.value, then=place) for place, state in enumerate(OrderState)))
 
 
@@ -20,10 +23,33 @@ def _orders(who: Principal) -> QuerySet[Order]:
     return visible(who, Order.objects.all())
 
 
-def generations_below(node: Node) -> int:
-    """Returns how many generations of orders a step can make."""
-    inner = max((generations_below(each) for arm in node.arms.values() for each in arm if each.arms), default=0)
+def generations_below(node: Node, in_call: Callable[[str], int] = lambda workflow: 0) -> int:
+    """Returns how many generations of orders a step can make. `in_call` gives that number for a call."""
+    if isinstance(node.step, Call):
+        return in_call(node.step.workflow)
+    inner = max((generations_below(each, in_call) for arm in node.arms.values() for each in arm), default=0)
     return inner + isinstance(node.step, Fork | ForEach)
+
+
+def callees_of(who: Principal, callers: Collection[int], count: int) -> list[Order]:
+    """Returns the newest `count` orders that these have called, oldest first, each with its workflow."""
+    callees = _orders(who).filter(parent_id__in=callers, branch="").select_related("workflow")
+    return list(callees.order_by("-id")[:count])[::-1]
+
+
+def callees_above(who: Principal, children: Collection[int]) -> dict[int, int]:
+    """Of children whose root is another workflow's order, returns the callee that each is, or is a branch of."""
+    workflow_of_root = Subquery(Order.objects.filter(id=OuterRef("root_id")).values("workflow_id"))
+    called = _orders(who).filter(id__in=children).exclude(workflow_id=workflow_of_root)
+    rows = list(called.values_list("id", "parent_id", "branch"))
+    found, parents = {number: number for number, _, _ in rows}, dict[int, int]()
+    while branches := {number: parent for number, parent, branch in rows if branch}:
+        parents |= branches
+        rows = list(_orders(who).filter(id__in=branches.values()).values_list("id", "parent_id", "branch"))
+    for child in found:
+        while found[child] in parents:
+            found[child] = parents[found[child]]
+    return found
 
 
 def most_urgent_children(who: Principal, order: Order, count: int) -> list[int]:
@@ -67,8 +93,14 @@ def stuck_below_children(who: Principal, orders: Sequence[Order]) -> dict[tuple[
 
     An order's own counts know only its children, and a child that waits for a failed grandchild counts as moving.
     """
+
+    @cache
+    def in_call(name: str) -> int:
+        callee = Workflow.objects.filter(name=name, retired=False).first()
+        return 1 + (max(generations_below(node, in_call) for node in callee.graph.steps) if callee else 0)
+
     generations = {
-        order.id: generations_below(order.graph.nodes[order.position.at])
+        order.id: min(generations_below(order.graph.nodes[order.position.at], in_call), MOST_GENERATIONS)
         for order in orders
         if order.position.children and order.position.children.moving
     }

@@ -149,7 +149,7 @@ def last_run_by_branch(who: Principal, order_ids: Collection[int], steps: Collec
     """Returns the last run of each step in each branch of these child orders, so a retried branch counts once."""
     runs = _runs(who).filter(order_id__in=order_ids, step__in=steps, recovery=False)
     last = runs.values("order__parent_id", "order__branch", "step").annotate(last=Max("id")).values("last")
-    return list(Run.objects.filter(id__in=last).only("step", "state", "warning"))
+    return list(Run.objects.filter(id__in=last).only("workflow_id", "step", "state", "warning"))
 
 
 class StepResult(NamedTuple):

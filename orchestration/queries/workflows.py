@@ -18,6 +18,7 @@ from orchestration.principal import Principal
 from orchestration.store import reports
 
 from .counts import OrderCounts, order_counts
+from .families import callees_above
 from .filters import is_glob, matches, selected_workflows, without_blanks
 from .paging import Page, PageRequest, page_by_position, page_oldest_first
 from .visibility import visible, visible_workflows
@@ -143,8 +144,10 @@ class RecentOrder(NamedTuple):
 
 
 def recent_orders(who: Principal, workflow_ids: Collection[int], count: int) -> dict[int, list[RecentOrder]]:
-    """Returns each workflow's last `count` orders, oldest first. A child counts as the order at its family's root."""
-    roots = {root or id for id, root in reports.newest_orders_of_workflows(workflow_ids, count * 2)}
+    """Returns each workflow's last `count` orders, oldest first. A branch counts as the order that it belongs to."""
+    newest = reports.newest_orders_of_workflows(workflow_ids, count * 2)
+    callees = callees_above(who, [id for id, root in newest if root])
+    roots = {callees.get(id) or root or id for id, root in newest}
     orders = visible(who, Order.objects.filter(id__in=roots)).order_by("id")
     found = defaultdict(list)
     for workflow, *order in orders.values_list("workflow_id", *RecentOrder._fields):

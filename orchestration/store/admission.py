@@ -118,7 +118,8 @@ def first_waiter_for_each_place() -> list[int]:
     return sql.column(
         """SELECT waiter.id FROM {texts} AS places JOIN orchestration_order AS waiter ON waiter.id =
                (SELECT min(order_id) FROM orchestration_wait WHERE kind = %s AND resource = places.value)
-           WHERE NOT EXISTS (SELECT 1 FROM orchestration_wait WHERE order_id = waiter.parent_id AND kind = %s)""",
+           WHERE NOT EXISTS (SELECT 1 FROM orchestration_wait WHERE order_id = waiter.parent_id AND kind = %s)
+              OR places.value = 'workflow ' || waiter.workflow_id""",
         waits.awaited_resources(WaitKind.PLACE),
         WaitKind.PLACE.value,
         WaitKind.PLACE.value,

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from orchestration.db import sql
+from orchestration.models import Version, Workflow
 from orchestration.models.workflows import graph_of
 
 from .orders import OrderRef
@@ -18,7 +19,15 @@ class Callee(NamedTuple):
 
 def callees_named(names: Collection[str]) -> list[Callee]:
     statement = f"SELECT {', '.join(Callee._fields)} FROM orchestration_workflow WHERE name IN {{texts}}"
-    return sql.select(Callee, f"{statement} AND NOT retired", list(names))
+    found = sql.select(Callee, statement, list(names))
+    return found + [callee for name in {*names} - {each.name for each in found} for callee in _formerly_named(name)]
+
+
+def _formerly_named(name: str) -> list[Callee]:
+    """An open order goes on with its own version, which may call a workflow that has since been renamed or removed."""
+    versions = Version.objects.filter(kind="workflow", name__in=Workflow.objects.filter(renamed=True).values("name"))
+    present_name = versions.filter(data__workflow=name).order_by("id").values_list("name", flat=True).last()
+    return [Callee(*row) for row in Workflow.objects.filter(name=present_name).values_list(*Callee._fields)]
 
 
 def limited_workflows_of_families(refs: Collection[OrderRef]) -> set[int]:

@@ -158,3 +158,13 @@ def test_a_cancel_reaches_the_callee_and_purging_takes_it_along(orchestrator, de
     clock.advance(3 * 86400)
     assert purge.purge(1) == 2
     assert not OrderCount.objects.filter(hour=0).exclude(count=0)
+
+
+def test_an_open_order_still_calls_a_workflow_that_has_been_renamed(orchestrator, define):
+    define(f"after, {CALL}")
+    (caller,) = orchestrator.submit("caller")
+    orchestrator.apply(
+        f"{SEND}---{CALLER % CALL}".replace("lib/send", "lib/put").replace("\n", "\nrenamed_from: lib/send\n", 1)
+    )
+    orchestrator.work()
+    assert Order.objects.get(parent=caller).workflow.name == "lib/put"

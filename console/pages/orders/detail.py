@@ -52,7 +52,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
     trouble = state.failure or next((run for run in runs if run.id in held), None)
     diagram = Diagram(order.graph, params.text(request, "step") or (trouble.step if trouble else state.at))
     diagram.paint(who, order, can_operate and "resume" in names_that_fit(Target.ORDER, order))
-    diagram.count(who, state.branch_key, children)
+    diagram.count(who, order, children)
     what_happened, aside = headline(order, runs, stuck)
     most_lines = ALL_LINES if "history" in request.GET else MOST_LINES
     lines = order_history(who, order, last=most_lines)

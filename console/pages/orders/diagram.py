@@ -9,13 +9,20 @@ from orchestration.engine.graph import Node, StepGraph
 from orchestration.engine.state import StepStatus
 from orchestration.engine.states import FAILED_RUN, RunState
 from orchestration.language import Fail, Finish, ForEach, Fork, If, Retry, show_duration
+from orchestration.language.steps import Call
 from orchestration.models import Order, Run
 from orchestration.principal import Principal
-from orchestration.queries.families import generations_below, most_urgent_descendants, with_branch_descendants
+from orchestration.queries.families import (
+    callees_of,
+    generations_below,
+    most_urgent_descendants,
+    with_branch_descendants,
+)
 from orchestration.queries.orders import skipped_steps
 from orchestration.queries.runs import last_run_by_branch, last_run_by_step, last_state_by_step
 
 from ..looks import LOOKS, order_look, run_look
+from ..params import workflow_link
 from .graph import Graph, graph_around, neighbours
 from .rows import name_of
 
@@ -55,6 +62,7 @@ class Box:
     look: str = ""
     run: int | None = None
     runs: int = 0
+    link: str = ""  # A call leads to its callee, or else to the workflow that it calls.
     counts: Counter[str] = field(default_factory=Counter)  # These are last runs, in a for_each or a large stream.
     here: bool = False
     reachable: bool = False  # The order can be resumed at this step.
@@ -107,6 +115,8 @@ class Diagram:
 
     def _box(self, node: Node) -> Box:
         box = self.boxes[node.key] = Box(node, *_caption(node), focused=node is self.focus)
+        if isinstance(node.step, Call):
+            box.link = workflow_link(node.step.workflow)
         if node.kind == "stream":
             self._draw_stream(box)
             return box
@@ -149,6 +159,8 @@ class Diagram:
         for run, count in last_run_by_step(who, family, list(self.boxes)):
             box = self.boxes[run.step]
             box.look, box.run, box.runs = "skipped" if self._was_skipped(run) else run_look(run), run.id, count
+        for box, callee in self._calls_of(who, family):
+            box.look, box.link = order_look(callee.state, callee.outcome), f"/orders/{callee.id}/"
         self._count_large_streams(who, order)
         state = order.position
         for box in self.boxes.values():
@@ -159,6 +171,11 @@ class Diagram:
             here.here = True
             if not here.look and (state.step_status is not StepStatus.BEFORE or here.node.job):
                 here.look = order_look(order.state, order.outcome)
+
+    def _calls_of(self, who: Principal, callers: list[int]) -> Iterator[tuple[Box, Order]]:
+        for callee in callees_of(who, callers, MOST_COUNTED) if self.graph.called_workflows else []:
+            if box := self.boxes.get(callee.position.part.partition("/")[0]):
+                yield box, callee
 
     def _was_skipped(self, last_run: Run) -> bool:
         """Returns whether an operator skipped a step after its last run."""
@@ -173,15 +190,21 @@ class Diagram:
         for box in streams:
             box.counts.update(states[node.key] for node in box.node.arms["jobs"] if node.key in states)
 
-    def count(self, who: Principal, branch_key: str, children: list[int]) -> None:
+    def count(self, who: Principal, order: Order, children: list[int]) -> None:
         """Inside a for_each, a step has a run for each child. An item that was tried again counts once."""
         loops = [box for box in self.boxes.values() if box.node.kind == "for_each"]
         inside = {key for key, box in self.boxes.items() if any(each.node in _ancestry(box.node) for each in loops)}
-        generations = max(map(generations_below, self.graph.steps_of(branch_key))) if loops and children else 0
+        steps = self.graph.steps_of(order.position.branch_key)
+        generations = max(map(generations_below, steps)) if loops and children else 0
         counted = children[:MOST_COUNTED]
         below = most_urgent_descendants(who, counted, generations - 1, MOST_COUNTED)
         for run in last_run_by_branch(who, counted + below, inside):
-            self.boxes[run.step].counts[run_look(run)] += 1
+            if run.workflow_id == order.workflow_id:  # A callee's steps may have the same names.
+                self.boxes[run.step].counts[run_look(run)] += 1
+        last_calls = {(box.node.key, each.parent_id): each for box, each in self._calls_of(who, counted + below)}
+        for (key, _), callee in last_calls.items():
+            if key in inside:
+                self.boxes[key].counts[order_look(callee.state, callee.outcome)] += 1
         for loop in loops if len(children) > MOST_COUNTED or len(below) >= MOST_COUNTED else []:
             loop.note += f" · counts are of the {MOST_COUNTED} most urgent children"
 
@@ -220,8 +243,12 @@ def _caption(node: Node) -> tuple[str, str]:
             notes = [step.outcome, step.message]
         case Fail():
             notes = [step.message]
+        case Call():
+            title, notes = step.workflow, ["call", f"with {', '.join(step.variables)}" if step.variables else ""]
         case ForEach():
             title = "For each"
             notes = [f"{step.name} in {step.variable}", f"{step.max_parallel} at once" if step.max_parallel else ""]
-    joins = "joins if failed" if isinstance(step, Fork | ForEach) and step.join_if_failed else ""
-    return title, " · ".join(filter(None, [step.label, *notes, joins]))
+    if isinstance(step, Fork | ForEach | Call):
+        notes.append(f"returns {', '.join(step.returns)}" if step.returns else "")
+        notes.append("joins if failed" if step.join_if_failed else "")
+    return title, " · ".join(filter(None, [step.label, *notes]))

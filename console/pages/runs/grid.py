@@ -7,6 +7,7 @@ from django.utils.safestring import SafeString
 
 from orchestration.models import Workflow
 from orchestration.principal import Principal
+from orchestration.queries.families import callees_above
 from orchestration.queries.runs import recent_step_results
 
 from ..looks import LOOKS
@@ -26,9 +27,11 @@ class Grid:
 def grid_of(who: Principal, workflow: Workflow) -> Grid | None:
     """A cell is a step's last run. Where children ran the step, it is the worst of theirs."""
     last: dict[tuple[int, str], dict[int, tuple[str, int]]] = defaultdict(dict)
-    for run in recent_step_results(who, workflow.id, MOST_RUNS):
-        if not run.recovery:
-            last[run.root_id, run.step].setdefault(run.order_id, ("warning" if run.warning else run.state, run.id))
+    runs = [run for run in recent_step_results(who, workflow.id, MOST_RUNS) if not run.recovery]
+    callees = callees_above(who, {run.order_id for run in runs if run.order_id != run.root_id})
+    for run in runs:
+        column = callees.get(run.order_id, run.root_id)
+        last[column, run.step].setdefault(run.order_id, ("warning" if run.warning else run.state, run.id))
     orders = sorted({root for root, _ in last})[-MOST_ORDERS:]
     if not orders:
         return None
