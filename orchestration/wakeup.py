@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 log.addFilter(RateLimitFilter())
 PAUSE = 0.01  # Wake-ups that follow each other this closely are sent as one message.
 PAUSE_AFTER_FAILURE = 5
+WAITS = "#waits"  # This stands among the targets, whose names cannot hold a #.
 
 listeners: list[Callable[[Collection[str]], None]] = []  # The worker in this process adds itself here.
 
@@ -32,6 +33,11 @@ def notify(targets: Collection[str]) -> None:
     notify_this_process(targets)
     if settings.BROKER_URL:
         _publisher.add(targets)
+
+
+def notify_about_waits() -> None:
+    """Has a worker look at the waits for workflows and events. One is enough, so a worker tells only itself."""
+    (notify_this_process if listeners else notify)([WAITS])
 
 
 def notify_this_process(targets: Collection[str]) -> None:

@@ -53,6 +53,8 @@ class BulkReceipt(Schema):
 def _field(option: Option) -> tuple[Any, Any]:
     if option.type is OptionType.VARIABLES:
         return Variables, Field(default_factory=dict, description=option.help)
+    if option.type is OptionType.ORDERS:
+        return list[Id], Field(default_factory=list, description=option.help, max_length=MOST_ORDERS)
     value_type = Literal[option.choices] if option.choices else _VALUE_TYPES[option.type]
     if option.required:
         return value_type, Field(description=option.help)

@@ -40,6 +40,8 @@ def _click_option(option: Option) -> click.Option:
             return click.Option([flag], type=one_of(option.choices), **common)
         case OptionType.STEP:
             return click.Option([flag], metavar="LABEL", **common)
+        case OptionType.ORDERS:
+            return click.Option([flag], type=Id, metavar="ORDER", multiple=True, help=f"{option.help} Repeatable.")
         case OptionType.VARIABLES:
             names = ["--set", option.name]
             return click.Option(names, metavar="NAME=VALUE", multiple=True, callback=assignments, help=option.help)
@@ -128,6 +130,7 @@ def _print_preview(number: int, options: dict[str, Any]) -> None:
     lines = [f"Order {number} would run {steps or 'nothing'}{since}{ending}"]
     if preview.waits:
         lines.append(f"It would first wait: {', '.join(kind.replace('_', ' ') for kind in preview.waits)}.")
+    lines += [f"At {step} it would wait for {missing}." for step, missing in preview.conditions.items()]
     if preview.undecided:
         possible = f", so {', '.join(preview.possible)} may run too" if preview.possible else ""
         lines.append(f"An earlier job can still decide {', '.join(preview.undecided)}{possible}.")

@@ -15,7 +15,7 @@ class Look(NamedTuple):
 LOOKS = {
     "failed": Look("Failed", "bad", "cross", "Stopped by a failure; it waits for a person or a restart rule"),
     "running": Look("Running", "busy", "play"),
-    "waiting": Look("Waiting", "warn", "clock", "Waits for a delay, its children or its turn"),
+    "waiting": Look("Waiting", "warn", "clock", "Waits for a condition, a delay, its children or its turn"),
     "suspended": Look("Suspended", "held", "pause", "Held by an operator"),
     "pending": Look("Pending", "idle", "circle", "Its start time is ahead"),
     "finished": Look("Finished", "good", "check"),
@@ -29,6 +29,9 @@ LOOKS = {
     "lost": Look("Lost", "bad", "alert", "The workstation went silent"),
     "suppr": Look("SUPPR", "idle", "skip", "Suppressed: not run, because its condition was false"),
     "skipped": Look("Skipped", "held", "skip", "An operator let the order go on without this step"),
+    "met": Look("Met", "good", "check", "All that the step waited for has come"),
+    "released": Look("Released", "held", "skip", "An operator let the order past this wait"),
+    "posted": Look("Posted", "good", "check"),
     "error": Look("Error", "bad", "cross"),
     "success": Look("Success", "good", "check"),
     "recovered": Look("Recovered", "good", "redo"),

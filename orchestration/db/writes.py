@@ -67,6 +67,12 @@ class Insert(Write):
 
 
 @dataclass(frozen=True, eq=False)
+class InsertIfNew(Insert):
+    def statement(self, columns: Columns) -> str:
+        return f"{super().statement(columns)} ON CONFLICT DO NOTHING"
+
+
+@dataclass(frozen=True, eq=False)
 class Upsert(Insert):
     """Inserts each row, or updates the one that has its primary key."""
 

@@ -5,7 +5,7 @@ from typing import assert_never
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, calls, events, forks, history, holds, interventions, jobs, streams
+from . import admission, calls, conditions, events, forks, history, holds, interventions, jobs, streams
 from .effects import Effect, ListFailures, Raise, StopRuns
 from .resume import resume
 from .state import Order, Stage
@@ -23,7 +23,7 @@ def apply(order: Order, event: events.Event) -> list[Effect]:
     transition, state = Transition(order), order.state
     if (action := ACTIONS.get(type(event))) and (cause := objection(action, state.shown)):
         raise WrongState(cause)
-    if state.outcome and not isinstance(event, events.Confirm | events.Rerun | events.RunReturned):
+    if state.outcome and not isinstance(event, events.Release | events.Confirm | events.Rerun | events.RunReturned):
         return []
     _handle(transition, event)
     if not state.cancelled:
@@ -47,6 +47,12 @@ def _handle(transition: Transition, event: events.Event) -> None:
             _created(transition, event)
         case events.WaitOver():
             _wait_over(transition, event)
+        case events.ConditionMet():
+            conditions.met(transition, event)
+        case events.ConditionBroken():
+            conditions.broken(transition, event)
+        case events.Release():
+            conditions.release(transition, event)
         case events.ChildChanged():
             forks.child_changed(transition, event)
         case events.CallRefused():
@@ -121,6 +127,12 @@ def _wait_over(transition: Transition, event: events.WaitOver) -> None:
             missed = history.DeadlineMissed(workflow.deadline or 0)
             transition.record(missed)
             transition.emit(Raise("error", missed.sentence().removesuffix("."), final=True))
+        case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:
+            conditions.met(transition, events.ConditionMet(event.step))
+        case WaitKind.WAIT_DEADLINE:
+            conditions.deadline_passed(transition, event.step)
+        case WaitKind.WAIT_TIMEOUT:
+            conditions.timed_out(transition, event.step)
         case WaitKind.PLACE:
             admission.take_place(transition.state)
         case WaitKind.MORE_CHILDREN:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from orchestration.language import ClockTime
+
 from .events import Cancel, ParentResumed, Suspend
 from .history import Entry
 from .state import Failure, RestartData, State
@@ -54,6 +56,7 @@ class StartWait(Struct, frozen=True):
     seconds: float | None = None  # This is None for a wait that has no due time.
     step: str = ""
     resource: str = ""  # This names what is waited for, unless the kind and the order say so already.
+    clock_time: ClockTime | None = None  # This stands in place of `seconds`, within the order's business day.
 
 
 class EndWait(Struct, frozen=True):
@@ -87,6 +90,10 @@ class TellChildren(Struct, frozen=True):
 
 class LeaveLine(Struct, frozen=True):
     """If the order is at the head of a serial line, the next one there may go."""
+
+
+class PostEvent(Struct, frozen=True):
+    name: str
 
 
 class SaveVariables(Struct, frozen=True):
@@ -135,6 +142,7 @@ Effect = (
     | StartCall
     | TellChildren
     | LeaveLine
+    | PostEvent
     | SaveVariables
     | ListFailures
     | UnlistFailures

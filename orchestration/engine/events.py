@@ -54,6 +54,27 @@ class StartTrial(Struct, frozen=True):
     step: str
 
 
+class ConditionMet(Struct, frozen=True):
+    key: str  # See `waits.condition_key`.
+    by_order: int | None = None
+    found: str = ""  # This is the files' paths, a command's output, or why the condition does not apply.
+
+
+class ConditionBroken(Struct, frozen=True):
+    """The condition can never be met, so its step fails."""
+
+    key: str
+    text: str
+
+
+class Release(Struct, frozen=True):
+    """Lets the order past the `wait` of this step or, without one, past each `wait` that holds it now."""
+
+    step: str = ""
+    reason: str = ""
+    actor: str = ""
+
+
 class Defer(Struct, frozen=True):
     """The caller's transaction is full, so the order is to start nothing until a later one."""
 
@@ -126,6 +147,9 @@ Event = (
     | RunWithdrawn
     | RunReturned
     | WaitOver
+    | ConditionMet
+    | ConditionBroken
+    | Release
     | StartTrial
     | Defer
     | WorkflowDisabled

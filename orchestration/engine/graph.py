@@ -14,10 +14,13 @@ from orchestration.language import (
     Fork,
     If,
     JobStep,
+    Post,
     Retry,
     Step,
     Stream,
     Try,
+    Waiting,
+    WaitStep,
     Workflow,
 )
 from orchestration.language.steps import Call
@@ -37,6 +40,7 @@ class Node:
     arms: dict[str, list["Node"]] = field(default_factory=dict)
     depth: int = 0  # In a stream, it is more than that of each member that this one follows.
     follows: list[tuple["Node", Dependency]] = field(default_factory=list)
+    wait: Waiting | None = None  # This is set for a `wait` step, and for a stream's job that has `wait`.
     followers: list[tuple["Node", Dependency]] = field(default_factory=list)
 
     @property
@@ -47,7 +51,9 @@ class Node:
     @property
     def kind(self) -> str:
         """The keyword that the step is written with."""
-        return {JobStep: "job", ForEach: "for_each"}.get(type(self.step)) or type(self.step).__name__.lower()
+        return {JobStep: "job", ForEach: "for_each", WaitStep: "wait"}.get(type(self.step)) or type(
+            self.step
+        ).__name__.lower()
 
     @property
     def stream(self) -> "Node | None":
@@ -111,14 +117,14 @@ def _arms(step: Step) -> Mapping[str, Sequence[Step]]:
             return step.branches
         case Stream():
             return {"jobs": [JobStep(job=name) for name in step.jobs]}
-        case JobStep() | Finish() | Fail() | Call():
+        case JobStep() | Finish() | Fail() | Call() | WaitStep() | Post():
             return {}
         case _:
             assert_never(step)
 
 
 def _node(step: Step, parent: Node | None, arm: str) -> Node:
-    node = Node(step, parent, arm)
+    node = Node(step, parent, arm, wait=step if isinstance(step, WaitStep) else None)
     node.arms = {name: [_node(each, node, name) for each in steps] for name, steps in _arms(step).items()}
     if isinstance(step, Stream):
         _connect({member.job: member for member in node.arms["jobs"]}, step)
@@ -126,10 +132,11 @@ def _node(step: Step, parent: Node | None, arm: str) -> Node:
 
 
 def _connect(members: dict[str, Node], stream: Stream) -> None:
-    leaders = {name: [each.job for each in dependencies] for name, dependencies in stream.jobs.items()}
+    leaders = {name: [each.job for each in job.follows] for name, job in stream.jobs.items()}
     for name in TopologicalSorter(leaders).static_order():
         member = members[name]
-        for dependency in stream.jobs[name]:
+        member.wait = stream.jobs[name] if stream.jobs[name].conditions else None
+        for dependency in stream.jobs[name].follows:
             leader = members[dependency.job]
             member.follows.append((leader, dependency))
             leader.followers.append((member, dependency))

@@ -14,6 +14,7 @@ from .state import Failure
 from .states import Phase
 
 LONGEST_VALUE_SHOWN = 100
+LONGEST_FINDING = 1000
 
 
 class Entry(Struct, frozen=True, omit_defaults=True, tag_field="kind"):
@@ -149,6 +150,65 @@ class LeftErrorList(Entry, frozen=True, tag="left_error_list"):
 class DisabledWorkflow(Entry, frozen=True, tag="disabled_workflow"):
     def sentence(self) -> str:
         return "The workflow is disabled until an operator enables it."
+
+
+# These record a step's `wait`. `awaited` and `missing` are words such as "the event rates-fixed".
+
+
+class ConditionMet(Entry, frozen=True, tag="condition_met"):
+    step: str
+    awaited: str
+    by_order: int | None = None
+    found: str = ""
+    last: bool = False  # No other condition of the step is missing.
+
+    def sentence(self) -> str:
+        if self.by_order:
+            return f"The wait for {self.awaited} was met by order {self.by_order}."
+        return f"The wait for {self.awaited} is over" + (f": {self.found}" if self.found else ".")
+
+
+class WaitOverdue(Entry, frozen=True, tag="wait_overdue"):
+    step: str
+    missing: str
+    deadline: str
+
+    def sentence(self) -> str:
+        return f"Past its deadline ({self.deadline}), and still waiting for {self.missing}."
+
+
+class WaitStuck(Entry, frozen=True, tag="wait_stuck"):
+    step: str
+    awaited: str
+    problem: str
+
+    def sentence(self) -> str:
+        return f"Waits for {self.awaited}, but {self.problem}."
+
+
+class LastLook(Entry, frozen=True, tag="last_look"):
+    awaited: str
+    found: str
+
+    def sentence(self) -> str:
+        return f"The last look at {self.awaited}: {self.found}"
+
+
+class WaitReleased(Entry, frozen=True, tag="wait_released"):
+    step: str
+    missing: str
+    reason: str = ""
+
+    def sentence(self) -> str:
+        return with_reason(f"Released from the wait for {self.missing}", self.reason)
+
+
+class Posted(Entry, frozen=True, tag="posted"):
+    step: str
+    event: str
+
+    def sentence(self) -> str:
+        return f"Posted the event {self.event}."
 
 
 # These record what happened around the order.

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from orchestration.language import Job
 
-from . import history, holds, restarts
+from . import history, holds, restarts, waiting
 from .effects import DisableWorkflow, Raise, RunContext, StartRun
 from .events import RunEnded
 from .graph import Node
@@ -23,9 +23,12 @@ def job_of(transition: Transition, node: Node) -> Job:
 
 
 def begin(transition: Transition, node: Node, step_state: StepState) -> None:
-    """Starts the step with all its attempts ahead of it."""
+    """Starts the step with all its attempts ahead of it, once its `wait` is over."""
     clear(transition, node, step_state)
-    launch(transition, node, step_state)
+    if node.wait and waiting.must_wait(node, step_state):
+        waiting.start(transition, node, step_state)
+    else:
+        launch(transition, node, step_state)
 
 
 def clear(transition: Transition, node: Node, step_state: StepState) -> None:
@@ -43,7 +46,10 @@ def count_as_succeeded(transition: Transition, node: Node, step_state: StepState
 
 def drop_next_run(transition: Transition, node: Node, step_state: StepState) -> None:
     """Drops the run that the step is about to start."""
-    if step_state.stage is Stage.DELAY:
+    transition.state.held_by_wait.discard(node.key)
+    if step_state.stage is Stage.AT_WAIT:
+        waiting.stop(transition, node, step_state)
+    elif step_state.stage is Stage.DELAY:
         transition.end_wait(WaitKind.RERUN_DELAY, node.key)
     elif step_state.waits_for:
         transition.end_wait(step_state.waits_for, node.key)

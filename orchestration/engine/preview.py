@@ -8,14 +8,15 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from orchestration.hidden_text import masked
-from orchestration.language import ForEach, Fork, If, Stream
+from orchestration.language import FileCondition, ForEach, Fork, If, Stream
 from orchestration.language.expressions import names_in
 from orchestration.language.scope import BUILT_IN
 from orchestration.language.steps import Call
 
+from . import conditions
 from .apply import apply
 from .effects import Effect, Spawn, StartCall, StartRun
-from .events import ChildChanged, Event, RunEnded, WaitOver
+from .events import ChildChanged, Event, Release, RunEnded, WaitOver
 from .graph import Node
 from .state import ChildCounts, Order, Rehearsal, Stage, StepStatus
 from .states import OrderState, Outcome, RunState
@@ -34,6 +35,8 @@ class Preview:
     checkpoint: str | None = None  # It would start from this checkpoint.
     kept_values: list[str] = field(default_factory=list)  # A restart would not take these active variables anew.
     waits: list[WaitKind] = field(default_factory=list)  # The order would wait for these before its first step.
+    # It would come to these `wait`s, and they are taken to end. Each step has what is missing there, in words.
+    conditions: dict[str, str] = field(default_factory=dict)
     cut: bool = False  # More would run than is listed.
 
     failure: str = ""  # The order would stop as failed even so, as at a `fail` step.
@@ -107,6 +110,11 @@ class _Path:
             self._a_job_has_ended |= isinstance(step, Fork | ForEach | Call) and bool(step.returns)
         elif isinstance(event, WaitOver) and event.kind in (WaitKind.HOLD, WaitKind.BREAKER):
             self._rehearsal.holds_are_over = True
+        if isinstance(event, Release):  # A file's condition may set a variable, as a job may.
+            wait = self._order.graph.nodes[event.step].wait
+            self._a_job_has_ended |= (
+                any(isinstance(each, FileCondition) and each.variable for each in wait.conditions) if wait else False
+            )
         effects = apply(self._order, event)
         self.undecided += filter(self._depends_on_a_job, self._rehearsal.entered)
         self._rehearsal.entered.clear()
@@ -163,6 +171,9 @@ def _awaited(order: Order, seen: Preview) -> Event | None:
             return RunEnded(each.key, 0, RunState.SUCC, code=0)
         if step_state.stage is Stage.DELAY:
             return WaitOver(WaitKind.RERUN_DELAY, each.key)
+        if step_state.stage is Stage.AT_WAIT:
+            seen.conditions.setdefault(each.key, conditions.describe_missing(each, step_state))
+            return Release(each.key)
         if step_state.waits_for:
             return WaitOver(step_state.waits_for, each.key)
     return None

@@ -3,7 +3,7 @@
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, forks, history, holds, jobs, restarts, streams
+from . import admission, forks, history, holds, jobs, restarts, streams, waiting
 from .effects import SaveVariables
 from .events import Resume
 from .graph import END, Node, StepGraph
@@ -82,7 +82,12 @@ def _is_same_step(
 
 
 def _runs_step_anew(transition: Transition, here: Node | None, event: Resume) -> bool:
-    """A failed step runs anew. So does one that `at` names while it waits for a delay or a recovery job."""
+    """A failed step runs anew. So does one that `at` names while it waits for a delay or a recovery job.
+
+    A `wait` begins again if variables change, since the path of a file may hold them.
+    """
+    if transition.state.held_by_wait and event.variables:
+        return True
     step_status = transition.state.step_status
     return step_status is StepStatus.FAILED or bool(
         event.at and here and (here.job or step_status is StepStatus.RETRYING)
@@ -100,7 +105,7 @@ def _drop_next_runs(transition: Transition, begun: Node) -> None:
     """Drops all that the step is waiting to do."""
     transition.reopen()
     transition.state.blocked = []
-    if begun.job:
+    if begun.job or begun.wait:
         jobs.clear(transition, begun, transition.order.step_state(begun))
     elif isinstance(begun.step, Stream):
         streams.drop_next_run(transition, begun)
@@ -113,7 +118,10 @@ def _switch_to(transition: Transition, graph: StepGraph, begun: Node | None, tar
     state.step_states = {
         key: step_state
         for key, step_state in state.step_states.items()
-        if key in graph.nodes and graph.nodes[key].job == order.graph.nodes[key].job and not graph.nodes[key].stream
+        if key in graph.nodes
+        and graph.nodes[key].job == order.graph.nodes[key].job
+        and not graph.nodes[key].stream
+        and waiting.same_conditions(order.graph.nodes[key], graph.nodes[key])
     }
     if begun and target and _is_same_stream(begun, target):
         streams.carry_over(order, begun, target.stream or target)
@@ -133,6 +141,8 @@ def _go_on_at(transition: Transition, target: Node, again: bool, begun: Node | N
         streams.resume_at(transition, target, inside=bool(begun and _is_same_stream(begun, target)))
     elif again and isinstance(target.step, Stream):
         streams.resume(transition, target, only)
+    elif again and target.wait:
+        waiting.start(transition, target, transition.order.step_state(target))
     elif again and children:
         forks.enter(transition, target, kept=children.with_known_result)
     else:

@@ -48,6 +48,7 @@ class Stage(StrEnum):
     IDLE = "idle"
     BLOCKED = "parked"  # The step would start, but the order is suspended or waits for something.
     WAITING = "waiting"  # The order may go on, but this step waits for its `waits_for` before it gets a run.
+    AT_WAIT = "at_wait"  # Conditions of its `wait` are missing.
     RUN = "run"
     DELAY = "delay"
     DONE = "done"
@@ -63,6 +64,14 @@ class LostRun(Struct, frozen=True):
     reruns: int
 
 
+class WaitProgress(Struct, omit_defaults=True):
+    """How far a step's `wait` has come. It lasts until the order enters the step, or its stream, anew."""
+
+    missing: list[int]  # These are positions among its conditions.
+    overdue: bool = False  # Its deadline has been announced.
+    timed_out: bool = False
+
+
 class StepState(Struct, omit_defaults=True):
     """How far one job step, or one branch of a fork, has come."""
 
@@ -71,6 +80,7 @@ class StepState(Struct, omit_defaults=True):
     reruns: int = 0
     failure: Failure | None = None
     lost_run: LostRun | None = field(default=None, name="loss")
+    wait: WaitProgress | None = None
     waits_for: WaitKind | None = None  # This is set in the stage WAITING.
 
     # These describe the job's own last run. A recovery job leaves them alone.
@@ -140,6 +150,7 @@ class State(Struct, omit_defaults=True):
 
     runs: int = 0  # So many of its runs are ready or running.
     blocked: list[str] = field(default_factory=list, name="parked")  # These steps start as soon as the order may.
+    held_by_wait: set[str] = field(default_factory=set)  # These steps are at their `wait`, or have failed there.
     # This has the state of the current job step, and of those that keep a checkpoint.
     step_states: dict[str, StepState] = field(default_factory=dict, name="tracks")
     failed_jobs: set[str] = field(default_factory=set, name="troubled")  # They have failed since they last succeeded.

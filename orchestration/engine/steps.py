@@ -13,16 +13,18 @@ from orchestration.language import (
     Fork,
     If,
     JobStep,
+    Post,
     Retry,
     Stream,
     Try,
+    WaitStep,
     evaluate,
 )
 from orchestration.language.expressions import names_in
 from orchestration.language.steps import Call
 
-from . import forks, jobs, streams
-from .effects import Raise, RunContext
+from . import forks, history, jobs, streams, waiting
+from .effects import PostEvent, Raise, RunContext
 from .graph import END, Node
 from .state import Failure, Stage, StepState, StepStatus
 from .states import Outcome, Phase
@@ -95,6 +97,13 @@ def _enter(transition: Transition, node: Node) -> None:
             forks.enter(transition, node)
         case Stream():
             streams.enter(transition, node)
+        case WaitStep():
+            step_state = transition.state.step_states[node.key] = StepState()
+            waiting.start(transition, node, step_state)
+        case Post():
+            transition.emit(PostEvent(step.event))
+            transition.record(history.Posted(node.key, step.event))
+            transition.go_to(node.after)
         case _:
             assert_never(step)
 

@@ -10,14 +10,14 @@ from heapq import heappop, heappush
 
 from orchestration.language import Dependency
 
-from . import history, jobs, restarts
+from . import history, jobs, restarts, waiting
 from .effects import Suppress
 from .graph import Node
 from .state import Failure, Order, Stage, StepState, StepStatus
 from .states import Phase, RunState
 from .transition import Transition
 
-BUSY = (Stage.BLOCKED, Stage.WAITING, Stage.RUN, Stage.DELAY)
+BUSY = (Stage.AT_WAIT, Stage.BLOCKED, Stage.WAITING, Stage.RUN, Stage.DELAY)
 Progress = tuple[Stage, RunState | None]  # This is all that a member's followers need to know of it.
 Agenda = list[tuple[int, int, Node]]  # It is a heap, so that each member is judged after all that it follows.
 
@@ -61,7 +61,7 @@ def resume_at(transition: Transition, member: Node, inside: bool) -> None:
             jobs.clear(transition, node, step_state)
         elif (node in earlier or not inside) and step_state.stage not in (Stage.DONE, Stage.SUPPR):
             jobs.count_as_succeeded(transition, node, step_state)
-    jobs.launch(transition, member, transition.order.step_state(member))
+    jobs.begin(transition, member, transition.order.step_state(member))
     resume(transition, member.stream)
 
 
@@ -74,8 +74,11 @@ def drop_next_run(transition: Transition, stream: Node) -> None:
 def carry_over(order: Order, old: Node, new: Node) -> None:
     """Gives the members of a new version what the same jobs have reached."""
     reached = {node.job: copy(step_state) for node, step_state in order.members(old)}
+    old_nodes = {node.job: node for node in old.arms["jobs"]}
     for node, _ in order.members(new):
-        order.known_parts[node.key] = reached.get(node.job) or StepState()
+        step_state = order.known_parts[node.key] = reached.get(node.job) or StepState()
+        if step_state.wait and not waiting.same_conditions(old_nodes[node.job], node):
+            step_state.wait = None
 
 
 @contextmanager
@@ -99,6 +102,7 @@ def _clear(transition: Transition, stream: Node) -> None:
     restarts.stream_entered(transition.order, stream)
     for node, step_state in transition.order.members(stream):
         jobs.clear(transition, node, step_state)
+        step_state.wait = None
 
 
 def _reach(member: Node, links: Callable[[Node], Iterable[tuple[Node, Dependency]]]) -> set[Node]:
@@ -136,6 +140,7 @@ def _judge_all(transition: Transition, stream: Node) -> None:
     state.at, state.step_status = stream.key, StepStatus.INSIDE
     state.busy_members = sum(step_state.stage in BUSY for step_state in step_states.values())
     state.failed_members = sum(step_state.stage is Stage.FAILED for step_state in step_states.values())
+    state.held_by_wait = {node.key for node, step_state in step_states.items() if waiting.is_held_by_wait(step_state)}
     for node, step_state in step_states.items():
         verdicts = [_verdict(transition, leader, _progress(step_states[leader]), need) for leader, need in node.follows]
         step_state.met, step_state.ruled_out = verdicts.count(True), verdicts.count(False)
@@ -181,7 +186,7 @@ def _update_followers(transition: Transition, member: Node, before: Progress, af
 
 def _judge(transition: Transition, member: Node, step_state: StepState) -> None:
     met = step_state.met == len(member.follows)
-    if step_state.stage in (Stage.BLOCKED, Stage.WAITING) and step_state.tentative and not met:
+    if step_state.stage in (Stage.AT_WAIT, Stage.BLOCKED, Stage.WAITING) and step_state.tentative and not met:
         jobs.clear(transition, member, step_state)
     if step_state.stage not in (Stage.IDLE, Stage.SUPPR):
         return

@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Collection, Mapping
 from typing import cast
 
-from orchestration.language import Retry, Try
+from orchestration.language import ClockTime, Retry, Try
 
 from . import history
 from .effects import (
@@ -56,10 +56,14 @@ class Transition:
         state = self.state
         state.returned = [name for name in state.returns if name in names or name in state.returned]
 
-    def start_wait(self, kind: WaitKind, seconds: float | None = None, step: str = "", resource: str = "") -> None:
+    def start_wait(
+        self, kind: WaitKind, due: float | ClockTime | None = None, step: str = "", resource: str = ""
+    ) -> None:
+        """`due` is a number of seconds or a clock time, if the wait ends at a time."""
         if not step:
             self.state.waits.add(kind)
-        self.emit(StartWait(kind, seconds, step, resource))
+        seconds, clock_time = (None, due) if isinstance(due, ClockTime) else (due, None)
+        self.emit(StartWait(kind, seconds, step, resource, clock_time))
 
     def end_wait(self, kind: WaitKind, step: str = "") -> None:
         """Does nothing if the order has no such wait."""
@@ -94,6 +98,7 @@ class Transition:
     def go_to(self, key: str) -> None:
         self.state.at, self.state.step_status = key, StepStatus.BEFORE
         self.state.failure = self.state.children = None
+        self.state.held_by_wait.clear()
 
     def go_into(self, block: Node, arm: str) -> None:
         self.go_to(block.arms[arm][0].key if block.arms[arm] else block.after)
@@ -110,6 +115,7 @@ class Transition:
         state = self.state
         state.outcome, state.started, state.has_place, state.suspended = outcome, True, False, False
         state.step_states, state.blocked, state.failed_jobs = {}, [], set()
+        state.held_by_wait.clear()
         if state.waits or state.cancelled:
             self.end_all_waits()
 

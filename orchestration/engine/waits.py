@@ -7,6 +7,17 @@ The engine starts a wait with `Transition.start_wait`, and hears of its end thro
 from enum import StrEnum
 from typing import NamedTuple
 
+from orchestration.language import (
+    CommandCondition,
+    Condition,
+    EventCondition,
+    FileCondition,
+    TimeCondition,
+    WorkflowCondition,
+)
+
+from .graph import StepGraph
+
 
 class WaitKind(StrEnum):
     # These end at a due time.
@@ -23,6 +34,16 @@ class WaitKind(StrEnum):
     # A job step waits for these before it gets its run. They end when the hold is over, or the breaker has closed.
     HOLD = "hold"
     BREAKER = "breaker"
+
+    # These are the conditions of a step's `wait`. Each has a `condition_key` in place of the step's key.
+    WORKFLOW = "workflow"
+    FILE = "file"
+    EVENT = "event"
+    TIME = "time"
+    COMMAND = "command"
+    # These limit a step's `wait`, and end at a due time.
+    WAIT_DEADLINE = "wait_deadline"
+    WAIT_TIMEOUT = "wait_timeout"
 
     # These are work that did not fit into its transaction. They end as soon as a worker gets to them.
     DEFERRED = "deferred"
@@ -46,3 +67,29 @@ PENDING = frozenset({WaitKind.START_TIME, WaitKind.DEFERRED})
 HALTING = PENDING | {WaitKind.SERIAL_LINE, WaitKind.DISABLED_WORKFLOW}
 # Stopping comes first, so that a cancel ends a family's growth.
 BACKLOG = (WaitKind.STOP_CHILDREN, WaitKind.RESUME_CHILDREN, WaitKind.MORE_CHILDREN, WaitKind.DEFERRED)
+
+KIND_OF_CONDITION: dict[type[Condition], WaitKind] = {
+    WorkflowCondition: WaitKind.WORKFLOW,
+    FileCondition: WaitKind.FILE,
+    EventCondition: WaitKind.EVENT,
+    TimeCondition: WaitKind.TIME,
+    CommandCondition: WaitKind.COMMAND,
+}
+CONDITIONS = frozenset(KIND_OF_CONDITION.values())
+WAIT_LIMITS = frozenset({WaitKind.WAIT_DEADLINE, WaitKind.WAIT_TIMEOUT})
+
+
+def condition_key(step: str, index: int) -> str:
+    return f"{step}/{index}"
+
+
+def split_condition_key(key: str) -> tuple[str, int]:
+    step, _, index = key.rpartition("/")
+    return step, int(index)
+
+
+def condition_at(graph: StepGraph, key: str) -> Condition:
+    step, index = split_condition_key(key)
+    wait = graph.nodes[step].wait
+    assert wait
+    return wait.conditions[index]

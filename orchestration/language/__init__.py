@@ -3,6 +3,15 @@
 from .addresses import parse_addresses
 from .calendars import Calendar, Calendars
 from .clock_times import ClockTime
+from .conditions import (
+    CommandCondition,
+    Condition,
+    EventCondition,
+    FileCondition,
+    TimeCondition,
+    Waiting,
+    WorkflowCondition,
+)
 from .cross_checks import faults_among
 from .documents import KINDS, Definition, Document, read, restore
 from .durations import parse_duration, show_duration
@@ -15,7 +24,7 @@ from .recovery import Recovery, RecoveryJob
 from .rules import Match, RestartRule
 from .schedules import Schedule
 from .schema import json_schema
-from .steps import Fail, Finish, ForEach, Fork, If, JobStep, Retry, Step, Stream, Try
+from .steps import Fail, Finish, ForEach, Fork, If, JobStep, Post, Retry, Step, Stream, Try, WaitStep
 from .streams import Dependency
 from .templates import fill
 from .timetables import Start, Timetable, calendar_of, starts_between, timetables_of
@@ -29,13 +38,17 @@ __all__ = [
     "Calendars",
     "Channel",
     "ClockTime",
+    "CommandCondition",
+    "Condition",
     "Definition",
     "Dependency",
     "Document",
+    "EventCondition",
     "ExpressionError",
     "Fail",
     "Fault",
     "Faults",
+    "FileCondition",
     "Finish",
     "ForEach",
     "Fork",
@@ -45,6 +58,7 @@ __all__ = [
     "Mail",
     "Match",
     "NotificationSettings",
+    "Post",
     "Recovery",
     "RecoveryJob",
     "RestartRule",
@@ -55,10 +69,14 @@ __all__ = [
     "Start",
     "Step",
     "Stream",
+    "TimeCondition",
     "Timetable",
     "Try",
     "Variable",
+    "WaitStep",
+    "Waiting",
     "Workflow",
+    "WorkflowCondition",
     "calendar_of",
     "evaluate",
     "faults_among",

@@ -1,5 +1,6 @@
 """The steps of a workflow."""
 
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,12 +16,13 @@ from pydantic import (
 )
 
 from . import templates
+from .conditions import CONDITIONS_DESCRIPTION, Conditions, EventName, Waiting
 from .expressions import names_in
 from .faults import Unknown, either
 from .limits import MAX_LEVELS, MAX_STEPS
-from .model import Model, lookup, written
+from .model import Model, lookup
 from .scope import BUILT_IN, Scope
-from .streams import Dependency, StreamJob, check_acyclic
+from .streams import StreamJob, check_acyclic
 from .values import (
     Count,
     Duration,
@@ -98,10 +100,6 @@ def _tries(value: Any) -> int | None:
         return whole_number(1, 1_000_000)(value)
     except ValueError as error:
         raise ValueError(f"{error}; it may also be `unlimited`") from None
-
-
-def _follows(value: Any, info: ValidationInfo) -> tuple[Dependency, ...]:
-    return StreamJob.model_validate(value, context=info.context).follows
 
 
 def _template(template: str, info: ValidationInfo) -> str:
@@ -255,8 +253,8 @@ class Call(BaseStep):
 class Stream(BaseStep):
     """Run jobs as their dependencies allow."""
 
-    jobs: dict[_UsedJob, Annotated[tuple[Dependency, ...], PlainValidator(_follows)]] = Field(
-        validation_alias="stream", description="Each job, and the jobs that it follows."
+    jobs: dict[_UsedJob, StreamJob] = Field(
+        validation_alias="stream", description="Each job, with the jobs that it follows and what it waits for."
     )
 
     @field_validator("jobs", mode="wrap")
@@ -272,11 +270,23 @@ class Stream(BaseStep):
         return jobs
 
     def written(self) -> dict[str, Any]:
-        entries = [{job: {"follows": written(follows)} if follows else {}} for job, follows in self.jobs.items()]
+        entries = [{name: job.written()} for name, job in self.jobs.items()]
         return {**super().written(), "stream": entries}
 
 
-Step = JobStep | Retry | Try | If | Finish | Fail | Fork | ForEach | Call | Stream
+class WaitStep(BaseStep, Waiting):
+    """Wait for other workflows, files, events, times or commands."""
+
+    conditions: Conditions = Field(validation_alias="wait", description=CONDITIONS_DESCRIPTION)
+
+
+class Post(BaseStep):
+    """Post an event for the order's date."""
+
+    event: EventName = Field(validation_alias="post", description="The event's name.")
+
+
+Step = JobStep | Retry | Try | If | Finish | Fail | Fork | ForEach | Call | Stream | WaitStep | Post
 
 STEP_KINDS: dict[str, type[BaseStep]] = {
     "job": JobStep,
@@ -289,4 +299,19 @@ STEP_KINDS: dict[str, type[BaseStep]] = {
     "for_each": ForEach,
     "call": Call,
     "stream": Stream,
+    "wait": WaitStep,
+    "post": Post,
 }
+
+Path = tuple[str | int, ...]  # These keys lead to a part of a document.
+
+
+def every_step(steps: Sequence[Step], path: Path = ()) -> Iterator[tuple[Path, Step]]:
+    """Yields the steps and all that are nested in them, each with its place in the document."""
+    for index, step in enumerate(steps):
+        yield (*path, index), step
+        for name, key in step.file_keys().items():
+            if name in ("steps", "catch", "then", "otherwise"):
+                yield from every_step(getattr(step, name), (*path, index, key))
+        for branch, block in step.branches.items() if isinstance(step, Fork) else ():
+            yield from every_step(block, (*path, index, "fork", branch))

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
+from .conditions import Waiting
 from .faults import NestedValueError, Unknown, quoted
 from .model import Model
 from .values import Name, as_list, choices, not_empty
@@ -36,7 +37,7 @@ class Dependency(Model):
         return self.job if self.states is None else super().written()
 
 
-class StreamJob(Model):
+class StreamJob(Waiting):
     """A job's place in a stream."""
 
     shorthand_key = "follows"
@@ -58,9 +59,9 @@ class StreamJob(Model):
         return follows
 
 
-def check_acyclic(jobs: Mapping[str, tuple[Dependency, ...]]) -> None:
+def check_acyclic(jobs: Mapping[str, StreamJob]) -> None:
     try:
-        TopologicalSorter({job: [each.job for each in follows] for job, follows in jobs.items()}).prepare()
+        TopologicalSorter({name: [each.job for each in job.follows] for name, job in jobs.items()}).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
         shown = cycle if len(cycle) <= 10 else [*cycle[:8], "...", cycle[-1]]

@@ -2,6 +2,7 @@
 
 from .audit import AuditLine
 from .calendars import Calendar
+from .conditions import LetThrough, PostedEvent, PurgedResult, WaitSignal
 from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart
 from .holds import Breaker, Hold
 from .orders import HistoryLine, Order, OrderCount, Part, SharedVariables, Variables, Wait
@@ -27,11 +28,14 @@ __all__ = [
     "ErrorEntry",
     "HistoryLine",
     "Hold",
+    "LetThrough",
     "LogChunk",
     "NextStart",
     "Order",
     "OrderCount",
     "Part",
+    "PostedEvent",
+    "PurgedResult",
     "QueuedRun",
     "Rule",
     "RuleRestart",
@@ -41,6 +45,7 @@ __all__ = [
     "Variables",
     "Version",
     "Wait",
+    "WaitSignal",
     "Workflow",
     "Workstation",
 ]

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import msgspec
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
 from orchestration.engine import State, StepGraph, history
 from orchestration.engine.states import FINAL, OPEN
@@ -54,6 +54,14 @@ class Order(models.Model):
             models.Index(fields=["workflow", "state", "id"], name="order_by_workflow_state"),
             models.Index(fields=["workflow", "id"], name="order_by_workflow"),
             models.Index(fields=["order_date", "id"], name="order_by_date"),
+            models.Index(
+                fields=["workflow", "order_date", "id"], condition=Q(branch=""), name="order_by_workflow_date"
+            ),
+            models.Index(
+                fields=["workflow", "start_at"],
+                condition=Q(start_at__gt=F("submitted_at")),
+                name="order_with_start_time",
+            ),
             models.Index(fields=["submitted_at"], name="order_by_time"),
             models.Index(fields=["id"], condition=Q(ended_at=None), name="order_open"),
             models.Index(fields=["parent", "id"], condition=Q(parent__isnull=False), name="order_by_parent"),
@@ -129,8 +137,17 @@ class Wait(models.Model):
     resource = models.TextField()
     cursor = models.BigIntegerField(default=0)  # A parent has stopped or resumed its children up to this id.
 
+    # Only the conditions of a step's `wait` have these. See `store.conditions`.
+    started_at = models.DateTimeField(null=True)
+    look_at = models.DateTimeField(null=True)  # From this time on, a worker is to judge it.
+    workstation = models.TextField(db_default="")  # This workstation or pool judges it. Empty means any.
+    pattern = models.TextField(db_default="")  # This is an awaited file's path, with the variables filled in.
+    note = models.TextField(db_default="")  # This is what the last look at a file or command has found.
+    problem = models.TextField(db_default="")  # It has been announced that this keeps the wait from ending.
+
     class Meta:
         indexes = [
+            models.Index(fields=["workstation", "look_at"], condition=Q(look_at__isnull=False), name="wait_by_look"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="wait_by_time"),
             models.Index(fields=["kind", "resource", "order"], name="wait_by_resource"),
         ]

@@ -56,6 +56,8 @@ class Workflow(models.Model):
     enabled = models.BooleanField(default=True)
     disabled_because = models.TextField(default="")
     retired = models.BooleanField(default=False)
+    # Some version of some workflow has waited for these of its jobs. "" stands for a whole order.
+    awaited = models.JSONField(default=list)
     renamed = models.BooleanField(default=False)  # If so, its older versions hold another name in their data.
     file = models.TextField(default="")  # This is the file that it was last applied from, if that is known.
 

@@ -21,7 +21,7 @@ from orchestration.queries.definitions import newest_version, workflow_definitio
 from orchestration.refusals import WrongState
 from orchestration.store.locks import lock_until_commit
 
-from . import audit, references, renaming, schedule_changes
+from . import audit, conditions, references, renaming, schedule_changes
 
 APPLY_LOCK = 0x6F726368  # Applies and removals take turns, so that each sees the result of the one before.
 DOCUMENTS_PER_STATEMENT = 500
@@ -96,6 +96,7 @@ def apply(
         applied += _store(documents[start : start + DOCUMENTS_PER_STATEMENT], principal, bases, from_console)
     applied = _follow_with_schedules(applied, old_calendars)
     applied = [_with_rename(each, renamed.get((each.document.kind, each.document.name))) for each in applied]
+    conditions.note_awaited(documents)
     if check_references:
         references.refuse_broken(names_at_risk(applied))
     transaction.set_rollback(dry_run)

@@ -9,7 +9,7 @@ from django.db.models import Max
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine import history
-from orchestration.engine.events import Cancel, Event, Resume, Suspend
+from orchestration.engine.events import Cancel, Event, Release, Resume, Suspend
 from orchestration.engine.preview import Preview, preview
 from orchestration.models import HistoryLine, Order
 from orchestration.models.workflows import graph_of
@@ -77,6 +77,15 @@ def suspend(ids: Collection[int], principal: Principal, reason: str = "", kill: 
 
 def cancel(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = True) -> Receipt:
     return apply_to_each(ids, Cancel(kill), history.Cancelled(checked_reason(reason), kill), principal)
+
+
+def release(order_id: int, principal: Principal, reason: str = "", step: str = "") -> None:
+    event = Release(step, checked_reason(reason), principal.name)
+    act([order_id], lambda unit, order: unit.apply(order, event), by_person=True).check()
+
+
+def preview_release(order_id: int, principal: Principal, step: str = "") -> Preview:
+    return preview(copy_of(get_order(principal, order_id).id), Release(step))
 
 
 def apply_to_each(

@@ -11,6 +11,8 @@ from orchestration.models import Order, OrderCount
 from orchestration.store import CHUNK, UnitOfWork, purging
 from orchestration.store.runs import delete_runs
 
+from .purged_results import keep_results
+
 RUNS_AT_ONCE, CHUNKS_AT_ONCE = 5000, 2000
 FRACTION_ON_A_FULL_DISK = 0.025
 COUNTS_AT_ONCE = 10_000
@@ -32,7 +34,10 @@ def purge_some(before: datetime) -> int | None:
     most_orders = ceil(CHUNK * fraction)
     old = Order.objects.filter(submitted_at__lt=before, ended_at__lt=before).order_by("submitted_at")
     ids = list(old.filter(root_id=None).values_list("id", flat=True)[:most_orders])
-    while ids and (children := purging.children_of(ids, most_orders)):
+    while ids:
+        keep_results(ids)
+        if not (children := purging.children_of(ids, most_orders)):
+            break
         ids = children
     return _delete(ids, ceil(RUNS_AT_ONCE * fraction), ceil(CHUNKS_AT_ONCE * fraction)) if ids else None
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from orchestration import language
+from orchestration.language.wait_checks import awaited_by
 from orchestration.models import TABLES, Rule, Version, Workflow
 from orchestration.refusals import WrongState
 
@@ -71,6 +72,9 @@ def _references_in(name: str, definition: language.Definition) -> Iterator[Refer
         case language.Workflow():
             for calendar in dict.fromkeys(calendar for _, calendar in definition.calendar_references()):
                 yield Reference(f"{name} uses the calendar {calendar}", calendar, kind="calendar")
+            for _, condition in awaited_by(definition):
+                if condition.workflow != name:
+                    yield Reference(f"{name} waits for {condition.summary}", condition.workflow, condition.job or "")
             for job_name, job in definition.jobs.items():
                 if (after := job.recovery.after) and after.workflow:
                     description = f"the job {job_name} of {name} has the recovery job {after}"

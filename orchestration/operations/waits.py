@@ -11,13 +11,14 @@ from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine import history
 from orchestration.engine.events import WaitOver, WorkflowDisabled
-from orchestration.engine.waits import BACKLOG, WaitKind
+from orchestration.engine.waits import BACKLOG, WAIT_LIMITS, WaitKind
 from orchestration.store import CHUNK, StoredOrder, UnitOfWork, admission, refs_of, waits
 from orchestration.store.children import event_for_children
 from orchestration.store.orders import not_started_of_disabled_workflows
 from orchestration.store.pending_writes import Telling
 from orchestration.store.waits import StoredWait
 
+from . import conditions
 from .unprocessable import SetAside
 
 FindWaits = Callable[[Collection[int]], list[StoredWait]]
@@ -88,6 +89,8 @@ def _end_waits(find_waits: FindWaits, orders: Sequence[int]) -> None:
     unit = UnitOfWork()
     unit.lock(refs_of(orders))
     for wait in sorted(find_waits(orders), key=lambda wait: wait.order_id):
+        if wait.kind in WAIT_LIMITS:
+            conditions.take_a_last_look(unit, wait)
         _end_wait(unit, unit.orders[wait.order_id], wait)
         if unit.full:
             break

@@ -12,6 +12,7 @@ from orchestration.models import HistoryLine, Order, Wait, Workstation
 from orchestration.store import reports
 
 from .families import StuckDescendants, stuck_below_children
+from .upstreams import Standings
 from .workflows import WorkflowIndex
 
 RECENT_RUNS = 24
@@ -54,6 +55,10 @@ class OrderContext:
         for wait in Wait.objects.filter(order_id__in=[order.id for order in self.orders if not order.ended_at]):
             found[wait.order_id].append(wait)
         return found
+
+    @cached_property
+    def standings(self) -> Standings:
+        return Standings()
 
     @cached_property
     def stopped_by(self) -> dict[int, HistoryLine]:

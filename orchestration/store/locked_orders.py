@@ -25,9 +25,9 @@ from orchestration.engine.effects import (
     StartWait,
     StopRuns,
 )
-from orchestration.engine.events import CallRefused, Created, Defer, Event
+from orchestration.engine.events import CallRefused, Confirm, Created, Defer, Event, RunEnded
 from orchestration.engine.history import Entry
-from orchestration.engine.states import OrderState
+from orchestration.engine.states import OrderState, RunState
 from orchestration.models.workflows import graph_of
 from orchestration.refusals import Refusal
 
@@ -123,6 +123,8 @@ class LockedOrders:
         self.count_work((len(order.known_parts) - known_step_states) * WORK_OF_A_STEP_STATE + _work_of(order, effects))
         if isinstance(event, Created) and not state.branch_key:
             self.count_work(_work_of_saving_variables(order))
+        if order.awaited:
+            self._signal_awaited_job(order, event)
         if LeaveLine() in effects:
             self.pending.leave_line(order)
         if spawns := [effect for effect in effects if isinstance(effect, Spawn)]:
@@ -149,6 +151,14 @@ class LockedOrders:
         order.parent = caller
         self.count_work(WORK_OF_A_CHILD)
         return order, Created(held=not callee.enabled)
+
+    def _signal_awaited_job(self, order: StoredOrder, event: Event) -> None:
+        if isinstance(event, Confirm) or (isinstance(event, RunEnded) and event.state is RunState.SUCC):
+            job = order.graph.nodes[event.step].job
+            if job in (order.awaited or ()):
+                while order.state.branch_key:
+                    order = self.parent_of(order)
+                self.pending.signals.job_succeeded(order, job)
 
     def _make_children(self, parent: StoredOrder, spawns: list[Spawn]) -> list[StoredOrder]:
         inherited = variables.with_changes(parent.variables, dict.fromkeys(spawns[0].variable_changes))  # less the list

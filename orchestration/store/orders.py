@@ -1,6 +1,6 @@
 """The engine's order, backed by its rows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -32,12 +32,14 @@ class OrderRow(NamedTuple):
     engine: str
     changed_at: str
     line: str | None
+    awaited: str
 
 
 _CHANGED_AT = "to_char(changed_at, 'YYYY-MM-DD HH24:MI:SS.US')" if sql.POSTGRES else "CAST(changed_at AS text)"
 _SELECT_ORDERS = f"""
     SELECT id, workflow_id, version_id, parent_id, root_id, branch, CAST(order_date AS text), engine,
-           {_CHANGED_AT}, line
+           {_CHANGED_AT}, line,
+           (SELECT CAST(awaited AS text) FROM orchestration_workflow WHERE id = workflow_id)
     FROM orchestration_order WHERE id IN {{ids}} ORDER BY id"""
 
 
@@ -93,6 +95,7 @@ class StoredOrder(engine.Order):
     line: str | None = None  # the serial line that it is at the head of
     shared_variables: stored_variables.SharedSet | None = None
     variables_changed = False
+    awaited: Sequence[str] | None = None  # This is its workflow's. It is None for an order that is new.
     saved_as: OrderState | None = None
     holds: HoldsInForce  # The unit of work sets this before it applies an event.
 
@@ -111,6 +114,7 @@ class StoredOrder(engine.Order):
         order = cls(row.workflow_id, row.version_id, read_state(row.engine), row.order_date)
         order.id, order.parent_id, order.root_id, order.branch = row.id, row.parent_id, row.root_id, row.branch
         order.changed_at, order.line, order.saved_as = row.changed_at, row.line, order.state.shown
+        order.awaited = () if row.awaited == "[]" else msgspec.json.decode(row.awaited)
         return order
 
     @property

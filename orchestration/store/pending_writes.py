@@ -22,6 +22,7 @@ from .counts import CountChanges
 from .holds import HoldsInForce
 from .new_runs import NewRuns
 from .orders import StoredOrder
+from .signals import AwaitedEvent, NewSignals
 from .waits import WaitChanges
 
 INSERT_ORDERS, UPDATE_ORDERS = Insert(Order, want_ids=True), Update(Order)
@@ -57,6 +58,7 @@ class PendingWrites:
         self.runs = NewRuns(self.stamp)
         self.waits = WaitChanges(now)
         self.holds = HoldsInForce(self.stamp)
+        self.signals = NewSignals(self.stamp)
         self.counts = CountChanges(now, shard)
         self.notices: list[hooks.Notice] = []
         self.followups = Followups()
@@ -72,6 +74,8 @@ class PendingWrites:
             order.variables_changed = True
         for order in orders:
             self._note_room_made_by(order)
+            if order.state.outcome and not order.state.branch_key:
+                self.signals.order_ended(order)
             self.counts.order_moved(order)
             order.saved_as, order.saved_with_place = order.state.shown, order.state.has_place
             if order.known_parts:
@@ -149,6 +153,8 @@ class PendingWrites:
                 self.waits.end(order, effect.kind, effect.step)
             case effects.EndAllWaits():
                 self.waits.end_all(order)
+            case effects.PostEvent():
+                self.signals.post(AwaitedEvent(order.date, effect.name), f"order {order.id}", order.id)
             case effects.Suppress():
                 self.runs.add_suppressed(order, effect)
             case effects.StopRuns():
@@ -165,7 +171,11 @@ class PendingWrites:
                 assert_never(effect)
 
     def _start_wait(self, order: StoredOrder, wait: effects.StartWait) -> None:
-        resource = self.waits.start(order, wait.kind, wait.seconds, wait.step, resource=wait.resource)
+        seconds = (
+            self.waits.seconds_until(order, wait.clock_time, wait.kind, wait.step) if wait.clock_time else wait.seconds
+        )
+        resource = self.waits.start(order, wait.kind, seconds, wait.step, resource=wait.resource)
+        self.signals.worker_needed |= wait.kind in (WaitKind.WORKFLOW, WaitKind.EVENT)
         if wait.kind is WaitKind.SERIAL_LINE:
             self.followups.lines[resource] = order.workflow_id
         elif wait.kind is WaitKind.PLACE:
@@ -208,6 +218,7 @@ class PendingWrites:
         if last:
             for listener in hooks.on_notices if self.notices else ():
                 listener(self.notices, self.writes)
+            self.signals.add_to(self.writes)
             self.counts.add_to(self.writes)
         flush(self.writes)
         self.writes = defaultdict(list)

@@ -6,7 +6,7 @@ from orchestration.db import sql
 
 from . import variables
 
-_TABLES_BY_ORDER = ("historyline", "part", "rulerestart", "wait")
+_TABLES_BY_ORDER = ("historyline", "part", "rulerestart", "wait", "letthrough")
 
 
 def children_of(parents: Collection[int], limit: int) -> list[int]:
@@ -29,6 +29,22 @@ def delete_log_chunks(runs: Collection[int], limit: int) -> int:
            (SELECT run_id, number FROM orchestration_logchunk WHERE run_id IN {ids} LIMIT %s)""",
         list(runs),
         limit,
+    )
+
+
+def keep_result(order: int, succeeded_jobs: str) -> None:
+    """Takes the jobs as a JSON list. It changes nothing if this or a newer order of the date is kept already."""
+    sql.execute(
+        f"""INSERT INTO orchestration_purgedresult AS kept
+                (workflow_id, order_date, order_id, start_at, state, outcome, succeeded_jobs)
+            SELECT workflow_id, order_date, id, start_at, state, outcome, %s{"::jsonb" if sql.POSTGRES else ""}
+            FROM orchestration_order WHERE id = %s
+            ON CONFLICT (workflow_id, order_date) DO UPDATE SET
+                order_id = excluded.order_id, start_at = excluded.start_at, state = excluded.state,
+                outcome = excluded.outcome, succeeded_jobs = excluded.succeeded_jobs
+            WHERE excluded.order_id > kept.order_id""",
+        succeeded_jobs,
+        order,
     )
 
 

@@ -5,18 +5,23 @@ A wait ends either at its `due_at`, or when its `resource` has room for it. Wait
 
 from collections import defaultdict
 from collections.abc import Collection
+from datetime import date
 from hashlib import sha256
 from typing import NamedTuple, assert_never
 
 from orchestration.db import sql, time
 from orchestration.db.writes import Delete, Row, Upsert, Writes
 from orchestration.engine.admission import line_of
-from orchestration.engine.waits import WaitKind
+from orchestration.engine.waits import CONDITIONS, WAIT_LIMITS, WaitKind
+from orchestration.language import ClockTime
 from orchestration.models import Wait
+from orchestration.models.calendars import calendar_of
 
+from . import conditions
 from .orders import StoredOrder
 
 SAVE_WAITS, DELETE_WAITS = Upsert(Wait), Delete(Wait)
+SAVE_CONDITIONS = Upsert(Wait)  # These rows have more columns than those of SAVE_WAITS.
 
 
 class StoredWait(NamedTuple):
@@ -44,6 +49,10 @@ def resource_of(order: StoredOrder, kind: WaitKind) -> str:
             return ""
         case WaitKind.HOLD | WaitKind.BREAKER:
             raise ValueError(f"A wait of the kind {kind} must name what it waits for.")
+        case WaitKind.WAIT_DEADLINE | WaitKind.WAIT_TIMEOUT:
+            return ""
+        case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:
+            return ""  # It depends on the condition, so `conditions.columns_for` gives it.
         case WaitKind.SERIAL_LINE:
             value = line_of(order.graph.workflow, order.variables) or ""
             return f"{order.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
@@ -82,7 +91,16 @@ class WaitChanges:
         resource = resource or resource_of(order, kind)
         due_at = None if seconds is None else time.stamp(self._now + seconds)
         self._rows[order.id][kind.value, step] = {"resource": resource, "due_at": due_at, "cursor": cursor}
+        if kind in CONDITIONS:
+            row = self._rows[order.id][kind.value, step]
+            assert row
+            row |= conditions.columns_for(order, step, time.stamp(self._now))
         return resource
+
+    def seconds_until(self, order: StoredOrder, clock_time: ClockTime, kind: WaitKind, step: str) -> float:
+        moment = calendar_of(order.graph.workflow).moment_of(clock_time, date.fromisoformat(order.date))
+        seconds = moment.timestamp() - self._now
+        return max(seconds, conditions.time_for_a_first_look(order, step)) if kind in WAIT_LIMITS else seconds
 
     def end(self, order: StoredOrder, kind: WaitKind, step: str = "") -> None:
         self._rows[order.id][kind.value, step] = None
@@ -98,7 +116,8 @@ class WaitChanges:
         for order, rows in self._rows.items():
             for (kind, step), row in rows.items():
                 key = {"order_id": order, "kind": kind, "step": step}
-                writes[SAVE_WAITS if row else DELETE_WAITS].append(key | (row or {}))
+                save = SAVE_CONDITIONS if kind in CONDITIONS else SAVE_WAITS
+                writes[save if row else DELETE_WAITS].append(key | (row or {}))
         self._rows.clear()
 
 

@@ -1,9 +1,11 @@
-"""Runs the probes of restart rules. Each probe gets a thread, so that one that hangs holds up nothing else."""
+"""Runs probes: the scripts of restart rules and of `command` conditions. They take no slot and make no run."""
 
 import logging
 import queue
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from orchestration.models import Rule
 from orchestration.operations import rules
@@ -14,12 +16,61 @@ from .jobs.masking import mask_for
 from .jobs.process import CannotStart, GuardianDied, Process
 from .jobs.scratch import Scratch
 from .jobs.scripts import command_for
+from .jobs.variables import as_environment
 
 log = logging.getLogger(__name__)
 LONGEST_OUTPUT = 4000
+CANNOT_RUN = 126  # A shell gives this code for a command that it cannot run.
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str  # No other probe that runs on this worker has it.
+    script: str
+    shell: str | None
+    timeout: float
+    variables: Mapping[str, str] = field(default_factory=dict)
+    secrets: tuple[str, ...] = ()  # The variables hold these.
+
+
+class ProbeResult(NamedTuple):
+    status: int | None  # This is None if it gave no answer.
+    output: str  # This is the end of it, with secrets masked.
+    ending: str  # These are words such as "exit 1, on etl-2".
+
+
+def run_probe(worker: WorkerContext, probe: Probe) -> ProbeResult:
+    output, scratch = bytearray(), Scratch(worker.runs_folder, probe.name)
+    mask, where = mask_for(probe.secrets, tuple(worker.secrets.values())), f"on {worker.name}"
+
+    def collect(data: bytes) -> None:
+        output.extend(data)
+        del output[: -16 * LONGEST_OUTPUT]  # More is kept than is shown, so that a secret is masked whole.
+
+    def report_survivors(names: str) -> None:
+        log.error("The script of %s left processes that cannot be killed: %s", probe.name, names)
+
+    try:
+        exported, too_large = as_environment(probe.variables, worker, scratch)
+        command = command_for(probe.script, probe.shell, "probe", exported, too_large, scratch)
+        request = JobRequest(*command, timeout=probe.timeout, keep_processes=False)
+        outcome = Process(worker.guardians, request).wait(collect, collect, report_survivors)
+    except (CannotStart, OSError) as error:
+        status = CANNOT_RUN if isinstance(error, CannotStart) else None  # A full disk, say, may pass.
+        return ProbeResult(status, mask(str(error)), f"could not start, {where}")
+    except GuardianDied:
+        return ProbeResult(None, "", f"its guardian was killed, {where}")
+    finally:
+        scratch.remove()
+    text = mask(output.decode(errors="replace").replace("\0", "\ufffd"))[-LONGEST_OUTPUT:].rstrip()
+    if outcome.stop_reason == "timeout":
+        return ProbeResult(None, text, f"no answer within {probe.timeout:g} s, {where}")
+    return ProbeResult(outcome.status, text, f"exit {outcome.status}, {where}")
 
 
 class Prober:
+    """Runs the probes of restart rules. Each gets a thread, so that one that hangs holds up nothing else."""
+
     def __init__(self, worker: WorkerContext, targets: Collection[str]) -> None:
         self._worker, self._targets = worker, targets
         self._results: queue.SimpleQueue[tuple[Rule, bool, str]] = queue.SimpleQueue()
@@ -31,32 +82,10 @@ class Prober:
         return rules.run_due(self._targets, self._start)
 
     def _start(self, rule: Rule) -> None:
-        threading.Thread(target=lambda: self._results.put((rule, *self._probe(rule))), daemon=True).start()
+        threading.Thread(target=self._probe, args=(rule,), daemon=True).start()
 
-    def _probe(self, rule: Rule) -> tuple[bool, str]:
-        """Returns whether the probe passed, and the end of its output."""
-        worker, definition, output = self._worker, rule.definition, bytearray()
-        scratch = Scratch(worker.runs_folder, f"probe-{rule.id}")
-
-        def collect(data: bytes) -> None:
-            output.extend(data)
-            del output[: -16 * LONGEST_OUTPUT]  # More is kept than is shown, so that a secret is masked whole.
-
-        def report_survivors(names: str) -> None:
-            log.error("The probe of the rule %s left processes that cannot be killed: %s", rule.name, names)
-
-        try:
-            command = command_for(definition.probe or "", definition.shell, "probe", worker.environment, {}, scratch)
-            request = JobRequest(*command, timeout=rules.PROBE_TIMEOUT, keep_processes=False)
-            outcome = Process(worker.guardians, request).wait(collect, collect, report_survivors)
-        except (CannotStart, OSError) as error:
-            return False, f"The probe could not start: {error}"
-        except GuardianDied:
-            return False, f"The probe's guardian was killed, on {worker.name}"
-        finally:
-            scratch.remove()
-        text = mask_for((), tuple(worker.secrets.values()))(output.decode(errors="replace").replace("\0", "\ufffd"))
-        timed_out = outcome.stop_reason == "timeout"
-        ending = f"no answer within {rules.PROBE_TIMEOUT} s" if timed_out else f"exit {outcome.status}"
-        passed = outcome.status == 0 and not timed_out
-        return passed, f"{text[-LONGEST_OUTPUT:].rstrip()}\n[{ending}, on {worker.name}]".lstrip()
+    def _probe(self, rule: Rule) -> None:
+        definition = rule.definition
+        probe = Probe(f"probe-{rule.id}", definition.probe or "", definition.shell, rules.PROBE_TIMEOUT)
+        result = run_probe(self._worker, probe)
+        self._results.put((rule, result.status == 0, f"{result.output}\n[{result.ending}]".lstrip()))

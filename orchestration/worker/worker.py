@@ -21,7 +21,7 @@ from orchestration.operations import purge, schedules, waits, workstations
 from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
-from . import outage, periodic, progress
+from . import conditions, outage, periodic, progress
 from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher, Launch
 from .guardian.pool import GuardianPool
 from .jobs.commands import CommandServer
@@ -138,7 +138,8 @@ class Worker:
         return self.lease.may_judge(now) and workstations.find_lost(now)
 
     def _periodic_tasks(self) -> list[PeriodicTask]:
-        prober = Prober(self.context, {self.workstation.name, *self.workstation.pools})
+        targets = {self.workstation.name, *self.workstation.pools}
+        prober = Prober(self.context, targets)
         periodic_tasks = [
             PeriodicTask(self.dispatcher.pass_on_stop_requests, 0.2),
             PeriodicTask(progress.watched("ending delays", waits.end_due_waits), 0.1),
@@ -149,6 +150,7 @@ class Worker:
             PeriodicTask(progress.watched("working off large orders", waits.work_off_backlog), 0.1, "backlog"),
             PeriodicTask(waits.hold_and_release, 1, "backlog"),
             PeriodicTask(waits.fill_places, 2, "backlog"),
+            *conditions.periodic_tasks(self.context, targets),
             PeriodicTask(prober.run_rules, 0.3, "upkeep"),
             PeriodicTask(ready_runs.announce_stranded, 15, "upkeep"),
             PeriodicTask(purge.tidy_counts, 60, "upkeep"),

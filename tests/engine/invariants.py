@@ -5,11 +5,11 @@ from collections import Counter
 from orchestration.engine.forks import counted_as
 from orchestration.engine.state import UNLIMITED, Stage, StepStatus
 from orchestration.engine.states import OrderState
-from orchestration.engine.waits import WaitKind
+from orchestration.engine.waits import KIND_OF_CONDITION, WaitKind, condition_key
 from orchestration.language import Stream
 
 TELLING = {(WaitKind.STOP_CHILDREN, ""), (WaitKind.RESUME_CHILDREN, "")}
-BUSY = (Stage.BLOCKED, Stage.RUN, Stage.DELAY)
+BUSY = (Stage.AT_WAIT, Stage.BLOCKED, Stage.RUN, Stage.DELAY)
 
 
 def check(world):
@@ -49,7 +49,7 @@ def _step_states(order):
         return []
     if isinstance(node.step, Stream):
         return order.members(node)
-    return [(node, order.state.step_states[node.key])] if node.job else []
+    return [(node, order.state.step_states[node.key])] if node.job or node.wait else []
 
 
 def _steps_in(order, stage):
@@ -99,12 +99,32 @@ def check_waits(order):
     """The stored waits are exactly those that the order's state knows of, and those fit where it stands."""
     state, delayed = order.state, [] if order.state.cancelled else _steps_in(order, Stage.DELAY)
     expected = {(kind, "") for kind in state.waits} | {(WaitKind.RERUN_DELAY, step) for step in delayed}
-    assert order.waits.keys() - TELLING == expected
+    assert order.waits.keys() - TELLING == expected | (set() if state.cancelled else _waits_of_steps(order))
     assert not (state.has_place and WaitKind.PLACE in state.waits)
     if not state.cancelled:
         assert (WaitKind.RETRY_DELAY in state.waits) == (state.step_status is StepStatus.RETRYING)
         makes_children = state.children and state.children.spawned < state.children.total and not state.blocked
         assert (WaitKind.MORE_CHILDREN in state.waits) == bool(makes_children)
+
+
+def _waits_of_steps(order):
+    expected, held = set(), set()
+    for node, step_state in _step_states(order):
+        is_missing_something = node.wait and (not step_state.wait or step_state.wait.missing)
+        if step_state.stage in (Stage.BLOCKED, Stage.RUN, Stage.DELAY):
+            assert not is_missing_something, "a job has passed its wait too soon"
+        if step_state.stage in (Stage.AT_WAIT, Stage.FAILED) and is_missing_something:
+            held.add(node.key)
+        if step_state.stage is Stage.AT_WAIT:
+            assert is_missing_something
+            for index in step_state.wait.missing:
+                expected.add((KIND_OF_CONDITION[type(node.wait.conditions[index])], condition_key(node.key, index)))
+            limits = {WaitKind.WAIT_DEADLINE: node.wait.deadline, WaitKind.WAIT_TIMEOUT: node.wait.timeout}
+            expected |= {(kind, node.key) for kind, limit in limits.items() if limit}
+            if step_state.wait.overdue and (WaitKind.WAIT_DEADLINE, node.key) not in order.waits:
+                expected.discard((WaitKind.WAIT_DEADLINE, node.key))
+    assert order.state.held_by_wait == held
+    return expected
 
 
 def check_errors(order):

@@ -5,9 +5,11 @@ from contextlib import suppress
 from copy import deepcopy
 
 from orchestration.engine.state import StepStatus
+from orchestration.engine.waits import WaitKind
 from orchestration.refusals import Refusal
 
 JOBS, ACTIONS = "ABCDEF", ("stop", "stop", "continue", "restart", "failover", "disable")
+EVENTS = ("ready", "done")
 LISTS = ("", "one", "one\ntwo", "one\ntwo\nthree")
 
 
@@ -58,7 +60,8 @@ def _step(rng, depth, callees):
         return block(rng, depth - 1, callees)
 
     join = some(rng, join_if_failed=True, returns="items")
-    leaves = [lambda: rng.choice(JOBS)] * 6 + [lambda: {"stream": stream(rng)}] * 2
+    leaves = [lambda: rng.choice(JOBS)] * 6 + [lambda: {"stream": stream(rng, waits=0.25)}] * 2
+    leaves += [lambda: wait(rng)] * 2 + [lambda: {"post": rng.choice(EVENTS)}]
     leaves.append(lambda: rng.choice([{"fail": "no"}, {"finish": "failed"}, {"finish": "successful"}]))
     leaves += [lambda: {"call": rng.choice(callees), **join, **some(rng, variables={"items": "$items"})}] * len(callees)
     blocks = [
@@ -71,11 +74,17 @@ def _step(rng, depth, callees):
     return rng.choice(leaves + 2 * blocks * bool(depth))()
 
 
-def stream(rng):
+def wait(rng):
+    conditions = [{"event": rng.choice(EVENTS)}, {"time": "1m"}, {"file": "/in/*"}, {"command": "true"}]
+    return {"wait": rng.sample(conditions, rng.randint(1, 3)), **some(rng, deadline="30m", timeout="1h")}
+
+
+def stream(rng, waits=0.0):
+    """`waits` is the share of its jobs that have a `wait`."""
     names = rng.sample(JOBS, rng.randint(1, len(JOBS)))
     members = [(name, [_need(rng, each) for each in names[:n] if rng.random() < 0.4]) for n, name in enumerate(names)]
     rng.shuffle(members)
-    return {name: {"follows": follows} for name, follows in members}
+    return {name: {"follows": follows} | (wait(rng) if rng.random() < waits else {}) for name, follows in members}
 
 
 def _need(rng, name):
@@ -88,7 +97,16 @@ class Driver:
 
     def __init__(self, world, rng, definition, callees=()):
         self.world, self.rng, self.definitions = world, rng, [definition, *callees]
-        operators = [self.fire, self.resume, self.resume, self.suspend, self.judge, self.submit, self.rarely]
+        operators = [
+            self.fire,
+            self.resume,
+            self.resume,
+            self.suspend,
+            self.judge,
+            self.submit,
+            self.rarely,
+            self.end_a_wait,
+        ]
         self.moves = [self.claim, self.end] * 6 + self._habits([*operators, self.take_back])
         self.results = [("succ", 0)] * 4 + self._habits([("abend", 1), ("abend", 2), ("fail", None), ("lost", None)])
 
@@ -142,6 +160,14 @@ class Driver:
 
     def suspend(self):
         self.world.suspend(self._an_order().id, kill=self.rng.random() < 0.5)
+
+    def end_a_wait(self):
+        order = self._an_order("waiting", "running", "failed", "suspended")
+        commands = sorted(key for kind, key in order.waits if kind is WaitKind.COMMAND)
+        if commands and self.rng.random() < 0.5:
+            self.world.break_command(order.id, self.rng.choice(commands))
+        else:
+            self.world.release(order.id, self.rng.choice(["", *sorted(order.state.held_by_wait)]))
 
     def judge(self):
         if failed := self.world.runs_in("abend", "fail", "lost"):

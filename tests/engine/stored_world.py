@@ -10,9 +10,10 @@ from django.db.models import Count, Sum
 
 from orchestration import language, models
 from orchestration.db import time
+from orchestration.engine.events import ConditionBroken, ConditionMet
 from orchestration.engine.states import RunState
-from orchestration.engine.waits import WaitKind
-from orchestration.operations import definitions, orders, runs, submit, waits, workflows
+from orchestration.engine.waits import CONDITIONS, WaitKind
+from orchestration.operations import conditions, definitions, orders, runs, submit, waits, workflows
 from orchestration.operations.claims import Claimer
 from orchestration.operations.results import RunResult, take_back
 from orchestration.principal import SYSTEM, Principal
@@ -29,7 +30,7 @@ def operation(method):
     @wraps(method)
     def run(world, *args, **options):
         result = method(world, *args, **options)
-        while waits.hold_and_release():
+        while waits.hold_and_release() or conditions.wake_waiters():
             pass
         waits.fill_places()
         world.forget()
@@ -111,6 +112,14 @@ class StoredWorld:
         orders.cancel([order], TESTER, kill=kill).check()
 
     @operation
+    def release(self, order, step=""):
+        orders.release(order, TESTER, step=step)
+
+    @operation
+    def break_command(self, order, key):
+        orders.act([order], lambda unit, stored: unit.apply(stored, ConditionBroken(key, "not found")))
+
+    @operation
     def confirm(self, run):
         runs.confirm(run, TESTER)
 
@@ -154,6 +163,11 @@ class StoredWorld:
         if waits.work_off_backlog() | waits.end_due_waits():
             return True
         timed = [(order.id, *key) for order in self.orders.values() for key, due_at in order.waits.items() if due_at]
+        awaited = [(order.id, *key) for order in self.orders.values() for key in order.waits if key[0] in CONDITIONS]
+        if awaited and (not timed or choose([False, True]) is False):
+            order, _, key = choose(sorted(awaited))
+            orders.act([order], lambda unit, stored: unit.apply(stored, ConditionMet(key)))
+            return True
         if timed:
             order, kind, step = choose(sorted(timed))
             wait = models.Wait.objects.filter(order=order, kind=kind, step=step)

@@ -16,7 +16,7 @@ from orchestration.engine.preview import preview
 from orchestration.engine.state import UNLIMITED, RestartData, Stage, State, StepState
 from orchestration.engine.states import OrderState, RunState, objection
 from orchestration.engine.variables import with_defaults
-from orchestration.engine.waits import BACKLOG, WaitKind
+from orchestration.engine.waits import BACKLOG, CONDITIONS, WaitKind
 from orchestration.refusals import Refusal
 
 from .invariants import rivalry
@@ -61,8 +61,10 @@ class Order(engine.Order):
 
     @property
     def timers(self):
-        """The waits that end by themselves."""
-        return {key: seconds or 0 for key, seconds in self.waits.items() if seconds is not None or key[0] in BACKLOG}
+        """The waits that end by themselves. Whatever a condition waits for comes after a second."""
+        return {key: 1 for key in self.waits if key[0] in CONDITIONS} | {
+            key: seconds or 0 for key, seconds in self.waits.items() if seconds is not None or key[0] in BACKLOG
+        }
 
     def fetch_parts(self, keys):
         return {
@@ -125,6 +127,12 @@ class World:
 
     def cancel(self, order, kill=True):
         self.apply(self.orders[order], events.Cancel(kill))
+
+    def release(self, order, step=""):
+        self.apply(self.orders[order], events.Release(step))
+
+    def break_command(self, order, key):
+        self.apply(self.orders[order], events.ConditionBroken(key, "not found"))
 
     def confirm(self, run):
         self.apply(self.orders[self.runs[run].order], events.Confirm(self.runs[run].step, run))

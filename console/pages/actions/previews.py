@@ -13,6 +13,7 @@ from orchestration.refusals import Refusal
 from ..orders.rows import name_of
 from .forms import ActionForm
 
+MOST_WAITS_NAMED = 10
 # The other kinds of wait are left out, because they may be over at once.
 WAITS = {
     WaitKind.START_TIME: "its start time",
@@ -37,6 +38,9 @@ def preview_context(graph: StepGraph, foresee: Callable[[], Preview]) -> dict[st
             (name_of(nodes[key]), preview.branches.get(key, []), key in preview.uncertain) for key in preview.steps
         ],
         "waits": [WAITS[kind] for kind in preview.waits if kind in WAITS],
+        "conditions": [(name_of(nodes[key]), missing) for key, missing in preview.conditions.items()][
+            :MOST_WAITS_NAMED
+        ],
         "undecided": [_as_written(nodes[key]) for key in preview.undecided],
         "possible": [name_of(nodes[key]) for key in preview.possible],
     }

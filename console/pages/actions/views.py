@@ -27,11 +27,13 @@ from .choosing import chosen_by
 from .forms import ActionForm, RestartForm, read_shown
 from .previews import RunForm
 from .receipts import MOST_NAMED, answer, nothing_changed
+from .release import ReleaseForm
 from .resubmit import ResubmitForm
 from .resume import ResumeForm
 
 MOST_WORKFLOWS = 5
 FORMS_FOR_ONE: dict[str, type[ActionForm]] = {
+    "release": ReleaseForm,
     "resume": ResumeForm,
     "resubmit": ResubmitForm,
     "confirm": RunForm,

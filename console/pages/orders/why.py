@@ -18,6 +18,7 @@ from orchestration.queries.order_context import OrderContext, RunSummary
 
 from ..params import link, workflow_link
 from ..times import took, until
+from .conditions import missing_of
 
 
 @dataclass(slots=True)
@@ -172,6 +173,10 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return Why(f"Waits for a place: at most {state.places:,} at once (max_parallel)")
         case WaitKind.HOLD | WaitKind.BREAKER:
             return Why(f"Waits for a {kind}")
+        case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:
+            return _for_conditions(order, context)
+        case WaitKind.WAIT_DEADLINE | WaitKind.WAIT_TIMEOUT:
+            return None
         case WaitKind.RETRY_DELAY:
             return _next_try(order, when)
         case WaitKind.RERUN_DELAY:
@@ -180,6 +185,18 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return None
         case _:
             assert_never(kind)
+
+
+def _for_conditions(order: Order, context: OrderContext) -> Why | None:
+    """Names the missing condition that most needs a person."""
+    if not (missing := missing_of(order, context)):
+        return None
+    first, failed = missing[0], order.position.failed_members
+    words = f"{failed:,} job{pluralize(failed)} failed; waits" if failed else "Waits"
+    more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
+    if first.link:
+        return Why(f"{words} for {first.awaited}{more}:", link=first.link, link_text=first.standing)
+    return Why(f"{words} for {first.awaited}{more}: {first.standing}", first.last_line)
 
 
 def _in_line(wait: Wait, context: OrderContext) -> Why:

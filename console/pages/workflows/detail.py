@@ -18,6 +18,7 @@ from orchestration.refusals import NotFound
 
 from .. import charts, params
 from ..orders.diagram import Diagram
+from .dependencies import drawn_map
 from .differences import differences
 from .listing import in_zone
 
@@ -42,6 +43,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "workflow": workflow,
         "definition": definition,
         "diagram": diagram,
+        "map": drawn_map(who, workflow),
         "jobs": [(job, definition.jobs[job], _recovery(definition.jobs[job])) for job in jobs],
         "more_jobs": len(definition.jobs) - len(jobs),
         "variables": list(definition.variables.items())[:MOST_JOBS],

@@ -38,6 +38,7 @@ class OptionType(Enum):
     NUMBER = auto()
     CHOICE = auto()
     STEP = auto()  # The label of a step in the order's workflow.
+    ORDERS = auto()  # The ids of other orders.
     VARIABLES = auto()  # New values for some of the order's variables.
 
 

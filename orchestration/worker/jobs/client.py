@@ -10,7 +10,7 @@ import os
 import sys
 
 WORKER_COMMANDS = ("checkpoint", "progress", "set")  # The worker carries these out itself.
-FORWARDED_COMMANDS = ("errors", "submit")  # For these it starts the ordinary command.
+FORWARDED_COMMANDS = ("errors", "post", "submit")  # For these it starts the ordinary command.
 # During `submit --wait` the worker keeps sending this byte, to notice when the caller has gone.
 STILL_WAITING = b"\xff"
 # This is more than the longest value can take, so the worker refuses a value that was cut here.

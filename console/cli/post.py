@@ -1,0 +1,35 @@
+"""`orchmon post`."""
+
+from datetime import datetime
+
+import click
+
+from . import caller
+from .common import command, local_principal, with_database
+from .output import say
+
+
+@command()
+@click.argument("name")
+@click.option(
+    "--order-date",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DATE",
+    envvar="ORCHMON_CALLER_DATE",
+    help="The day that it is for. The default is today's business day or, in a job, the date of the job's order.",
+)
+@with_database
+def post(name: str, order_date: datetime | None) -> None:
+    """Post an event, for the orders that wait for it.
+
+    It also counts for the orders of that date which come to their wait later. Posting it again changes nothing.
+
+    $ orchmon post rates-fixed
+    $ orchmon post rates-fixed --order-date 2026-12-31
+    """
+    from orchestration.operations import events
+
+    if caller.mask().find(name):
+        raise click.ClickException("The event's name holds a secret, and everybody could read it.")
+    posted = events.post(name, order_date.date() if order_date else None, local_principal())
+    say(f"Posted {posted.name} for {posted.order_date}.")

@@ -1,0 +1,42 @@
+"""Posting an event from outside a workflow."""
+
+from datetime import date
+
+from django.conf import settings
+
+from orchestration.db import time
+from orchestration.db.transactions import transactional
+from orchestration.language.calendars import always_open
+from orchestration.language.conditions import event_name
+from orchestration.models import PostedEvent
+from orchestration.models.calendars import calendar_of
+from orchestration.principal import SYSTEM, Principal, Role
+from orchestration.queries.workflow_map import waiting_for_event
+from orchestration.refusals import Invalid
+from orchestration.store import UnitOfWork
+from orchestration.store.signals import AwaitedEvent
+
+
+@transactional
+def post(name: str, order_date: date | None, principal: Principal) -> PostedEvent:
+    """Posting it again for the same date changes nothing, and returns the first posting."""
+    principal.require(Role.OPERATOR)
+    try:
+        event_name(name)
+    except ValueError as error:
+        raise Invalid(f"This is no name for an event: {error}.") from None
+    day = order_date or _business_day_for(name)
+    unit = UnitOfWork()
+    unit.pending.signals.post(AwaitedEvent(day.isoformat(), name), principal.name)
+    unit.commit()
+    return PostedEvent.objects.get(name=name, order_date=day)
+
+
+def _business_day_for(event: str) -> date:
+    """At 02:00, a night that began at 22:00 still waits for the event of the day before."""
+    calendars = [calendar_of(workflow.graph.workflow) for workflow in waiting_for_event(SYSTEM, event)]
+    days = sorted({calendar.business_day(time.now()) for calendar in calendars or [always_open(settings.TIME_ZONE)]})
+    if len(days) > 1:
+        choices = " or ".join(map(str, days))
+        raise Invalid(f"The workflows that wait for {event} are on different business days. Give a date: {choices}.")
+    return days[0]

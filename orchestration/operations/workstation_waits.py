@@ -1,0 +1,155 @@
+"""Stores what a workstation has found out about the files and commands that orders wait for."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.conf import settings
+
+from orchestration.db import time
+from orchestration.db.transactions import transactional
+from orchestration.engine import history
+from orchestration.engine.events import ConditionBroken, ConditionMet
+from orchestration.engine.transition import Transition
+from orchestration.engine.waits import WaitKind, condition_at
+from orchestration.language import CommandCondition, Workflow
+from orchestration.models import Wait, Workstation
+from orchestration.store import CHUNK, UnitOfWork, conditions, refs_of
+from orchestration.store.conditions import AwaitedFile as AwaitedFile
+from orchestration.store.conditions import ConditionWait
+from orchestration.store.conditions import awaited_files as awaited_files
+
+from .conditions import announce, waits_for
+from .queue import STRANDED_AFTER
+from .unprocessable import SetAside
+
+ON_A_WORKSTATION = (WaitKind.FILE.value, WaitKind.COMMAND.value)
+_set_aside = SetAside()
+
+
+def save_file_notes(notes: Mapping[str, str]) -> None:
+    """Takes a note for each resource."""
+    items = list(notes.items())
+    for start in range(0, len(items), CHUNK):
+        transactional(conditions.save_file_notes)(items[start : start + CHUNK])
+
+
+def files_have_settled(resource: str, paths: str) -> bool:
+    """Ends as many of the waits as fit into a transaction. Returns whether there were any."""
+    orders = conditions.waiters_not_told(WaitKind.FILE, resource, None, _set_aside.orders(), CHUNK)
+    _set_aside.try_all(orders, partial(_meet_file_waits, resource, paths))
+    return bool(orders)
+
+
+@transactional
+def _meet_file_waits(resource: str, paths: str, orders: Sequence[int]) -> None:
+    unit = UnitOfWork()
+    unit.lock(refs_of(orders))
+    for wait in waits_for(WaitKind.FILE, resource, orders):
+        unit.apply(unit.orders[wait.order_id], ConditionMet(wait.step, found=paths))
+        if unit.full:
+            break
+    unit.commit()
+
+
+def files_are_unreadable(resource: str, problem: str) -> None:
+    while orders := conditions.waiters_not_told(WaitKind.FILE, resource, problem, _set_aside.orders(), CHUNK):
+        _set_aside.try_all(orders, partial(_announce, problem, {"kind": WaitKind.FILE.value, "resource": resource}))
+
+
+def announce_missing_workstations(patience: timedelta = STRANDED_AFTER) -> None:
+    """Raises an error, once, for each wait that has had no live workstation for so long."""
+    since = time.now() - patience
+    for target in conditions.awaited_workstations():
+        serving = [each for each in Workstation.objects.all() if each.serves(target)]
+        if any(each.online or each.seen_at > since for each in serving):
+            continue
+        problem = f"no workstation in '{target}' is online to look. Start one, or release this order"
+        which = {"kind__in": ON_A_WORKSTATION, "workstation": target, "started_at__lte": since}
+        waits = Wait.objects.filter(**which).exclude(problem=problem)
+        while orders := list(waits.exclude(order__in=_set_aside.orders()).values_list("order", flat=True)[:CHUNK]):
+            _set_aside.try_all(orders, partial(_announce, problem, which))
+
+
+@transactional
+def _announce(problem: str, which: Mapping[str, object], orders: Sequence[int]) -> None:
+    unit = UnitOfWork()
+    unit.lock(refs_of(orders))
+    waits = Wait.objects.filter(order__in=orders, **which).exclude(problem=problem)
+    for row in waits.values_list(*ConditionWait._fields):
+        announce(unit, ConditionWait(*row), problem)
+    waits.update(problem=problem)
+    unit.commit()
+
+
+@dataclass(frozen=True, eq=False)
+class CommandTry:
+    """A command that one worker is to run once."""
+
+    order_id: int
+    key: str
+    started_at: datetime | None  # This tells the wait from a later one of the same step.
+    condition: CommandCondition
+    workflow: Workflow
+    date: str
+    variables: dict[str, str]
+
+
+def claim_commands(workstations: Collection[str], most: int) -> list[CommandTry]:
+    """Returns the commands whose time has come. No other worker gets them while `keep_claims` is called."""
+    now, claimed = time.stamp(time.seconds()), list[CommandTry]()
+    orders = conditions.orders_to_look_at(workstations, now, _set_aside.orders(), most)
+    _set_aside.try_all(orders, lambda ids: claimed.extend(_claim(workstations, now, most - len(claimed), ids)))
+    return claimed
+
+
+@transactional
+def _claim(workstations: Collection[str], now: str, most: int, orders: Sequence[int]) -> list[CommandTry]:
+    unit, claimed = UnitOfWork(), []
+    unit.lock(refs_of(orders))
+    for wait in conditions.waits_to_look_at(orders, workstations, now)[:most]:
+        order, row = unit.orders[wait.order_id], Wait.objects.filter(**wait.key)
+        condition = condition_at(order.graph, wait.step)
+        assert isinstance(condition, CommandCondition)
+        if Transition(order).halted:  # Nothing runs for an order that is suspended or held.
+            row.update(look_at=_in(min(condition.every, settings.LEASE_SECONDS)))
+            continue
+        row.update(look_at=_in(settings.LEASE_SECONDS))
+        started_at, workflow = row.get().started_at, order.graph.workflow
+        claimed.append(CommandTry(order.id, wait.step, started_at, condition, workflow, order.date, order.variables))
+    return claimed
+
+
+def keep_claims(tries: Collection[CommandTry]) -> None:
+    for each in tries:
+        transactional(Wait.objects.filter(**_row_of(each)).update)(look_at=_in(settings.LEASE_SECONDS))
+
+
+def command_ended(tried: CommandTry, passed: bool, output: str, ending: str, broken: str) -> None:
+    """`ending` is like "exit 1, on etl-2". `broken` says why the command can never pass, if that is so."""
+    _set_aside.try_all([tried.order_id], lambda _: _command_ended(tried, passed, output, ending, broken))
+
+
+@transactional
+def _command_ended(tried: CommandTry, passed: bool, output: str, ending: str, broken: str) -> None:
+    unit = UnitOfWork()
+    unit.lock(refs_of([tried.order_id]))
+    note = f"{output}\n[{ending}]".lstrip()
+    if not Wait.objects.filter(**_row_of(tried)).update(look_at=_in(tried.condition.every), note=note, problem=""):
+        return  # The wait has ended while the command ran.
+    order = unit.orders[tried.order_id]
+    if passed:
+        unit.apply(order, ConditionMet(tried.key, found=output))
+    elif broken:
+        last_look = history.LastLook(tried.condition.summary, output) if output else None
+        unit.apply(order, ConditionBroken(tried.key, broken), last_look)
+    unit.commit()
+
+
+def _row_of(tried: CommandTry) -> dict[str, object]:
+    return {"order": tried.order_id, "kind": WaitKind.COMMAND.value, "step": tried.key, "started_at": tried.started_at}
+
+
+def _in(seconds: float) -> datetime:
+    return time.now() + timedelta(seconds=seconds)

@@ -1,0 +1,84 @@
+"""What a workflow depends on, and what depends on it.
+
+A new way to depend on a workflow needs a line in `_needs_in`, and its key in `KEYS`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
+
+from orchestration.engine import StepGraph
+from orchestration.language import EventCondition, Post, WorkflowCondition
+from orchestration.models import Workflow
+from orchestration.principal import Principal
+
+from .visibility import visible_workflows
+
+KEYS = ("wait", "post")  # A definition that has none of these keys is on no other's map.
+
+
+class Need(NamedTuple):
+    words: str  # These are like "waits for the job book of core/loans".
+    workflow: str = ""
+    event: str = ""
+
+
+@dataclass(frozen=True)
+class Link:
+    words: str  # They say what the dependent workflow does.
+    workflow: Workflow | None = None  # This is the other end, unless that is a file, say, or cannot be seen.
+
+
+@dataclass
+class WorkflowMap:
+    before: list[Link] = field(default_factory=list)
+    after: list[Link] = field(default_factory=list)
+
+
+def map_of(who: Principal, workflow: Workflow) -> WorkflowMap:
+    needs, posts = needs_of(workflow.graph), _posts_of(workflow.graph)
+    others, found = _linked_workflows(who), WorkflowMap()
+    named = visible_workflows(who).filter(name__in={need.workflow for need in needs if need.workflow})
+    by_name = {each.name: each for each in named}
+    for need in needs:
+        posters = [each for each in others if need.event in _posts_of(each.graph)] if need.event else []
+        found.before += [Link(need.words, each) for each in posters] or [Link(need.words, by_name.get(need.workflow))]
+    for other in others:
+        on_us = (need for need in needs_of(other.graph) if need.workflow == workflow.name or need.event in posts)
+        found.after += [Link(need.words, other) for need in on_us]
+    return found
+
+
+def waiting_for_event(who: Principal, event: str) -> list[Workflow]:
+    return [each for each in _linked_workflows(who) if any(need.event == event for need in needs_of(each.graph))]
+
+
+@lru_cache(maxsize=2048)
+def needs_of(graph: StepGraph) -> list[Need]:
+    return list(dict.fromkeys(_needs_in(graph)))
+
+
+def _needs_in(graph: StepGraph) -> Iterator[Need]:
+    for node in graph.nodes.values():
+        for condition in node.wait.conditions if node.wait else ():
+            yield Need(
+                f"waits for {condition.summary}",
+                condition.workflow if isinstance(condition, WorkflowCondition) else "",
+                condition.event if isinstance(condition, EventCondition) else "",
+            )
+
+
+@lru_cache(maxsize=2048)
+def _posts_of(graph: StepGraph) -> frozenset[str]:
+    return frozenset(node.step.event for node in graph.nodes.values() if isinstance(node.step, Post))
+
+
+def _linked_workflows(who: Principal) -> list[Workflow]:
+    """Searching the stored text spares reading every definition."""
+    has_a_key = Q(*(("text__contains", f'"{key}":') for key in KEYS), _connector=Q.OR)
+    in_force = visible_workflows(who).filter(retired=False)
+    return list(in_force.alias(text=Cast("version__data", TextField())).filter(has_a_key).order_by("name"))
