@@ -61,7 +61,7 @@ def describe_overrides(workflows: Collection[str]) -> list[str]:
     return found
 
 
-def update_from_document(document: Document, previous: language.Definition | None, actor: str) -> None:
+def update_from_document(document: Document, previous: language.Definition | None) -> None:
     """A file overwrites a job's mail settings only if it differs there from the file that was applied before."""
     if isinstance(document.definition, language.NotificationSettings):
         policy.changed()

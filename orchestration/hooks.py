@@ -40,8 +40,8 @@ class PeriodicTask:
 on_notices: list[Callable[[Sequence[Notice], Writes], None]] = []
 # Each is called inside the transaction that applies a document, and returns the document to store in its place.
 before_apply: list[Callable[[Document], Document]] = []
-# Called inside the transaction that applies a document, with the definition stored before it and the actor.
-on_applied: list[Callable[[Document, Definition | None, str], None]] = []
+# Each is called inside the transaction that applies a document, with the definition that was stored before it.
+on_applied: list[Callable[[Document, Definition | None], None]] = []
 # Each is called inside the transaction that renames a workflow, with the old name and the new.
 on_renamed: list[Callable[[str, str], None]] = []
 # Each takes the names of workflows, and describes the settings that people have made in place of their files'.

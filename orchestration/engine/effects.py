@@ -14,12 +14,12 @@ class RunContext(Struct, omit_defaults=True, frozen=True):
     """What a job is told about its place in the order."""
 
     date: str
-    tries: tuple[int, int | None] | None = None  # this try and the most, inside a retry block
+    tries: tuple[int, int | None] | None = None  # Inside a `retry`, these are this try and the most allowed.
     return_code: int = 0
     restart: RestartData | None = None
     failed_job: str = ""
     failed_code: int | None = None
-    source: str | None = None  # the workflow that defines a recovery job, if it is another
+    source: str | None = None  # If a recovery job is another workflow's, this names that workflow.
     resources: tuple[str, ...] = ()  # It runs under these, so a hold on any of them keeps it from starting.
     passed_breaker: int = 0  # See `State.passed_breaker`.
 
@@ -122,7 +122,7 @@ class Record(Struct, frozen=True):
 class Raise(Struct, frozen=True):
     """Raises a notification."""
 
-    type: str  # error, warning, recovered or success
+    type: str  # This is error, warning, recovered or success.
     text: str = ""
     job: str = ""
     run: int | None = None

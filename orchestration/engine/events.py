@@ -11,8 +11,8 @@ from .waits import WaitKind
 
 
 class Created(Struct, frozen=True):
-    wait: float = 0  # seconds until its start time
-    at: str = ""  # the label of the step to start at
+    wait: float = 0  # Its start time is this many seconds ahead.
+    at: str = ""  # This is the label of the step to start at.
     deferred: bool = False  # The transaction is full, so the order is to start nothing in it.
     held: bool = False  # Its workflow is disabled, but a call or a trigger must not be lost.
 
@@ -121,8 +121,8 @@ class Resume(Struct, frozen=True):
     skip: bool = False
     variables: dict[str, str] = {}
     fresh: bool = False
-    graph: StepGraph | None = None  # the version to go on with
-    age: float = 0  # seconds since the order's start time, which a new version's deadline counts from
+    graph: StepGraph | None = None  # This is the version to go on with.
+    age: float = 0  # The start time was this many seconds ago. A new version's deadline counts from then.
     only: tuple[str, ...] = ()  # In a stream, only the failed jobs with these step keys are run again or skipped.
     passes: BreakerPass = BreakerPass.OPEN_ONES
 

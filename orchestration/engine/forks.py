@@ -6,7 +6,7 @@ from orchestration.hidden_text import masked, revealed
 from orchestration.language import ForEach, Fork
 from orchestration.language.steps import Call
 
-from . import calls, holds, restarts
+from . import calls, checkpoints, holds
 from .effects import Spawn, TellChildren
 from .events import ChildChanged, ParentResumed
 from .graph import Node
@@ -79,7 +79,7 @@ def spawn(transition: Transition, node: Node) -> None:
             transition.state.blocked = [node.key]
             return
         transition.mark_started()
-        restarts.step_ran(transition.order, node)
+        checkpoints.step_ran(transition.order, node)
         branches = _branches_of(transition.order, node)[children.spawned : children.spawned + CHUNK]
         keys = _part_keys(node, children.spawned, children.spawned + len(branches))
         for branch, key, step_state in zip(branches, keys, transition.order.parts(keys), strict=True):

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from orchestration.language import Job
 
-from . import history, holds, restarts, waiting
+from . import checkpoints, history, holds, waiting
 from .effects import DisableWorkflow, Raise, RunContext, StartRun
 from .events import RunEnded
 from .graph import Node
@@ -139,7 +139,7 @@ def _note_result(transition: Transition, node: Node, step_state: StepState, ende
     step_state.result, step_state.code = ended.state, ended.code
     step_state.restart_data = None if ended.state is RunState.SUCC else ended.restart_data
     transition.state.return_code = NO_CODE if ended.code is None else ended.code
-    restarts.step_ran(transition.order, node)
+    checkpoints.step_ran(transition.order, node)
 
 
 def _announce_success(transition: Transition, name: str, job: Job, ended: RunEnded, has_failed: bool = False) -> None:
@@ -154,6 +154,7 @@ def _announce_success(transition: Transition, name: str, job: Job, ended: RunEnd
 
 
 def _own_run_failed(transition: Transition, node: Node, step_state: StepState, ended: RunEnded) -> None:
+    """Decides by the job's `recovery` whether it runs again, gets a recovery job, is passed over or fails its step."""
     recovery = job_of(transition, node).recovery
     step_state.failure = _failure(node, node.job, PHASES[ended.state], ended)
     if node.stream:

@@ -3,7 +3,7 @@
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, forks, history, holds, jobs, restarts, streams, waiting
+from . import admission, checkpoints, forks, history, holds, jobs, streams, waiting
 from .effects import SaveVariables
 from .events import Resume
 from .graph import END, Node, StepGraph
@@ -39,7 +39,7 @@ def resume(transition: Transition, event: Resume) -> None:
     if new_line:
         admission.join_new_line(transition)
     if event.fresh:
-        restarts.forget_all(order)
+        checkpoints.forget_all(order)
     state.suspended = False
     holds.let_past_breakers(transition, event.passes)
 

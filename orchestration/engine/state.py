@@ -21,11 +21,11 @@ UNLIMITED = -1  # Children with these places have no limit of their own, and nee
 class Failure(Struct, omit_defaults=True, frozen=True):
     step: str
     phase: Phase
-    text: str  # the line that names the cause
+    text: str  # This is the line that names the cause.
     job: str = ""
     run: int | None = None
     code: int | None = None
-    what: str = ""  # how the run ended, such as "exit 3"
+    what: str = ""  # This says how the run ended, such as "exit 3".
 
 
 class RestartData(Struct, omit_defaults=True, frozen=True):
@@ -133,7 +133,7 @@ class StepStatus(StrEnum):
 
 
 class State(Struct, omit_defaults=True):
-    at: str = END  # the key of the step where the order stands
+    at: str = END  # This is the key of the step where the order stands.
     step_status: StepStatus = field(default=StepStatus.BEFORE, name="stand")
     outcome: Outcome | None = None
     message: str = ""  # A `finish` step gave this.

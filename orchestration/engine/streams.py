@@ -10,7 +10,7 @@ from heapq import heappop, heappush
 
 from orchestration.language import Dependency
 
-from . import history, jobs, restarts, waiting
+from . import checkpoints, history, jobs, waiting
 from .effects import Suppress
 from .graph import Node
 from .state import Failure, Order, Stage, StepState, StepStatus
@@ -99,7 +99,7 @@ def failures(order: Order, stream: Node) -> list[Failure]:
 
 
 def _clear(transition: Transition, stream: Node) -> None:
-    restarts.stream_entered(transition.order, stream)
+    checkpoints.stream_entered(transition.order, stream)
     for node, step_state in transition.order.members(stream):
         jobs.clear(transition, node, step_state)
         step_state.wait = None

@@ -124,13 +124,16 @@ class Transition:
         if failure.phase is Phase.MACHINE:
             return None  # A lost run's process may still be alive, so a person has to decide.
         for block, arm in node.blocks():
-            match block.step:
-                case Try() if arm == "steps":
-                    return block
-                case Retry(tries=most) if not (self.state.children and self.state.children.cancelled):
-                    if most is None or self.try_of(block) < most:
-                        return block
+            if isinstance(block.step, Try) and arm == "steps":
+                return block
+            if isinstance(block.step, Retry) and self._may_try_again(block, block.step):
+                return block
         return None
+
+    def _may_try_again(self, block: Node, retry: Retry) -> bool:
+        if self.state.children and self.state.children.cancelled:
+            return False  # Another try would undo an operator's cancel of a child.
+        return retry.tries is None or self.try_of(block) < retry.tries
 
     def is_final(self, node: Node, failure: Failure) -> bool:
         """Returns whether nothing automatic follows when this step fails."""

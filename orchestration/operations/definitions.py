@@ -198,7 +198,7 @@ def _store(
     audit.record_all(principal, [(edit.document.name, f"Applied version {edit.version.number}") for edit in changes])
     for edit in changes:
         for listener in hooks.on_applied:
-            listener(edit.document, edit.previous, principal.name)
+            listener(edit.document, edit.previous)
     return [Applied(edit.document, edit.version.number, edit.changed, edit.last, edit.notes) for edit in edits]
 
 

@@ -161,7 +161,8 @@ class LockedOrders:
                 self.pending.signals.job_succeeded(order, job)
 
     def _make_children(self, parent: StoredOrder, spawns: list[Spawn]) -> list[StoredOrder]:
-        inherited = variables.with_changes(parent.variables, dict.fromkeys(spawns[0].variable_changes))  # less the list
+        # What each child sets or removes for itself, such as the list of a `for_each`, is not inherited.
+        inherited = variables.with_changes(parent.variables, dict.fromkeys(spawns[0].variable_changes))
         shared = parent.shared_variables
         if variables.size_of(variables.differences(inherited, shared)) > variables.SHARE_ABOVE:
             shared = self.pending.share_variables(inherited)

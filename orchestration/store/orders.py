@@ -92,7 +92,7 @@ class StoredOrder(engine.Order):
     parent: "StoredOrder | None" = None  # This is set on a child that is not inserted yet.
     branch = ""  # This is empty for a callee, as for an order without a parent.
     changed_at = ""
-    line: str | None = None  # the serial line that it is at the head of
+    line: str | None = None  # This is the serial line that it is the head of.
     shared_variables: stored_variables.SharedSet | None = None
     variables_changed = False
     awaited: Sequence[str] | None = None  # This is its workflow's. It is None for an order that is new.
@@ -106,7 +106,7 @@ class StoredOrder(engine.Order):
         self.workflow_id, self.version_id = workflow_id, version_id
         self.saved_with_place = state.has_place
         self.saved_parts: dict[str, str] = {}
-        self.origin: Row = {}  # the columns that only an insert writes
+        self.origin: Row = {}  # These are the columns that only an insert writes.
         self.effects: list[Effect] = []  # These have not been turned into rows yet.
 
     @classmethod

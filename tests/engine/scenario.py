@@ -35,16 +35,16 @@ class Scenario(World):
     def redefine(self, steps, keys=None, **jobs):
         self.define(self._definition(steps, keys, jobs))
 
-    def play(self, timers=False):
-        """Runs what is ready and, with `timers`, lets time pass. Returns what has run, and how order 1 stands."""
-        while self._run_one() or self._fire(timers):
+    def play(self, let_time_pass=False):
+        """Runs what is ready and, with `let_time_pass`, ends delays. Returns what has run, and how order 1 stands."""
+        while self._run_one() or self._fire(let_time_pass):
             check(self)
         check(self)
         return self.outcome
 
-    def _fire(self, timers):
-        at_once = any(0 in order.timers.values() for order in self.orders.values())
-        return (timers or at_once) and self.fire()
+    def _fire(self, let_time_pass):
+        at_once = any(0 in order.timed_waits.values() for order in self.orders.values())
+        return (let_time_pass or at_once) and self.fire()
 
     def _run_one(self):
         for run in self.runs_in("running"):

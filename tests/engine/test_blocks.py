@@ -61,7 +61,7 @@ def test_an_order_that_fails_in_a_catch_stays_there():
 def test_the_last_delay_repeats():
     scenario = Scenario([{"retry": "A", "tries": 5, "delays": ["10s", "20s"]}], A=job(1))
     assert scenario.outcome == ("A", "waiting")
-    assert (scenario.play(timers=True), scenario.waits) == (("AAAAA", FAILED), [10, 20, 20, 20])
+    assert (scenario.play(let_time_pass=True), scenario.waits) == (("AAAAA", FAILED), [10, 20, 20, 20])
 
 
 def test_unlimited_tries_are_a_second_apart_from_the_eleventh_on():

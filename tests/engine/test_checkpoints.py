@@ -63,7 +63,7 @@ def test_a_fresh_resume_reaches_a_try_that_is_still_to_come(step):
     scenario = Scenario([{"retry": [step], "tries": 2, "delays": "1m"}], A=job(HALF, 0))
     scenario.suspend(1)
     scenario.resume(1, fresh=True)
-    scenario.play(timers=True)
+    scenario.play(let_time_pass=True)
     assert checkpoints(scenario) == [False, False]
 
 

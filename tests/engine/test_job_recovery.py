@@ -57,7 +57,7 @@ def test_a_restart_stays_on_its_workstation_and_a_failover_leaves_it(clause, tar
 def test_the_wait_comes_after_the_recovery_job_and_before_each_rerun():
     scenario = Scenario(["A"], A=job(1, recovery="rerun repeatevery 0130 for 2 attempts after R"))
     assert scenario.outcome == ("AR", "waiting")
-    assert (scenario.play(timers=True), scenario.waits) == (("ARARA", FAILED), [5400, 5400])
+    assert (scenario.play(let_time_pass=True), scenario.waits) == (("ARARA", FAILED), [5400, 5400])
 
 
 def test_a_recovery_jobs_own_recovery_is_ignored():
@@ -116,7 +116,7 @@ def test_a_lost_run_is_taken_back_while_nothing_has_followed(recovery):
     scenario = Scenario(["A", "B"], A=job(HANGS, recovery=recovery))
     scenario.end(1, "lost")
     assert scenario.take_back(1)
-    assert (scenario.play(timers=True), scenario.listed()) == (("A", "running"), [])
+    assert (scenario.play(let_time_pass=True), scenario.listed()) == (("A", "running"), [])
     scenario.end(1, "succ", 0)
     assert scenario.play() == ("AB", OK)
 

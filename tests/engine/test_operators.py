@@ -72,7 +72,7 @@ def test_a_suspension_between_tries_keeps_the_count_and_the_delay():
     assert scenario.preview(1).steps == ["A", "B", "C"]
     scenario.resume(1)
     assert scenario.play() == ("AB", "waiting")
-    assert scenario.play(timers=True) == ("ABABAB", FAILED)
+    assert scenario.play(let_time_pass=True) == ("ABABAB", FAILED)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_resume_at_the_step_where_it_stands_runs_that_step_now(steps, recovery
 def test_a_delay_that_ends_in_a_suspension_starts_nothing():
     scenario = Scenario(SLOWLY, B=job(1, 0))
     scenario.suspend(1)
-    assert scenario.play(timers=True) == ("AB", "suspended")
+    assert scenario.play(let_time_pass=True) == ("AB", "suspended")
 
 
 def test_a_preview_says_why_the_order_would_fail_again():
@@ -134,10 +134,10 @@ def test_no_catch_or_recovery_follows_a_cancel():
     assert scenario.play() == ("A", CANCELLED)
 
 
-def test_cancel_drops_timers():
+def test_cancel_drops_delays():
     scenario = Scenario(SLOWLY, {"deadline": "1h"}, B=job(1))
     scenario.cancel(1)
-    assert (scenario.outcome, scenario.orders[1].timers) == (("AB", CANCELLED), {})
+    assert (scenario.outcome, scenario.orders[1].timed_waits) == (("AB", CANCELLED), {})
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_cancel_drops_timers():
 def test_confirm_starts_the_successors(steps, recovery, ran):
     scenario = Scenario(steps, B=job(1, recovery=recovery), R=job(1))
     scenario.confirm(scenario.last("B"))
-    assert scenario.play(timers=True) == (ran, OK)
+    assert scenario.play(let_time_pass=True) == (ran, OK)
 
 
 @pytest.mark.parametrize("recovery", ["rerun", "continue", "stop after R"])
@@ -204,7 +204,7 @@ def test_a_deadline_counts_from_the_start_time_and_the_order_goes_on():
     scenario = Scenario(["A"], {"deadline": "1h"}, submit=False, A=job(HANGS))
     scenario.submit(wait=60)
     assert (scenario.play(), scenario.waits) == (("", "pending"), [60, 3660])
-    assert (scenario.play(timers=True), scenario.raised) == (("A", "running"), ["final error"])
+    assert (scenario.play(let_time_pass=True), scenario.raised) == (("A", "running"), ["final error"])
 
 
 def test_a_run_that_comes_back_to_an_order_suspended_with_kill_is_stopped():

@@ -60,7 +60,7 @@ class Order(engine.Order):
         return self.graph.workflow.name
 
     @property
-    def timers(self):
+    def timed_waits(self):
         """The waits that end by themselves. Whatever a condition waits for comes after a second."""
         return {key: 1 for key in self.waits if key[0] in CONDITIONS} | {
             key: seconds or 0 for key, seconds in self.waits.items() if seconds is not None or key[0] in BACKLOG
@@ -180,7 +180,7 @@ class World:
         return bool(step_state)
 
     def fire(self, choose=min):
-        due = [(seconds, order.id, key) for order in self.orders.values() for key, seconds in order.timers.items()]
+        due = [(seconds, order.id, key) for order in self.orders.values() for key, seconds in order.timed_waits.items()]
         if due:
             _, order, key = choose(due)
             self.apply(self.orders[order], events.WaitOver(*key))
