@@ -57,9 +57,11 @@ document.getElementById("viewer").addEventListener("click", (event) => {
   line.scrollIntoView({ block: "nearest" });
 });
 
-// The search results take their room from the top, so the end stays in view.
+// The search results take their room from the top, so the end stays in view. So does a linked line that was in view.
 new ResizeObserver(() => {
-  log.scrollTop += height - log.clientHeight;
+  const lineTop = log.querySelector(".linked")?.offsetTop ?? -1;
+  const limit = lineTop >= log.scrollTop ? lineTop : Infinity;
+  log.scrollTop = Math.min(log.scrollTop + height - log.clientHeight, limit);
   height = log.clientHeight;
 }).observe(log);
 

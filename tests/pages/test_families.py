@@ -69,6 +69,15 @@ def test_a_job_that_fails_while_its_order_is_being_suspended(page_client, orches
     assert "Suspended at a, after a failure." in page_client.text(f"/orders/{order}/")
 
 
+def test_a_streams_job_that_fails_while_its_order_is_being_suspended(page_client, orchestrator):
+    orchestrator.apply("workflow: w\njobs: {a: x, b: x}\nsteps: [{stream: {a: {}, b: {}}}]")
+    (order,), (run,) = orchestrator.submit("w"), orchestrator.claim(1)
+    orders.suspend([order], ANN)
+    orchestrator.claim(0, [orchestrator.result(run, "disk is full")])
+    assert page_client.why(order) == "By ann; 1 job failed"
+    assert "a has failed (exit 7)" in page_client.text(f"/orders/{order}/")
+
+
 def test_a_skipped_step_shows_as_skipped_until_it_runs_again(page_client, orchestrator, clock):
     orchestrator.apply("workflow: w\njobs: {a: x, b: x}\nsteps: [a, b]")
     (order,) = orchestrator.submit("w")

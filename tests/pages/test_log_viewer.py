@@ -34,7 +34,7 @@ def store(run, output):
     [
         "\x1b[31mERROR\x1b[0m: disk full",
         "x" * 30_000 + "ERROR: disk full" + "y" * 30_000,
-        "x" * (log.CHUNK - 12) + "error: DISK full" + "y" * 200_000 + "error: disk full",
+        "x" * (log.CHUNK - 12) + "error: DISK full" + "y" * 100_000 + "error: disk full" + "z" * 100_000,
     ],
     ids=["coloured", "deep in a line", "across chunks"],
 )
@@ -77,6 +77,7 @@ def test_a_hit_outside_the_loaded_lines_keeps_the_search(admin, flow):
         expect(page.locator("#log .linked")).to_contain_text(re.compile(r"\d\d:\d\d:\d\dneedle"))
         expect(page.get_by_label("Search the whole log")).to_have_value("needle")
         expect(page.locator("#hits")).to_contain_text("1 line found")
+        expect(page.locator("#log .linked")).to_be_in_viewport()
         page.reload()
 
 

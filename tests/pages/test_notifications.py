@@ -57,7 +57,7 @@ def test_repeats_arrive_folded_and_are_acknowledged_with_a_comment(page, flow):
     assert_accessible(page)
 
     row.get_by_role("checkbox").check()
-    press(page, "Acknowledge 1…")
+    press(page, "Acknowledge 1 ticked…")
     expect(page.get_by_role("heading", name="Acknowledge 3 notifications")).to_be_visible()
     page.get_by_label("Comment").fill("The ERP is down")
     page.keyboard.press("Enter")

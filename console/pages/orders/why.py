@@ -8,7 +8,7 @@ from django.template.defaultfilters import pluralize
 from django.utils.safestring import SafeString
 
 from orchestration.engine.history import Cancelled, Suspended
-from orchestration.engine.state import UNLIMITED, ChildCounts, Failure
+from orchestration.engine.state import UNLIMITED, ChildCounts, Failure, StepStatus
 from orchestration.engine.states import FAILED_RUN, OrderState, Phase
 from orchestration.engine.waits import HALTING, WaitKind
 from orchestration.hidden_text import masked
@@ -63,7 +63,10 @@ def _stopped(order: Order, context: OrderContext) -> Why:
     state = order.position
     if order.state == OrderState.SUSPENDED and (failure := standing_failure(order)):
         what = f"{failure.job} failed ({failure.what})" if failure.job else "it failed"
-        return Why(f"{who[0].upper()}{who[1:]}; {what}:", failure.text)
+        words = f"{who[0].upper()}{who[1:]}; {what}"
+        return Why(words) if failure.text.lower() == failure.what.lower() else Why(f"{words}:", failure.text)
+    if state.failed_members and not state.cancelled and state.step_status is StepStatus.INSIDE:
+        who += f"; {state.failed_members:,} job{pluralize(state.failed_members)} failed"
     if order.state in (OrderState.SUSPENDED, OrderState.CANCELLED):
         return Why(who[0].upper() + who[1:])
     awaited = "its children" if not state.runs else "its job to stop" if state.kill else "its job to end"
