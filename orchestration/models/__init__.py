@@ -7,6 +7,7 @@ from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart
 from .holds import Breaker, Hold
 from .orders import HistoryLine, Order, OrderCount, Part, SharedVariables, Variables, Wait
 from .runs import LogChunk, QueuedRun, Run
+from .triggers import SeenFile, Trigger
 from .workflows import NextStart, StoredDefinition, Version, Workflow
 from .workstations import Workstation
 
@@ -40,8 +41,10 @@ __all__ = [
     "Rule",
     "RuleRestart",
     "Run",
+    "SeenFile",
     "SharedVariables",
     "StoredDefinition",
+    "Trigger",
     "Variables",
     "Version",
     "Wait",

@@ -21,7 +21,7 @@ from orchestration.queries.definitions import newest_version, workflow_definitio
 from orchestration.refusals import WrongState
 from orchestration.store.locks import lock_until_commit
 
-from . import audit, conditions, references, renaming, schedule_changes
+from . import audit, conditions, references, renaming, schedule_changes, triggers
 
 APPLY_LOCK = 0x6F726368  # Applies and removals take turns, so that each sees the result of the one before.
 DOCUMENTS_PER_STATEMENT = 500
@@ -88,7 +88,10 @@ def apply(
     bases = dict(base_versions or {})
     renamed = _rename_all(documents, renames or {}, bases, principal)
     if faults := language.faults_among(
-        documents, partial(workflow_definition, principal), calendars_in_force(principal)
+        documents,
+        partial(workflow_definition, principal),
+        calendars_in_force(principal),
+        stored_triggers=triggers.stored_workflow_triggers(),
     ):
         raise Faults([fault for _, fault in faults])
     applied, old_calendars = [], schedule_changes.stored_calendars()
@@ -97,6 +100,7 @@ def apply(
     applied = _follow_with_schedules(applied, old_calendars)
     applied = [_with_rename(each, renamed.get((each.document.kind, each.document.name))) for each in applied]
     conditions.note_awaited(documents)
+    triggers.replace([each.document.definition for each in applied if each.changed])
     if check_references:
         references.refuse_broken(names_at_risk(applied))
     transaction.set_rollback(dry_run)
@@ -112,13 +116,15 @@ def _follow_with_schedules(applied: list[Applied], old_calendars: language.Calen
 
 
 def names_at_risk(applied: Sequence[Applied]) -> set[str]:
-    """Returns the workflow names that have gone or have lost a job, which others may have relied on."""
+    """Returns the workflows that have gone, lost a job or changed their variables. Others may have relied on those."""
     names = set()
     for each in applied:
         if each.changed and each.replaced and each.document.kind == "workflow":
             if each.renamed_from:
                 names.add(each.renamed_from)
             if each.replaced.data.get("jobs", {}).keys() - each.document.data.get("jobs", {}).keys():
+                names.add(each.document.name)
+            if each.replaced.data.get("variables") != each.document.data.get("variables"):
                 names.add(each.document.name)
     return names
 
@@ -300,6 +306,7 @@ def retire(kind: str, name: str, principal: Principal) -> None:
         workflow.retired = True
         workflow.save(update_fields=["retired"])
         workflow.next_starts.all().delete()
+        workflow.triggers.all().delete()
     elif kind in TABLES:
         TABLES[kind].objects.filter(name=name).update(retired=True)
     else:

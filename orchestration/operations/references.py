@@ -8,9 +8,14 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from orchestration import language
+from orchestration.language.calls import calls_in, misfits
+from orchestration.language.steps import Call
+from orchestration.language.triggers import WorkflowTrigger
 from orchestration.language.wait_checks import awaited_by
 from orchestration.models import TABLES, Rule, Version, Workflow
 from orchestration.refusals import WrongState
+
+from . import triggers
 
 MOST_NAMED = 5
 
@@ -23,16 +28,18 @@ class Reference:
     essential: bool = True  # The definition that holds it cannot work without what it names.
     by_signature: bool = False
     kind: str = "workflow"
+    call: Call | None = None
 
 
 def refuse_broken(names: Collection[str], kind: str = "workflow") -> None:
     """Call it once these definitions are changed, renamed or removed, in the same transaction."""
+    triggers.refuse_shared_webhooks()
     if not names:
         return
     in_force = TABLES[kind].objects.filter(name__in=names, retired=False)
     targets = {row.name: row.version.definition for row in in_force.select_related("version")}
     broken = [
-        each.description
+        each.description + "".join(f" ({misfit})" for misfit in _misfits(each, targets.get(each.name))[:1])
         for each in _all_references()
         if each.essential and each.kind == kind and each.name in names and not _is_met(each, targets.get(each.name))
     ]
@@ -54,7 +61,11 @@ def lost_by_renaming(old: str, new: str) -> list[str]:
 def _is_met(reference: Reference, target: language.Definition | None) -> bool:
     if reference.job:
         return isinstance(target, language.Workflow) and reference.job in target.jobs
-    return target is not None
+    return target is not None and not _misfits(reference, target)
+
+
+def _misfits(reference: Reference, target: language.Definition | None) -> list[str]:
+    return list(misfits(reference.call, target)) if reference.call and isinstance(target, language.Workflow) else []
 
 
 def _all_references() -> Iterator[Reference]:
@@ -75,6 +86,11 @@ def _references_in(name: str, definition: language.Definition) -> Iterator[Refer
             for _, condition in awaited_by(definition):
                 if condition.workflow != name:
                     yield Reference(f"{name} waits for {condition.summary}", condition.workflow, condition.job or "")
+            for _, call in calls_in(definition):
+                yield Reference(f"{name} calls {call.workflow}", call.workflow, call=call)
+            for trigger in definition.trigger:
+                if isinstance(trigger, WorkflowTrigger):
+                    yield Reference(f"{name} is triggered by {trigger.source}", trigger.source)
             for job_name, job in definition.jobs.items():
                 if (after := job.recovery.after) and after.workflow:
                     description = f"the job {job_name} of {name} has the recovery job {after}"

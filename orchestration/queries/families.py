@@ -31,9 +31,10 @@ def generations_below(node: Node, in_call: Callable[[str], int] = lambda workflo
     return inner + isinstance(node.step, Fork | ForEach)
 
 
-def callees_of(who: Principal, callers: Collection[int], count: int) -> list[Order]:
+def callees_of(who: Principal, callers: Collection[int], count: int, only_open: bool = False) -> list[Order]:
     """Returns the newest `count` orders that these have called, oldest first, each with its workflow."""
     callees = _orders(who).filter(parent_id__in=callers, branch="").select_related("workflow")
+    callees = callees.filter(ended_at=None) if only_open else callees
     return list(callees.order_by("-id")[:count])[::-1]
 
 

@@ -11,7 +11,7 @@ from orchestration.engine.waits import WaitKind
 from orchestration.models import HistoryLine, Order, Wait, Workstation
 from orchestration.store import reports
 
-from .families import StuckDescendants, stuck_below_children
+from .families import StuckDescendants, callees_of, stuck_below_children
 from .upstreams import Standings
 from .workflows import WorkflowIndex
 
@@ -71,6 +71,14 @@ class OrderContext:
     @cached_property
     def stuck_below(self) -> dict[tuple[int, str], StuckDescendants]:
         return stuck_below_children(self.index.who, self.orders)
+
+    @cached_property
+    def callees(self) -> dict[int | None, Order]:
+        """Holds the open callee of each order that stands at a call."""
+        callers = [order.id for order in self.orders if order.position.has_open_children]
+        return {
+            callee.parent_id: callee for callee in callees_of(self.index.who, callers, len(callers), only_open=True)
+        }
 
     @cached_property
     def heads(self) -> dict[str | None, tuple[int, str]]:

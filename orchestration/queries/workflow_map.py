@@ -13,12 +13,13 @@ from django.db.models.functions import Cast
 
 from orchestration.engine import StepGraph
 from orchestration.language import EventCondition, Post, WorkflowCondition
+from orchestration.language.triggers import WorkflowTrigger
 from orchestration.models import Workflow
 from orchestration.principal import Principal
 
 from .visibility import visible_workflows
 
-KEYS = ("wait", "post")  # A definition that has none of these keys is on no other's map.
+KEYS = ("wait", "post", "call", "trigger")  # A definition that has none of these keys is on no other's map.
 
 
 class Need(NamedTuple):
@@ -63,6 +64,12 @@ def needs_of(graph: StepGraph) -> list[Need]:
 
 
 def _needs_in(graph: StepGraph) -> Iterator[Need]:
+    for trigger in graph.workflow.trigger:
+        if isinstance(trigger, WorkflowTrigger):
+            yield Need(f"starts after each success of {trigger.source}", trigger.source)
+        else:
+            yield Need(f"starts for {'each file' if trigger.kind == 'file' else 'the webhook'} {trigger.source}")
+    yield from (Need(f"calls {name}", name) for name in sorted(graph.called_workflows))
     for node in graph.nodes.values():
         for condition in node.wait.conditions if node.wait else ():
             yield Need(

@@ -4,7 +4,7 @@ from orchestration.engine import history
 from orchestration.engine.events import RunWithdrawn
 from orchestration.models import AuditLine, Workflow
 
-from . import children, queues, runs
+from . import children, queues, runs, triggers
 from .locked_orders import LockedOrders
 from .orders import StoredOrder
 from .pending_writes import Followups
@@ -17,6 +17,8 @@ def carry_out(unit: LockedOrders, followups: Followups) -> None:
         _stop_runs(unit, followups.stop_runs)
     if followups.tell_children:
         children.tell(unit, followups.tell_children)
+    if followups.succeeded:
+        triggers.start_followers(unit, followups.succeeded)
     for order, job in followups.disable_workflow.items():
         _disable_workflow(unit, order, job)
 

@@ -10,7 +10,7 @@ from orchestration.db import LARGEST_ID, sql
 from orchestration.db.writes import Row
 from orchestration.engine.effects import Effect
 from orchestration.engine.state import UNLIMITED, StepState
-from orchestration.engine.states import OrderState
+from orchestration.engine.states import OrderState, Outcome
 from orchestration.engine.waits import HeldBy, WaitKind
 from orchestration.models.orders import Progress, read_state
 from orchestration.models.workflows import graph_of
@@ -33,13 +33,15 @@ class OrderRow(NamedTuple):
     changed_at: str
     line: str | None
     awaited: str
+    is_followed: bool
 
 
 _CHANGED_AT = "to_char(changed_at, 'YYYY-MM-DD HH24:MI:SS.US')" if sql.POSTGRES else "CAST(changed_at AS text)"
 _SELECT_ORDERS = f"""
     SELECT id, workflow_id, version_id, parent_id, root_id, branch, CAST(order_date AS text), engine,
            {_CHANGED_AT}, line,
-           (SELECT CAST(awaited AS text) FROM orchestration_workflow WHERE id = workflow_id)
+           (SELECT CAST(awaited AS text) FROM orchestration_workflow WHERE id = workflow_id),
+           EXISTS (SELECT 1 FROM orchestration_trigger WHERE followed_id = orchestration_order.workflow_id)
     FROM orchestration_order WHERE id IN {{ids}} ORDER BY id"""
 
 
@@ -96,6 +98,7 @@ class StoredOrder(engine.Order):
     shared_variables: stored_variables.SharedSet | None = None
     variables_changed = False
     awaited: Sequence[str] | None = None  # This is its workflow's. It is None for an order that is new.
+    may_trigger = True  # This is False if, when the order was read, no trigger followed its workflow.
     saved_as: OrderState | None = None
     holds: HoldsInForce  # The unit of work sets this before it applies an event.
 
@@ -114,8 +117,13 @@ class StoredOrder(engine.Order):
         order = cls(row.workflow_id, row.version_id, read_state(row.engine), row.order_date)
         order.id, order.parent_id, order.root_id, order.branch = row.id, row.parent_id, row.root_id, row.branch
         order.changed_at, order.line, order.saved_as = row.changed_at, row.line, order.state.shown
+        order.may_trigger = bool(row.is_followed)
         order.awaited = () if row.awaited == "[]" else msgspec.json.decode(row.awaited)
         return order
+
+    @property
+    def has_just_succeeded(self) -> bool:
+        return self.state.outcome is Outcome.SUCCESSFUL and self.saved_as is not OrderState.FINISHED
 
     @property
     def places_name(self) -> str:

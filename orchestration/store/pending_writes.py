@@ -43,6 +43,7 @@ class Followups:
     tell_children: dict[StoredOrder, Telling] = field(default_factory=dict)
     disable_workflow: dict[StoredOrder, str] = field(default_factory=dict)  # The value is the job that failed.
     started: list[int] = field(default_factory=list)
+    succeeded: list[StoredOrder] = field(default_factory=list)  # A trigger may follow these.
     # Somebody may be let in to these now. Each line comes with its workflow, and each set of places with an order.
     lines: dict[str, int] = field(default_factory=dict)
     places: dict[str, StoredOrder] = field(default_factory=dict)
@@ -76,6 +77,8 @@ class PendingWrites:
             self._note_room_made_by(order)
             if order.state.outcome and not order.state.branch_key:
                 self.signals.order_ended(order)
+                if order.may_trigger and order.has_just_succeeded:
+                    self.followups.succeeded.append(order)
             self.counts.order_moved(order)
             order.saved_as, order.saved_with_place = order.state.shown, order.state.has_place
             if order.known_parts:

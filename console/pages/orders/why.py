@@ -170,7 +170,7 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return Why("Its workflow", link=workflow_link(workflow.name), link_text=text)
         case WaitKind.SERIAL_LINE:
             return _in_line(wait, context)
-        case WaitKind.PLACE if state.places == UNLIMITED:
+        case WaitKind.PLACE if state.places == UNLIMITED or state.awaits_caller:
             return Why("Waits for a place, with its parent (max_parallel)")
         case WaitKind.PLACE:
             return Why(f"Waits for a place: at most {state.places:,} at once (max_parallel)")
@@ -229,7 +229,21 @@ def _next_rerun(order: Order, step: str, when: str, context: OrderContext) -> Wh
     return Why(f"Rerun {which} {when}:", texts[-1]) if texts else Why(f"Rerun {which} {when}")
 
 
+def _call(callee: Order, context: OrderContext) -> Why:
+    words = f"Calls {callee.workflow.name}:"
+    for state in (OrderState.FAILED, OrderState.SUSPENDED):
+        if callee.parent_id and (stuck := context.stuck_below.get((callee.parent_id, state))):
+            text = f"{stuck.number:,} order{pluralize(stuck.number)} {state} further down"
+            return Why(words, link=f"/orders/{stuck.first}/", link_text=text)
+    stands = "has failed" if callee.state == OrderState.FAILED else f"is {callee.state}"
+    if WaitKind.DISABLED_WORKFLOW in callee.position.waits:
+        stands = "is held, since that workflow is disabled"
+    return Why(words, link=f"/orders/{callee.id}/", link_text=f"order {callee.id} {stands}")
+
+
 def _children(order: Order, children: ChildCounts, context: OrderContext) -> Why:
+    if order.graph.nodes[order.position.at].kind == "call" and (callee := context.callees.get(order.id)):
+        return _call(callee, context)
     words = f"{children.spawned - children.open:,} of {children.total:,} done"
     if children.unsuccessful:
         words += f", {children.unsuccessful:,} badly"
