@@ -8,6 +8,7 @@ from .calendars import Calendar, Calendars
 from .documents import Document
 from .faults import Fault, Unknown, quoted
 from .link_checks import link_faults
+from .wait_checks import wait_faults
 from .workflows import Workflow
 
 WorkflowLookup = Callable[[str], Workflow | None]
@@ -37,6 +38,7 @@ def faults_among(
                 continue
             faults.append((document, Fault(document.line_of("jobs", job_name, "recovery"), cause)))
     faults += link_faults(documents, stored, stored_triggers)
+    faults += wait_faults(documents, stored)
     return faults + list(islice(_calendar_faults(documents, stored_calendars), MAX_CALENDAR_FAULTS))
 
 

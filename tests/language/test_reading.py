@@ -74,7 +74,8 @@ def test_steps():
     assert (retry.tries, retry.delays, attempt.catch) == (None, (10.0,), ())
     assert (choice.then[0].message, choice.otherwise[0].outcome) == ("no", "failed")
     assert (list(fork.branches), loop.name, loop.variable) == (["z", "a"], "shop", "shops")
-    assert stream.jobs == {"short": (), "load": (language.Dependency(job="short", states={"abend", "fail"}),)}
+    follows = {name: job.follows for name, job in stream.jobs.items()}
+    assert follows == {"short": (), "load": (language.Dependency(job="short", states={"abend", "fail"}),)}
 
 
 def test_a_rule_and_notification_settings():

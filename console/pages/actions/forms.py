@@ -17,7 +17,7 @@ from ..forms import DialogForm
 from ..orders.rows import name_of
 
 MOST_RADIO_BUTTONS, MOST_STEPS = 16, 300
-STEP_KINDS = ("job", "fork", "for_each", "call", "stream")
+STEP_KINDS = ("job", "fork", "for_each", "call", "stream", "wait", "post")
 
 
 def write_shown(action: Action, subjects: Sequence[Subject]) -> str:

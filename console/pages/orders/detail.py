@@ -25,6 +25,7 @@ from .. import params
 from ..context import frame_of
 from ..looks import order_look
 from ..runs.terminal import shown
+from .conditions import MOST_ON_A_PAGE, limits_of, missing_of
 from .diagram import MOST_COUNTED, Diagram
 from .headline import headline
 from .rows import place_of, rows_of
@@ -53,6 +54,9 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
     diagram = Diagram(order.graph, params.text(request, "step") or (trouble.step if trouble else state.at))
     diagram.paint(who, order, can_operate and "resume" in names_that_fit(Target.ORDER, order))
     diagram.count(who, order, children)
+    about = OrderContext([order], index, workstations)
+    missing = missing_of(order, about, MOST_ON_A_PAGE)
+    diagram.mark_waits(who, order)
     what_happened, aside = headline(order, runs, stuck)
     most_lines = ALL_LINES if "history" in request.GET else MOST_LINES
     lines = order_history(who, order, last=most_lines)
@@ -64,7 +68,10 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "outdated": order.version_id != order.workflow.version_id,
         "headline": what_happened,
         "aside": aside,
-        "why": why(order, OrderContext([order], index, workstations)),
+        "why": why(order, about),
+        "missing": missing[:MOST_ON_A_PAGE],
+        "more_missing": max(len(missing) - MOST_ON_A_PAGE, 0),
+        "wait_limits": limits_of(order, about),
         "diagram": diagram,
         "timeline": timeline(runs, whole),
         "skipped": {box.run for box in diagram.boxes.values() if box.look == "skipped"},

@@ -8,7 +8,8 @@ from datetime import datetime
 from orchestration.engine.graph import Node, StepGraph
 from orchestration.engine.state import StepStatus
 from orchestration.engine.states import FAILED_RUN, RunState
-from orchestration.language import Fail, Finish, ForEach, Fork, If, Retry, show_duration
+from orchestration.language import Fail, Finish, ForEach, Fork, If, Post, Retry, Waiting, WaitStep, show_duration
+from orchestration.language.conditions import show_limit
 from orchestration.language.steps import Call
 from orchestration.models import Order, Run
 from orchestration.principal import Principal
@@ -20,6 +21,7 @@ from orchestration.queries.families import (
 )
 from orchestration.queries.orders import skipped_steps
 from orchestration.queries.runs import last_run_by_branch, last_run_by_step, last_state_by_step
+from orchestration.queries.waits import how_waits_ended, steps_that_wait
 
 from ..looks import LOOKS, order_look, run_look
 from ..params import workflow_link
@@ -177,6 +179,21 @@ class Diagram:
             if box := self.boxes.get(callee.position.part.partition("/")[0]):
                 yield box, callee
 
+    def mark_waits(self, who: Principal, order: Order) -> None:
+        """A `wait` and a `post` have no run to be painted by. Call this after `paint`."""
+        if not any(box.node.wait or box.node.kind == "post" for box in self.boxes.values()):
+            return
+        state = order.position
+        for key, ending in how_waits_ended(who, order).items():
+            if key in self.boxes and not (self.boxes[key].node.job or key in state.held_by_wait):
+                self.boxes[key].look = ending
+        waiting = steps_that_wait(who, order)
+        for box in self.boxes.values():
+            if box.node.key in waiting:
+                box.look = "waiting"
+            elif box.node.key in state.held_by_wait and not state.cancelled:
+                box.look = "failed"
+
     def _was_skipped(self, last_run: Run) -> bool:
         """Returns whether an operator skipped a step after its last run."""
         at = self.skipped.get((last_run.order_id, last_run.step))
@@ -223,13 +240,20 @@ def _ancestry(node: Node | None) -> Iterator[Node]:
         node = node.parent
 
 
+def _about(wait: Waiting) -> list[str]:
+    limits = {"deadline": wait.deadline, "timeout": wait.timeout}
+    conditions = f"for {', '.join(condition.summary for condition in wait.conditions[:9])}"
+    return [conditions, *(f"{key} {show_limit(limit)}" for key, limit in limits.items() if limit)]
+
+
 def _caption(node: Node) -> tuple[str, str]:
     step = node.step
     if node.job:
         after = [
             each.job + (f" if {' or '.join(sorted(on.states))}" if on.states else "") for each, on in node.follows[:9]
         ]
-        return name_of(node), f"after {', '.join(after)}" if after else "" if name_of(node) == node.job else node.job
+        note = f"after {', '.join(after)}" if after else "" if name_of(node) == node.job else node.job
+        return name_of(node), f"waits {' · '.join(filter(None, [*_about(node.wait), note]))}" if node.wait else note
     title, notes = node.kind.capitalize(), []
     match step:
         case Retry():
@@ -241,6 +265,10 @@ def _caption(node: Node) -> tuple[str, str]:
             notes = [step.condition]
         case Finish():
             notes = [step.outcome, step.message]
+        case WaitStep():
+            notes = _about(step)
+        case Post():
+            notes = [step.event]
         case Fail():
             notes = [step.message]
         case Call():
