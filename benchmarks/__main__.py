@@ -2,7 +2,7 @@ import argparse
 import os
 import platform
 
-from . import drill, footprint, history, load, other_work, overload, sizes, speed
+from . import drill, footprint, history, holds, load, other_work, overload, sizes, speed
 from .harness import Harness
 
 BENCHMARKS = {
@@ -11,6 +11,8 @@ BENCHMARKS = {
     "latency": load.latency,
     "footprint": footprint.main,
     "drill": drill.main,
+    "breaker": drill.with_breaker,
+    "holds": holds.main,
     "sizes": sizes.main,
     "other-work": other_work.main,
     "overload": overload.main,

@@ -61,10 +61,10 @@ class Drill:
         self.ids = self.send_all()
         self.wait_for("failed", failures + OTHERS)
 
-    def add_rule(self):
+    def add_rule(self, **keys):
         match = {"workflow": self.name, "return_code": 7}
         probe = f"#!/bin/bash\n: </dev/tcp/127.0.0.1/{self.port}"
-        self.system.apply({"restart_rule": self.name, "match": match, "probe": probe, "every": "1s"})
+        self.system.apply({"restart_rule": self.name, "match": match, "probe": probe, "every": "1s", **keys})
 
     def bring_server_back(self, act=lambda: None):
         """Brings the server back. Returns orders a second, from the first delivery on."""
@@ -124,6 +124,22 @@ def two_restarts_at_once(system, set_up):
     drill.bring_server_back(
         lambda: report(f"drill, {set_up}: two restarts of 3,000 at once", timed(restart_twice), "s", "each order once")
     )
+
+
+def with_breaker(harness):
+    """The same outage, with a rule that has `hold_after: 3` from the start."""
+    for set_up in SET_UPS:
+        with harness.system(set_up) as system:
+            plain, drill = plain_rate(system), Drill(system, "breaker")
+            drill.add_rule(hold_after=3)
+            drill.outage(3)
+            until(lambda: not count(system, "breaker", "running"), "the orders to wait")
+            rate = drill.bring_server_back()
+            failures = len(system.items("/runs?workflow=breaker&state=abend")) - OTHERS
+            assert failures < 30
+            report(f"breaker, {set_up}: the same job with no outage", plain, "jobs/s")
+            report(f"breaker, {set_up}: failed runs for {ORDERS:,} orders", failures, "runs", "each delivered once")
+            report(f"breaker, {set_up}: the backlog is cleared", rate, "jobs/s", f"{rate / plain:.0%} of plain")
 
 
 def main(harness):

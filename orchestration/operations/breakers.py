@@ -11,14 +11,17 @@ from orchestration.causes import signature_of
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine.states import Phase
+from orchestration.engine.waits import WaitKind
 from orchestration.hooks import Notice
 from orchestration.language import RestartRule, show_duration
 from orchestration.models import Breaker, ErrorEntry, Rule, Version
 from orchestration.principal import SYSTEM, Principal
 from orchestration.queries.holds import waiting_behind_breakers
 from orchestration.queries.rules import blocked_rules, rules_matching
-from orchestration.store import UnitOfWork
+from orchestration.store import UnitOfWork, refs_of, waits
+from orchestration.store.holds import id_in
 from orchestration.store.locks import lock_until_commit
+from orchestration.store.waits import StoredWait
 
 from . import audit
 from .isolation import each_or_alone
@@ -80,6 +83,21 @@ def close(rule: Rule, because: str) -> None:
     deleted, _ = Breaker.objects.filter(rule=rule).delete()
     if deleted:
         audit.record(Principal(f"rule {rule.name}"), rule.name, f"Closed the circuit breaker, because {because}")
+
+
+def lock_oldest_waiters(unit: UnitOfWork, rule: Rule, count: int) -> list[StoredWait]:
+    """Returns the waits of so many orders behind the rule's breaker, or of those that it has yet to let go on."""
+    kind = WaitKind.BREAKER
+    names = [name for name in waits.awaited_resources(kind) if id_in(name) == rule.id]
+    oldest = sorted({order for name in names for order in waits.oldest_waiters(kind, name, count)})[:count]
+    unit.lock(refs_of(oldest))
+    return sorted(waits.waits_of(oldest, kind))[:count]
+
+
+def rules_that_pace_their_waiters() -> set[int]:
+    """After its trial, a rule with a `rate` lets the waiters go on by itself, so that they do not flood the target."""
+    releasing = Rule.objects.filter(stage=Rule.Stage.RELEASING, paused=False, retired=False).select_related("version")
+    return {rule.id for rule in releasing if rule.definition.rate}
 
 
 def review() -> None:

@@ -16,11 +16,11 @@ from orchestration.principal import SYSTEM, Principal, Role
 from orchestration.queries.holds import get_hold, names_held_by
 from orchestration.refusals import Invalid
 from orchestration.store import CHUNK, UnitOfWork, held_runs, queues, waits
-from orchestration.store.holds import HoldsInForce, lock_out_readers
+from orchestration.store.holds import HoldsInForce, id_in, lock_out_readers
 from orchestration.store.queues import Queue
 from orchestration.store.runs import RunToStart
 
-from . import audit
+from . import audit, breakers
 from .submit import checked_reason
 from .unprocessable import SetAside
 from .waits import end_oldest_waits
@@ -113,7 +113,11 @@ def release() -> bool:
     kinds = [WaitKind(kind) for kind in sorted(waits.kinds_in_use([WaitKind.HOLD, WaitKind.BREAKER]))]
     awaited = [(kind, name) for kind in kinds for name in waits.awaited_resources(kind)]
     in_force = HoldsInForce().names if awaited else frozenset()
-    released = [end_oldest_waits(kind, name) for kind, name in awaited if name not in in_force]
+    over = [(kind, name) for kind, name in awaited if name not in in_force]
+    paced = breakers.rules_that_pace_their_waiters() if over else set()
+    released = [
+        end_oldest_waits(kind, name) for kind, name in over if kind is WaitKind.HOLD or id_in(name) not in paced
+    ]
     return any(released)
 
 

@@ -15,15 +15,14 @@ from orchestration.db.transactions import transactional
 from orchestration.db.writes import Upsert
 from orchestration.engine import history
 from orchestration.engine.effects import Raise
-from orchestration.engine.events import BreakerPass, Resume, StartTrial
+from orchestration.engine.events import BreakerPass, Resume, StartTrial, WaitOver
 from orchestration.engine.states import OrderState, Outcome, Phase, RunState
 from orchestration.engine.waits import WaitKind
 from orchestration.models import ErrorEntry, Order, Rule, RuleRestart, Run, Wait
 from orchestration.principal import Principal
 from orchestration.queries.definitions import get_rule
-from orchestration.store import CHUNK, UnitOfWork, refs_of, waits
+from orchestration.store import CHUNK, UnitOfWork, refs_of
 from orchestration.store.error_list import listed_among
-from orchestration.store.holds import name_of_breaker
 
 from . import audit, breakers
 from .isolation import each_or_alone
@@ -182,11 +181,8 @@ def _trial_waits_for_its_turn(rule: Rule) -> bool:
 
 def _try_a_waiter_instead(rule: Rule) -> None:
     """Orders behind the breaker may have the very place or units that the trial needs, and would keep them for ever."""
-    names = [name_of_breaker(rule.id, *each) for each in rule.breakers.values_list("workflow_id", "job")]
-    oldest = sorted(order for name in names for order in waits.oldest_waiters(WaitKind.BREAKER, name, 1))[:1]
     unit = UnitOfWork()
-    unit.lock(refs_of(oldest))
-    for wait in waits.waits_of(oldest, WaitKind.BREAKER)[:1]:
+    for wait in breakers.lock_oldest_waiters(unit, rule, 1):
         order = unit.orders[wait.order_id]
         unit.apply(order, StartTrial(wait.step), history.RestartedByRule(rule.name, True), f"rule {rule.name}")
         last_run = Run.objects.filter(order_id=order.id).aggregate(last=Max("id"))["last"]
@@ -237,9 +233,24 @@ def _restart_next_batch(rule: Rule) -> None:
     ids = list(waiting.values_list("order_id", flat=True)[:batch_size])
     if ids:
         _restart(rule, ids, rule.release_until)
+    if ids or (rate and _let_waiters_go_on(rule, batch_size)):
         rule.due_at = _from_now(batch_size / rate if rate else 0)
     else:
         _wait_for_next_round(rule)
+
+
+def _let_waiters_go_on(rule: Rule, count: int) -> bool:
+    """Returns False if none is left, or if the breaker has opened again."""
+    if rule.breakers.exists():
+        return False
+    unit = UnitOfWork()
+    found = breakers.lock_oldest_waiters(unit, rule, count)
+    for wait in found:
+        unit.apply(unit.orders[wait.order_id], WaitOver(WaitKind.BREAKER, wait.step))
+        if unit.full:
+            break
+    unit.commit()
+    return bool(found)
 
 
 def _restart(rule: Rule, ids: list[int], until_entry: int, trial: bool = False) -> bool:

@@ -182,6 +182,17 @@ def test_failures_that_are_being_restarted_do_not_open_it_again(orchestrator, cl
     assert fail_one_by_one(orchestrator) == 3
 
 
+def test_the_waiters_go_on_at_the_rules_rate(orchestrator, clock, outage):
+    add_rule(orchestrator, "hold_after: 3\nrate: 2")
+    tick(probe=True)
+    batches = []
+    for _ in range(7):
+        batches.append(orchestrator.work())
+        clock.advance(1)
+        tick()
+    assert batches == [outage[:1], outage[1:3], outage[3:5], outage[5:7], outage[7:9], outage[9:], []]
+
+
 def test_a_waiter_that_has_the_trials_place_becomes_the_trial(orchestrator, clock):
     define(orchestrator, steps="[{fork: {only: [send]}}]", more="max_parallel: 1")
     add_rule(orchestrator, "hold_after: 1")
