@@ -24,13 +24,13 @@ class NewHold(Body):
 
 
 class HoldQuery(Paging):
-    all: bool = Field(False, description="Also list the holds that have ended.")
+    ended: bool = Field(False, description="Also list the holds that have ended.")
 
 
 @router.get("/holds", response=Page[HoldRecord], by_alias=True)
 def list_holds(request: HttpRequest, query: Query[HoldQuery]) -> paging.Page[HoldLoad]:
     """The holds that are active or planned, oldest first."""
-    return holds.list_holds(principal_of(request), query.page_request(), query.all)
+    return holds.list_holds(principal_of(request), query.page_request(), query.ended)
 
 
 @router.post("/holds", auth=Token(Role.OPERATOR), response=HoldRecord, by_alias=True)

@@ -44,7 +44,7 @@ class Body(BaseModel):
     @classmethod
     def _knows_every_key(cls, given: object) -> object:
         """Names only the first unknown key, since a fault for each of a million keys would fill the memory."""
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        known = [str(field.validation_alias or name) for name, field in cls.model_fields.items()]
         for key in given if isinstance(given, dict) else ():
             if key not in known:
                 raise ValueError(f"unknown key '{key[:100]}'.{hint(key, known)}")

@@ -13,7 +13,7 @@ from console.problems import problem
 from orchestration.language import Faults
 from orchestration.refusals import hint
 
-from . import actions, definitions, errors, events, formats, notifications, orders, runs, workflows, workstations
+from . import actions, definitions, errors, events, formats, holds, notifications, orders, runs, workflows, workstations
 from .access import VIEWER
 
 View = Callable[..., Any]
@@ -95,5 +95,5 @@ api.add_decorator(_refuse_unknown_parameters)
 api.add_exception_handler(Faults, formats.answer_faults)
 api.add_exception_handler(ValidationError, formats.answer_invalid)
 api.add_exception_handler(HttpError, formats.answer_http_error)
-for module in (orders, actions, events, runs, errors, notifications, definitions, workflows, workstations):
+for module in (orders, actions, events, runs, errors, notifications, definitions, workflows, workstations, holds):
     api.add_router("", module.router)

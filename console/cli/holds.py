@@ -73,7 +73,7 @@ def holds() -> None:
 
 
 @holds.command("list")
-@click.option("--all", "ended_too", is_flag=True, help="Also those that have ended.")
+@click.option("--ended", "ended_too", is_flag=True, help="Also those that have ended.")
 @json_option
 @with_database
 def list_holds(ended_too: bool, as_json: bool) -> None:

@@ -333,6 +333,13 @@ class Restarted(Entry, frozen=True, tag="restarted"):
         return with_reason("Restarted from the error list", self.reason)
 
 
+class LetThroughAsTrial(Entry, frozen=True, tag="let_through_as_trial"):
+    rule: str
+
+    def sentence(self) -> str:
+        return f"Let through the circuit breaker as a trial by the rule {self.rule}."
+
+
 class RestartedByRule(Entry, frozen=True, tag="restarted_by_rule"):
     rule: str
     trial: bool = False

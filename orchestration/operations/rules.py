@@ -184,7 +184,7 @@ def _try_a_waiter_instead(rule: Rule) -> None:
     unit = UnitOfWork()
     for wait in breakers.lock_oldest_waiters(unit, rule, 1):
         order = unit.orders[wait.order_id]
-        unit.apply(order, StartTrial(wait.step), history.RestartedByRule(rule.name, True), f"rule {rule.name}")
+        unit.apply(order, StartTrial(wait.step), history.LetThroughAsTrial(rule.name), f"rule {rule.name}")
         last_run = Run.objects.filter(order_id=order.id).aggregate(last=Max("id"))["last"]
         rule.trial_at, rule.trial_order, rule.trial_after, rule.trial_step = time.now(), order.id, last_run or 0, ""
     unit.commit()

@@ -8,10 +8,13 @@ from typing import NamedTuple
 from django.db.models import OuterRef, Subquery
 
 from orchestration.engine.waits import WaitKind
-from orchestration.models import HistoryLine, Order, Wait, Workstation
+from orchestration.models import HistoryLine, Hold, Order, Rule, Wait, Workstation
 from orchestration.store import reports
+from orchestration.store.holds import id_in
 
 from .families import StuckDescendants, callees_of, stuck_below_children
+from .holds import holds_by_id, waiting_behind_breakers
+from .rules import rules_by_id
 from .upstreams import Standings
 from .workflows import WorkflowIndex
 
@@ -86,3 +89,22 @@ class OrderContext:
         lines = {wait.resource for waits in self.waits.values() for wait in waits if wait.kind == WaitKind.SERIAL_LINE}
         heads = Order.objects.filter(line__in=lines).values_list("line", "id", "state")
         return {line: (order, state) for line, order, state in heads}
+
+    def _awaited(self, kind: WaitKind) -> dict[str, int]:
+        """Returns the id of the hold or the rule that each `resource` among the waits of this kind stands for."""
+        names = {wait.resource for waits in self.waits.values() for wait in waits if wait.kind == kind}
+        return {name: id_in(name) for name in names}
+
+    @cached_property
+    def holds(self) -> dict[str, Hold]:
+        """Has the holds that these orders wait for, by their waits' `resource`."""
+        awaited = self._awaited(WaitKind.HOLD)
+        found = holds_by_id(set(awaited.values()))
+        return {name: found[number] for name, number in awaited.items()}
+
+    @cached_property
+    def breakers(self) -> dict[str, tuple[Rule, int]]:
+        """Has the rules whose breakers these orders wait for, each with the number of jobs that wait behind it."""
+        awaited, who = self._awaited(WaitKind.BREAKER), self.index.who
+        rules, waiting = rules_by_id(who, set(awaited.values())), waiting_behind_breakers(who)
+        return {name: (rules[number], waiting[number]) for name, number in awaited.items()}

@@ -17,7 +17,7 @@ from orchestration import hooks, wakeup
 from orchestration.db import reserve, time
 from orchestration.hooks import PeriodicTask
 from orchestration.models import Workstation
-from orchestration.operations import purge, schedules, waits, workstations
+from orchestration.operations import breakers, holds, purge, schedules, waits, workstations
 from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
@@ -149,6 +149,10 @@ class Worker:
             PeriodicTask(ready_runs.allow_failover_to_same_workstation, 1),
             PeriodicTask(progress.watched("working off large orders", waits.work_off_backlog), 0.1, "backlog"),
             PeriodicTask(waits.hold_and_release, 1, "backlog"),
+            PeriodicTask(holds.QueueSweep().withdraw_held_runs, 0.25, "backlog"),
+            PeriodicTask(progress.watched("releasing held orders", holds.release), 0.2, "backlog"),
+            PeriodicTask(holds.note_expired, 2, "chores"),
+            PeriodicTask(breakers.review, 1, "chores"),
             PeriodicTask(waits.fill_places, 2, "backlog"),
             *conditions.periodic_tasks(self.context, targets),
             PeriodicTask(prober.run_rules, 0.3, "upkeep"),

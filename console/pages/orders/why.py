@@ -13,7 +13,7 @@ from orchestration.engine.states import FAILED_RUN, OrderState, Phase
 from orchestration.engine.waits import HALTING, WaitKind
 from orchestration.hidden_text import masked
 from orchestration.language import Retry
-from orchestration.models import Order, Wait
+from orchestration.models import Hold, Order, Rule, Wait
 from orchestration.queries.order_context import OrderContext, RunSummary
 
 from ..params import link, workflow_link
@@ -174,8 +174,10 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return Why("Waits for a place, with its parent (max_parallel)")
         case WaitKind.PLACE:
             return Why(f"Waits for a place: at most {state.places:,} at once (max_parallel)")
-        case WaitKind.HOLD | WaitKind.BREAKER:
-            return Why(f"Waits for a {kind}")
+        case WaitKind.HOLD:
+            return _on_hold(context.holds[wait.resource])
+        case WaitKind.BREAKER:
+            return _behind_breaker(*context.breakers[wait.resource])
         case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:
             return _for_conditions(order, context)
         case WaitKind.WAIT_DEADLINE | WaitKind.WAIT_TIMEOUT:
@@ -200,6 +202,20 @@ def _for_conditions(order: Order, context: OrderContext) -> Why | None:
     if first.link:
         return Why(f"{words} for {first.awaited}{more}:", link=first.link, link_text=first.standing)
     return Why(f"{words} for {first.awaited}{more}: {first.standing}", first.last_line)
+
+
+def _on_hold(hold: Hold) -> Why:
+    if hold.state == "ended":
+        return Why("About to go on, after", link=f"/holds/#hold-{hold.id}", link_text=f"hold {hold.id}")
+    ends = f"Goes on {until(hold.ends_at)}, after" if hold.ends_at else "Waits for someone to end"
+    named = f"hold {hold.id}" + (f": “{hold.reason}”" if hold.reason else "")
+    return Why(ends, link=f"/holds/#hold-{hold.id}", link_text=named)
+
+
+def _behind_breaker(rule: Rule, waiting: int) -> Why:
+    words = f"Circuit breaker open, {waiting:,} {'job waits' if waiting == 1 else 'jobs wait'}:"
+    problem = ", whose probe cannot run" if rule.status == "blocked" else ""
+    return Why(words, link=f"/errors/rules/#rule-{rule.id}", link_text=f"rule {rule.name}{problem}")
 
 
 def _in_line(wait: Wait, context: OrderContext) -> Why:
