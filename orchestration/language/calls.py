@@ -3,32 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from .faults import Unknown, quoted
-from .model import Model
-from .steps import BaseStep, Call
+from .steps import Call, Path, every_step
 from .workflows import Workflow
-
-Path = tuple[str | int, ...]  # These keys and positions lead from the top of a document to a value.
 
 
 def calls_in(workflow: Workflow) -> Iterator[tuple[Path, Call]]:
-    return _calls_below(workflow, ())
-
-
-def _calls_below(value: object, path: Path) -> Iterator[tuple[Path, Call]]:
-    if isinstance(value, Call):
-        yield path, value
-    elif isinstance(value, Workflow):
-        yield from _calls_below(value.steps, ("steps",))
-    elif isinstance(value, BaseStep):
-        yield from _calls_in_fields(value, path)
-    elif isinstance(value, dict | tuple):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _calls_below(item, (*path, key))
-
-
-def _calls_in_fields(step: Model, path: Path) -> Iterator[tuple[Path, Call]]:
-    for field, key in step.file_keys().items():
-        yield from _calls_below(getattr(step, field), (*path, key))
+    """Yields each call, with its place in the document."""
+    return ((path, step) for path, step in every_step(workflow.steps, ("steps",)) if isinstance(step, Call))
 
 
 def misfits(call: Call, callee: Workflow) -> Iterator[str]:

@@ -1,7 +1,7 @@
-"""Finds the calls and triggers that name a missing workflow, do not fit it, or would start orders for ever."""
+"""Finds the calls and triggers that name a missing workflow, do not fit it, or close a cycle."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
@@ -9,7 +9,9 @@ from itertools import pairwise
 from .calls import calls_in, misfits, way_back
 from .documents import Document
 from .faults import Fault, quoted
+from .steps import Path
 from .triggers import WebhookTrigger, WorkflowTrigger
+from .wait_checks import awaited_by
 from .workflows import Workflow
 
 Lookup = Callable[[str], Workflow | None]
@@ -20,42 +22,81 @@ def link_faults(
     documents: Sequence[Document], stored: Lookup | None, stored_triggers: Iterable[tuple[str, str]] = ()
 ) -> Iterator[tuple[Document, Fault]]:
     """`stored_triggers` pairs a workflow's name with that of a stored one which it triggers."""
-    links = _Links(documents, stored, stored_triggers)
+    given = {each.name: each.definition for each in documents if isinstance(each.definition, Workflow)}
+    links = _Links(given, stored, stored_triggers)
     for document in documents:
         if isinstance(workflow := document.definition, Workflow):
-            for path, cause in (*links.faults_of_calls(workflow), *links.faults_of_triggers(workflow)):
-                yield document, Fault(document.line_of(*path), cause)
+            for check in (links.faults_of_calls, links.faults_of_triggers, links.faults_of_waits):
+                yield from ((document, Fault(document.line_of(*path), cause)) for path, cause in check(workflow))
+
+
+class _Cycles:
+    """`links_of` gives the workflows that one leads to, each with a verb such as "calls"."""
+
+    def __init__(self, names: Iterable[str], links_of: Callable[[str], Mapping[str, str]]) -> None:
+        self._links: dict[str, Mapping[str, str]] = {}
+        todo = list(names)
+        while todo:
+            if (name := todo.pop()) not in self._links:
+                self._links[name] = links_of(name)
+                todo += self._links[name]
+        try:
+            TopologicalSorter(self._links).prepare()  # This one pass spares a search for each link.
+            self._there_is_one = False
+        except CycleError:
+            self._there_is_one = True
+
+    def through(self, start: str, first: str, verb: str) -> str:
+        """Describes a cycle that begins with the link from `start` to `first`, if that has a link with this verb."""
+        if not self._there_is_one or start not in self._links:
+            return ""
+        steps = [(self._links[name][to], to) for name, to in pairwise(way_back(start, first, self._links.__getitem__))]
+        words = [" ".join(step) for step in steps]
+        if len(words) > MOST_OF_A_CYCLE_SHOWN:
+            words[MOST_OF_A_CYCLE_SHOWN - 1 : -1] = ["leads on to another"]
+        return f"{start} {', which '.join(words)}" if verb in (each for each, _ in steps) else ""
 
 
 class _Links:
     def __init__(
-        self, documents: Sequence[Document], stored: Lookup | None, stored_triggers: Iterable[tuple[str, str]]
+        self, given: Mapping[str, Workflow], stored: Lookup | None, stored_triggers: Iterable[tuple[str, str]]
     ) -> None:
-        given = {each.name: each.definition for each in documents if isinstance(each.definition, Workflow)}
         self._must_exist = stored is not None
         self._find = cache(lambda name: given.get(name) or (stored(name) if stored else None))
-        self._callees = cache(self._read_callees)
-        self._followers: dict[str, list[str]] = defaultdict(list)
         self._webhooks: dict[str, str] = {}
+        followers: dict[str, dict[str, str]] = defaultdict(dict)
         for source, follower in stored_triggers:
             if follower not in given:
-                self._followers[source].append(follower)
+                followers[source][follower] = "triggers"
         for workflow in given.values():
             for trigger in workflow.trigger:
                 if isinstance(trigger, WorkflowTrigger):
-                    self._followers[trigger.source].append(workflow.name)
-        self._has_a_cycle = self._leads_to_a_cycle(given)
+                    followers[trigger.source][workflow.name] = "triggers"
+        self._starting = _Cycles(given, lambda name: followers[name] | self._callees_of(name))
+        self._waiting = _Cycles(given, lambda name: self._awaited_by(name) | self._callees_of(name))
 
-    def faults_of_calls(self, workflow: Workflow) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    def _callees_of(self, name: str) -> dict[str, str]:
+        workflow = self._find(name)
+        return {call.workflow: "calls" for _, call in calls_in(workflow)} if workflow else {}
+
+    def _awaited_by(self, name: str) -> dict[str, str]:
+        workflow = self._find(name)
+        return {other: "waits for" for _, other in _waits_for_whole_orders(workflow)} if workflow else {}
+
+    def faults_of_calls(self, workflow: Workflow) -> Iterator[tuple[Path, str]]:
         for path, call in calls_in(workflow):
             if callee := self._find(call.workflow):
                 yield from ((path, cause) for cause in misfits(call, callee))
             elif self._must_exist:
                 yield path, _missing(call.workflow)
-            if cycle := self._cycle(workflow.name, call.workflow):
-                yield path, cycle
+            if cycle := self._starting.through(workflow.name, call.workflow, "triggers"):
+                yield path, _endless(cycle)
+            elif cycle := self._starting.through(workflow.name, call.workflow, "calls"):
+                yield path, f"calls may not be recursive: {cycle}"
+            elif cycle := self._waiting.through(workflow.name, call.workflow, "waits for"):
+                yield path, _stuck(cycle)
 
-    def faults_of_triggers(self, workflow: Workflow) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    def faults_of_triggers(self, workflow: Workflow) -> Iterator[tuple[Path, str]]:
         for index, trigger in enumerate(workflow.trigger):
             path, source = ("trigger", index), trigger.source
             if isinstance(trigger, WebhookTrigger):
@@ -64,40 +105,28 @@ class _Links:
             elif isinstance(trigger, WorkflowTrigger):
                 if self._must_exist and not self._find(source):
                     yield path, _missing(source)
-                elif cycle := self._cycle(source, workflow.name):
-                    yield path, cycle
+                elif cycle := self._starting.through(source, workflow.name, "triggers"):
+                    yield path, _endless(cycle)
 
-    def _read_callees(self, name: str) -> set[str]:
-        workflow = self._find(name)
-        return {call.workflow for _, call in calls_in(workflow)} if workflow else set()
+    def faults_of_waits(self, workflow: Workflow) -> Iterator[tuple[Path, str]]:
+        """`wait_checks` finds the cycles that have no call."""
+        for path, other in _waits_for_whole_orders(workflow):
+            if cycle := self._waiting.through(workflow.name, other, "calls"):
+                yield path, _stuck(cycle)
 
-    def _started_by(self, name: str) -> list[str]:
-        return [*sorted(self._callees(name)), *self._followers[name]]
 
-    def _leads_to_a_cycle(self, names: Iterable[str]) -> bool:
-        """This one pass spares a search for each link."""
-        started: dict[str, list[str]] = {}
-        todo = list(names)
-        while todo:
-            if (name := todo.pop()) not in started:
-                started[name] = self._started_by(name)
-                todo += started[name]
-        try:
-            TopologicalSorter(started).prepare()
-        except CycleError:
-            return True
-        return False
-
-    def _cycle(self, start: str, first: str) -> str:
-        """Describes how an order of `first`, which one of `start` causes, leads to another of `start`."""
-        chain = way_back(start, first, self._started_by) if self._has_a_cycle else ()
-        verbs = ["calls" if to in self._callees(name) else "triggers" for name, to in pairwise(chain)]
-        words = [f"{verb} {name}" for verb, name in zip(verbs, chain[1:], strict=True)]
-        if len(words) > MOST_OF_A_CYCLE_SHOWN:
-            words[MOST_OF_A_CYCLE_SHOWN - 1 : -1] = ["..."]
-        what = "this cycle would start orders for ever" if "triggers" in verbs else "calls may not be recursive"
-        return f"{what}: {start} {', which '.join(words)}" if chain else ""
+def _waits_for_whole_orders(workflow: Workflow) -> Iterator[tuple[Path, str]]:
+    """A callee may well wait for one of its caller's jobs, or for its caller's order of another date."""
+    return ((path, each.workflow) for path, each in awaited_by(workflow) if each.date == "same" and not each.job)
 
 
 def _missing(name: str) -> str:
     return f"the workflow {quoted(name)} is neither stored nor applied with this one"
+
+
+def _endless(cycle: str) -> str:
+    return f"this cycle would start orders for ever: {cycle}"
+
+
+def _stuck(cycle: str) -> str:
+    return f"these workflows would wait for each other on the same date: {cycle}"

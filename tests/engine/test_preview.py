@@ -19,9 +19,9 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(forks, "CHUNK", 2)
 
 
-def with_conditions_on_a_variable(rng):
+def with_conditions_on_a_variable(rng, callees):
     """Returns a random workflow with some `if` steps that its jobs can decide, by setting `items`."""
-    definition = random_driver.workflow(rng)
+    definition = random_driver.workflow(rng, callees=callees)
     for _ in range(rng.randint(0, 2)):
         step = {"if": "items == 'one'", "then": random_driver.block(rng, 1), "else": random_driver.block(rng, 1)}
         definition["steps"].insert(rng.randint(1, len(definition["steps"])), step)
@@ -38,16 +38,17 @@ def random_action(driver):
     if at_rest := driver.open_orders("failed", "suspended"):
         order = rng.choice(at_rest)
         options = driver.resume_options(order)
-        return order, events.Resume(graph=world.graph if options.pop("latest", False) else None, **options)
+        return order, events.Resume(graph=world.graphs[order.name] if options.pop("latest", False) else None, **options)
     return None
 
 
 def foresee_and_play(seed, jobs_set_variables):
     """Returns the preview of a random action, the order and what it then did, or None if they cannot be compared."""
     rng = Random(seed)
-    definition = with_conditions_on_a_variable(rng)
-    world = World(definition)
-    driver = random_driver.Driver(world, rng, definition)
+    callees = random_driver.library(rng)
+    definition = with_conditions_on_a_variable(rng, callees)
+    world = World(definition, callees=callees)
+    driver = random_driver.Driver(world, rng, definition, callees)
     for _ in range(rng.randint(10, 60)):
         driver.move()
     if not (chosen := random_action(driver)):

@@ -296,7 +296,8 @@ class World:
 
     def _has_place_for(self, order):
         parent = self.orders.get(order.parent)
-        if parent and parent.state.places and not parent.state.has_place:
+        is_bound = order.state.branch_key or order.state.under_callers_limit
+        if is_bound and parent.state.places and not parent.state.has_place:
             return False
         placed = sum(each.state.has_place for each in self.orders.values() if rivalry(each) == rivalry(order))
         return order.state.awaits_caller or order.state.places == UNLIMITED or placed < order.state.places
