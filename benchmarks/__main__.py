@@ -2,7 +2,7 @@ import argparse
 import os
 import platform
 
-from . import drill, footprint, history, holds, load, other_work, overload, sizes, speed
+from . import drill, footprint, history, holds, load, other_work, overload, sizes, speed, waiting
 from .harness import Harness
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "breaker": drill.with_breaker,
     "holds": holds.main,
     "sizes": sizes.main,
+    "waiting": waiting.main,
     "other-work": other_work.main,
     "overload": overload.main,
     "history": history.main,

@@ -40,7 +40,16 @@ ALONE = {
     "js7/retry-unlimited": (OK, "upload! reconnect upload! reconnect upload"),
     "js7/warning": (OK, "pick weigh ship"),
 }
-WITH_OTHERS = {"js7/fork", "lobster/send", "lobster/target", "lobster/target-is-back", "lobster/management"}
+WITH_OTHERS = {
+    "js7/fork",
+    "lobster/send",
+    "lobster/target",
+    "lobster/target-is-back",
+    "lobster/management",
+    "waiting/cards",
+    "waiting/loans",
+    "waiting/close",
+}
 
 
 def submit(system, workflow, **variables):
@@ -54,6 +63,14 @@ def story(order):
 
 def test_no_example_is_left_out():
     assert {each.name for path in FILES for each in language.read(path.read_bytes())} == {*ALONE, *WITH_OTHERS}
+
+
+def test_the_end_of_day(system):
+    system.command("apply", EXAMPLES / "waiting")
+    close, _, _ = (submit(system, f"waiting/{name}") for name in ("close", "cards", "loans"))
+    until(lambda: close.states() == [("balance", "succ")], "the balance")
+    system.command("post", "rates-fixed")
+    assert story(close) == (OK, "balance report")
 
 
 def test_the_examples_of_hcl_js7_and_activebatch(system):
