@@ -9,7 +9,7 @@ from orchestration.engine.waits import KIND_OF_CONDITION, WaitKind, condition_ke
 from orchestration.language import Stream
 
 TELLING = {(WaitKind.STOP_CHILDREN, ""), (WaitKind.RESUME_CHILDREN, "")}
-BUSY = (Stage.AT_WAIT, Stage.BLOCKED, Stage.RUN, Stage.DELAY)
+BUSY = (Stage.AT_WAIT, Stage.BLOCKED, Stage.WAITING, Stage.RUN, Stage.DELAY)
 
 
 def check(world):
@@ -110,6 +110,9 @@ def check_waits(order):
 def _waits_of_steps(order):
     expected, held = set(), set()
     for node, step_state in _step_states(order):
+        assert (step_state.stage is Stage.WAITING) == bool(step_state.waits_for)
+        if step_state.waits_for:
+            expected.add((step_state.waits_for, node.key))
         is_missing_something = node.wait and (not step_state.wait or step_state.wait.missing)
         if step_state.stage in (Stage.BLOCKED, Stage.RUN, Stage.DELAY):
             assert not is_missing_something, "a job has passed its wait too soon"
