@@ -1,17 +1,21 @@
 """Random workflows, operators and failures on the real operations, while holds and breakers come and go."""
 
+import json
 from random import Random
 
 import pytest
+from django.db.models import Q
 
 from orchestration import language
-from orchestration.models import Breaker, Hold, Rule, Run, Wait
+from orchestration.models import Breaker, HistoryLine, Hold, Rule, Run, Wait
 from orchestration.operations import breakers, definitions, holds, rules, workstations
 from orchestration.operations.holds import HoldRequest
 
 from . import random_driver
 from .invariants import check
 from .stored_world import TESTER, StoredWorld
+
+LETTING_PASS = ("resumed", "rerun_requested", "restarted_by_rule", "let_through_as_trial")
 
 
 @pytest.fixture
@@ -100,10 +104,10 @@ def test_only_resumed_orders_pass_an_open_breaker_and_none_is_left_behind_it(wor
                 open_before, before = set(Breaker.objects.values_list("id", "job")), started_runs()
                 driver.move()
                 for run in Run.objects.filter(id__in=started_runs() - before):
-                    passed = world.orders[run.order_id].state.passed_breaker
-                    assert "passed_breaker" in run.context or all(
-                        job != run.job or number <= passed for number, job in open_before
-                    )
+                    passed = json.loads(run.context).get("passed_breaker", 0)
+                    assert all(job != run.job or number <= passed for number, job in open_before)
+                    family = Q(order_id=run.root_id) | Q(order__root_id=run.root_id)
+                    assert not passed or HistoryLine.objects.filter(family, kind__in=LETTING_PASS).exists()
             waits_seen += Wait.objects.filter(kind="breaker").exists()
             check(world)
             world.check_rows()
