@@ -21,6 +21,7 @@ def _free_bytes() -> int:
 def keep() -> None:
     """Sets the room aside, once the disk has plenty."""
     if not sql.POSTGRES and not _path().exists() and _free_bytes() > 3 * SIZE:
+        _path().touch(0o600)
         _path().write_bytes(bytes(SIZE))
 
 
