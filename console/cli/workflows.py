@@ -1,3 +1,4 @@
+from datetime import datetime
 from functools import partial
 from types import SimpleNamespace
 
@@ -26,9 +27,15 @@ def workflows(names: tuple[str, ...], removed: bool, as_json: bool) -> None:
     listed = all_items(partial(list_workflows, local_principal(), WorkflowFilter(names, removed=removed), by_name=True))
     found = [WorkflowRecord.from_orm(each) for each in listed]
     rows = (
-        SimpleNamespace(**vars(each), next_start=[f"{s.at:%F %T} {s.timezone}" for s in each.next_starts[:1]])
+        SimpleNamespace(
+            **vars(each), next_start=[_in_words(start.at, start.timezone) for start in each.next_starts[:1]]
+        )
         for each in found
     )
     columns = "name", "version", "enabled", "next_start", "description"
     none = "No removed workflows." if removed else "No workflows. Store one with 'orchmon apply FILE'."
     show_list(found if as_json else rows, columns, as_json, none)
+
+
+def _in_words(at: datetime, zone: str) -> str:
+    return f"{at:%F %T} {zone}" if at.second else f"{at:%F %H:%M} {zone}"
