@@ -56,6 +56,7 @@ class Migration(migrations.Migration):
                 (
                     "workflow",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="triggers",
                         to="orchestration.workflow",

@@ -8,7 +8,8 @@ from .workflows import Workflow
 class Trigger(models.Model):
     """One of the triggers of a workflow's newest version. The row lasts until the trigger is taken out."""
 
-    workflow = models.ForeignKey(Workflow, models.CASCADE, related_name="triggers")
+    # The table of `NextStart` once had this name, and its index still has the name that one here would get.
+    workflow = models.ForeignKey(Workflow, models.CASCADE, db_index=False, related_name="triggers")
     index = models.PositiveIntegerField()  # This is its position in the newest version.
     kind = models.TextField()
     source = models.TextField()  # This is a glob, a workflow's name or a webhook's name.
