@@ -12,7 +12,7 @@ from tests.support.waiting import until
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 WINDOW = {"viewport": {"width": 1540, "height": 800}, "device_scale_factor": 1.5, "timezone_id": "Europe/Berlin"}
-FAILURES = 140  # well into the demo's outage, and before its rule clears them
+WAITING = 120  # This is well into the demo's outage, and before its rule lets them go on.
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
         chromium(program) as browser,
         BrowserUser(browser, demo, "admin", **WINDOW) as admin,
     ):
-        until(lambda: demo.api("/orders/counts")["failed"] >= FAILURES, "the demo's outage", seconds=180, every=0.5)
+        until(lambda: demo.api("/orders/counts")["waiting"] >= WAITING, "the demo's outage", seconds=180, every=0.5)
         admin.open("/").screenshot(path=IMAGES / "monitor.png")
         (order,) = demo.items("/orders?workflow=finance/nightly-close&state=failed")
         page = admin.open(f"/orders/{order['id']}/")
