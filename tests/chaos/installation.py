@@ -112,8 +112,15 @@ class Installation(ExitStack):
             }
             for item in items
         ]
+        awaited = []
+        for item, order in zip(items, orders, strict=True):
+            if workload.kind_of(item) == "wait":
+                order["order_date"] = workload.date_of(item)
+                awaited.append(order | {"workflow": "chaos/awaited"})
         self.retry_on_outage("/definitions", workload.notifications(self.alerts, shift=len(self.orders)))
         self.orders |= zip(items, self.retry_on_outage("/orders/batch", {"orders": orders})["ids"], strict=True)
+        if awaited:
+            self.retry_on_outage("/orders/batch", {"orders": awaited})
         self.operator.attend_to(items)
 
     def schedule(self, times, every):

@@ -7,6 +7,7 @@ import pytest
 from tests.chaos import driver, faults
 from tests.chaos.installation import UNGUARDED, Embedded, Production
 from tests.chaos.judge import Evidence, check_end_states
+from tests.chaos.workload import WAITING_JOBS
 from tests.support.waiting import until
 
 STORE = "store 9 start 0 0, store 9 ok"
@@ -54,8 +55,14 @@ def each(*parts):
 
 
 STREAM = f"{FETCH}, left 2 start 0 0, middle 3 start 0 0, left 2 ok, middle 3 ok, join 4 start 0 0, join 4 ok"
+WAITERS = ", ".join(f"{job} 2{n} start 0 0, {job} 2{n} ok" for n, job in enumerate(("deliver", *WAITING_JOBS)))
+JOIN = "join 9 start 0 0, join 9 ok"
 # fmt: off
 CASES = [
+    ("wait", f"{FETCH}, {WAITERS}, {JOIN}", [], ""),
+    ("wait", f"fetch 1 start 0 0, {WAITERS}, fetch 1 ok, {JOIN}", [], "early"),
+    ("wait", f"{FETCH}, {WAITERS.rpartition(', by-command 25 start')[0]}", [], "stuck"),
+
     ("long-failover", f"{SUCCESS}, {STORE}", [], ""),
     ("long-failover", f"long 1 start 0 0, long 1 checkpoint 1, long 2@x start 1 0, long 2 ok, {STORE}", [1], ""),
     ("long-failover", "", [], "stuck"),

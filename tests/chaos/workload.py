@@ -3,19 +3,22 @@
 An item, such as `fork-17`, names one order. Its first part is the name of its workflow.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import count
 
 OK, FAILED = "ok", "failed"
 PARTS, SERIAL_LINES = ("a", "b", "c"), 4
 LONG = [{"long": [OK]}, {"store": [OK]}]
 HELD = [{"hold": [OK]}, {"store": [OK]}]
+WAITING_JOBS = ("by-order", "by-job", "by-event", "by-file", "by-command")
 # Each workflow is a list of stages. A stage gives the jobs that may run side by side, with the result of each try.
 EXPECTED = {
     "retry": [{"fetch": [OK]}, {"flaky": [FAILED, FAILED, OK]}, {"store": [OK]}],
     "fork": [{"split": [OK]}, {"left": [OK], "right": [FAILED, OK]}, {"join": [OK]}],
     "for-each": [{"split": [OK]}, {f"each.{part}": [OK] for part in PARTS}, {"join": [OK]}],
     "stream": [{"fetch": [OK]}, {"left": [OK], "middle": [OK]}, {"join": [OK]}],
+    # An item is two orders. Only their waits keep the waiting jobs behind the other order's `fetch`.
+    "wait": [{"fetch": [OK]}, {job: [OK] for job in ("deliver", *WAITING_JOBS)}, {"join": [OK]}],
     "serial": [{"fetch": [OK]}, {"store": [OK]}],
     "schedule": [{"fetch": [OK]}],
     "checkpoint": [{"migrate": [OK]}, {"store": [OK]}],
@@ -31,7 +34,16 @@ EXPECTED = {
 # A job's `on_machine_failure` is `failover`, unless it is listed here.
 ON_MACHINE_FAILURE = {("fork", "left"): "restart", ("long-restart", "long"): "restart", ("long-stop", "long"): "stop"}
 END_STATES = {"always-fails": ("failed", None), "cancel": ("cancelled", "failed")}
-SHARES = {"retry": 35, "fork": 25, "for-each": 10, "stream": 10, "serial": 7, "checkpoint": 8, "always-fails": 5}
+SHARES = {
+    "wait": 8,
+    "retry": 27,
+    "fork": 25,
+    "for-each": 10,
+    "stream": 10,
+    "serial": 7,
+    "checkpoint": 8,
+    "always-fails": 5,
+}
 NEED_AN_OPERATOR = ("cancel", "suspend", "suspend-and-kill")
 IN_EVERY_WAVE = ["long-failover", "long-in-own-group", "long-restart", "long-stop", *NEED_AN_OPERATOR]
 OPERATORS = "ops@example.com"
@@ -76,6 +88,7 @@ def workflows(folder, long_seconds):
         "migrate": WITH_CHECKPOINTS.format(seconds=0),
         "long": TICKING.format(WITH_CHECKPOINTS.format(seconds=long_seconds / 3)),
         "hold": HOLD_IN_OWN_SESSION,
+        "deliver": "touch started/$item",
     }
 
     def workflow(kind, steps, jobs=None, scripts=None, **keys):
@@ -100,6 +113,14 @@ def workflows(folder, long_seconds):
         "never": {"follows": {"job": "fetch", "if": "abend"}},
         "join": {"follows": ["left", "middle"]},
     }
+    conditions = [
+        {"workflow": "chaos/awaited"},
+        {"workflow": "chaos/awaited", "job": "fetch"},
+        {"event": "fetched"},
+        {"file": f"{folder}/started/$item", "stable": "100ms"},
+        {"command": f"test -e '{folder}'/started/$item", "every": "1s"},
+    ]
+    waiting = {"stream": {job: {"wait": each} for job, each in zip(WAITING_JOBS, conditions, strict=True)}}
     in_own_group = {"long": TICK_IN_OWN_GROUP.format(round(long_seconds * 10))}
     return dict(
         [
@@ -107,6 +128,8 @@ def workflows(folder, long_seconds):
             workflow("fork", ["split", fork, "join"], ["split", "left", "right", "join"]),
             workflow("for-each", ["split", for_each, "join"], ["split", "each", "join"]),
             workflow("stream", [{"stream": stream}], stream),
+            workflow("awaited", ["fetch", {"post": "fetched"}, "deliver"], ["fetch", "deliver"]),
+            workflow("wait", [waiting, "join"], [*WAITING_JOBS, "join"]),
             workflow("serial", ["fetch", "store"], serial="line"),
             workflow("schedule", ["fetch"]),
             workflow("checkpoint", ["migrate", "store"]),
@@ -136,6 +159,11 @@ def waves(chance, orders, number):
 
 def kind_of(item):
     return item.rpartition("-")[0]
+
+
+def date_of(item):
+    """Each item that waits has a date of its own, so that no other item's order or event can meet its waits."""
+    return date.fromordinal(date(2000, 1, 1).toordinal() + int(item.rpartition("-")[2])).isoformat()
 
 
 def serial_line_of(item):
