@@ -4,11 +4,26 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import assert_never
 
 from orchestration.engine.graph import Node, StepGraph
 from orchestration.engine.state import StepStatus
 from orchestration.engine.states import FAILED_RUN, RunState
-from orchestration.language import Fail, Finish, ForEach, Fork, If, Post, Retry, Waiting, WaitStep, show_duration
+from orchestration.language import (
+    Fail,
+    Finish,
+    ForEach,
+    Fork,
+    If,
+    JobStep,
+    Post,
+    Retry,
+    Stream,
+    Try,
+    Waiting,
+    WaitStep,
+    show_duration,
+)
 from orchestration.language.conditions import show_limit
 from orchestration.language.steps import Call
 from orchestration.models import Order, Run
@@ -83,7 +98,7 @@ class Box:
         return self.size > MOST_IN_A_LIST
 
     @property
-    def tally(self) -> list[tuple[str, str]]:
+    def count_badges(self) -> list[tuple[str, str]]:
         return [(look, f"{self.counts[look]:,} {LOOKS[look].word}") for look in LOOKS if look in self.counts]
 
     @property
@@ -276,6 +291,10 @@ def _caption(node: Node) -> tuple[str, str]:
         case ForEach():
             title = "For each"
             notes = [f"{step.name} in {step.variable}", f"{step.max_parallel} at once" if step.max_parallel else ""]
+        case JobStep() | Try() | Fork() | Stream():
+            pass
+        case _:
+            assert_never(step)
     if isinstance(step, Fork | ForEach | Call):
         notes.append(f"returns {', '.join(step.returns)}" if step.returns else "")
         notes.append("joins if failed" if step.join_if_failed else "")
