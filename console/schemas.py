@@ -1,6 +1,6 @@
 """What the API, and the commands with `--json`, show of each stored thing."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from ninja import Schema
@@ -167,6 +167,25 @@ class StartTime(Schema):
     at: datetime = Field(description="In the schedule's zone.")
     timezone: str
     cron: str
+
+
+class StartRecord(StartTime):
+    workflow: str
+    order_date: date
+
+
+class CalendarRecord(Schema):
+    name: str
+    version: int
+    description: str = read_from("definition.description")
+    timezone: str = read_from("definition.timezone")
+    day_starts: time = read_from("definition.day_starts")
+
+
+class DayRecord(Schema):
+    date: date
+    open: bool
+    reasons: list[str] = Field(description="Why it is closed. An open day has some if `open` overrules them.")
 
 
 class WorkflowRecord(Schema):

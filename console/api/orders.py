@@ -47,6 +47,7 @@ class CountQuery(BaseModel):
 
 class OrderQuery(CountQuery, Paging):
     parent: list[Id] = any_of()
+    order_date: list[date] = any_of("The business day.")
 
 
 class Submitted(Schema):
@@ -75,7 +76,9 @@ def count_orders(request: HttpRequest, query: Query[CountQuery]) -> dict[str, in
 @router.get("/orders", response=Page[OrderSummary])
 def list_orders(request: HttpRequest, query: Query[OrderQuery]) -> paging.Page[Order]:
     """Newest first."""
-    wanted = order_list.OrderFilter(workflows=query.workflow, states=query.state, parents=query.parent)
+    wanted = order_list.OrderFilter(
+        workflows=query.workflow, states=query.state, parents=query.parent, order_dates=query.order_date
+    )
     return order_list.list_orders(principal_of(request), wanted, query.page_request())
 
 

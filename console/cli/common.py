@@ -4,7 +4,7 @@ import getpass
 import inspect
 import os
 from collections.abc import Callable, Iterable
-from datetime import datetime
+from datetime import date, datetime
 from functools import wraps
 from typing import IO, Any, ParamSpec, TypeVar
 
@@ -61,6 +61,16 @@ workflows_option = click.option(
     "--workflow", "workflows", multiple=True, metavar="NAME", help="A name, or a glob such as 'edi/*'. Repeatable."
 )
 job_option = click.option("--job", "jobs", multiple=True, metavar="NAME", help="A name or a glob. Repeatable.")
+
+
+class Day(click.ParamType[date]):
+    name = "date"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
+        try:
+            return date.fromisoformat(str(value))
+        except ValueError:
+            self.fail(f"{value!r} is not a date such as 2027-01-31.", param, ctx)
 
 
 def command(name: str | None = None) -> Callable[[Callable[..., Any]], Examples]:

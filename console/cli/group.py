@@ -15,7 +15,11 @@ from .common import Examples
 # For each heading of the help, this lists the modules of this package and their commands.
 SECTIONS = {
     "Serve": {"serve": "up web worker"},
-    "Define": {"definitions": "validate apply export schema", "workflows": "workflows"},
+    "Define": {
+        "definitions": "validate apply export schema",
+        "workflows": "workflows",
+        "calendars": "calendars starts",
+    },
     "Watch": {
         "lists": "orders show runs",
         "log": "log",

@@ -11,6 +11,7 @@ import click
 from orchestration.engine.states import OrderState, RunState
 
 from .common import (
+    Day,
     Id,
     command,
     job_option,
@@ -47,6 +48,7 @@ def _newest(fetch: Callable[..., Any], limit: int | None, ids: bool) -> Iterator
 @workflows_option
 @click.option("--state", "states", type=one_of(OrderState), multiple=True, help="Repeatable.")
 @click.option("--parent", "parents", type=Id, multiple=True, help="Only this order's children. Repeatable.")
+@click.option("--order-date", "order_dates", type=Day(), multiple=True, help="The business day. Repeatable.")
 @limit_option
 @ids_option
 @json_option
@@ -65,7 +67,7 @@ def orders(limit: int | None, ids: bool, as_json: bool, **given: Any) -> None:
         show_ids(_newest(lambda request: OrderList(who, wanted).page(request), limit, ids))
     else:
         found = map(OrderSummary.from_orm, _newest(partial(list_orders, who, wanted), limit, ids))
-        columns = "id", "workflow", "state", "outcome", "changed_at", "submitted_by"
+        columns = "id", "workflow", "state", "outcome", "changed_at", "submitted_by", "order_date"
         show_list(found, columns, as_json, "No such orders.")
 
 

@@ -1,7 +1,8 @@
 """Reading a URL's query. A value that makes no sense counts as not given."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from urllib.parse import quote, urlencode
 
 from django.http import HttpRequest
@@ -38,6 +39,14 @@ def number(request: HttpRequest, name: str) -> int | None:
 
 def numbers(words: Collection[str]) -> list[int]:
     return [found for word in words if (found := id_in(word))]
+
+
+def dates(request: HttpRequest, name: str) -> list[date]:
+    found = []
+    for value in texts(request, name):
+        with suppress(ValueError):
+            found.append(date.fromisoformat(value))
+    return found
 
 
 def since(request: HttpRequest) -> datetime | None:

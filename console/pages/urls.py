@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from . import context, holds, workstations
+from . import calendars, context, holds, workstations
 from .actions import paste
 from .errors import listing as errors
 from .errors import rule_form, rules
@@ -33,6 +33,8 @@ urlpatterns = [
     path("errors/rules/new/", rule_form.make),
     path("workflows/", workflows.listing, name="workflows"),
     path("workflows/<path:name>/", workflow.detail, name="workflow"),
+    path("calendars/", calendars.listing),
+    path("calendars/<path:name>/", calendars.detail),
     path("definitions/edit/", editor.edit),
     path("definitions/reference/", reference.reference),
     path("holds/", holds.listing, name="holds"),

@@ -8,9 +8,11 @@ from msgspec import Struct
 from orchestration.db.transactions import transactional
 from orchestration.engine import StepGraph
 from orchestration.engine.effects import RunContext
+from orchestration.language import Calendar
 from orchestration.models import Workstation
+from orchestration.models.calendars import calendars_for
 from orchestration.models.workflows import graph_of
-from orchestration.store import OrderRef, UnitOfWork, runs
+from orchestration.store import OrderRef, UnitOfWork, refs_of, runs
 from orchestration.store.new_runs import NewRun
 from orchestration.store.runs import RunToStart
 from orchestration.store.slots import SlotDealer
@@ -34,6 +36,7 @@ class Assignment(Struct):
     context: RunContext
     graph: StepGraph
     variables: dict[str, str] = {}
+    calendar: Calendar | None = None  # This is the calendar of the order's workflow, if it names one.
 
 
 class Claimer:
@@ -55,7 +58,7 @@ class Claimer:
         assignments = None
         while assignments is None:
             results, assignments = self._one_transaction(results, free, keeping)
-        return _with_variables(assignments)
+        return _with_calendars(_with_variables(assignments))
 
     @transactional
     def _one_transaction(
@@ -80,7 +83,7 @@ class Claimer:
     def unclaimed(self, known: Collection[int]) -> list[Assignment]:
         """Returns the runs that a commit gave to this worker, although the answer to that commit never arrived."""
         unknown = [run for run in runs.running_on(self.name) if run.id not in known]
-        return _with_variables([_assignment_from_row(run) for run in unknown])
+        return _with_calendars(_with_variables([_assignment_from_row(run) for run in unknown]))
 
 
 def _assignment_from_row(run: RunToStart) -> Assignment:
@@ -91,6 +94,17 @@ def _assignment_from_new_run(run: NewRun) -> Assignment:
     row = run.row
     order = OrderRef(row["order_id"], row["root_id"], row["workflow_id"], row["version_id"])
     return Assignment(row["id"], order, row["step"], row["job"], run.context, graph_of(order.version))
+
+
+def _with_calendars(assignments: list[Assignment]) -> list[Assignment]:
+    """A borrowed recovery job gets the calendar of the order, and not that of its own workflow."""
+    borrowing = {each.order.id for each in assignments if each.context.source}
+    own_graphs = {ref.id: graph_of(ref.version) for ref in refs_of(borrowing)} if borrowing else {}
+    workflows = [own_graphs.get(each.order.id, each.graph).workflow for each in assignments]
+    if calendars := calendars_for(workflow for workflow in workflows if workflow.calendar):
+        for assignment, workflow in zip(assignments, workflows, strict=True):
+            assignment.calendar = calendars.get(workflow.calendar or "")
+    return assignments
 
 
 def _with_variables(assignments: list[Assignment]) -> list[Assignment]:

@@ -12,7 +12,9 @@ from orchestration.engine import State, history
 from orchestration.engine.events import Created
 from orchestration.engine.variables import check_not_blank, check_text, check_variables, with_defaults, without_the_mask
 from orchestration.hidden_text import hide_all, revealed
+from orchestration.language import Calendar, Calendars
 from orchestration.models import Order, Workflow
+from orchestration.models.calendars import calendars_for
 from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import get_workflow, get_workflows
 from orchestration.queries.orders import get_order
@@ -70,14 +72,15 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
     digests = stored_digests([order for order in seen.values() if isinstance(order, int)]) if seen else {}
 
     shared = _share_large_defaults(unit, workflows.values()) if len(submissions) > len(workflows) else {}
-    orders, today = [], timezone.localdate(time.now())
+    orders, calendars = [], calendars_for(each.graph.workflow for each in workflows.values())
     for number, each in enumerate(submissions, 1):
         name_and_key = each.workflow, each.key and revealed(each.key)
         try:
             if order := seen.get(name_and_key):
                 _check_is_repeat(order, each, digests)
             else:
-                order = _new_order(unit, workflows[each.workflow], each, principal, today, shared.get(each.workflow))
+                workflow = workflows[each.workflow]
+                order = _new_order(unit, workflow, each, principal, calendars, shared.get(each.workflow))
         except Refusal as refusal:
             if len(submissions) > 1:
                 refusal.args = (f"Order {number} of the batch: {refusal}",)
@@ -111,7 +114,12 @@ def _share_large_defaults(unit: UnitOfWork, workflows: Iterable[Workflow]) -> di
 
 
 def _new_order(
-    unit: UnitOfWork, workflow: Workflow, given: Submission, principal: Principal, today: date, shared: SharedSet | None
+    unit: UnitOfWork,
+    workflow: Workflow,
+    given: Submission,
+    principal: Principal,
+    calendars: Calendars,
+    shared: SharedSet | None,
 ) -> StoredOrder:
     if not workflow.enabled:
         raise WrongState(f"The workflow {workflow.name} is disabled ({workflow.disabled_because}).")
@@ -123,12 +131,10 @@ def _new_order(
     check_variables(workflow.name, given.variables, definition.variables)
     check_not_blank(definition, given.variables)
     checked_reason(given.reason)
-    start, day = unit.now, today
-    if given.start_at:
-        start = _start_seconds(given.start_at, unit.now)
-        day = timezone.localdate(datetime.fromtimestamp(start, UTC))
+    start = _start_seconds(given.start_at, unit.now) if given.start_at else unit.now
+    day = given.order_date or _day_of(start, calendars[definition.calendar] if definition.calendar else None)
     variables = with_defaults(definition, given.variables)
-    order = StoredOrder(workflow.id, workflow.version_id, State(), (given.order_date or day).isoformat(), variables)
+    order = StoredOrder(workflow.id, workflow.version_id, State(), day.isoformat(), variables)
     order.origin = {"key": given.key or None, "submitted_by": principal.name, "reason": given.reason}
     if given.key:
         order.origin["submitted_digest"] = digest_of(workflow.version_id, given.variables)
@@ -137,6 +143,11 @@ def _new_order(
     order.shared_variables = shared
     unit.apply(order, Created(start - unit.now, given.at, deferred=unit.full))
     return order
+
+
+def _day_of(start: float, calendar: Calendar | None) -> date:
+    moment = datetime.fromtimestamp(start, UTC)
+    return calendar.business_day(moment) if calendar else moment.astimezone(timezone.get_default_timezone()).date()
 
 
 def _start_seconds(moment: datetime, now: float) -> float:

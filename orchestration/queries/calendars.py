@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from datetime import date
 
 from orchestration import language
+from orchestration.db import time
 from orchestration.engine.variables import check_text
+from orchestration.language.calendars import days_of_year
+from orchestration.language.dates import FIRST_DAY, LAST_DAY
 from orchestration.models import Calendar
 from orchestration.models.calendars import definitions_of
 from orchestration.principal import Principal
-from orchestration.refusals import NotFound, hint
+from orchestration.refusals import Invalid, NotFound, hint
 
 from .filters import LONGEST_NAME
 from .paging import Page, PageRequest, page_by_position
@@ -59,6 +62,14 @@ def list_days(who: Principal, name: str, first: date, last: date, request: PageR
     calendar = get_calendar(who, name).definition
     page = page_by_position(range(first.toordinal(), last.toordinal() + 1), request)
     return page.with_items([day_of(calendar, date.fromordinal(number)) for number in page.items])
+
+
+def year_of(calendar: language.Calendar, year: int | None = None) -> list[Day]:
+    """Returns every day of a year, by default that of the current business day."""
+    year = calendar.business_day(time.now()).year if year is None else year
+    if not FIRST_DAY.year <= year <= LAST_DAY.year:
+        raise Invalid(f"A calendar knows the years from {FIRST_DAY.year} to {LAST_DAY.year}.")
+    return [day_of(calendar, day) for day in days_of_year(year)]
 
 
 def day_of(calendar: language.Calendar, day: date) -> Day:

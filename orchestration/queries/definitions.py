@@ -72,15 +72,15 @@ def versions_in_force(who: Principal) -> list[Version]:
     return list(in_force.defer("data").order_by("name"))
 
 
-def find_version(who: Principal, workflow: Workflow, number: int | None = None) -> Version | None:
-    """Returns the workflow's version with this number, by default the newest."""
-    versions = _versions_of(who, workflow)
+def find_version(who: Principal, kind: str, name: str, number: int | None = None) -> Version | None:
+    """Returns the definition's version with this number, by default the newest."""
+    versions = _versions_of(who, kind, name)
     return (versions if number is None else versions.filter(number=number)).first()
 
 
-def versions_around(who: Principal, workflow: Workflow, number: int, count: int) -> list[Version]:
+def versions_around(who: Principal, kind: str, name: str, number: int, count: int) -> list[Version]:
     """Returns up to `count` versions near this number, newest first and without their text."""
-    return list(_versions_of(who, workflow).defer("source").filter(number__lte=number + count // 2)[:count])
+    return list(_versions_of(who, kind, name).defer("source").filter(number__lte=number + count // 2)[:count])
 
 
 def recent_changes(who: Principal, workflow: Workflow, count: int) -> list[AuditLine]:
@@ -89,8 +89,8 @@ def recent_changes(who: Principal, workflow: Workflow, count: int) -> list[Audit
     return list(AuditLine.objects.filter(subject=Subquery(name)).order_by("-id")[:count])
 
 
-def _versions_of(who: Principal, workflow: Workflow) -> QuerySet[Version]:
-    return _visible_versions(who).filter(kind="workflow", name=workflow.name).defer("data").order_by("-number")
+def _versions_of(who: Principal, kind: str, name: str) -> QuerySet[Version]:
+    return _visible_versions(who).filter(kind=kind, name=name).defer("data").order_by("-number")
 
 
 def _visible_versions(who: Principal) -> QuerySet[Version]:

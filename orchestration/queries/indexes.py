@@ -1,6 +1,7 @@
 """Ways to word a query so that either database takes the right index, whatever its statistics say."""
 
 from collections.abc import Collection
+from datetime import date
 from typing import Any
 
 from django.db.models import F, Q, QuerySet, TextField, Value
@@ -15,7 +16,7 @@ def newest_with(rows: QuerySet[Any], column: str, values: Collection[object]) ->
     # Given a plain `=`, PostgreSQL may walk the whole table backwards, hoping to meet such rows soon. A list with a
     # second value that no row has makes it keep the column in the ordering, and so take the index.
     (value,) = values
-    impossible = "#" if isinstance(value, str) else 0
+    impossible = "#" if isinstance(value, str) else date.min if isinstance(value, date) else 0
     return rows.filter(**{f"{column}__in": [value, impossible]}).order_by(f"-{column}", "-id")
 
 

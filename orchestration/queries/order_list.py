@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 
 from django.db import connection
@@ -37,6 +37,7 @@ class OrderFilter:
     states: Sequence[str] = ()
     parents: Sequence[int] = ()
     workstations: Sequence[str] = ()  # This selects the orders that run there now, or lost a run there.
+    order_dates: Sequence[date] = ()
     since: datetime | None = None
     search: str = ""
     must_exist: bool = True
@@ -75,7 +76,8 @@ class OrderList:
 
     @property
     def _has_row_filter(self) -> bool:
-        return bool(self.wanted.since or self.wanted.parents or without_blanks(self.wanted.workstations))
+        wanted = self.wanted
+        return any((wanted.since, wanted.parents, wanted.order_dates, without_blanks(wanted.workstations)))
 
     @property
     def needs_scan(self) -> bool:
@@ -126,8 +128,10 @@ class OrderList:
     def _indexed(self, states: list[str], workflow_ids: set[int] | None) -> QuerySet[Order]:
         """Returns the orders newest first, worded so that either database takes the right index."""
         orders = visible(self.who, Order.objects.order_by("-id"))
-        if self.wanted.parents or self._on_workstations is not None:
+        if self.wanted.order_dates or self.wanted.parents or self._on_workstations is not None:
             # These leave few enough orders to check the other filters one by one.
+            if self.wanted.order_dates:
+                orders = newest_with(orders, "order_date", set(self.wanted.order_dates))
             if self.wanted.parents:
                 orders = newest_with(orders, "parent_id", set(self.wanted.parents))
             if self._on_workstations is not None:

@@ -33,6 +33,8 @@ class Row:
     workflow: str
     short_name: str
     branch: str
+    order_date: str
+    short_date: str
     strip: SafeString
     at: str
     why: Why
@@ -50,6 +52,8 @@ def rows_of(ids: Sequence[int], index: WorkflowIndex, workstations: list[Worksta
             order.graph.workflow.name,
             without_long_folder(order.graph.workflow.name),
             order.branch,
+            order.order_date.isoformat(),
+            f"{order.order_date.day} {order.order_date:%b}",
             _strip(order, context.runs[order.id]),
             place_of(order),
             why(order, context),

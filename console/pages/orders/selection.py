@@ -26,6 +26,7 @@ class Selection:
             params.numbers(params.texts(request, "parent")),
         )
         self.since, self.q = params.choice(request, "since", params.PERIODS), params.text(request, "q")
+        self.order_date = params.dates(request, "order_date")
         self.page_request = params.page_request(request)
         wanted = OrderFilter(
             workflows=self.workflow,
@@ -33,6 +34,7 @@ class Selection:
             states=ALL_STATES if "all" in self.state else self.state or OPEN_STATES,
             parents=self.parent,
             workstations=self.workstation,
+            order_dates=self.order_date,
             since=params.since(request),
             search=self.q,
             must_exist=False,
@@ -44,7 +46,7 @@ class Selection:
         return self.link("")
 
     def link(self, path: str = "/", **changes: object) -> str:
-        names = ("state", "folder", "workflow", "workstation", "parent", "since", "q")
+        names = ("state", "folder", "workflow", "workstation", "parent", "order_date", "since", "q")
         return params.link(path, **{name: getattr(self, name) for name in names} | changes)
 
     @property

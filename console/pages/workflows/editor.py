@@ -1,10 +1,13 @@
 """The editor for definitions."""
 
+from urllib.parse import quote
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from console.accounts.access import principal_of, requires
+from console.dry_run import calendars_among, coming_starts
 from orchestration import language
 from orchestration.models import Version
 from orchestration.operations import definitions
@@ -16,8 +19,9 @@ from .. import params
 from ..forms import plain_newlines
 from ..replies import go_to
 from .differences import differences
+from .schedules import describe_start
 
-FIRST_DRAFT = """\
+FIRST_WORKFLOW = """\
 workflow: examples/hello
 variables: {name: world}
 jobs:
@@ -25,6 +29,15 @@ jobs:
 steps:
   - greet
 """
+FIRST_CALENDAR = """\
+calendar: office
+timezone: Europe/Berlin
+day_starts: "00:00"
+weekdays: mon-fri
+holidays: [DE-HE]
+closed: [12-24, 12-31]
+"""
+FIRST_DRAFTS = {"workflow": FIRST_WORKFLOW, "calendar": FIRST_CALENDAR}
 HOMES = {
     "workflow": "/workflows/",
     "restart_rule": "/errors/rules/",
@@ -42,9 +55,11 @@ def _stored(request: HttpRequest) -> Version:
 def edit(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         version = _stored(request) if "name" in request.GET else None
+        kind = params.choice(request, "kind", FIRST_DRAFTS) or "workflow"
         context = {
+            "kind": kind,
             "version": version,
-            "source": version.source if version else FIRST_DRAFT,
+            "source": version.source if version else FIRST_DRAFTS[kind],
             "base_version": version.number if version and definitions.is_in_force(version) else 0,
         }
         return render(request, "workflows/editor.html", context)
@@ -63,7 +78,15 @@ def edit(request: HttpRequest) -> HttpResponse:
         refused = {"refusal": refusal, "saving": saving, "can_copy": bool(renames)}
         return render(request, "workflows/verdict.html", refused)
     if not saving:
-        changes = [(each, differences(each.before, each.document.source) if each.before else []) for each in applied]
+        calendars = calendars_among(applied)
+        changes = [
+            (
+                each,
+                differences(each.before, each.document.source) if each.before else [],
+                list(map(describe_start, coming_starts(each.document.definition, calendars))),
+            )
+            for each in applied
+        ]
         return render(request, "workflows/verdict.html", {"changes": changes})
     first = applied[0]
     renamed = f"Renamed {first.renamed_from}. " if first.renamed_from else ""
@@ -71,7 +94,7 @@ def edit(request: HttpRequest) -> HttpResponse:
     for note in dict.fromkeys(note for each in applied for note in each.notes):
         messages.warning(request, note)
     kind, name = first.document.kind, first.document.name
-    return go_to(params.workflow_link(name) if kind == "workflow" else HOMES[kind])
+    return go_to(f"{HOMES[kind]}{quote(name)}/" if kind in ("workflow", "calendar") else HOMES[kind])
 
 
 def _base_versions(request: HttpRequest, documents: list[language.Document]) -> dict[definitions.Key, int]:

@@ -188,9 +188,10 @@ ACTIONS = (
         operation="definitions:remove",
         role=Role.ADMIN,
         options=(Option("kind", OptionType.CHOICE, "Needed only if two kinds share the name.", choices=tuple(KINDS)),),
-        summary="Retire a workflow or rule, keeping its history.",
+        summary="Retire a definition, keeping its history.",
         explanation="A removed workflow takes no more orders and its schedules stop, but its open orders go on. A"
-        " removed rule restarts nothing more. Applying either again brings it back.",
+        " removed rule restarts nothing more. What another definition names cannot be removed. Applying it"
+        " again brings it back.",
         done="Removed {}",
         examples=("orchmon remove finance/old-close",),
         dangerous=True,

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Mapping
+from datetime import date
 from typing import NamedTuple
 
 from orchestration.engine.transition import values_for
 from orchestration.hidden_text import all_revealed, hidden_parts, revealed
 from orchestration.language import Job, Secret, fill
+from orchestration.language.calendars import always_open
 from orchestration.operations.claims import Assignment
 
 from .context import WorkerContext
@@ -82,6 +84,9 @@ def about(assignment: Assignment) -> dict[str, str]:
         "ORCHMON_RUN": str(assignment.run),
         "ORCHMON_JOB": assignment.job,
     }
+    calendar, day = assignment.calendar or always_open("UTC"), date.fromisoformat(context.date)
+    facts["ORCHMON_PREVIOUS_DATE"] = str(calendar.previous_open_day(day) or "")
+    facts["ORCHMON_NEXT_DATE"] = str(calendar.next_open_day(day) or "")
     if context.failed_job:
         code = "" if context.failed_code is None else str(context.failed_code)
         facts |= {"ORCHMON_FAILED_JOB": context.failed_job, "ORCHMON_FAILED_RETURN_CODE": code}

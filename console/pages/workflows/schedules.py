@@ -1,0 +1,61 @@
+"""A workflow's schedules in words, with their coming starts."""
+
+from dataclasses import dataclass
+
+from orchestration.language import Schedule, Timetable
+from orchestration.models import Workflow
+from orchestration.queries.starts import ListedStart, soonest_starts, timetables_of
+
+from .listing import in_zone
+
+MOST_SCHEDULES, STARTS_SHOWN = 30, 3
+IF_CLOSED = {
+    "skip": "only on open days",
+    "run": "on closed days too",
+    "next": "moved from a closed day to the next open one",
+    "previous": "moved from a closed day to the previous open one",
+}
+
+
+@dataclass(frozen=True)
+class ShownSchedule:
+    schedule: Schedule
+    words: str
+    starts: list[str]
+
+
+def shown_schedules(workflow: Workflow) -> list[ShownSchedule]:
+    """A workflow that is disabled or removed has no coming starts."""
+    count = STARTS_SHOWN if workflow.enabled and not workflow.retired else 0
+    return [
+        ShownSchedule(each.schedule, _words(each), list(map(describe_start, soonest_starts("", [each], count))))
+        for each in timetables_of(workflow.graph.workflow)[:MOST_SCHEDULES]
+    ]
+
+
+def describe_start(start: ListedStart) -> str:
+    day, time = start.order_date, in_zone(start.at, start.timezone)
+    return time if day == start.at.date() else f"{time}, for {day:%a} {day.day} {day:%b}"
+
+
+def _words(timetable: Timetable) -> str:
+    schedule, words = timetable.schedule, []
+    if schedule.open_day:
+        words.append(f"on the month's open day {' and '.join(map(_place_in_month, schedule.open_day))}")
+    elif timetable.calendar.name:
+        words.append(IF_CLOSED[schedule.if_closed])
+    for label, value in (
+        ("on the dates of", schedule.rrule),
+        ("except", ", ".join(schedule.exceptions)),
+        ("from", schedule.first_day),
+        ("until", schedule.last_day),
+    ):
+        if value:
+            words.append(f"{label} {value}")
+    if days := schedule.days_later:
+        words.append(f"started {days} day{'' if days == 1 else 's'} later")
+    return "; ".join(words)
+
+
+def _place_in_month(number: int) -> str:
+    return str(number) if number > 0 else f"{-number} from the end"
