@@ -2,7 +2,7 @@ import argparse
 import os
 import platform
 
-from . import drill, footprint, history, holds, load, other_work, overload, sizes, speed, waiting
+from . import drill, footprint, history, holds, load, other_work, overload, sizes, speed, starts, waiting
 from .harness import Harness
 
 BENCHMARKS = {
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "holds": holds.main,
     "sizes": sizes.main,
     "waiting": waiting.main,
+    "starts": starts.main,
     "other-work": other_work.main,
     "overload": overload.main,
     "history": history.main,

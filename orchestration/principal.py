@@ -21,6 +21,11 @@ class Principal:
     name: str  # This is what histories and the audit trail show as the actor.
     role: Role = Role.ADMIN
 
+    @property
+    def is_a_job(self) -> bool:
+        """A job goes by the name of its order. No user's name has a space."""
+        return self.name.startswith("order ") and self.name.removeprefix("order ").isdigit()
+
     def has_role(self, least: Role) -> bool:
         roles = list(Role)
         return roles.index(self.role) >= roles.index(least)

@@ -13,7 +13,20 @@ from console.problems import problem
 from orchestration.language import Faults
 from orchestration.refusals import hint
 
-from . import actions, definitions, errors, events, formats, holds, notifications, orders, runs, workflows, workstations
+from . import (
+    actions,
+    calendars,
+    definitions,
+    errors,
+    events,
+    formats,
+    holds,
+    notifications,
+    orders,
+    runs,
+    workflows,
+    workstations,
+)
 from .access import VIEWER
 
 View = Callable[..., Any]
@@ -53,10 +66,11 @@ def _token_or_sign_in(view: View) -> View:
 
 def _parameter_names(view: View) -> set[str]:
     """Returns the view's plain arguments, and the fields of those that are declared as `Query[Model]`."""
-    names = set()
+    names: set[str] = set()
     for name, parameter in list(signature(view).parameters.items())[1:]:
         if get_origin(parameter.annotation) is Annotated:
-            names.update(get_args(parameter.annotation)[0].model_fields)
+            fields = get_args(parameter.annotation)[0].model_fields
+            names.update(field.alias or key for key, field in fields.items())
         elif name != "body":
             names.add(name)
     return names
@@ -95,5 +109,17 @@ api.add_decorator(_refuse_unknown_parameters)
 api.add_exception_handler(Faults, formats.answer_faults)
 api.add_exception_handler(ValidationError, formats.answer_invalid)
 api.add_exception_handler(HttpError, formats.answer_http_error)
-for module in (orders, actions, events, runs, errors, notifications, definitions, workflows, workstations, holds):
+for module in (
+    orders,
+    actions,
+    events,
+    runs,
+    errors,
+    notifications,
+    definitions,
+    calendars,
+    workflows,
+    workstations,
+    holds,
+):
     api.add_router("", module.router)

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 
 from django.utils import timezone
 
+from orchestration import language
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine import State, history
@@ -48,13 +49,18 @@ def submit(submissions: Sequence[Submission], principal: Principal) -> list[int]
     if len(submissions) > LARGEST_BATCH:
         raise TooLarge(f"A batch has at most {LARGEST_BATCH:,} orders, and this one has {len(submissions):,}.")
     unit = UnitOfWork()
-    orders = add_orders(unit, submissions, principal)
+    orders = add_orders(unit, submissions, principal, by_hand=not principal.is_a_job)
     unit.commit()
     return [order if isinstance(order, int) else order.id for order in orders]
 
 
-def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: Principal) -> list[StoredOrder | int]:
-    """New orders get their ids when the unit of work settles. A repeated key gives the id of its order."""
+def add_orders(
+    unit: UnitOfWork, submissions: Sequence[Submission], principal: Principal, by_hand: bool = False
+) -> list[StoredOrder | int]:
+    """New orders get their ids when the unit of work settles. A repeated key gives the id of its order.
+
+    A person knows that an order is late, so with `by_hand` a clock deadline that has passed raises nothing.
+    """
     principal.require(Role.OPERATOR)
     workflows = get_workflows(principal, dict.fromkeys(each.workflow for each in submissions))
     keys: dict[str, set[str]] = {}
@@ -80,7 +86,7 @@ def add_orders(unit: UnitOfWork, submissions: Sequence[Submission], principal: P
                 _check_is_repeat(order, each, digests)
             else:
                 workflow = workflows[each.workflow]
-                order = _new_order(unit, workflow, each, principal, calendars, shared.get(each.workflow))
+                order = _new_order(unit, workflow, each, principal, calendars, shared.get(each.workflow), by_hand)
         except Refusal as refusal:
             if len(submissions) > 1:
                 refusal.args = (f"Order {number} of the batch: {refusal}",)
@@ -120,6 +126,7 @@ def _new_order(
     principal: Principal,
     calendars: Calendars,
     shared: SharedSet | None,
+    by_hand: bool,
 ) -> StoredOrder:
     if not workflow.enabled:
         raise WrongState(f"The workflow {workflow.name} is disabled ({workflow.disabled_because}).")
@@ -143,6 +150,13 @@ def _new_order(
     order.shared_variables = shared
     unit.apply(order, Created(start - unit.now, given.at, deferred=unit.full))
     return order
+
+
+def _is_past_clock_deadline(definition: language.Workflow, calendars: Calendars, day: date, start: float) -> bool:
+    if not isinstance(definition.deadline, language.ClockTime):
+        return False
+    calendar = language.calendar_of(definition, calendars, timezone.get_default_timezone_name())
+    return calendar.moment_of(definition.deadline, day).timestamp() <= start
 
 
 def _day_of(start: float, calendar: Calendar | None) -> date:
@@ -175,7 +189,7 @@ def resubmit(
     unit = UnitOfWork()
     unit.lock_workflows(limited_workflows([(old.workflow_id, old.workflow.version_id)]))
     again = Submission(old.workflow.name, kept | changed, order_date=old.order_date, at=at, reason=reason)
-    (new,) = add_orders(unit, [again], principal)
+    (new,) = add_orders(unit, [again], principal, by_hand=True)
     assert isinstance(new, StoredOrder)
     unit.record(new, history.Resubmission(old.id, at), principal.name)
     unit.settle()

@@ -13,7 +13,7 @@ from orchestration.db import sql, time
 from orchestration.db.writes import Delete, Row, Upsert, Writes
 from orchestration.engine.admission import line_of
 from orchestration.engine.waits import CONDITIONS, WAIT_LIMITS, WaitKind
-from orchestration.language import ClockTime
+from orchestration.language import Calendar, ClockTime
 from orchestration.models import Wait
 from orchestration.models.calendars import calendar_of
 
@@ -77,6 +77,7 @@ class WaitChanges:
         self._now = now
         self._rows: dict[int, dict[tuple[str, str], Row | None]] = defaultdict(dict)
         self._without_waits: list[int] = []
+        self._calendars: dict[int, Calendar] = {}  # The key is the id of a workflow's version.
 
     def start(
         self,
@@ -98,7 +99,9 @@ class WaitChanges:
         return resource
 
     def seconds_until(self, order: StoredOrder, clock_time: ClockTime, kind: WaitKind, step: str) -> float:
-        moment = calendar_of(order.graph.workflow).moment_of(clock_time, date.fromisoformat(order.date))
+        if order.version_id not in self._calendars:
+            self._calendars[order.version_id] = calendar_of(order.graph.workflow)
+        moment = self._calendars[order.version_id].moment_of(clock_time, date.fromisoformat(order.date))
         seconds = moment.timestamp() - self._now
         return max(seconds, conditions.time_for_a_first_look(order, step)) if kind in WAIT_LIMITS else seconds
 

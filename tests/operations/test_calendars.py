@@ -37,8 +37,11 @@ def tick():
 def run_until(clock, day, hour=23):
     """Fires each start on time, and returns the days of the month of all orders."""
     end = f"2027-03-{day:02}T{hour:02}:00:00+00:00"
-    while tick() is not None and (due := NextStart.objects.earliest("due_at").due_at.isoformat()) <= end:
+    tick()
+    while (due := NextStart.objects.get().due_at.isoformat()) <= end:
         clock.set(due)
+        tick()
+        assert NextStart.objects.get().due_at.isoformat() > due
     clock.set(end)
     return tick()
 

@@ -29,6 +29,9 @@ def places(module_system, tmp_path_factory):
         ],
     }
     rule = {"restart_rule": LONG, "match": {"text": f"not {LONG}"}, "probe": LONG}
+    calendar = {"calendar": LONG, "description": LONG, "timezone": "UTC", "holidays": "DE", "open": "12-25"}
+    definition |= {"calendar": LONG, "schedule": {"cron": "0 0 1 1 *", "if_closed": "next", "from": "2200-01-01"}}
+    module_system.apply(calendar)
     module_system.apply(definition | {"description": MARKUP}, definition, rule)
     order, held = flow.submit().reaches("failed"), flow.submit().reaches("failed")
     held.do("suspend", reason=LONG)
@@ -48,6 +51,9 @@ def places(module_system, tmp_path_factory):
         (f"/workflows/{name}/", "Remove…"),
         (f"/workflows/{name}/?version=2", None),
         (f"/definitions/edit/?name={name}", None),
+        ("/calendars/", None),
+        (f"/calendars/{quote(LONG)}/", "Remove…"),
+        (f"/calendars/{quote(LONG)}/?version=", None),
         ("/workstations/", None),
     ]
 

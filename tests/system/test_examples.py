@@ -20,6 +20,9 @@ ALONE = {
     "activebatch/disable": (FAILED, "pay!"),
     "activebatch/failover": (OK, "render! render"),
     "activebatch/restart": (OK, "copy! copy"),
+    "calendars/close": (OK, "book"),
+    "calendars/month-end": (OK, "report"),
+    "calendars/salaries": (OK, "pay"),
     "hcl/continue": (OK, "warm-cache! report"),
     "hcl/continue-after": (OK, "warm-cache! empty-cache report"),
     "hcl/rerun": (OK, "fetch! fetch report"),
@@ -41,6 +44,7 @@ ALONE = {
     "js7/warning": (OK, "pick weigh ship"),
 }
 WITH_OTHERS = {
+    "bank",
     "js7/fork",
     "lobster/send",
     "lobster/target",
