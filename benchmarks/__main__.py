@@ -2,7 +2,7 @@ import argparse
 import os
 import platform
 
-from . import drill, footprint, history, holds, load, other_work, overload, sizes, speed, starts, waiting
+from . import drill, footprint, history, holds, load, other_work, overload, sizes, speed, starts, triggers, waiting
 from .harness import Harness
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "starts": starts.main,
     "other-work": other_work.main,
     "overload": overload.main,
+    "triggers": triggers.main,
     "history": history.main,
     "other-peers": speed.others,
 }

@@ -24,6 +24,7 @@ from . import (
     notifications,
     orders,
     runs,
+    triggers,
     workflows,
     workstations,
 )
@@ -119,6 +120,7 @@ for module in (
     definitions,
     calendars,
     workflows,
+    triggers,
     workstations,
     holds,
 ):

@@ -41,6 +41,7 @@ class Submission:
     at: str = ""
     reason: str = ""
     shown_version: int | None = None  # With this id, it is refused if the workflow has moved on to another version.
+    hold_if_disabled: bool = False  # A trigger loses no work, so its order is made even then, and waits.
 
 
 @transactional
@@ -128,7 +129,7 @@ def _new_order(
     shared: SharedSet | None,
     by_hand: bool,
 ) -> StoredOrder:
-    if not workflow.enabled:
+    if not (workflow.enabled or given.hold_if_disabled):
         raise WrongState(f"The workflow {workflow.name} is disabled ({workflow.disabled_because}).")
     if given.shown_version not in (None, workflow.version_id):
         version = workflow.version
@@ -148,7 +149,7 @@ def _new_order(
     if start > unit.now:
         order.origin["start_at"] = time.stamp(start)
     order.shared_variables = shared
-    unit.apply(order, Created(start - unit.now, given.at, deferred=unit.full))
+    unit.apply(order, Created(start - unit.now, given.at, deferred=unit.full, held=not workflow.enabled))
     return order
 
 

@@ -8,6 +8,7 @@ from orchestration.engine.states import OrderState
 from orchestration.language import ClockTime, Job, show_duration
 from orchestration.queries.counts import orders_in_each_state
 from orchestration.queries.definitions import get_workflow, recent_changes
+from orchestration.queries.triggers import triggers_of
 
 from .. import charts, params
 from ..orders.diagram import Diagram
@@ -42,6 +43,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "variables": list(definition.variables.items())[:MOST_JOBS],
         "schedules": shown_schedules(workflow),
         "has_clock_deadline": isinstance(definition.deadline, ClockTime),
+        "triggers": triggers_of(who, workflow.id)[:MOST_JOBS] if definition.trigger else [],
         "counts": [(state.value, counts[state]) for state in OrderState if counts[state]],
         "day": charts.last_day(who, [workflow.id]),
     }

@@ -1,0 +1,158 @@
+"""Watches the folders of the file triggers that name this workstation or one of its pools."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Collection
+from itertools import takewhile
+from pathlib import Path
+from time import monotonic, thread_time
+
+from orchestration.language.triggers import FileTrigger
+from orchestration.models import Trigger
+from orchestration.operations import file_triggers
+from orchestration.operations.isolation import is_outage
+
+from .files import File, Settling, Unreadable, file_at, fixed_folder, matching_paths
+
+log = logging.getLogger(__name__)
+EVERY = 1.0  # seconds
+# After listing a folder, or checking all its old files, a watch leaves that alone for so many times the CPU time that
+# it took. Each then takes about 1% of a core, however large the folder is.
+REST_FACTOR = 100
+COARSEST_TIME = 2  # seconds; on some file systems two changes this close together give a folder the same time
+USUAL_LOOK = 0.05  # A look that is done within so many seconds is followed up in the same round.
+HANGS_AFTER = 300
+
+
+class Watch:
+    """What one worker knows of the files that match one glob. It never asks the database."""
+
+    def __init__(self, pattern: str, clock: Callable[[], float] = monotonic) -> None:
+        self.pattern, self.problem, self._clock = pattern, "", clock
+        self.fresh: list[File] = []  # The last look found these for the first time.
+        self._done: dict[str, File] = {}  # These have had their order.
+        self._waiting: dict[str, File] = {}
+        self._odd: set[str] = set()  # These paths had a problem, and are tried again at each look.
+        self._listing_problem = ""
+        self._list_at = self._check_all_at = clock()
+        self._folder_time: int | None = None
+        self._listed_at = self._folder_changed_at = clock()
+        self._settling = Settling(clock)
+
+    def look(self) -> None:
+        """Looks at the files that are waiting and, as often as their number allows, for new and rewritten ones."""
+        paths, self._odd, self.problem = {*self._waiting, *self._odd}, set(), ""
+        may_have_new_files = self._folder_may_have_changed()
+        if self._clock() >= self._check_all_at:
+            began = thread_time()
+            paths.update(self._new_paths())
+            paths.update(path for path, file in self._done.items() if self._file_at(path) != file)
+            self._check_all_at = self._clock() + REST_FACTOR * (thread_time() - began)
+        elif may_have_new_files and self._clock() >= self._list_at:
+            began = thread_time()
+            paths.update(self._new_paths())
+            self._list_at = self._clock() + REST_FACTOR * (thread_time() - began)
+        found = {path: file for path in paths if (file := self._file_at(path)) and file != self._done.get(path)}
+        self.fresh = [file for path, file in found.items() if file != self._waiting.get(path)]
+        self._waiting, self.problem = found, self._listing_problem or self.problem
+
+    def _folder_may_have_changed(self) -> bool:
+        """A folder's time changes when a name comes or goes. That tells nothing of its subfolders."""
+        folder, _, name = self.pattern.rpartition("/")
+        try:
+            folder_time = Path(folder).expanduser().stat().st_ctime_ns if name != "**" else None
+        except OSError:  # So it is too if the folder's name has a wildcard.
+            folder_time = None
+        if folder_time is None or folder_time != self._folder_time:
+            self._folder_time, self._folder_changed_at = folder_time, self._clock()
+        return self._listed_at <= self._folder_changed_at + COARSEST_TIME
+
+    def _new_paths(self) -> set[str]:
+        self._listed_at = self._clock()
+        try:
+            listed = set(matching_paths(self.pattern))
+        except Unreadable as error:
+            self._listing_problem = str(error)
+            return set()
+        folder = fixed_folder(self.pattern)
+        is_there = os.path.isdir(folder)  # noqa: PTH112 - unlike pathlib, it raises nothing
+        self._listing_problem = "" if is_there else f"The folder {folder} does not exist, or cannot be reached"
+        for path in self._done.keys() - listed:
+            del self._done[path]
+        return listed.difference(self._done)
+
+    def _file_at(self, path: str) -> File | None:
+        """A file with a problem holds up no other."""
+        try:
+            file = file_at(path)
+            path.encode()
+        except (Unreadable, UnicodeEncodeError) as error:
+            self.problem = str(error) if isinstance(error, Unreadable) else f"The name {path} is not UTF-8; rename it"
+            self._odd.add(path)
+            return None
+        return file
+
+    def ready(self, stable: float) -> list[File]:
+        """Returns the files that have settled, oldest first.
+
+        An older file that was found a little later still goes first, but a file waits for that only for a while.
+        """
+        files = sorted(self._waiting.values(), key=lambda file: (file.modified_ns, file.path))
+        settled = set(self._settling.settled(files, stable))
+        in_turn = list(takewhile(settled.__contains__, files))
+        overdue = set(self._settling.settled(files, 2 * (stable + EVERY)))
+        return in_turn + [file for file in files[len(in_turn) :] if file in overdue]
+
+    def mark_done(self, files: Collection[File]) -> None:
+        for file in files:
+            self._done[file.path] = self._waiting.pop(file.path)
+
+
+class FileTriggers:
+    """Each look has a thread of its own, so that a network folder which hangs holds up no other trigger."""
+
+    def __init__(self, workstation: str, targets: Collection[str]) -> None:
+        """`targets` holds the workstation's name and its pools."""
+        self._workstation, self._targets = workstation, targets
+        self._watches: dict[int, Watch] = {}
+        self._looks: dict[int, tuple[threading.Thread, float]] = {}  # Each comes with the time when it began.
+
+    def run(self, patience: float = USUAL_LOOK) -> None:
+        triggers = file_triggers.file_triggers_for(self._targets)
+        self._watches = {each.id: self._watches.get(each.id) or Watch(each.source) for each in triggers}
+        self._looks = {number: self._looks.get(number) or _begin_look(each) for number, each in self._watches.items()}
+        until = monotonic() + patience
+        for trigger in triggers:
+            thread, began = self._looks[trigger.id]
+            thread.join(max(until - monotonic(), 0))
+            if not thread.is_alive():
+                del self._looks[trigger.id]
+                file_triggers.report(trigger, self._workstation, self._follow_up(trigger))
+            elif monotonic() - began > HANGS_AFTER:
+                file_triggers.report(trigger, self._workstation, f"{fixed_folder(trigger.source)} does not answer")
+
+    def _follow_up(self, trigger: Trigger) -> str:
+        """Submits the orders for what a look has found. Returns the trigger's problem, if it has one."""
+        watch = self._watches[trigger.id]
+        try:
+            definition = trigger.definition
+            assert isinstance(definition, FileTrigger)
+            seen = file_triggers.seen_before(trigger, watch.fresh)
+            watch.mark_done([file for file in watch.fresh if file in seen])
+            ready = watch.ready(definition.stable)
+            file_triggers.submit_files(trigger, ready)
+            watch.mark_done(ready)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            if not trigger.problem:
+                log.exception("No order could be submitted for %s", trigger.source)
+            return f"No order could be submitted ({type(error).__name__}: {error})"
+        return watch.problem
+
+
+def _begin_look(watch: Watch) -> tuple[threading.Thread, float]:
+    thread = threading.Thread(target=watch.look, name="look", daemon=True)
+    thread.start()
+    return thread, monotonic()
