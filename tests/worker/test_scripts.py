@@ -34,6 +34,11 @@ def spelled_out(script):
         ("seq 2 | while read -r x; do CUT; done; echo | BROKEN", 141),
         ("seq 2 | while read -r x; do CUT; BROKEN; done", 141),
         ("CUT; exit 3", 3),
+        ("CUT; exit 141", 141),
+        ("f() { CUT; return 141; }; f", 141),
+        ("x=$(CUT; exit 141)", 141),
+        ("seq 2 | while read -r x; do CUT; exit 141; done", 141),
+        ("f() { CUT; [ -e missing ] || BROKEN; }; f", 141),
         ("CUT; CUT; false", 1),
         ("CUT; (false; echo not reached)", 1),
         ("CUT; (true); (false; echo not reached)", 1),
@@ -62,7 +67,11 @@ def test_a_failure_ends_the_script(run, script, status):
         "f() { CUT; }; g() { f; }; g",
         "f() { yes | head -1; }; first=$(f)",
         "f() { CUT; return; }; f",
+        "f() { CUT; return $?; }; f",
         "( (CUT) )",
+        "(CUT; exit $?)",
+        'while read -r x || [ -n "$x" ]; do CUT; done <<< line',
+        'seq 3 | while read -r x || [[ -n "$x" ]]; do CUT; done',
         "for n in 1 2; do CUT; done",
         "while read -r x; do CUT; done <<< line",
         "seq 3 | while read -r x; do CUT; done",
@@ -135,6 +144,7 @@ def test_the_shell_that_is_named_runs_the_script(run, shell, script, status):
     [
         *("true", "false", "true --help", "echo -e a", "pwd", "cd /", "exit 3", "time", "A=1 printenv A"),
         *("printenv PWD", "ls -d .", "ls /no/such/file", "no-such-program", "./not-executable", "./no-first-line", "/"),
+        *("setsid false", "env setsid false"),
     ],
 )
 def test_a_plain_command_gives_what_bash_would(run, tmp_path, script):

@@ -21,12 +21,12 @@ POSIX_SHELLS = frozenset({"ash", "bash", "dash", "ksh", "mksh", "sh", "zsh"})
 
 # One program and its arguments, with nothing that bash would expand, redirect or assign.
 PLAIN_COMMAND = re.compile(r"[\w./+-]+( +[\w./+=:,@%-]+)*", re.ASCII)
-# Bash's builtins and keywords. `setsid` is here because it forks and returns at once if it leads a process group.
+# These are bash's builtins and keywords.
 NEEDS_BASH = frozenset(
     """
     . alias bg bind break builtin caller case cd command compgen complete compopt continue coproc declare dirs disown
     do done echo elif else enable esac eval exec exit export false fc fg fi for function getopts hash help history if
-    in jobs kill let local logout mapfile popd printf pushd pwd read readarray readonly return select set setsid shift
+    in jobs kill let local logout mapfile popd printf pushd pwd read readarray readonly return select set shift
     shopt source suspend test then time times trap true type typeset ulimit umask unalias unset until wait while
     """.split()  # noqa: SIM905
 )
@@ -99,6 +99,9 @@ def _as_plain_command(script: str, environment: dict[bytes, bytes]) -> list[str]
     words = script.split()
     # Without arguments, these two builtins do exactly what the programs of the same name do.
     if words[0].rpartition("/")[2] in NEEDS_BASH and script not in ("true", "false"):
+        return None
+    # `setsid` forks and returns 0 at once if it leads a process group, as it also would after `nohup` or `env`.
+    if "setsid" in script:
         return None
     if not BASH_SETTINGS.isdisjoint(environment) or f"BASH_FUNC_{words[0]}%%".encode() in environment:
         return None

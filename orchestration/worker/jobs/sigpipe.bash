@@ -47,9 +47,18 @@ __orchmon_excuse() {
     __orchmon_last_step='set +e -T; trap "$__orchmon_debug_trap" DEBUG'
 }
 
+# Runs before each command for as long as the excuse lasts.
 # This is no function, because under -T a function would set off the script's own RETURN trap.
 __orchmon_debug_trap='{
-    [[ $? == 141 ]] || { __orchmon_excused=; trap - DEBUG; eval "$__orchmon_empty_file"; }
+    case $?:$BASH_COMMAND in
+        # These hand the status on. Any other `exit` or `return` gives a status of its own, even if that is 141.
+        141:exit | 141:return | 141:"exit \$?" | 141:"return \$?" | 141:"exit \"\$?\"" | 141:"return \"\$?\"") ;;
+        *:"exit "* | *:"return "*) __orchmon_excused= ;;
+        # A loop ends with the status of its body, although `read -r line || [ -n "$line" ]` runs in between.
+        141:* | [1-9]*:"["* | [1-9]*:"test "*) ;;
+        *) __orchmon_excused= ;;
+    esac
+    [[ -n $__orchmon_excused ]] || { trap - DEBUG; eval "$__orchmon_empty_file"; }
     eval "$__orchmon_restore_options"
     __orchmon_restore_options=
 } 2>/dev/null'
