@@ -56,6 +56,20 @@ _KEYS_OF_RUNS = "(target, workflow_id, run_id) IN (SELECT target, workflow_id, i
 _OF_RUNS = _KEYS_OF_RUNS.format("id IN {ids}")
 _OF_ORDERS = _KEYS_OF_RUNS.format("order_id IN {ids}")
 
+_OF_FAMILIES = f"""
+    WITH RECURSIVE family(id) AS (
+        SELECT id FROM orchestration_order WHERE id IN {{ids}}
+        UNION ALL
+        SELECT child.id FROM family JOIN orchestration_order AS child ON child.parent_id = family.id
+    )
+    SELECT target, workflow_id, run_id FROM orchestration_queuedrun AS queued
+    WHERE {_KEYS_OF_RUNS.format("order_id IN (SELECT id FROM family)")} AND avoid <> %s
+    AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = queued.workflow_id))
+    ORDER BY run_id DESC"""
+_LOCK_RUNS = f"""
+    SELECT {RUN_TO_START} FROM orchestration_run
+    WHERE id IN (SELECT run_id FROM orchestration_queuedrun WHERE {_OF_RUNS} {{skip_locked}})"""
+
 
 def with_ready_runs(targets: Collection[str]) -> set[Queue]:
     """Returns the queues of these workstations and pools that are not empty. It takes no lock."""
@@ -86,6 +100,19 @@ def lock_fronts(wanted: Mapping[Queue, Request], workstation: str) -> list[RunTo
         parameters = target, workflow, request.after_run, workstation, workflow, request.how_many
         found += sql.select(RunToStart, _FRONT_OF_ONE_QUEUE, *parameters)
     return sorted(found)
+
+
+def runs_of_families(orders: Collection[int], among: Collection[Queue], workstation: str) -> list[int]:
+    """Returns the runs of these orders and their descendants that this workstation may take, the newest first."""
+    if not orders or not among:
+        return []
+    found = sql.query(_OF_FAMILIES, list(orders), workstation)
+    return [run for target, workflow, run in found if Queue(target, workflow) in among]
+
+
+def lock_queued(runs: Collection[int]) -> list[RunToStart]:
+    """Locks those of the runs that are still on a queue, and that no other worker is taking."""
+    return sorted(sql.select(RunToStart, _LOCK_RUNS, list(runs)))
 
 
 def take_off_queue(runs: Collection[int]) -> set[int]:

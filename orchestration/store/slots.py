@@ -3,7 +3,9 @@
 from bisect import bisect_right
 from collections import Counter, deque
 from collections.abc import Collection, Iterable
+from math import inf
 from time import monotonic
+from typing import NamedTuple
 
 from orchestration.db import sql
 
@@ -22,6 +24,19 @@ TRUST_FOR_EACH_QUEUE = 0.001
 NewRunsByQueue = dict[Queue, deque[NewRun]]
 
 
+class Pause(NamedTuple):
+    """The workflows whose runs a worker leaves in their queues. It still takes those that its own jobs wait for."""
+
+    workflows: frozenset[int] | None = frozenset()  # None stands for all.
+    awaited_orders: frozenset[int] = frozenset()
+
+    def covers(self, queue: Queue) -> bool:
+        return self.workflows is None or queue.workflow_id in self.workflows
+
+
+NO_PAUSE = Pause()
+
+
 class SlotDealer:
     """Each worker has one. It remembers which queues have runs, and whose turn is next."""
 
@@ -29,20 +44,34 @@ class SlotDealer:
         self.workstation, self.targets = workstation, {workstation, *pools}
         self.queues: set[Queue] = set()  # These had runs when the worker last looked.
         self.draining = False
-        self._looked_at = -TRUST_QUEUES_FOR
+        self._pause = NO_PAUSE
+        self._awaited_runs: list[int] = []  # These are in paused queues, and may be taken all the same.
+        self._looked_at = -inf
         self._last_served = Queue("", 0)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.queues or self._awaited_runs)
+
+    def pause(self, pause: Pause) -> None:
+        """Takes effect at the next look."""
+        if pause != self._pause:
+            self._pause, self._looked_at = pause, -inf
 
     def look(self, again: bool = False) -> bool:
         """Returns whether there seems to be work. Unless told to look `again`, it trusts a recent look."""
         if again or monotonic() - self._looked_at >= max(TRUST_QUEUES_FOR, TRUST_FOR_EACH_QUEUE * len(self.queues)):
             self._looked_at = monotonic()
-            self.queues = queues.with_ready_runs(self.targets)
+            ready = queues.with_ready_runs(self.targets)
+            paused = set(filter(self._pause.covers, ready))
+            self.queues = ready - paused
+            self._awaited_runs = queues.runs_of_families(self._pause.awaited_orders, paused, self.workstation)
             self.draining = queues.is_draining(self.workstation)
-        return bool(self.queues) and not self.draining
+        return self.has_work and not self.draining
 
     def note_queued(self, pending: PendingWrites) -> None:
         """Learns of the queues that this transaction has put runs into, which spares a look."""
-        self.queues.update(queue for queue in pending.runs.queues if queue.target in self.targets)
+        self.queues.update(queue for queue in pending.runs.queues if self._takes_from(queue))
 
     def claim(self, pending: PendingWrites, free: int, keeping_slot: set[int]) -> tuple[list[NewRun], list[RunToStart]]:
         """Starts up to `free` runs. Returns those that this transaction has made, and those taken from the queues.
@@ -51,7 +80,7 @@ class SlotDealer:
         """
         free = 0 if self.draining else free
         new, new_by_queue = self._sort_new_runs(pending, free, keeping_slot)
-        queued: list[RunToStart] = []
+        queued = self._lock_awaited(free - len(new), pending.holds)
         self.note_queued(pending)
         while (left := free - len(new) - len(queued)) > 0 and (new_by_queue or self.queues):
             dealt, wanted = self._deal(left, new_by_queue)
@@ -66,6 +95,15 @@ class SlotDealer:
             pending.writes[START_RUNS].append({"id": run.id, **running})
         return new, queued
 
+    def _takes_from(self, queue: Queue) -> bool:
+        return queue.target in self.targets and not self._pause.covers(queue)
+
+    def _lock_awaited(self, slots: int, holds: HoldsInForce) -> list[RunToStart]:
+        if not self._awaited_runs or not slots:
+            return []
+        wanted, self._awaited_runs = self._awaited_runs[:slots], self._awaited_runs[slots:]
+        return _free_to_start(queues.lock_queued(wanted), holds)
+
     def _sort_new_runs(
         self, pending: PendingWrites, free: int, keeping_slot: set[int]
     ) -> tuple[list[NewRun], NewRunsByQueue]:
@@ -76,7 +114,7 @@ class SlotDealer:
         stopping = _families_being_stopped((run.row["order_id"], run.row["root_id"]) for run in pending.runs.unwritten)
         for run in pending.runs.unwritten:
             held_back = (run.first and run.queue.workflow_id in disabled) or run.row["root_id"] in stopping
-            if run.queue.target not in self.targets or run.avoid == self.workstation or held_back:
+            if not self._takes_from(run.queue) or run.avoid == self.workstation or held_back:
                 continue
             if run.row["order_id"] in keeping_slot and len(keep) < free:
                 keeping_slot.remove(run.row["order_id"])
@@ -109,11 +147,14 @@ class SlotDealer:
         """A queue that yields too few runs is forgotten until the next look."""
         last_taken = {Queue(run.target, run.workflow_id): run.id for run in taken_already}
         requests = {queue: Request(how_many, last_taken.get(queue, 0)) for queue, how_many in wanted.items()}
-        found = queues.lock_fronts(requests, self.workstation)
-        stopping = _families_being_stopped((run.order_id, run.root_id) for run in found)
-        found = [run for run in found if run.root_id not in stopping and not is_queued_run_held(holds, run)]
+        found = _free_to_start(queues.lock_fronts(requests, self.workstation), holds)
         self.queues.difference_update(wanted - Counter(Queue(run.target, run.workflow_id) for run in found))
         return found
+
+
+def _free_to_start(runs: list[RunToStart], holds: HoldsInForce) -> list[RunToStart]:
+    stopping = _families_being_stopped((run.order_id, run.root_id) for run in runs)
+    return [run for run in runs if run.root_id not in stopping and not is_queued_run_held(holds, run)]
 
 
 def _families_being_stopped(orders_and_roots: Iterable[tuple[int, int]]) -> set[int]:

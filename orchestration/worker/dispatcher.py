@@ -16,6 +16,7 @@ from orchestration.operations.results import RunResult, take_back
 from orchestration.store import prepare_statements
 from orchestration.store.queues import Queue
 from orchestration.store.runs import states_of_stopped_or_lost
+from orchestration.store.slots import NO_PAUSE, Pause
 
 from . import outage, progress
 from .jobs.context import WorkerContext
@@ -50,7 +51,7 @@ class Dispatcher:
         self._slots, self._worker, self._launch, self._inherited = workstation.slots, worker, launch, inherited
         self._claimer = Claimer(workstation)
         self._inbox: queue.SimpleQueue[RunResult | None] = queue.SimpleQueue()  # None only wakes the thread.
-        self._waiting: list[Execution] = []  # Each `submit --wait` that is under way has an entry.
+        self._waiting: list[tuple[Execution, int]] = []  # Each `submit --wait` has its job and its order here.
         self._results: list[RunResult] = []
         # These are the results that could not be stored and the queues that could not be claimed from, with the
         # time of their next try.
@@ -68,14 +69,14 @@ class Dispatcher:
         self._inbox.put(None)
 
     @contextmanager
-    def lend_slot(self, execution: Execution) -> Iterator[None]:
+    def lend_slot(self, execution: Execution, awaited_order: int) -> Iterator[None]:
         """Lets another job use the slot of one that waits for an order, since that order may need it."""
-        self._waiting.append(execution)
+        self._waiting.append((execution, awaited_order))
         self.notify(self._claimer.dealer.targets)
         try:
             yield
         finally:
-            self._waiting.remove(execution)
+            self._waiting.remove((execution, awaited_order))
 
     def stop_jobs(self) -> None:
         """Stops the running jobs, and also those whose claim is still being committed."""
@@ -119,35 +120,40 @@ class Dispatcher:
     def _free_slots(self, finishing: int) -> int:
         """Returns how many runs may be claimed once `finishing` results are stored."""
         lease = self._worker.lease
-        if not self.claiming or not lease.running or lease.in_doubt:
+        takes_runs = self.claiming or (self._waiting and not self._stopping_jobs)
+        if not takes_runs or not lease.running or lease.in_doubt:
             return 0
         busy = len(self.executions) - len(self._faulty_results) - len(self._waiting_jobs()) - finishing
         return max(self._slots - busy, 0)
 
     def _can_claim(self) -> bool:
-        return bool(self._claimer.dealer.queues) and self._free_slots(0) > 0
+        return self._claimer.dealer.has_work and self._free_slots(0) > 0
 
     def _waiting_jobs(self) -> set[Execution]:
         if not self._waiting:
             return set()
         running = self.executions.keys() - {result.run for result in self._results}
-        return {each for each in self._waiting.copy() if each.assignment.run in running}
+        return {each for each, _ in self._waiting.copy() if each.assignment.run in running}
 
-    def _hold_back_callers(self) -> None:
-        """Keeps the number of waiting jobs bounded, while the orders that they wait for still get slots."""
-        if len(waiting := self._waiting_jobs()) >= self._slots + EXTRA_WAITING_JOBS:
-            callers = {each.assignment.order.workflow for each in waiting}
-            self._claimer.dealer.queues = {
-                each for each in self._claimer.dealer.queues if each.workflow_id not in callers
-            }
+    def _pause(self) -> Pause:
+        """A stopping worker pauses all workflows, and one with too many waiting jobs pauses theirs."""
+        waiting = self._waiting_jobs()
+        if self.claiming and len(waiting) < self._slots + EXTRA_WAITING_JOBS:
+            return NO_PAUSE
+        awaited = frozenset(order for job, order in self._waiting.copy() if job in waiting)
+        if not self.claiming:
+            return Pause(None, awaited)
+        # An awaited order that has a waiting job itself is paused too, since it might add thousands more.
+        callers = [job.assignment.order for job in waiting]
+        return Pause(frozenset(each.workflow for each in callers), awaited - {each.root for each in callers})
 
     def _finish_and_claim(self) -> None:
         notified, self._notified = self._notified, False
+        self._claimer.dealer.pause(self._pause())
         work_is_queued = (self._free_slots(len(self._results)) > 0 or notified) and self._claimer.look(again=notified)
         if self._faulty_queues:
             self._faulty_queues = {each: until for each, until in self._faulty_queues.items() if until > monotonic()}
             self._claimer.dealer.queues -= self._faulty_queues.keys()
-        self._hold_back_callers()
         if not self._results and not (work_is_queued and self._can_claim()):
             return
         try:

@@ -40,7 +40,8 @@ def checkpoint(execution: Execution, words: list[str]) -> None:
 def progress(execution: Execution, words: list[str]) -> None:
     with suppress(IndexError, ValueError):
         if 0 <= (percent := float(words[0].removesuffix("%"))) <= 100:
-            execution.progress = int(percent), execution.mask(" ".join(words[1:]))[:LONGEST_PROGRESS]
+            text = " ".join(words[1:]).encode(errors="surrogateescape").decode(errors="replace")
+            execution.progress = int(percent), execution.mask(text)[:LONGEST_PROGRESS]
             return
     raise Invalid("Give a PERCENT from 0 to 100, and a TEXT if you like.")
 
@@ -70,7 +71,7 @@ class CommandServer(socketserver.ThreadingUnixStreamServer):
         self,
         path: Path,
         executions: Mapping[int, Execution],
-        lend_slot: Callable[[Execution], AbstractContextManager[None]],
+        lend_slot: Callable[[Execution, int], AbstractContextManager[None]],
     ) -> None:
         self.executions, self.lend_slot = executions, lend_slot
         super().__init__(str(path), _RequestHandler)
@@ -83,12 +84,13 @@ class _RequestHandler(socketserver.StreamRequestHandler):
     def handle(self) -> None:
         _, self._streams, _, _ = socket.recv_fds(self.connection, 1, 3)
         try:
-            exit_code, message = self._run(self.rfile.read(LARGEST_REQUEST).decode(errors="replace"))
+            # Bytes that are not UTF-8 are kept, so that such a value is refused and not handed on changed.
+            exit_code, message = self._run(self.rfile.read(LARGEST_REQUEST).decode(errors="surrogateescape"))
         except Refusal as refusal:
             exit_code, message = 1, str(refusal)
         finally:
             self._close_streams()
-        self._send(bytes([exit_code]) + message.encode())
+        self._send(bytes([exit_code]) + message.encode(errors="replace"))
 
     def _run(self, request: str) -> tuple[int, str]:
         """Returns the exit code and a message for stderr."""
@@ -110,7 +112,7 @@ class _RequestHandler(socketserver.StreamRequestHandler):
         def still_wanted() -> bool:
             return execution.assignment.run in self.server.executions and self._send(STILL_WAITING)
 
-        with self.server.lend_slot(execution):
+        with self.server.lend_slot(execution, order_id):
             result = forwarding.wait_for_order(execution, order_id, still_wanted)
         return (0 if result.successful else 1), "\n".join(result.report)
 
