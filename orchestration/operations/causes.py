@@ -1,6 +1,6 @@
 """Decides which of a failure's likeliest lines is its cause, and remembers that for all workers."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from itertools import product
 
 from django.db import IntegrityError, transaction
@@ -17,20 +17,23 @@ SUCCESSES = 3  # A failure is compared with this many successful runs.
 SEARCH_DEPTHS = (30, 2000)  # They are looked for among this many recent runs.
 
 
-def choose(workflow_id: int, job: str, ranked: Sequence[str], usual: Callable[[], Collection[str]]) -> str:
-    """Returns one of the ranked fingerprints. `usual` returns those of the lines that successful runs print.
+def choose(workflow_id: int, job: str, ranked: Sequence[str], usual: Collection[str], successes: int) -> str:
+    """Returns one of the ranked fingerprints. `usual` has those of the lines that all the `successes` printed.
 
     What successful runs print changes over time. A choice is therefore made once and then followed, so that one
-    cause keeps one signature.
+    cause keeps one signature. It is given up only if enough successes show that the chosen line is no cause.
     """
     of_job = CauseChoice.objects.filter(workflow_id=workflow_id, job=job)
-    key = " ".join(ranked)
+    key, best = " ".join(ranked), best_unusual(ranked, usual)
     earlier = list(of_job.order_by("id").values_list("id", "candidates", "chosen"))
+    if successes >= SUCCESSES and best not in usual:
+        if disproved := {number for number, _, chosen in earlier if chosen in ranked and chosen in usual}:
+            of_job.filter(id__in=disproved).delete()
+        earlier = [choice for choice in earlier if choice[0] not in disproved]
     for _, candidates, chosen in earlier:
         if candidates == key:
             return chosen
 
-    best = best_unusual(ranked, usual())
     # An earlier failure that had other lines around the same two rivals has already decided between them.
     best = next((chosen for _, candidates, chosen in earlier if chosen in ranked and best in candidates.split()), best)
     try:
@@ -39,7 +42,8 @@ def choose(workflow_id: int, job: str, ranked: Sequence[str], usual: Callable[[]
             if len(earlier) >= MOST_CHOICES:
                 of_job.filter(id__lte=earlier[-MOST_CHOICES][0]).delete()
     except IntegrityError:
-        return of_job.get(candidates=key).chosen  # Another worker has stored its choice first.
+        # Another worker has stored its choice first.
+        return of_job.filter(candidates=key).values_list("chosen", flat=True).first() or best
     return best
 
 

@@ -4,8 +4,8 @@ from orchestration.models import CauseChoice, Run
 from orchestration.operations import causes
 
 
-def choose(ranked, usual="", job="load"):
-    return causes.choose(1, job, ranked.split(), usual.split)
+def choose(ranked, usual="", job="load", successes=1):
+    return causes.choose(1, job, ranked.split(), usual.split(), successes)
 
 
 def test_a_usual_line_is_passed_over_unless_all_are_usual(db):
@@ -23,12 +23,24 @@ def test_a_choice_holds_when_other_lines_are_around_it(db):
     assert [choose("hum link alice", usual="hum"), choose("hum link bob")] == ["link", "link"]
 
 
-def test_the_first_of_two_workers_decides(db):
-    def usual_while_another_worker_chooses():
-        assert choose("noise disk") == "noise"
-        return {"noise"}
+def test_causes_that_were_merged_before_any_success_part_after_three(db):
+    failures = ["noise disk", "noise link", "noise disk alice"]
+    assert [choose(each, successes=0) for each in failures] == ["noise"] * 3
+    assert [choose(each, usual="noise", successes=3) for each in failures] == ["disk", "link", "disk"]
+    assert [choose(each, successes=0) for each in failures] == ["disk", "link", "disk"]
+    assert choose("noise disk", usual="noise disk", successes=3) == "disk"
 
-    assert causes.choose(1, "load", ["noise", "disk"], usual_while_another_worker_chooses) == "noise"
+
+def test_the_first_of_two_workers_decides(db, monkeypatch):
+    atomic = causes.transaction.atomic
+
+    def begin_after_another_worker_has_chosen():
+        monkeypatch.undo()
+        assert choose("noise disk") == "noise"
+        return atomic()
+
+    monkeypatch.setattr(causes.transaction, "atomic", begin_after_another_worker_has_chosen)
+    assert choose("noise disk", usual="noise") == "noise"
 
 
 def test_only_the_newest_choices_are_kept(db, monkeypatch):

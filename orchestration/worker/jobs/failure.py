@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import lru_cache
+from time import monotonic
 
 from orchestration import causes
 from orchestration.causes import Candidate, Line
@@ -18,6 +19,7 @@ from .log_writer import LogWriter
 logger = logging.getLogger(__name__)
 OUTPUT_ON_STDERR = "output on stderr"
 LAST_LINE_STACK = 50
+TRUST_CHOICE_FOR = 5  # This is in seconds. Later successes can overturn a choice.
 
 
 class CauseFinder:
@@ -25,7 +27,6 @@ class CauseFinder:
 
     def __init__(self, log_writer: LogWriter) -> None:
         self._log_writer = log_writer
-        # Neither a stored choice nor the log of a finished run changes, so these caches cannot go stale.
         self._choice = lru_cache(maxsize=4096)(self._ask_database)
         self._printed_by = lru_cache(maxsize=64)(_printed_by)
 
@@ -55,20 +56,22 @@ class CauseFinder:
         if len(ranked) < 2 or result.state is RunState.SUCC:  # A run with a warning waits for no database.
             return ranked[0] if ranked else None
         fingerprints = tuple(causes.fingerprint(each.text) for each in ranked)
+        period = monotonic() // TRUST_CHOICE_FOR
         try:
-            chosen = self._choice(assignment.order.workflow, assignment.job, fingerprints)
+            chosen = self._choice(assignment.order.workflow, assignment.job, fingerprints, period)
         except Exception:
             logger.exception("Run %s could not be compared with the job's successful runs", result.run)
             return ranked[0]
         return ranked[fingerprints.index(chosen)]
 
-    def _ask_database(self, workflow_id: int, job: str, fingerprints: tuple[str, ...]) -> str:
-        """Slots have no database connection, so the log writer's thread does this."""
+    def _ask_database(self, workflow_id: int, job: str, fingerprints: tuple[str, ...], period: float) -> str:
+        """Slots have no database connection, so the log writer's thread does this. `period` is only for the cache."""
 
-        def usual() -> frozenset[str]:
-            return self._printed_by(recent_successes(workflow_id, job))
+        def ask() -> str:
+            successes = recent_successes(workflow_id, job)
+            return choose(workflow_id, job, fingerprints, self._printed_by(successes), len(successes))
 
-        return self._log_writer.retry_on_outage(lambda: choose(workflow_id, job, fingerprints, usual))
+        return self._log_writer.retry_on_outage(ask)
 
 
 def _printed_by(runs: tuple[int, ...]) -> frozenset[str]:
