@@ -5,15 +5,19 @@ part*: a marker, then the secret's bytes, written with code points that Unicode 
 The value can then be stored, copied and split into lines like any other text, and it takes the knowledge of what to
 mask along. Whatever gives it to a job or compares it calls `revealed`, and whatever shows it calls `masked`.
 
+A part ends with a checksum. So text from elsewhere that happens to have these code points reaches a job unchanged.
+
 This is not encryption. Whoever can read the database or a backup can decode it.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Mapping
 
 MASK = "********"
 
 _MARKER = "\ufdef"
+_CHECKSUM_BYTES = 4
 _HEX_DIGITS = "0123456789abcdef"
 _HIDDEN_DIGITS = "".join(chr(0xFDD0 + value) for value in range(16))
 _TO_HIDDEN, _TO_HEX = str.maketrans(_HEX_DIGITS, _HIDDEN_DIGITS), str.maketrans(_HIDDEN_DIGITS, _HEX_DIGITS)
@@ -40,9 +44,9 @@ def hide_all(text: str) -> str:
     return hide(text, [(0, len(text))])
 
 
-def revealed(text: str) -> str:
-    """Returns the text as the job wrote it."""
-    return _HIDDEN_PART.sub(_decode, text) if _MARKER in text else text
+def revealed(text: str, escape: Callable[[str], str] = str) -> str:
+    """Returns the text as the job wrote it. In a pattern, `escape` makes each secret stand for itself."""
+    return _HIDDEN_PART.sub(lambda part: escape(_decode(part) or part[0]), text) if _MARKER in text else text
 
 
 def masked(text: str) -> str:
@@ -52,7 +56,7 @@ def masked(text: str) -> str:
 
 def hidden_parts(text: str) -> list[str]:
     """Returns the secrets in the text."""
-    return [_decode(part) for part in _HIDDEN_PART.finditer(text)] if _MARKER in text else []
+    return list(filter(None, map(_decode, _HIDDEN_PART.finditer(text)))) if _MARKER in text else []
 
 
 def without_reserved(text: str) -> str:
@@ -69,9 +73,19 @@ def all_masked(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def _encode(match: re.Match[str]) -> str:
-    return _MARKER + match[0].encode().hex().translate(_TO_HIDDEN)
+    data = match[0].encode()
+    return _MARKER + (data + _checksum(data)).hex().translate(_TO_HIDDEN)
 
 
-def _decode(part: re.Match[str]) -> str:
-    # Anybody can submit text that looks like a hidden part, so it may hold what no environment can.
-    return bytes.fromhex(part[1].translate(_TO_HEX)).decode(errors="replace").replace("\0", "\ufffd")
+def _decode(part: re.Match[str]) -> str | None:
+    """Returns None if the text only looks like a hidden part."""
+    written = bytes.fromhex(part[1].translate(_TO_HEX))
+    data = written[:-_CHECKSUM_BYTES]
+    if written != data + _checksum(data):
+        return None
+    # Anybody can work out a checksum, so the part may hold what no environment can.
+    return data.decode(errors="replace").replace("\0", "\ufffd")
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)
