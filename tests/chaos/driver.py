@@ -11,6 +11,7 @@ from tests.support.waiting import until
 from . import faults, workload
 from .installation import LEASE
 from .judge import check_end_states
+from .operator_actions import KINDS_TO_HOLD
 
 # Waiting can clear these findings. A repeat is cleared when the notification of its lost run arrives.
 MAY_CLEAR = ("stuck", "end state", "too few tries", "unnotified", "unmailed", "repeat")
@@ -20,6 +21,7 @@ def run_with_faults(installation, kinds, orders, number, seed, longest_pause=3, 
     """Faults overlap, but not on one part. Returns how many of each kind there were."""
     chance, latest_faults, submissions = Random(seed), {}, []
     plan, workers = faults.plan(chance, kinds, number), cycle(installation.workers)
+    kinds_to_hold = cycle(KINDS_TO_HOLD)
     installation.schedule(number, every=(0.5 + longest_pause) / 2)
     with ThreadPoolExecutor(1) as submitter, ThreadPoolExecutor(len(kinds) + len(installation.workers)) as injector:
         for (name, fault, part, _), wave in zip(plan, workload.waves(chance, orders, number), strict=True):
@@ -34,6 +36,7 @@ def run_with_faults(installation, kinds, orders, number, seed, longest_pause=3, 
             wait(submissions[-1:], timeout=1)
             # Without this wait, a short test might cost no run at all.
             until(lambda: " job " in installation.records.read_text(), "the first job")
+            installation.operator.hold(next(kinds_to_hold))
             time.sleep(delay)
             say(f"{len(submissions):4}  {name} ({part}, {seconds:.1f} s)")
             latest_faults[part] = injector.submit(inject, installation, fault, part, seconds)

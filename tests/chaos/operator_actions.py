@@ -1,11 +1,16 @@
 """Cancels, suspends, resumes and restarts orders as a person would, and writes each step to the jobs' records."""
 
+import http.client
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from .workload import NEED_AN_OPERATOR, kind_of
 
 SECONDS_SUSPENDED = 0.5  # A job that is still alive writes several ticks in this time.
+SECONDS_ON_HOLD = 2
+KINDS_TO_HOLD = ("retry", "fork", "for-each", "stream", "serial")
 
 
 class Operator:
@@ -19,6 +24,17 @@ class Operator:
 
     def attend_to(self, items):
         self._tasks += [self._threads.submit(self._attend, item) for item in items if kind_of(item) in NEED_AN_OPERATOR]
+
+    def hold(self, kind):
+        """Holds one workflow for a moment. Its orders must all go on afterwards, whatever fails meanwhile."""
+        self._tasks.append(self._threads.submit(self._hold, kind))
+
+    def _hold(self, kind):
+        until = datetime.now(UTC) + timedelta(seconds=SECONDS_ON_HOLD)
+        with suppress(OSError, http.client.HTTPException):
+            status, reply = self.installation.system.call("/holds", {"workflow": f"chaos/{kind}", "until": f"{until}"})
+            # A fault can keep the call waiting until the hold's end has passed.
+            assert status in (200, 503) or "has passed" in str(reply), reply
 
     def raise_errors(self):
         for task in self._tasks:
