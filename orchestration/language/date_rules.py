@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, datetime, time
 from functools import lru_cache
 from itertools import takewhile
@@ -101,4 +102,5 @@ def _dates(rule: str, first_day: date) -> Iterator[date]:
     last_day = _until(parts.pop("UNTIL")) if "UNTIL" in parts else LAST_DAY
     start = datetime.combine(first_day.replace(year=first_day.year + _YEARS_AHEAD), time())
     moments = rrulestr(";".join(f"{part}={value}" for part, value in parts.items()), dtstart=start)
-    return takewhile(last_day.__ge__, (each.date().replace(year=each.year - _YEARS_AHEAD) for each in moments))
+    with suppress(ValueError):  # dateutil raises this when the last week reaches into the year 10000.
+        yield from takewhile(last_day.__ge__, (each.date().replace(year=each.year - _YEARS_AHEAD) for each in moments))

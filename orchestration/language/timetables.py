@@ -13,7 +13,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from . import date_rules
-from .calendars import ONE_DAY, Calendar, Calendars, always_open
+from .calendars import LONGEST_CLOSURE, ONE_DAY, Calendar, Calendars, always_open
 from .clock_times import show_time_of_day
 from .cron import CronLine
 from .dates import FIRST_DAY, LAST_DAY, days_in_year
@@ -150,11 +150,14 @@ class Timetable:
         days = [day]
         if if_closed in ("next", "previous"):
             step = -ONE_DAY if if_closed == "next" else ONE_DAY
-            while self._first_day <= (other := days[-1] + step) <= self._last_day and not self.calendar.is_open(other):
-                days.append(other)
+            while len(days) < LONGEST_CLOSURE and self._is_closed_within_limits(days[-1] + step):
+                days.append(days[-1] + step)
         if not self._has_day_filters:
             return days
         return [] if self._is_excepted(day) else list(filter(self._is_picked, days))
+
+    def _is_closed_within_limits(self, day: date) -> bool:
+        return self._first_day <= day <= self._last_day and not self.calendar.is_open(day)
 
     def _is_picked(self, day: date) -> bool:
         schedule = self.schedule

@@ -22,6 +22,7 @@ from .visibility import visible_workflows
 
 @dataclass(frozen=True)
 class StoredCalendar:
+    id: int
     name: str
     version: int
     retired: bool
@@ -43,8 +44,7 @@ def list_calendars(who: Principal, request: PageRequest) -> Page[StoredCalendar]
     """Lists the calendars that are not removed, by name."""
     page = page_by_position(Calendar.objects.filter(retired=False).select_related("version").order_by("name"), request)
     definitions = definitions_of(Calendar.objects.filter(id__in=[each.id for each in page.items]))
-    listed = [StoredCalendar(each.name, each.version.number, False, definitions[each.name]) for each in page.items]
-    return page.with_items(listed)
+    return page.with_items([_stored(each, definitions[each.name]) for each in page.items])
 
 
 def get_calendar(who: Principal, name: str) -> StoredCalendar:
@@ -52,9 +52,13 @@ def get_calendar(who: Principal, name: str) -> StoredCalendar:
     check_text("The calendar's name", name, LONGEST_NAME)
     named = Calendar.objects.filter(name=name)
     if row := named.select_related("version").first():
-        return StoredCalendar(name, row.version.number, row.retired, definitions_of(named)[name])
+        return _stored(row, definitions_of(named)[name])
     others = Calendar.objects.filter(retired=False).values_list("name", flat=True)
     raise NotFound(f"There is no calendar '{name}'.{hint(name, others)}")
+
+
+def _stored(row: Calendar, definition: language.Calendar) -> StoredCalendar:
+    return StoredCalendar(row.id, row.name, row.version.number, row.retired, definition)
 
 
 def list_days(who: Principal, name: str, first: date, last: date, request: PageRequest) -> Page[Day]:

@@ -62,7 +62,9 @@ def list_starts(who: Principal, wanted: StartFilter, request: PageRequest) -> Pa
         for workflow, definition in definitions.items()
         for timetable in language.timetables_of(definition, calendars)
     ]
-    found = list(islice(merge(*lists, key=_seconds_of), skip, skip + request.size + 1))
+    numbered = enumerate(merge(*lists, key=_seconds_of))
+    unseen = (each for number, each in numbered if number >= skip or _seconds_of(each) > seconds)
+    found = list(islice(unseen, request.size + 1))
     if len(found) <= request.size:
         return Page(found)
     next_seconds = _seconds_of(found.pop())

@@ -8,6 +8,7 @@ import pytest
 
 from orchestration.language import Faults, faults_among, fill, read, restore, starts_between
 from orchestration.language.clock_times import parse_clock_time
+from orchestration.language.date_rules import has_date
 
 BANK = """\
 calendar: bank
@@ -155,6 +156,10 @@ def test_starts_in_march(keys, expected):
     named = {each.name: each.definition for each in calendars}
     starts = starts_between(restore(workflow.data), named, date(2027, 3, 1), date(2027, 3, 31))
     assert [(f"{each.at:%m-%d %H:%M}", f"{each.order_date:%m-%d}") for each in starts] == expected
+
+
+def test_a_rule_has_dates_until_the_last_year():
+    assert has_date("FREQ=WEEKLY;BYDAY=SA", None, date(2399, 12, 25))
 
 
 def test_a_text_takes_the_order_date_in_a_format():
