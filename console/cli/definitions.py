@@ -18,7 +18,7 @@ files_argument = click.argument(
 )
 kind_option = click.option(
     "--kind",
-    type=one_of(["workflow", "restart_rule", "notifications", "calendar"]),
+    type=one_of(["workflow", "restart_rule", "notifications", "calendar", "resource"]),
     help="Where two kinds share the name.",
 )
 
@@ -62,8 +62,10 @@ def apply(paths: list[Path], dry_run: bool, prune: tuple[str, ...], check: bool)
     from orchestration.operations.deploying import deploy, overrides
     from orchestration.queries.calendars import calendars_in_force
     from orchestration.queries.definitions import workflow_definition
+    from orchestration.queries.resources import workflows_and_resources
 
-    files.check(partial(workflow_definition, local_principal()), calendars_in_force(local_principal()))
+    who = local_principal()
+    files.check(partial(workflow_definition, who), calendars_in_force(who), partial(workflows_and_resources, who))
     with working(f"Applying {counted(len(files.documents), 'definition')}"):
         deployed = deploy(
             files.documents,

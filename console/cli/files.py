@@ -1,7 +1,7 @@
 """Reading definitions from files and folders."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import click
@@ -43,9 +43,14 @@ class Files:
         origins = ((document, self._origins[id(document)]) for document in self.documents)
         return {(document.kind, document.name): _full_name(path) for document, path in origins if path != STDIN}
 
-    def check(self, stored: WorkflowLookup | None = None, calendars: language.Calendars | None = None) -> None:
+    def check(
+        self,
+        stored: WorkflowLookup | None = None,
+        calendars: language.Calendars | None = None,
+        in_force: Callable[[], Iterable[language.Definition]] | None = None,
+    ) -> None:
         """Refuses what is wrong between the files."""
-        faults = language.faults_among(self.documents, stored, calendars)
+        faults = language.faults_among(self.documents, stored, calendars, in_force=in_force)
         _refuse([(self._origins[id(document)], fault) for document, fault in faults])
 
 

@@ -11,6 +11,8 @@ from .state import UNLIMITED, Order, State, StepStatus
 from .transition import Transition
 from .waits import WaitKind
 
+BEFORE_A_PLACE = (WaitKind.SERIAL_LINE, WaitKind.PARENTS_UNITS)
+
 
 def update_place(transition: Transition) -> None:
     """Gives up a place under `max_parallel` that the order has no use for, and waits for one that it lacks.
@@ -19,13 +21,20 @@ def update_place(transition: Transition) -> None:
     """
     state = transition.state
     if state.runs or (state.children and state.children.moving):
-        if not (state.has_place or state.cancelled or WaitKind.SERIAL_LINE in state.waits):
+        if not (state.has_place or state.cancelled or not state.waits.isdisjoint(BEFORE_A_PLACE)):
             transition.wait_for_place()
-    elif transition.halted or not _is_about_to_start(state):
+    elif (transition.halted or not _is_about_to_start(state)) and not _keeps_units(state):
         _give_up_place(transition)
 
 
+def _keeps_units(state: State) -> bool:
+    """Such an order keeps its place too, or all places could go to orders that wait for its units."""
+    return state.has_place and (state.stalled or bool(state.units and (state.units.held or state.units.jobs)))
+
+
 def _is_about_to_start(state: State) -> bool:
+    if state.units and state.units.waiting_jobs:
+        return True
     has_children_to_make = bool(state.children and state.children.spawned < state.children.total)
     return bool(state.blocked) or state.step_status is StepStatus.BEFORE or has_children_to_make
 

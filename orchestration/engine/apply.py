@@ -5,8 +5,8 @@ from typing import assert_never
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, calls, conditions, events, forks, history, holds, interventions, jobs, streams
-from .effects import Effect, ListFailures, Raise, StopRuns
+from . import admission, calls, conditions, events, forks, history, holds, interventions, jobs, streams, units
+from .effects import Effect, ListFailures, OfferUnits, Raise, StopRuns
 from .resume import resume
 from .state import Order, Stage
 from .states import OrderState, Outcome, objection
@@ -25,11 +25,14 @@ def apply(order: Order, event: events.Event) -> list[Effect]:
         raise WrongState(cause)
     if state.outcome and not isinstance(event, events.Release | events.Confirm | events.Rerun | events.RunReturned):
         return []
+    was_complete = bool(state.units) and units.is_complete(state)
     _handle(transition, event)
     if not state.cancelled:
         advance(transition)
-    elif not state.runs and not state.has_open_children:
+    elif not state.runs and not state.has_open_children and not (state.units and state.units.lost_runs):
         transition.leave(Outcome.FAILED)
+    if state.units:
+        units.update(transition, was_complete)
     if state.places:
         admission.update_place(transition)
     if state.shown is OrderState.FAILED and not transition.listed and state.failure:
@@ -59,6 +62,7 @@ def _handle(transition: Transition, event: events.Event) -> None:
             calls.refused(transition, event)
         case events.RunWithdrawn():
             transition.state.runs -= 1
+            units.give_back_for_job(transition, event.step)
             with job_step(transition, event.step) as (node, step_state):
                 jobs.launch(transition, node, step_state)
         case events.RunReturned():
@@ -66,7 +70,15 @@ def _handle(transition: Transition, event: events.Event) -> None:
         case events.StartTrial():
             holds.let_past_breakers(transition, events.BreakerPass.ALL)
             _wait_over(transition, events.WaitOver(WaitKind.BREAKER, event.step))
+        case events.RunKnownDead():
+            step_state = transition.order.step_state(transition.order.graph.nodes[event.step])
+            units.forget_lost_run(transition, event.step, has_run=step_state.stage is Stage.RUN)
+        case events.PriorityChanged():
+            transition.state.priority = event.priority
+            if transition.state.units:
+                transition.emit(OfferUnits())
         case events.Defer():
+            units.begin_to_track(transition.order)  # For a new child, this event takes the place of `Created`.
             transition.start_wait(WaitKind.DEFERRED)
         case events.WorkflowDisabled():
             _hold_unless_started(transition)
@@ -88,10 +100,13 @@ def _handle(transition: Transition, event: events.Event) -> None:
 
 def _created(transition: Transition, event: events.Created) -> None:
     graph, state = transition.order.graph, transition.state
+    units.begin_to_track(transition.order)
     if state.branch_key:
         return  # The child for a branch gets its position from its parent.
     first = labelled(graph, event.at) if event.at else graph.steps[0]
     state.at = first.key
+    if not state.part:
+        state.priority = graph.workflow.priority if event.priority is None else event.priority
     admission.set_limit(state, graph.workflow)
     if event.held:
         transition.record(history.Held())
@@ -135,6 +150,13 @@ def _wait_over(transition: Transition, event: events.WaitOver) -> None:
             conditions.timed_out(transition, event.step)
         case WaitKind.PLACE:
             admission.take_place(transition.state)
+        case WaitKind.UNITS if event.step:
+            with job_step(transition, event.step) as (node, step_state):
+                jobs.launch_with_units(transition, node, step_state)
+        case WaitKind.UNITS:
+            units.take_for_block(transition)
+        case WaitKind.PARENTS_UNITS:
+            transition.units.left_parents = False
         case WaitKind.MORE_CHILDREN:
             forks.spawn(transition, transition.node)
         case WaitKind.SERIAL_LINE | WaitKind.DISABLED_WORKFLOW | WaitKind.DEFERRED:

@@ -6,6 +6,7 @@ from orchestration.language import ClockTime
 
 from .events import Cancel, ParentResumed, Suspend
 from .history import Entry
+from .needs import UnitsRequest
 from .state import Failure, RestartData, State
 from .waits import WaitKind
 
@@ -57,6 +58,7 @@ class StartWait(Struct, frozen=True):
     step: str = ""
     resource: str = ""  # This names what is waited for, unless the kind and the order say so already.
     clock_time: ClockTime | None = None  # This stands in place of `seconds`, within the order's business day.
+    request: UnitsRequest | None = None  # A wait for units has this.
 
 
 class EndWait(Struct, frozen=True):
@@ -94,6 +96,14 @@ class LeaveLine(Struct, frozen=True):
 
 class PostEvent(Struct, frozen=True):
     name: str
+
+
+class OfferUnits(Struct, frozen=True):
+    """The order's use of resources has changed, so a waiter may get its units now."""
+
+
+class LetChildrenOn(Struct, frozen=True):
+    """The order has its units again, so the children that waited for that may go on."""
 
 
 class SaveVariables(Struct, frozen=True):
@@ -142,6 +152,8 @@ Effect = (
     | StartCall
     | TellChildren
     | LeaveLine
+    | OfferUnits
+    | LetChildrenOn
     | PostEvent
     | SaveVariables
     | ListFailures

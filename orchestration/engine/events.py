@@ -13,6 +13,7 @@ from .waits import WaitKind
 class Created(Struct, frozen=True):
     wait: float = 0  # Its start time is this many seconds ahead.
     at: str = ""  # This is the label of the step to start at.
+    priority: int | None = None  # With None, it is the workflow's. A child has its parent's.
     deferred: bool = False  # The transaction is full, so the order is to start nothing in it.
     held: bool = False  # Its workflow is disabled, but a call or a trigger must not be lost.
 
@@ -28,6 +29,7 @@ class RunEnded(Struct, frozen=True):
     text: str = ""
     restart_data: RestartData = RestartData()
     variables: dict[str, str] = {}
+    may_be_alive: bool = False  # It was declared lost, and its own worker has not said so.
 
 
 class RunWithdrawn(Struct, frozen=True):
@@ -41,6 +43,16 @@ class RunReturned(Struct, frozen=True):
 
     step: str
     run: int
+
+
+class RunKnownDead(Struct, frozen=True):
+    """No process is left of a lost run that has kept units of resources."""
+
+    step: str
+
+
+class PriorityChanged(Struct, frozen=True):
+    priority: int
 
 
 class WaitOver(Struct, frozen=True):
@@ -92,6 +104,8 @@ class ChildChanged(Struct, frozen=True):
     cancelled: bool  # An operator cancelled the child, or one of its own children.
     returned: dict[str, str] = {}
     cause: str = ""  # This says why it did not succeed.
+    stalled: int = 0  # This is 1 if the child has become stalled, and -1 if it has ceased to be.
+    resting: int = 0  # This is counted in the same way.
 
 
 class CallRefused(Struct, frozen=True):
@@ -146,6 +160,8 @@ Event = (
     | RunEnded
     | RunWithdrawn
     | RunReturned
+    | RunKnownDead
+    | PriorityChanged
     | WaitOver
     | ConditionMet
     | ConditionBroken

@@ -6,7 +6,7 @@ from orchestration.hidden_text import masked, revealed
 from orchestration.language import ForEach, Fork
 from orchestration.language.steps import Call
 
-from . import calls, checkpoints, holds
+from . import calls, checkpoints, holds, units
 from .effects import Spawn, TellChildren
 from .events import ChildChanged, ParentResumed
 from .graph import Node
@@ -26,16 +26,21 @@ def counted_as(state: OrderState) -> str:
     return COUNTED_AS.get(state, "moving")
 
 
-def report(child: Order, branch: str, before: OrderState) -> ChildChanged | None:
+def report(
+    child: Order, branch: str, before: OrderState, was_stalled: bool = False, was_resting: bool = False
+) -> ChildChanged | None:
     """Returns the event that tells a child's parent of its new state, or None if the parent need not know."""
     state = child.state
-    if not state.part or counted_as(before) == counted_as(state.shown):
+    stalled, resting = state.stalled - was_stalled, state.resting - was_resting
+    if not state.part or (counted_as(before) == counted_as(state.shown) and not (stalled or resting)):
         return None
     succeeded = state.outcome is Outcome.SUCCESSFUL
     returned = {name: child.variables.get(name, "") for name in state.returned} if succeeded else {}
     cause = "it was cancelled" if state.cancelled else state.failure.text if state.failure else state.message
     cancelled = state.cancelled or state.child_cancelled
-    return ChildChanged(state.part, branch, before, state.shown, state.outcome, cancelled, returned, cause)
+    return ChildChanged(
+        state.part, branch, before, state.shown, state.outcome, cancelled, returned, cause, stalled, resting
+    )
 
 
 def enter(transition: Transition, node: Node, kept: int = 0) -> None:
@@ -99,6 +104,8 @@ def spawn(transition: Transition, node: Node) -> None:
 def child_changed(transition: Transition, changed: ChildChanged) -> None:
     children = transition.state.children
     assert children
+    children.stalled += changed.stalled
+    children.resting += changed.resting
     for state, step in ((changed.before, -1), (changed.after, 1)):
         if name := counted_as(state):
             setattr(children, name, getattr(children, name) + step)
@@ -136,6 +143,7 @@ def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str
     )
     state.joins_if_failed, state.outer_try = step.join_if_failed, transition.tries_at(node)
     state.returns = list(step.returns)
+    state.priority, state.units = transition.state.priority, units.of_child(transition.state)
     state.passed_breaker = transition.state.passed_breaker
     variable_changes: dict[str, str | None] = {}
     if isinstance(step, ForEach):

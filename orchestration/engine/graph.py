@@ -23,7 +23,9 @@ from orchestration.language import (
     WaitStep,
     Workflow,
 )
-from orchestration.language.steps import Call
+from orchestration.language.steps import Call, NeedsBlock
+
+from .needs import WHOLE_ORDER, Need, amounts_of
 
 END = ""  # This is the position after the last step of a workflow or branch.
 
@@ -38,6 +40,7 @@ class Node:
     after: str = END  # The step with this key follows once this one has succeeded.
     branch_key: str = ""  # This is `fork/branch` for a step inside a branch, and empty for all others.
     arms: dict[str, list["Node"]] = field(default_factory=dict)
+    needs: tuple[Need, ...] = ()  # These are of the blocks around it within its branch, outermost first.
     depth: int = 0  # In a stream, it is more than that of each member that this one follows.
     follows: list[tuple["Node", Dependency]] = field(default_factory=list)
     wait: Waiting | None = None  # This is set for a `wait` step, and for a stream's job that has `wait`.
@@ -51,9 +54,9 @@ class Node:
     @property
     def kind(self) -> str:
         """The keyword that the step is written with."""
-        return {JobStep: "job", ForEach: "for_each", WaitStep: "wait"}.get(type(self.step)) or type(
-            self.step
-        ).__name__.lower()
+        return {JobStep: "job", ForEach: "for_each", NeedsBlock: "needs", WaitStep: "wait"}.get(
+            type(self.step)
+        ) or type(self.step).__name__.lower()
 
     @property
     def stream(self) -> "Node | None":
@@ -79,6 +82,10 @@ class StepGraph:
         self.limits_orders = bool(workflow.serial or workflow.max_parallel)
         self.called_workflows = {node.step.workflow for node in every if isinstance(node.step, Call)}
         _link(self.steps, END, "")
+        self.job_needs = {name: amounts_of(job.needs) for name, job in workflow.jobs.items() if job.needs}
+        of_workflow = Need(WHOLE_ORDER, amounts_of(workflow.needs), workflow.keep_on_failure)
+        _note_needs(self.steps, (of_workflow,) if workflow.needs else ())
+        self.uses_resources = bool(self.job_needs) or any(node.needs for node in every)
 
     def _name(self, nodes: list[Node]) -> None:
         jobs = Counter(node.job for node in nodes)
@@ -107,7 +114,7 @@ def walk(nodes: Sequence[Node]) -> Iterator[Node]:
 
 def _arms(step: Step) -> Mapping[str, Sequence[Step]]:
     match step:
-        case Retry() | ForEach():
+        case Retry() | ForEach() | NeedsBlock():
             return {"steps": step.steps}
         case Try():
             return {"steps": step.steps, "catch": step.catch}
@@ -141,6 +148,17 @@ def _connect(members: dict[str, Node], stream: Stream) -> None:
             member.follows.append((leader, dependency))
             leader.followers.append((member, dependency))
             member.depth = max(member.depth, leader.depth + 1)
+
+
+def _note_needs(nodes: list[Node], around: tuple[Need, ...]) -> None:
+    for node in nodes:
+        node.needs = inside = around
+        if isinstance(node.step, NeedsBlock):
+            inside = (*around, Need(node.key, amounts_of(node.step.needs), node.step.keep_on_failure))
+        elif isinstance(node.step, Fork | ForEach):
+            inside = ()  # The parent holds these for its children.
+        for arm in node.arms.values():
+            _note_needs(arm, inside)
 
 
 def _link(nodes: list[Node], then: str, branch_key: str) -> None:

@@ -256,6 +256,22 @@ class LostRunReturned(Entry, frozen=True, tag="lost_run_returned"):
         return f"{self.workstation} is back, and run {self.run} is no longer lost."
 
 
+class LostRunIsDead(Entry, frozen=True, tag="lost_run_is_dead"):
+    run: int
+
+    def sentence(self) -> str:
+        return f"No process of the lost run {self.run} is left, so it keeps no units of resources."
+
+
+class PrioritySet(Entry, frozen=True, tag="priority_set"):
+    priority: int
+    reason: str = ""
+    with_parent: bool = False
+
+    def sentence(self) -> str:
+        return with_reason(f"Priority set to {self.priority}" + ", with its parent" * self.with_parent, self.reason)
+
+
 class LateResult(Entry, frozen=True, tag="late_result"):
     workstation: str
     job: str

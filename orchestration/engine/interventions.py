@@ -2,7 +2,7 @@
 
 from orchestration.refusals import WrongState
 
-from . import forks, holds, jobs
+from . import forks, holds, jobs, units
 from .effects import StopRuns, TellChildren
 from .events import BreakerPass, Cancel, Confirm, Rerun, RunReturned, Suspend
 from .state import Order, Stage, StepState, StepStatus
@@ -25,6 +25,8 @@ def cancel(transition: Transition, event: Cancel) -> None:
     state = transition.state
     state.cancelled, state.kill = True, event.kill
     transition.unlist()
+    if state.units:
+        units.cancel(transition)
     transition.end_all_waits()
     _stop_work(transition, event)
 
@@ -90,6 +92,7 @@ def take_back(transition: Transition, event: RunReturned) -> None:
     with job_step(transition, event.step) as (node, step_state):
         assert step_state.lost_run
         jobs.drop_next_run(transition, node, step_state)
+        units.forget_lost_run(transition, node.key, has_run=True)
         transition.state.runs += step_state.stage is not Stage.RUN
         step_state.stage, step_state.next_run, step_state.reruns = (
             Stage.RUN,

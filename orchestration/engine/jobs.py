@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from orchestration.language import Job
 
-from . import checkpoints, history, holds, waiting
+from . import checkpoints, history, holds, units, waiting
 from .effects import DisableWorkflow, Raise, RunContext, StartRun
 from .events import RunEnded
 from .graph import Node
@@ -15,6 +15,8 @@ from .waits import WaitKind
 
 PHASES = {RunState.ABEND: Phase.RUN, RunState.FAIL: Phase.LAUNCH, RunState.LOST: Phase.MACHINE}
 NO_CODE = -1  # This is `return_code` after a run that has none.
+# With these values of `on_machine_failure`, a job is killed before it can be declared lost.
+FENCED = ("failover", "continue")
 OWN, RECOVERY = NextRun(), NextRun(recovery=True)
 
 
@@ -34,6 +36,7 @@ def begin(transition: Transition, node: Node, step_state: StepState) -> None:
 def clear(transition: Transition, node: Node, step_state: StepState) -> None:
     """Forgets how far the step has come, but not what a restart needs."""
     drop_next_run(transition, node, step_state)
+    units.forget_lost_run(transition, node.key)
     step_state.stage, step_state.next_run, step_state.reruns, step_state.tentative = Stage.IDLE, OWN, 0, False
     step_state.failure = step_state.lost_run = step_state.run = step_state.result = None
 
@@ -51,6 +54,8 @@ def drop_next_run(transition: Transition, node: Node, step_state: StepState) -> 
         waiting.stop(transition, node, step_state)
     elif step_state.stage is Stage.DELAY:
         transition.end_wait(WaitKind.RERUN_DELAY, node.key)
+    elif step_state.waits_for is WaitKind.UNITS:
+        units.stop_asking_for_job(transition, node, step_state)
     elif step_state.waits_for:
         transition.end_wait(step_state.waits_for, node.key)
         step_state.waits_for = None
@@ -68,10 +73,17 @@ def launch(transition: Transition, node: Node, step_state: StepState) -> None:
     start = (_recovery_run if step_state.next_run.recovery else _own_run)(transition, node, step_state)
     if held := holds.hold_on(transition, start):
         wait_before_run(transition, node, step_state, held.kind, held.resource)
-    else:
+    elif not transition.state.units or units.ask_for_job(transition, node, step_state):
         step_state.stage = Stage.RUN
         transition.state.runs += 1
         transition.emit(start)
+
+
+def launch_with_units(transition: Transition, node: Node, step_state: StepState) -> None:
+    units.take_for_job(transition, node, step_state)
+    launch(transition, node, step_state)
+    if step_state.stage is not Stage.RUN:
+        units.give_back_for_job(transition, node.key)
 
 
 def wait_before_run(transition: Transition, node: Node, step_state: StepState, kind: WaitKind, resource: str) -> None:
@@ -87,6 +99,7 @@ def _context(transition: Transition, node: Node, restart_data: RestartData | Non
         transition.tries_at(node),
         state.return_code,
         restart_data,
+        resources=units.names_for_next_run(transition.order, node) if state.units else (),
         passed_breaker=state.passed_breaker,
     )
 
@@ -116,6 +129,9 @@ def run_ended(transition: Transition, node: Node, step_state: StepState, ended: 
     transition.after_run, step_state.lost_run, step_state.tentative = True, None, False
     if ended.state is RunState.LOST:
         step_state.lost_run = LostRun(ended.run, step_state.next_run, step_state.reruns)
+    if transition.state.units:
+        is_fenced = job_of(transition, node).recovery.on_machine_failure in FENCED and not step_state.next_run.recovery
+        units.run_ended(transition, node.key, ended.run if ended.may_be_alive and not is_fenced else None)
     if not step_state.next_run.recovery:
         _note_result(transition, node, step_state, ended)
     if ended.variables and ended.state is RunState.SUCC:

@@ -3,7 +3,7 @@
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, checkpoints, forks, history, holds, jobs, streams, waiting
+from . import admission, checkpoints, forks, history, holds, jobs, streams, units, waiting
 from .effects import SaveVariables
 from .events import Resume
 from .graph import END, Node, StepGraph
@@ -126,6 +126,7 @@ def _switch_to(transition: Transition, graph: StepGraph, begun: Node | None, tar
     if begun and target and _is_same_stream(begun, target):
         streams.carry_over(order, begun, target.stream or target)
     order.graph = graph
+    units.begin_to_track(order)
 
 
 def _is_same_stream(begun: Node, target: Node) -> bool:

@@ -11,7 +11,10 @@ from typing import Self
 
 from msgspec import Struct, field
 
+from orchestration.language.needs import USUAL_PRIORITY
+
 from .graph import END, Node, StepGraph
+from .needs import Units
 from .states import OrderState, Outcome, Phase, RunState
 from .waits import PENDING, HeldBy, WaitKind
 
@@ -108,6 +111,8 @@ class ChildCounts(Struct, omit_defaults=True):
     moving: int = 0
     failed: int = 0
     suspended: int = 0
+    resting: int = 0  # So many of the moving ones have no use for their parent's units; see `Units.resting`.
+    stalled: int = 0  # So many hold on to units of resources, so their parent must keep its own.
     unsuccessful: int = field(default=0, name="bad")  # These have ended with a failed outcome.
     first_unsuccessful: str = field(default="", name="first_bad")
     cancelled: bool = False  # An operator has cancelled one of them.
@@ -146,6 +151,8 @@ class State(Struct, omit_defaults=True):
     kill: bool = False  # The suspension or cancellation stops running jobs.
     places: int = 0  # This is the max_parallel that it is under, or UNLIMITED, or 0 for none.
     has_place: bool = False
+    priority: int = USUAL_PRIORITY
+    units: Units | None = None
     passed_breaker: int = 0  # Since a resume, the circuit breakers up to this id do not hold back its jobs.
 
     runs: int = 0  # So many of its runs are ready or running.
@@ -178,6 +185,15 @@ class State(Struct, omit_defaults=True):
     @property
     def has_open_children(self) -> bool:
         return bool(self.children and self.children.open)
+
+    @property
+    def stalled(self) -> bool:
+        """Whether it, or a descendant, holds on to units of resources while it waits for a person or another order."""
+        return self.units.stalled if self.units else bool(self.children and self.children.stalled)
+
+    @property
+    def resting(self) -> bool:
+        return bool(self.units and self.units.resting)
 
     @property
     def pending(self) -> bool:

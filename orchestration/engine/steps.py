@@ -21,7 +21,7 @@ from orchestration.language import (
     evaluate,
 )
 from orchestration.language.expressions import names_in
-from orchestration.language.steps import Call
+from orchestration.language.steps import Call, NeedsBlock
 
 from . import forks, history, jobs, streams, waiting
 from .effects import PostEvent, Raise, RunContext
@@ -85,6 +85,8 @@ def _enter(transition: Transition, node: Node) -> None:
         case Retry() | Try():
             transition.state.tries.pop(node.key, None)
             transition.go_into(node, "steps")
+        case NeedsBlock():
+            transition.go_into(node, "steps")  # The order asks for the units when it is about to start the first.
         case If() if rehearsal and node.key in rehearsal.assumed:
             transition.go_into(node, "then" if rehearsal.assumed[node.key] else "else")
         case If():

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Collection, Mapping
+from itertools import takewhile
 from typing import cast
 
 from orchestration.language import ClockTime, Retry, Try
@@ -11,6 +12,7 @@ from .effects import (
     Effect,
     EndAllWaits,
     EndWait,
+    OfferUnits,
     Raise,
     Record,
     RunContext,
@@ -20,6 +22,7 @@ from .effects import (
     UnlistFailures,
 )
 from .graph import Node
+from .needs import Need, Units, UnitsRequest
 from .state import Failure, Order, StepStatus
 from .states import OrderState, Outcome, Phase
 from .waits import HALTING, WaitKind
@@ -87,13 +90,68 @@ class Transition:
         return self.state.suspended or self.state.cancelled or not HALTING.isdisjoint(self.state.waits)
 
     def ask_to_start(self) -> bool:
-        """Returns whether the order may start something now. If only a place is missing, it begins to wait for one."""
-        if self.halted:
+        """Returns whether the order may start something now. Unless it is halted, it waits for what it lacks."""
+        return not self.halted and self.ask_for_room()
+
+    def ask_for_room(self) -> bool:
+        """Asks for one after the other: its parent's units, a place, and the units of the blocks that it stands in."""
+        state = self.state
+        if state.units and state.units.left_parents:
+            if WaitKind.PARENTS_UNITS not in state.waits:
+                self.start_wait(WaitKind.PARENTS_UNITS)
             return False
-        if self.state.places and not self.state.has_place:
+        if state.places and not state.has_place:
             self.wait_for_place()
             return False
-        return True
+        return not state.units or self._ask_for_blocks()
+
+    @property
+    def units(self) -> Units:
+        assert self.state.units
+        return self.state.units
+
+    def _needs_here(self) -> tuple[Need, ...]:
+        """Between two tries, the order is outside the blocks within the `retry`."""
+        state = self.state
+        node = self.order.graph.nodes.get(state.retrying if state.step_status is StepStatus.RETRYING else state.at)
+        return node.needs if node else ()
+
+    def _ask_for_blocks(self) -> bool:
+        self.give_back_blocks_left()
+        units = self.units
+        missing = self._needs_here()[len(units.held) :]
+        if not missing:
+            self.stop_asking_for_units()
+        elif units.asked != missing[0]:
+            units.asked = missing[0]
+            self.wait_for_units(UnitsRequest(units.asked.amounts, units.inside_block))
+        return not missing
+
+    def wait_for_units(self, request: UnitsRequest, step: str = "") -> None:
+        if not step:
+            self.state.waits.add(WaitKind.UNITS)
+        self.emit(StartWait(WaitKind.UNITS, step=step, request=request))
+        self.emit(OfferUnits())
+
+    def stop_asking_for_units(self) -> None:
+        """Ends the whole order's waits for units. Those of its jobs go on."""
+        self.end_wait(WaitKind.PARENTS_UNITS)
+        if self.units.asked:
+            self.units.asked = None
+            self.end_wait(WaitKind.UNITS)
+            self.emit(OfferUnits())
+
+    def give_back_blocks_left(self) -> None:
+        if held := self.units.held:
+            still_inside = takewhile(lambda pair: pair[0] == pair[1], zip(held, self._needs_here(), strict=False))
+            self.keep_blocks(len(list(still_inside)))
+
+    def keep_blocks(self, count: int) -> None:
+        """Gives back the units of all but the outermost `count` blocks."""
+        if self.units.held[count:]:
+            del self.units.held[count:]
+            self.stop_asking_for_units()
+            self.emit(OfferUnits())
 
     def go_to(self, key: str) -> None:
         self.state.at, self.state.step_status = key, StepStatus.BEFORE

@@ -30,6 +30,8 @@ class WaitKind(StrEnum):
     SERIAL_LINE = "serial_line"
     PLACE = "place"  # under max_parallel
     DISABLED_WORKFLOW = "disabled_workflow"
+    UNITS = "units"  # These are of resources. A job's wait belongs to its step, and a block's to the whole order.
+    PARENTS_UNITS = "parents_units"  # A child that was resumed waits until its parent has its block's units again.
 
     # A job step waits for these before it gets its run. They end when the hold is over, or the breaker has closed.
     HOLD = "hold"

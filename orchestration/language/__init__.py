@@ -19,8 +19,10 @@ from .expressions import ExpressionError, evaluate
 from .faults import Fault, Faults
 from .jobs import ActiveVariable, Job, ReturnCodes
 from .limits import MAX_BYTES
+from .needs import LARGEST_CAPACITY
 from .notifications import Channel, Mail, NotificationSettings, Secret
 from .recovery import Recovery, RecoveryJob
+from .resources import Resource
 from .rules import Match, RestartRule
 from .schedules import Schedule
 from .schema import json_schema
@@ -32,6 +34,7 @@ from .workflows import Variable, Workflow
 
 __all__ = [
     "KINDS",
+    "LARGEST_CAPACITY",
     "MAX_BYTES",
     "ActiveVariable",
     "Calendar",
@@ -61,6 +64,7 @@ __all__ = [
     "Post",
     "Recovery",
     "RecoveryJob",
+    "Resource",
     "RestartRule",
     "Retry",
     "ReturnCodes",

@@ -5,9 +5,10 @@ from itertools import islice
 
 from .calendar_checks import calendar_faults
 from .calendars import Calendar, Calendars
-from .documents import Document
+from .documents import Definition, Document
 from .faults import Fault, Unknown, quoted
 from .link_checks import link_faults
+from .need_checks import need_faults
 from .wait_checks import wait_faults
 from .workflows import Workflow
 
@@ -20,6 +21,7 @@ def faults_among(
     stored: WorkflowLookup | None = None,
     stored_calendars: Calendars | None = None,
     stored_triggers: Iterable[tuple[str, str]] = (),
+    in_force: Callable[[], Iterable[Definition]] | None = None,
 ) -> list[tuple[Document, Fault]]:
     """Without those that are stored, a workflow or calendar that is not among the documents is assumed to exist."""
     faults, first_documents = [], dict[tuple[str, str], Document]()
@@ -39,6 +41,7 @@ def faults_among(
             faults.append((document, Fault(document.line_of("jobs", job_name, "recovery"), cause)))
     faults += link_faults(documents, stored, stored_triggers)
     faults += wait_faults(documents, stored)
+    faults += need_faults(documents, in_force)
     return faults + list(islice(_calendar_faults(documents, stored_calendars), MAX_CALENDAR_FAULTS))
 
 

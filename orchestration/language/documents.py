@@ -13,14 +13,15 @@ from .limits import MAX_FAULTS
 from .lines import Lines
 from .notifications import NotificationSettings
 from .pasted import LEFTOVERS
+from .resources import Resource
 from .rules import RestartRule
 from .scope import Scope
 from .sources import decode, split
 from .validation_errors import faults_of
 from .workflows import Workflow
 
-Kind = Literal["workflow", "restart_rule", "notifications", "calendar"]
-Definition = Workflow | RestartRule | NotificationSettings | Calendar
+Kind = Literal["workflow", "restart_rule", "notifications", "calendar", "resource"]
+Definition = Workflow | RestartRule | NotificationSettings | Calendar | Resource
 
 # A workflow has a key `calendar` too, so a document with the keys of several kinds is of the one that comes first here.
 KINDS: dict[Kind, type[Definition]] = {
@@ -28,6 +29,7 @@ KINDS: dict[Kind, type[Definition]] = {
     "restart_rule": RestartRule,
     "notifications": NotificationSettings,
     "calendar": Calendar,
+    "resource": Resource,
 }
 
 

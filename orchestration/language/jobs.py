@@ -8,6 +8,7 @@ from orchestration.causes import check_pattern
 
 from .faults import Unknown
 from .model import Model, lookup
+from .needs import Needs
 from .notifications import Mail, Secret
 from .recovery import Recovery
 from .scope import BUILT_IN
@@ -79,6 +80,7 @@ class Job(Model):
     env: Annotated[dict[EnvName, _EnvValue], BeforeValidator(as_ordered_mapping)] = Field(
         default_factory=dict, description="Environment variables: text with $name, {from: COMMAND} or {secret: NAME}."
     )
+    needs: Needs = Field(default_factory=dict, description="The resources that each of its runs holds.")
     timeout: Period | None = Field(default=None, description="How long it may run before it gets TERM.")
     grace: Duration = Field(default=10.0, description="The time between TERM and KILL.")
     return_codes: ReturnCodes = Field(default_factory=ReturnCodes, description="Which return codes are no error.")

@@ -120,6 +120,9 @@ class _Builder:
             return _one_or_list(_words(*EVENTS))
         if (model, name) == (Dependency, "states"):
             return _one_or_list(_words(*END_STATES))
+        if name == "needs":
+            amount = _any_of(_WHOLE_NUMBER, _words("all"), _SCALARS[NoneType])
+            return _one_or_list(_any_of(_TEXT, {"type": "object", "additionalProperties": amount}))
         if (model, name) == (Retry, "tries"):
             return _any_of(_WHOLE_NUMBER, _words("unlimited"))
         if (model, name) == (RestartRule, "rate"):

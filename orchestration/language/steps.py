@@ -21,6 +21,7 @@ from .expressions import names_in
 from .faults import Unknown, either
 from .limits import MAX_LEVELS, MAX_STEPS
 from .model import Model, lookup
+from .needs import Needs
 from .scope import BUILT_IN, Scope
 from .streams import StreamJob, check_acyclic
 from .values import (
@@ -250,6 +251,14 @@ class Call(BaseStep):
     join_if_failed: Flag = Field(default=False, description=_JOIN_DESCRIPTION)
 
 
+class NeedsBlock(BaseStep):
+    """Hold resources while some steps run."""
+
+    needs: Needs = Field(description="A resource's name, or names with a number of units or `all`.")
+    steps: Block = Field(description="The steps that run while the order holds them.")
+    keep_on_failure: Flag = Field(default=False, description="Keep them while the order is failed or suspended.")
+
+
 class Stream(BaseStep):
     """Run jobs as their dependencies allow."""
 
@@ -286,7 +295,7 @@ class Post(BaseStep):
     event: EventName = Field(validation_alias="post", description="The event's name.")
 
 
-Step = JobStep | Retry | Try | If | Finish | Fail | Fork | ForEach | Call | Stream | WaitStep | Post
+Step = JobStep | NeedsBlock | Retry | Try | If | Finish | Fail | Fork | ForEach | Call | Stream | WaitStep | Post
 
 STEP_KINDS: dict[str, type[BaseStep]] = {
     "job": JobStep,
@@ -299,6 +308,7 @@ STEP_KINDS: dict[str, type[BaseStep]] = {
     "for_each": ForEach,
     "call": Call,
     "stream": Stream,
+    "needs": NeedsBlock,
     "wait": WaitStep,
     "post": Post,
 }

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, fie
 from .calendars import CalendarName
 from .jobs import Job
 from .model import Model, lookup
+from .needs import USUAL_PRIORITY, Needs, Priority
 from .schedules import Schedule
 from .scope import Scope
 from .shells import DEFAULT_SHELL, Shell
@@ -95,6 +96,9 @@ class Workflow(Model):
     calendar: CalendarName | None = Field(
         default=None, description="The calendar that gives it a zone, a business day and its open days."
     )
+    needs: Needs = Field(default_factory=dict, description="The resources that an order holds from start to end.")
+    keep_on_failure: Flag = Field(default=False, description="Keep them while the order is failed or suspended.")
+    priority: Priority = Field(default=USUAL_PRIORITY, description="From 0 to 99. Orders with a higher one go first.")
     deadline: Period | None = Field(default=None, description="An order that takes longer raises an error.")
     schedule: Annotated[tuple[Schedule, ...], BeforeValidator(as_list)] = Field(
         default=(), description="When orders are submitted automatically."

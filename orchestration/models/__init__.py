@@ -6,6 +6,7 @@ from .conditions import LetThrough, PostedEvent, PurgedResult, WaitSignal
 from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart
 from .holds import Breaker, Hold
 from .orders import HistoryLine, Order, OrderCount, Part, SharedVariables, Variables, Wait
+from .resources import Holding, Resource
 from .runs import LogChunk, QueuedRun, Run
 from .triggers import SeenFile, Trigger
 from .workflows import NextStart, StoredDefinition, Version, Workflow
@@ -17,6 +18,7 @@ TABLES: dict[str, type[Workflow | Rule | StoredDefinition]] = {
     "workflow": Workflow,
     "restart_rule": Rule,
     "calendar": Calendar,
+    "resource": Resource,
 }
 
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "ErrorEntry",
     "HistoryLine",
     "Hold",
+    "Holding",
     "LetThrough",
     "LogChunk",
     "NextStart",
@@ -38,6 +41,7 @@ __all__ = [
     "PostedEvent",
     "PurgedResult",
     "QueuedRun",
+    "Resource",
     "Rule",
     "RuleRestart",
     "Run",

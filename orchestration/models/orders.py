@@ -8,6 +8,7 @@ from django.db.models import F, Q
 
 from orchestration.engine import State, StepGraph, history
 from orchestration.engine.states import FINAL, OPEN
+from orchestration.language.needs import USUAL_PRIORITY
 
 from .workflows import Version, Workflow, graph_of
 
@@ -135,6 +136,7 @@ class Wait(models.Model):
     step = models.TextField()  # This is empty for a wait of the whole order.
     due_at = models.DateTimeField(null=True)
     resource = models.TextField()
+    priority = models.SmallIntegerField(db_default=USUAL_PRIORITY)  # This is the order's.
     cursor = models.BigIntegerField(default=0)  # A parent has stopped or resumed its children up to this id.
 
     # Only the conditions of a step's `wait` have these. See `store.conditions`.
@@ -150,6 +152,7 @@ class Wait(models.Model):
             models.Index(fields=["workstation", "look_at"], condition=Q(look_at__isnull=False), name="wait_by_look"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="wait_by_time"),
             models.Index(fields=["kind", "resource", "order"], name="wait_by_resource"),
+            models.Index(fields=["kind", "resource", "-priority", "order", "step"], name="wait_by_priority"),
         ]
 
 

@@ -4,6 +4,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from orchestration.language.needs import USUAL_PRIORITY
+
 from .orders import Order
 from .workflows import Version, Workflow
 
@@ -82,12 +84,16 @@ class QueuedRun(models.Model):
     target = models.TextField()
     workflow = models.ForeignKey(Workflow, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
     run = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    priority = models.SmallIntegerField(db_default=USUAL_PRIORITY)  # This is its order's.
     avoid = models.TextField()  # A failover leaves this workstation, as long as its pool has another.
     first = models.BooleanField()  # Its order has not started, so a disabled workflow holds it back.
     stranded = models.BooleanField(db_default=False)  # It has been announced that no workstation takes it.
 
     class Meta:
-        indexes = [models.Index(fields=["avoid"], condition=~Q(avoid=""), name="ticket_avoiding")]
+        indexes = [
+            models.Index(fields=["avoid"], condition=~Q(avoid=""), name="ticket_avoiding"),
+            models.Index(fields=["target", "workflow", "priority", "run"], name="queued_run_by_priority"),
+        ]
 
 
 class LogChunk(models.Model):

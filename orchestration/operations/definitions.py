@@ -18,6 +18,7 @@ from orchestration.models.orders import Progress
 from orchestration.principal import Principal, Role
 from orchestration.queries.calendars import calendars_in_force
 from orchestration.queries.definitions import newest_version, workflow_definition
+from orchestration.queries.resources import workflows_and_resources
 from orchestration.refusals import WrongState
 from orchestration.store.locks import lock_until_commit
 
@@ -92,6 +93,7 @@ def apply(
         partial(workflow_definition, principal),
         calendars_in_force(principal),
         stored_triggers=triggers.stored_workflow_triggers(),
+        in_force=partial(workflows_and_resources, principal),
     ):
         raise Faults([fault for _, fault in faults])
     applied, old_calendars = [], schedule_changes.stored_calendars()

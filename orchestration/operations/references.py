@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 
 from orchestration import language
 from orchestration.language.calls import calls_in, misfits
+from orchestration.language.need_checks import needs_in
 from orchestration.language.steps import Call
 from orchestration.language.triggers import WorkflowTrigger
 from orchestration.language.wait_checks import awaited_by
@@ -91,6 +92,8 @@ def _references_in(name: str, definition: language.Definition) -> Iterator[Refer
             for trigger in definition.trigger:
                 if isinstance(trigger, WorkflowTrigger):
                     yield Reference(f"{name} is triggered by {trigger.source}", trigger.source)
+            for resource in dict.fromkeys(each for _, amounts in needs_in(definition) for each in amounts):
+                yield Reference(f"{name} needs the resource {resource}", resource, kind="resource")
             for job_name, job in definition.jobs.items():
                 if (after := job.recovery.after) and after.workflow:
                     description = f"the job {job_name} of {name} has the recovery job {after}"

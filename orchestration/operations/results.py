@@ -13,6 +13,7 @@ from orchestration.engine.events import RunEnded, RunReturned
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.state import RestartData, Stage
 from orchestration.engine.states import OrderState, Phase, RunState
+from orchestration.engine.units import may_run_on
 from orchestration.models import Run, Workstation
 from orchestration.store import OrderRef, StoredOrder, UnitOfWork, queues, runs
 from orchestration.store.runs import END_RUNS, LockedRun
@@ -20,6 +21,7 @@ from orchestration.store.variables import read_variables
 
 from . import breakers
 from .logs import SAVE_CHUNKS, Chunk, rows_of
+from .resources import note_dead
 
 NO_RESTART_DATA = RestartData()
 END_RUNS_WITH_LAST_LINE = Update(Run)  # These rows have more columns than those of END_RUNS.
@@ -45,6 +47,7 @@ class RunResult(Struct):
     variables: dict[str, str] = {}
     log: list[Chunk] = []  # This is the end of its output, which is not stored yet.
     at: float | None = None  # This is when it ended, by the database's clock. None means now.
+    may_be_alive: bool = False  # Another worker has declared it lost, so its processes may still run.
     last_line: LastLine | None = None  # It is given only if it differs from `text` and `stack`.
 
 
@@ -82,6 +85,9 @@ def _store_result(unit: UnitOfWork, order: StoredOrder, run: LockedRun, workstat
             _end_run(unit, order, run, result)
         else:
             unit.record(order, history.LateResult(workstation, run.job, result.what))
+            note_dead(unit, order, run.step, run.id)
+    elif run.state == RunState.LOST and not result.may_be_alive:
+        note_dead(unit, order, run.step, run.id)
 
 
 def _end_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun, result: RunResult) -> None:
@@ -115,6 +121,7 @@ def _end_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun, result: RunRe
         text=result.text,
         restart_data=restart_data,
         variables=result.variables,
+        may_be_alive=result.may_be_alive,
     )
     unit.apply(order, ended)
 
@@ -131,7 +138,8 @@ def take_back(token: str, ids: Collection[int]) -> set[int]:
         if run.workstation != workstation:
             continue
         order = unit.orders[orders[run.id].id]
-        if run.state == RunState.RUNNING or (run.state == RunState.LOST and _take_back_lost_run(unit, order, run)):
+        may_return = run.state == RunState.LOST and may_run_on(order, run.step)
+        if run.state == RunState.RUNNING or (may_return and _take_back_lost_run(unit, order, run)):
             kept.add(run.id)
     unit.commit()
     return kept

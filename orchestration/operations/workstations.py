@@ -118,7 +118,8 @@ def lose_runs(name: str, why: str) -> bool:
     def lose(runs: Sequence[int]) -> None:
         unit = UnitOfWork()
         results = [
-            RunResult(run, ref, RunState.LOST, "lost", text=why) for run, ref in store_runs.orders_of_runs(runs).items()
+            RunResult(run, ref, RunState.LOST, "lost", text=why, may_be_alive=True)
+            for run, ref in store_runs.orders_of_runs(runs).items()
         ]
         end_runs(unit, name, results)
         unit.commit()

@@ -11,7 +11,7 @@ from django.db.models import Count, Q, QuerySet
 from orchestration.db import LARGEST_ID, time
 from orchestration.engine.states import OrderState
 from orchestration.engine.waits import WaitKind
-from orchestration.models import Breaker, Hold, Wait
+from orchestration.models import Breaker, Hold, Resource, Wait
 from orchestration.principal import Principal
 from orchestration.refusals import Invalid, NotFound, hint
 from orchestration.store.holds import id_in
@@ -105,7 +105,7 @@ def names_held_by(who: Principal, workflow_glob: str, resource_glob: str) -> lis
 
 
 def _resource_names() -> list[str]:
-    return []
+    return list(Resource.objects.filter(retired=False).order_by("name").values_list("name", flat=True))
 
 
 def orders_under_way(who: Principal, workflows: Sequence[str]) -> int:

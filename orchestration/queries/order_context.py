@@ -13,12 +13,14 @@ from orchestration.store import reports
 from orchestration.store.holds import id_in
 
 from .families import StuckDescendants, callees_of, stuck_below_children
-from .holds import holds_by_id, waiting_behind_breakers
+from .holds import current_holds, holds_by_id, waiting_behind_breakers
+from .resources import ResourceUse, amounts_awaited, resources_with_holders
 from .rules import rules_by_id
 from .upstreams import Standings
 from .workflows import WorkflowIndex
 
 RECENT_RUNS = 24
+MOST_HOLDS = 1000
 
 
 class RunSummary(NamedTuple):
@@ -94,6 +96,16 @@ class OrderContext:
         """Returns the id of the hold or the rule that each `resource` among the waits of this kind stands for."""
         names = {wait.resource for waits in self.waits.values() for wait in waits if wait.kind == kind}
         return {name: id_in(name) for name in names}
+
+    @cached_property
+    def resources(self) -> dict[str, ResourceUse]:
+        """Has the resources that these orders wait for, by name."""
+        lines = {wait.resource for waits in self.waits.values() for wait in waits if wait.kind == WaitKind.UNITS}
+        return resources_with_holders(self.index.who, {name for line in lines for name in amounts_awaited(line)})
+
+    @cached_property
+    def holds_in_force(self) -> list[Hold]:
+        return [hold for hold in current_holds(self.index.who, MOST_HOLDS) if hold.state == "active"]
 
     @cached_property
     def holds(self) -> dict[str, Hold]:

@@ -52,7 +52,7 @@ def _admit_to_places(unit: LockedOrders, places: dict[str, StoredOrder]) -> None
         number: name
         for name, order in places.items()
         if (free := _free_places(unit, name, order)) > 0
-        for number in waits.oldest_waiters(WaitKind.PLACE, name, free)
+        for number in waits.first_waiters(WaitKind.PLACE, name, free)
     }
     unit.load_with_roots(chosen)
     for number, name in sorted(chosen.items()):

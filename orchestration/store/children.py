@@ -67,7 +67,8 @@ def _tell_child(unit: LockedOrders, child: StoredOrder, event: Suspend | Cancel 
     match event:
         case Cancel():
             told_already = state.cancelled and (state.kill or not event.kill)
-            if not (told_already or objection("cancel", state.shown)):
+            awaits_decision = state.stalled and not state.runs  # A run was lost after the first cancel.
+            if not ((told_already and not awaits_decision) or objection("cancel", state.shown)):
                 unit.apply(child, event, history.Cancelled(kill=event.kill, with_parent=True))
         case Suspend():
             if not (state.cancelled or objection("suspend", state.shown)):

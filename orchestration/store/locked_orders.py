@@ -1,8 +1,8 @@
 """The orders that one transaction has locked, and the events that it applies to them.
 
-All transactions take their locks in one sequence, so they seldom deadlock: workflows with `serial` or `max_parallel`,
-then orders by id, which puts a root before its children, then runs, and the counts last. Through calls a family can
-span several workflows, and all of those with a limit are locked first.
+All transactions take their locks in one sequence, so they seldom deadlock: the resources, workflows with `serial` or
+`max_parallel`, then orders by id, which puts a root before its children, then runs, and the counts last. Through calls
+a family can span several workflows, and all of those with a limit are locked first.
 """
 
 from collections import deque
@@ -17,6 +17,7 @@ from orchestration.engine.calls import callee_variables
 from orchestration.engine.effects import (
     Effect,
     LeaveLine,
+    OfferUnits,
     Record,
     SaveVariables,
     Spawn,
@@ -55,19 +56,38 @@ class LockedOrders:
         self._moved: dict[StoredOrder, None] = {}  # These are not saved yet. A dict keeps their sequence.
         self._callees: dict[str, calls.Callee | None] = {}
         self._work = 0
+        self._has_resources_lock = False
+        self.units_on_offer = False  # The use of resources has changed, so admission has to look at their waiters.
 
     @property
     def full(self) -> bool:
         """Whether the transaction should take on no more, so that others get their turn and no lease lapses."""
         return self._work > FULL
 
+    @property
+    def unsaved(self) -> list[StoredOrder]:
+        return list(self._moved)
+
     def count_work(self, amount: int) -> None:
         self._work += amount
 
     def lock(self, refs: Collection[OrderRef]) -> None:
         """Locks and reads these orders. The root of a family is locked too, and guards all its descendants."""
+        if any(graph_of(ref.version).uses_resources for ref in refs):
+            self.lock_resources()
         self.lock_workflows(calls.limited_workflows_of_families(refs))
         self.load({ref.root for ref in refs} | {ref.id for ref in refs})
+
+    def lock_resources(self) -> bool:
+        """Returns whether it has the lock. With other locks taken it does not wait, since that could deadlock."""
+        if self._has_resources_lock:
+            return True
+        if self.orders or self._workflows:
+            self._has_resources_lock = locks.try_lock_until_commit(locks.RESOURCES)
+        else:
+            locks.lock_until_commit(locks.RESOURCES)
+            self._has_resources_lock = True
+        return self._has_resources_lock
 
     def lock_workflows(self, ids: set[int]) -> None:
         locks.lock_workflows(ids - self._workflows)
@@ -113,6 +133,7 @@ class LockedOrders:
     ) -> None:
         state = order.state
         before = OrderState.WAITING if isinstance(event, Created) else state.shown
+        was_stalled, was_resting, had_units = state.stalled, state.resting, state.units is not None
         known_step_states = len(order.known_parts)
         order.holds = self.pending.holds
         effects = engine.apply(order, event)
@@ -125,13 +146,15 @@ class LockedOrders:
             self.count_work(_work_of_saving_variables(order))
         if order.awaited:
             self._signal_awaited_job(order, event)
+        if (had_units or state.units) and OfferUnits() in effects:
+            self.units_on_offer = True
         if LeaveLine() in effects:
             self.pending.leave_line(order)
         if spawns := [effect for effect in effects if isinstance(effect, Spawn)]:
             caused += [(child, Created()) for child in self._make_children(order, spawns)]
         if order.graph.called_workflows:
             caused += [self._call(order, effect) for effect in effects if isinstance(effect, StartCall)]
-        if state.part and (changed := forks.report(order, order.branch, before)):
+        if state.part and (changed := forks.report(order, order.branch, before, was_stalled, was_resting)):
             caused.append((self.parent_of(order), changed))
 
     def _call(self, caller: StoredOrder, call: StartCall) -> tuple[StoredOrder, Event]:

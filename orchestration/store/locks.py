@@ -4,10 +4,17 @@ from collections.abc import Collection
 
 from orchestration.db import sql
 
+RESOURCES = 0x756E6974  # This is the number of the lock that guards the units of all resources.
+
 
 def lock_workflows(ids: Collection[int]) -> None:
     if sql.POSTGRES and ids:
         sql.query("SELECT id FROM orchestration_workflow WHERE id IN {ids} ORDER BY id {lock}", list(ids))
+
+
+def try_lock_until_commit(number: int) -> bool:
+    """Returns False at once if another transaction holds the lock."""
+    return not sql.POSTGRES or bool(sql.column("SELECT pg_try_advisory_xact_lock(%s)", number)[0])
 
 
 def lock_until_commit(number: int) -> None:

@@ -108,6 +108,7 @@ class StoredOrder(engine.Order):
         super().__init__(graph_of(version_id), state, date, variables)
         self.workflow_id, self.version_id = workflow_id, version_id
         self.saved_with_place = state.has_place
+        self.saved_holdings = self.holdings
         self.saved_parts: dict[str, str] = {}
         self.origin: Row = {}  # These are the columns that only an insert writes.
         self.effects: list[Effect] = []  # These have not been turned into rows yet.
@@ -124,6 +125,10 @@ class StoredOrder(engine.Order):
     @property
     def has_just_succeeded(self) -> bool:
         return self.state.outcome is Outcome.SUCCESSFUL and self.saved_as is not OrderState.FINISHED
+
+    @property
+    def holdings(self) -> dict[str, tuple[int, int]]:
+        return self.state.units.holdings() if self.state.units else {}
 
     @property
     def places_name(self) -> str:

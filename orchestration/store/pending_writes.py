@@ -17,7 +17,7 @@ from orchestration.engine.state import UNLIMITED, Failure
 from orchestration.engine.waits import WaitKind
 from orchestration.models import ErrorEntry, HistoryLine, Order, Part, SharedVariables, Variables
 
-from . import error_list, variables
+from . import error_list, resources, variables
 from .counts import CountChanges
 from .holds import HoldsInForce
 from .new_runs import NewRuns
@@ -47,6 +47,7 @@ class Followups:
     # Somebody may be let in to these now. Each line comes with its workflow, and each set of places with an order.
     lines: dict[str, int] = field(default_factory=dict)
     places: dict[str, StoredOrder] = field(default_factory=dict)
+    parents_with_units: set[int] = field(default_factory=set)  # Their children may be waiting for that.
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -81,6 +82,8 @@ class PendingWrites:
                     self.followups.succeeded.append(order)
             self.counts.order_moved(order)
             order.saved_as, order.saved_with_place = order.state.shown, order.state.has_place
+            if order.state.units or order.saved_holdings:
+                resources.save_holdings(order, self.writes)
             if order.known_parts:
                 self.writes[SAVE_PARTS] += order.changed_parts()
             for effect in order.effects:
@@ -168,12 +171,17 @@ class PendingWrites:
                 self.followups.tell_children[order] = Telling(effect.event)
             case effects.DisableWorkflow():
                 self.followups.disable_workflow[order] = effect.job
-            case effects.Spawn() | effects.StartCall() | effects.LeaveLine():
+            case effects.LetChildrenOn():
+                self.followups.parents_with_units.add(order.id)
+            case effects.Spawn() | effects.StartCall() | effects.LeaveLine() | effects.OfferUnits():
                 pass  # `LockedOrders` has carried these out, since later events of the transaction depend on them.
             case _:
                 assert_never(effect)
 
     def _start_wait(self, order: StoredOrder, wait: effects.StartWait) -> None:
+        if wait.request:
+            self.waits.start(order, wait.kind, step=wait.step, resource=resources.Line.of(order, wait.request).name)
+            return
         seconds = (
             self.waits.seconds_until(order, wait.clock_time, wait.kind, wait.step) if wait.clock_time else wait.seconds
         )
@@ -181,6 +189,8 @@ class PendingWrites:
         self.signals.worker_needed |= wait.kind in (WaitKind.WORKFLOW, WaitKind.EVENT)
         if wait.kind is WaitKind.SERIAL_LINE:
             self.followups.lines[resource] = order.workflow_id
+        elif wait.kind is WaitKind.PARENTS_UNITS and order.parent_id:
+            self.followups.parents_with_units.add(order.parent_id)
         elif wait.kind is WaitKind.PLACE:
             self.offer_places(order)
 

@@ -1,6 +1,6 @@
 """One transaction's work on any number of orders."""
 
-from . import admission, followups
+from . import admission, followups, unit_admission
 from .locked_orders import LockedOrders
 
 CHUNK = 500  # One transaction takes on at most this many orders, so that it lasts only a fraction of a lease.
@@ -20,6 +20,8 @@ class UnitOfWork(LockedOrders):
             self.pending.flush()  # Otherwise one statement would write an order that has moved again twice.
         self._has_settled = True
         while True:
+            if self.units_on_offer:
+                unit_admission.admit(self)
             moved, self._moved = list(self._moved), {}
             self.pending.add_orders(moved)
             self.orders |= {order.id: order for order in moved}
@@ -29,9 +31,10 @@ class UnitOfWork(LockedOrders):
             due = self.pending.take_followups()
             followups.carry_out(self, due)
             admission.admit(self, due)
+            unit_admission.admit_children(self, due.parents_with_units)
 
     def commit(self) -> None:
         """Writes everything. The surrounding transaction still has to commit."""
-        if self._moved or self.pending.followups:
+        if self._moved or self.pending.followups or self.units_on_offer:
             self.settle()
         self.pending.close()

@@ -1,6 +1,7 @@
 """The stored waits: how a transaction changes them, and how a worker finds those that are over.
 
-A wait ends either at its `due_at`, or when its `resource` has room for it. Waiters for a resource go by age.
+A wait ends either at its `due_at`, or when its `resource` has room for it. Waiters for places and units go by
+priority and then by age, and all others by age.
 """
 
 from collections import defaultdict
@@ -56,6 +57,10 @@ def resource_of(order: StoredOrder, kind: WaitKind) -> str:
         case WaitKind.SERIAL_LINE:
             value = line_of(order.graph.workflow, order.variables) or ""
             return f"{order.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
+        case WaitKind.UNITS:
+            raise ValueError("A wait for units comes with the name of its line.")
+        case WaitKind.PARENTS_UNITS:
+            return f"order {order.parent_id}"
         case WaitKind.PLACE:
             return order.awaited_places
         case (
@@ -91,7 +96,12 @@ class WaitChanges:
         """Returns the resource that the order waits for."""
         resource = resource or resource_of(order, kind)
         due_at = None if seconds is None else time.stamp(self._now + seconds)
-        self._rows[order.id][kind.value, step] = {"resource": resource, "due_at": due_at, "cursor": cursor}
+        self._rows[order.id][kind.value, step] = {
+            "resource": resource,
+            "due_at": due_at,
+            "cursor": cursor,
+            "priority": order.state.priority,
+        }
         if kind in CONDITIONS:
             row = self._rows[order.id][kind.value, step]
             assert row
@@ -157,6 +167,18 @@ def oldest_waiters(kind: WaitKind, resource: str, limit: int, except_for: Collec
         list(except_for),
         limit,
     )
+
+
+def first_waiters(kind: WaitKind, resource: str, limit: int) -> list[int]:
+    """Returns them by priority, and then by age."""
+    statement = "SELECT order_id FROM orchestration_wait WHERE kind = %s AND resource = %s"
+    return sql.column(
+        f"{statement} ORDER BY kind, resource, priority DESC, order_id LIMIT %s", kind.value, resource, limit
+    )
+
+
+def set_priority(order: int, priority: int) -> None:
+    sql.execute("UPDATE orchestration_wait SET priority = %s WHERE order_id = %s", priority, order)
 
 
 def enabled_among(resources: Collection[str]) -> list[str]:

@@ -17,7 +17,7 @@ from django.conf import settings
 
 from orchestration.db.time import now
 from orchestration.models import Workstation
-from orchestration.operations import survivors, workstations
+from orchestration.operations import resources, survivors, workstations
 from orchestration.refusals import WrongState
 from orchestration.store import sessions
 
@@ -53,7 +53,7 @@ class Registration:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.socket = self._short_path_to_socket()
         self._lock = os.open(self.folder / "lock", os.O_CREAT | os.O_RDWR, 0o600)
-        self._may_have_leftovers = False
+        self._may_have_leftovers = self._follows_on_same_machine = False
         sessions.name_mine(name)
 
     def join(self, pools: Sequence[str], slots: int) -> Workstation:
@@ -79,6 +79,7 @@ class Registration:
         with suppress(OSError):  # On a full disk, the next worker only has to wait for the lease to lapse.
             os.pwrite(self._lock, token.encode(), 0)
         self._may_have_leftovers = previous is not None and previous.state != Workstation.State.STOPPED
+        self._follows_on_same_machine = previous is not None and previous.host == joined.host
         return joined
 
     def clean_up(self, is_stopping: Callable[[], bool]) -> list[int]:
@@ -90,6 +91,8 @@ class Registration:
             self._kill_leftovers(is_stopping)
         while workstations.lose_runs(self.name, f"Workstation {self.name} was restarted while the job ran"):
             pass
+        if self._follows_on_same_machine:
+            resources.release_lost_runs(self.name)
         shutil.rmtree(self.folder / "runs", ignore_errors=True)
         self.socket.unlink(missing_ok=True)
         return workstations.running_on(self.name)

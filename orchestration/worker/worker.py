@@ -17,7 +17,7 @@ from orchestration import hooks, wakeup
 from orchestration.db import reserve, time
 from orchestration.hooks import PeriodicTask
 from orchestration.models import Workstation
-from orchestration.operations import breakers, holds, purge, schedules, waits, workstations
+from orchestration.operations import breakers, holds, purge, resources, schedules, waits, workstations
 from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
@@ -153,6 +153,8 @@ class Worker:
             PeriodicTask(progress.watched("releasing held orders", holds.release), 0.2, "backlog"),
             PeriodicTask(holds.note_expired, 2, "chores"),
             PeriodicTask(breakers.review, 1, "chores"),
+            PeriodicTask(resources.hand_out_units, 0.2, "backlog"),
+            PeriodicTask(resources.withdraw_from_closed, 1, "backlog"),
             PeriodicTask(waits.fill_places, 2, "backlog"),
             *conditions.periodic_tasks(self.context, targets),
             PeriodicTask(prober.run_rules, 0.3, "upkeep"),

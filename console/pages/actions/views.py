@@ -40,7 +40,12 @@ FORMS_FOR_ONE: dict[str, type[ActionForm]] = {
     "rerun": RunForm,
 }
 # The page of a removed definition has little left to show, so the browser goes to the list of its kind.
-LISTS = {"workflow": "/workflows/", "restart_rule": "/errors/rules/", "calendar": "/calendars/"}
+LISTS = {
+    "workflow": "/workflows/",
+    "restart_rule": "/errors/rules/",
+    "calendar": "/calendars/",
+    "resource": "/resources/",
+}
 
 
 @require_http_methods(["GET", "POST"])

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import assert_never
 
 from orchestration.engine.graph import Node, StepGraph
+from orchestration.engine.needs import amounts_of
 from orchestration.engine.state import StepStatus
 from orchestration.engine.states import FAILED_RUN, RunState
 from orchestration.language import (
@@ -25,7 +26,7 @@ from orchestration.language import (
     show_duration,
 )
 from orchestration.language.conditions import show_limit
-from orchestration.language.steps import Call
+from orchestration.language.steps import Call, NeedsBlock
 from orchestration.models import Order, Run
 from orchestration.principal import Principal
 from orchestration.queries.families import (
@@ -42,6 +43,7 @@ from ..looks import LOOKS, order_look, run_look
 from ..params import workflow_link
 from .graph import Graph, graph_around, neighbours
 from .rows import name_of
+from .units import show_amounts
 
 MOST_BOXES, MOST_IN_A_LIST, MOST_FAMILY = 120, 40, 60
 # A graph draws so many of a stream's jobs. Streams away from the focus share that number, but each draws a few.
@@ -276,6 +278,8 @@ def _caption(node: Node) -> tuple[str, str]:
                 "1 try" if step.tries == 1 else f"{step.tries or 'unlimited'} tries",
                 ", ".join(map(show_duration, step.delays[:6])),
             ]
+        case NeedsBlock():
+            notes = [show_amounts(amounts_of(step.needs)), "kept on failure" if step.keep_on_failure else ""]
         case If():
             notes = [step.condition]
         case Finish():

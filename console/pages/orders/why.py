@@ -1,6 +1,7 @@
 """Why an order stands where it does, in a few words."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from html import escape
 from typing import assert_never
 
@@ -15,10 +16,12 @@ from orchestration.hidden_text import masked
 from orchestration.language import Retry
 from orchestration.models import Hold, Order, Rule, Wait
 from orchestration.queries.order_context import OrderContext, RunSummary
+from orchestration.queries.resources import amounts_awaited
 
 from ..params import link, workflow_link
 from ..times import took, until
 from .conditions import missing_of
+from .units import obstacle
 
 
 @dataclass(slots=True)
@@ -69,6 +72,8 @@ def _stopped(order: Order, context: OrderContext) -> Why:
         who += f"; {state.failed_members:,} job{pluralize(state.failed_members)} failed"
     if order.state in (OrderState.SUSPENDED, OrderState.CANCELLED):
         return Why(who[0].upper() + who[1:])
+    if state.units and state.units.lost_runs and not state.runs:
+        return Why("Keeps its resources, since its lost run may be alive; cancel it again to free them")
     awaited = "its children" if not state.runs else "its job to stop" if state.kill else "its job to end"
     return Why(f"Waits for {awaited}; being {'cancelled' if state.cancelled else 'suspended'} {who}")
 
@@ -182,6 +187,10 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return _for_conditions(order, context)
         case WaitKind.WAIT_DEADLINE | WaitKind.WAIT_TIMEOUT:
             return None
+        case WaitKind.UNITS:
+            return _for_units(order, wait, context)
+        case WaitKind.PARENTS_UNITS:
+            return Why("Waits for the resources of", link=f"/orders/{order.parent_id}/", link_text="its parent")
         case WaitKind.RETRY_DELAY:
             return _next_try(order, when)
         case WaitKind.RERUN_DELAY:
@@ -190,6 +199,17 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return None
         case _:
             assert_never(kind)
+
+
+def _for_units(order: Order, wait: Wait, context: OrderContext) -> Why:
+    amounts, workflow = amounts_awaited(wait.resource), context.index.workflows[order.workflow_id].name
+    for hold in context.holds_in_force:
+        if any(
+            fnmatchcase(name, hold.resource or hold.workflow) for name in (amounts if hold.resource else [workflow])
+        ):
+            return _on_hold(hold)
+    found = obstacle(amounts, context.resources)
+    return Why(found.words, link=found.link, link_text=found.link_text)
 
 
 def _for_conditions(order: Order, context: OrderContext) -> Why | None:
