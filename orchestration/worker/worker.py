@@ -17,11 +17,11 @@ from orchestration import hooks, wakeup
 from orchestration.db import reserve, time
 from orchestration.hooks import PeriodicTask
 from orchestration.models import Workstation
-from orchestration.operations import breakers, holds, purge, resources, schedules, waits, workstations
+from orchestration.operations import breakers, holds, purge, resources, schedules, triggers, waits, workstations
 from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
-from . import conditions, outage, periodic, progress
+from . import conditions, file_triggers, outage, periodic, progress
 from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher, Launch
 from .guardian.pool import GuardianPool
 from .jobs.commands import CommandServer
@@ -157,6 +157,10 @@ class Worker:
             PeriodicTask(resources.withdraw_from_closed, 1, "backlog"),
             PeriodicTask(waits.fill_places, 2, "backlog"),
             *conditions.periodic_tasks(self.context, targets),
+            PeriodicTask(
+                file_triggers.FileTriggers(self.workstation.name, targets).run, file_triggers.EVERY, "triggers"
+            ),
+            PeriodicTask(triggers.announce_missing_workstations, 15, "upkeep"),
             PeriodicTask(prober.run_rules, 0.3, "upkeep"),
             PeriodicTask(ready_runs.announce_stranded, 15, "upkeep"),
             PeriodicTask(purge.tidy_counts, 60, "upkeep"),

@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.support.mail import Mailbox
 from tests.support.proxy import Proxy
 from tests.support.servers import Postgres, Redis
-from tests.support.system import System
+from tests.support.system import SECRET, System
 from tests.support.waiting import until
 
 from . import workload
@@ -49,6 +49,7 @@ class Installation(ExitStack):
             self.alerts.touch()
             (self.folder / "started").mkdir()
             (self.folder / "released").mkdir()
+            (self.folder / "inbox").mkdir()
             self.callback(shutil.rmtree, self.folder / "started", ignore_errors=True)  # This ends any job that is held.
             self.operator = Operator(self)
             self.callback(self.operator.leave)
@@ -89,21 +90,22 @@ class Installation(ExitStack):
         with self.records.open("a") as file:
             file.write(f"{time.time()} {' '.join(words)}\n")
 
-    def ask(self, path, body=None, may_be_refused=False):
+    def ask(self, path, body=None, may_be_refused=False, token=None):
         """Returns the API's reply, or None if it is down or says to try later."""
         with suppress(OSError, http.client.HTTPException):
-            status, reply = self.system.call(path, body)
+            status, reply = self.system.call(path, body, token)
             assert status in (200, 503) or (may_be_refused and status == 409), f"{path}: {status} {reply}"
             return None if status == 503 else reply
 
-    def retry_on_outage(self, path, body=None):
-        return until(lambda: self.ask(path, body), f"an answer to {path}", seconds=120, every=0.2)
+    def retry_on_outage(self, path, body=None, token=None):
+        return until(lambda: self.ask(path, body, token=token), f"an answer to {path}", seconds=120, every=0.2)
 
     def all_online(self):
         return sum(each["online"] for each in self.retry_on_outage("/workstations")["items"]) == len(self.workers)
 
     def submit(self, items):
         """The orders have keys, since an answer that never came leaves open whether they were accepted."""
+        items = [item for item in items if not self._trigger(item)]
         orders = [
             {
                 "workflow": f"chaos/{workload.kind_of(item)}",
@@ -114,14 +116,25 @@ class Installation(ExitStack):
         ]
         awaited = []
         for item, order in zip(items, orders, strict=True):
-            if workload.kind_of(item) == "wait":
+            if workload.kind_of(item) in ("wait", "followed"):
                 order["order_date"] = workload.date_of(item)
+            if workload.kind_of(item) == "wait":
                 awaited.append(order | {"workflow": "chaos/awaited"})
         self.retry_on_outage("/definitions", workload.notifications(self.alerts, shift=len(self.orders)))
         self.orders |= zip(items, self.retry_on_outage("/orders/batch", {"orders": orders})["ids"], strict=True)
         if awaited:
             self.retry_on_outage("/orders/batch", {"orders": awaited})
         self.operator.attend_to(items)
+
+    def _trigger(self, item):
+        """Returns False for an item that no file or webhook starts."""
+        if workload.kind_of(item) == "file":
+            (self.folder / "inbox" / item).touch()
+            self.orders[item] = None
+        elif workload.kind_of(item) == "webhook":
+            for _ in range(2):
+                self.orders[item] = self.retry_on_outage("/hooks/chaos", {"item": item}, SECRET)["id"]
+        return item in self.orders
 
     def schedule(self, times, every):
         """Has a schedule submit so many orders, beginning in a few seconds."""

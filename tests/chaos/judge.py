@@ -19,7 +19,7 @@ HARM_EVERY_WORKSTATION = ("postgres", "up")
 
 class Evidence:
     def __init__(self, orders, records, alerts, mails):
-        """`orders` gives each accepted item its order's id, or None if a schedule submits it.
+        """`orders` gives each accepted item its order's id, or None if a schedule or a file starts it.
 
         `records` and `alerts` are the text of those files.
         """
@@ -139,7 +139,7 @@ class Evidence:
         pairs = [pair for runs in by_job for pair in pairwise(runs)]
         followed = [run for run, _ in pairs if run.id in self.announced_lost and run.result != FAILED]
         last_runs = [runs[-1] for runs in by_job if runs]
-        scheduled = sum(order is None for order in self.orders.values())
+        scheduled = sum(kind_of(item) == "schedule" for item in self.orders)
         return {
             "orders submitted": len(self.orders) - scheduled,
             "orders scheduled": scheduled,

@@ -49,6 +49,11 @@ def tries(*numbers):
     return f"{FETCH}, {failures}flaky 5 start 0 3, flaky 5 ok, {STORE}"
 
 
+def call(sends):
+    rest = "right 5 start 0 1, right 5 failed, right 6 start 0 2, right 6 ok, join 9 start 0 0, join 9 ok"
+    return f"split 1 start 0 0, split 1 ok, {sends}, {rest}"
+
+
 def each(*parts):
     runs = "".join(f"each.{part} 1{n} start 0 0, each.{part} 1{n} ok, " for n, part in enumerate(parts))
     return f"split 1 start 0 0, split 1 ok, {runs}join 9 start 0 0, join 9 ok"
@@ -99,6 +104,12 @@ CASES = [
     ("stream", STREAM, [], ""),
     ("stream", f"{STREAM}, never 5 start 0 0", [], "unplanned"),
     ("stream", STREAM.replace("middle 3 ok, ", "") + ", middle 3 ok", [], "early"),
+    ("call", call("send 2 start 0 0, send 2 ok"), [], ""),
+    ("call", call("send 2 start 0 0, send 2 ok, send 3 start 0 0, send 3 ok"), [], "repeat"),
+    ("file", "", [], "stuck"),
+    ("webhook", f"{FETCH}, fetch 2 start 0 0, fetch 2 ok", [], "repeat"),
+    ("followed", FETCH, [], "stuck"),
+    ("followed", f"{FETCH}, {STORE}, store 10 start 0 0, store 10 ok", [], "repeat"),
     ("schedule", FETCH, [], ""),
     ("schedule", "", [], "stuck"),
     ("schedule", f"{FETCH}, fetch 2 start 0 0, fetch 2 ok", [], "repeat"),

@@ -21,6 +21,12 @@ EXPECTED = {
     "wait": [{"fetch": [OK]}, {job: [OK] for job in ("deliver", *WAITING_JOBS)}, {"join": [OK]}],
     "serial": [{"fetch": [OK]}, {"store": [OK]}],
     "schedule": [{"fetch": [OK]}],
+    # The callee sends once, although a later step of it fails. `join` checks what it returns.
+    "call": [{"split": [OK]}, {"send": [OK]}, {"right": [FAILED, OK]}, {"join": [OK]}],
+    # Triggers start these: a file, a request that is sent twice, and the success of the order that runs `fetch`.
+    "file": [{"fetch": [OK]}],
+    "webhook": [{"fetch": [OK]}],
+    "followed": [{"fetch": [OK]}, {"store": [OK]}],
     "checkpoint": [{"migrate": [OK]}, {"store": [OK]}],
     "always-fails": [{"broken": [FAILED, FAILED]}],
     "long-failover": LONG,
@@ -36,8 +42,12 @@ ON_MACHINE_FAILURE = {("fork", "left"): "restart", ("long-restart", "long"): "re
 END_STATES = {"always-fails": ("failed", None), "cancel": ("cancelled", "failed")}
 SHARES = {
     "wait": 8,
-    "retry": 27,
-    "fork": 25,
+    "call": 8,
+    "file": 4,
+    "webhook": 2,
+    "followed": 4,
+    "retry": 19,
+    "fork": 15,
     "for-each": 10,
     "stream": 10,
     "serial": 7,
@@ -58,6 +68,8 @@ say start ${{ORCHMON_CHECKPOINT:-0}} $try
 {work}
 say ok
 """
+# A workflow trigger hands on nothing but the date. This is the reverse of `date_of`.
+ITEM_FROM_DATE = "item=followed-$((($(date -ud $ORCHMON_ORDER_DATE +%s) - $(date -ud 2000-01-01 +%s)) / 86400))"
 FAIL_UNTIL_TRY = "if [ $try -lt {} ]; then say failed; echo 'no luck' >&2; exit 1; fi"
 WITH_CHECKPOINTS = """
 done=${{ORCHMON_CHECKPOINT:-0}}
@@ -91,9 +103,9 @@ def workflows(folder, long_seconds):
         "deliver": "touch started/$item",
     }
 
-    def workflow(kind, steps, jobs=None, scripts=None, **keys):
+    def workflow(kind, steps, jobs=None, scripts=None, prelude="", **keys):
         def job(name):
-            script = SCRIPT.format(folder=folder, work=(scripts or work).get(name, ""))
+            script = prelude + SCRIPT.format(folder=folder, work=(scripts or work).get(name, ""))
             recovery = {"on_machine_failure": on_machine_failure(kind, name), "attempts": 1000}
             return {"run": script, "env": {"try": "$try_count"}, "recovery": recovery}
 
@@ -121,6 +133,11 @@ def workflows(folder, long_seconds):
         {"command": f"test -e '{folder}'/started/$item", "every": "1s"},
     ]
     waiting = {"stream": {job: {"wait": each} for job, each in zip(WAITING_JOBS, conditions, strict=True)}}
+    call = {"call": "chaos/callee", "variables": {"item": "$item"}, "returns": "line"}
+    receipt = {"send": "orchmon set line sent-$item", "join": '[ "$line" = sent-$item ]', "right": work["right"]}
+    on_file = {"file": f"{folder}/inbox/*", "stable": "100ms", "set": "item"}
+    on_webhook = {"webhook": "chaos", "secret": "SFTP", "fields": {"item": "item"}, "key": "item"}
+    on_success = {"workflow": "chaos/followed"}
     in_own_group = {"long": TICK_IN_OWN_GROUP.format(round(long_seconds * 10))}
     return dict(
         [
@@ -132,6 +149,12 @@ def workflows(folder, long_seconds):
             workflow("wait", [waiting, "join"], [*WAITING_JOBS, "join"]),
             workflow("serial", ["fetch", "store"], serial="line"),
             workflow("schedule", ["fetch"]),
+            workflow("callee", ["send", retry("right", 2)], ["send", "right"], receipt, max_parallel=8),
+            workflow("call", ["split", call, "join"], ["split", "join"], receipt, max_parallel=12),
+            workflow("file", ["fetch"], prelude="item=${item##*/}", trigger=on_file),
+            workflow("webhook", ["fetch"], trigger=on_webhook),
+            workflow("followed", ["fetch"]),
+            workflow("follower", ["store"], prelude=ITEM_FROM_DATE, trigger=on_success, variables={}),
             workflow("checkpoint", ["migrate", "store"]),
             workflow("always-fails", [retry("broken", 2)], ["broken"]),
             workflow("long-in-own-group", ["long", "store"], scripts=in_own_group),

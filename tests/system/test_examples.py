@@ -43,6 +43,7 @@ ALONE = {
     "js7/retry-unlimited": (OK, "upload! reconnect upload! reconnect upload"),
     "js7/warning": (OK, "pick weigh ship"),
 }
+TOGETHER = {"together/send", "together/statements", "together/import", "together/report"}
 WITH_OTHERS = {
     "bank",
     "js7/fork",
@@ -66,7 +67,11 @@ def story(order):
 
 
 def test_no_example_is_left_out():
-    assert {each.name for path in FILES for each in language.read(path.read_bytes())} == {*ALONE, *WITH_OTHERS}
+    assert {each.name for path in FILES for each in language.read(path.read_bytes())} == {
+        *ALONE,
+        *WITH_OTHERS,
+        *TOGETHER,
+    }
 
 
 def test_the_end_of_day(system):
@@ -78,7 +83,7 @@ def test_the_end_of_day(system):
 
 
 def test_the_examples_of_hcl_js7_and_activebatch(system):
-    system.command("apply", *(path for path in FILES if path.parent.name != "lobster"))
+    system.command("apply", *(path for path in FILES if path.parent.name not in ("lobster", "together")))
     orders = {name: submit(system, name) for name in ALONE}
     assert {name: story(order) for name, order in orders.items()} == ALONE
 
@@ -113,3 +118,14 @@ def test_the_lobster_examples(new_system, tmp_path_factory, restarter):
         submit(system, "lobster/management")  # rather than wait for the full minute
     until(lambda: second.get()["state"] == "finished", "the deliveries")
     assert (story(first), story(second)) == ((OK, "send! send"), (OK, "send"))
+
+
+def test_the_examples_of_calls_and_triggers(new_system, tmp_path):
+    (tmp_path / "orchmon-inbox").mkdir()
+    (tmp_path / "orchmon-inbox/sales.csv").write_text("a\nb\n")
+    system = new_system(HOME=str(tmp_path))
+    system.command("apply", EXAMPLES / "together")
+    statements = submit(system, "together/statements")
+    assert (statements.rest(), statements.log()) == (OK, "receipt-for-north.csv\nreceipt-for-south.csv\n")
+    (report,) = until(lambda: system.items("/orders?workflow=together/report"), "the report")
+    assert story(Order(system, report["id"])) == (OK, "report")
