@@ -10,6 +10,7 @@ closed: [12-24, 12-31]
 # The close runs on the evening of each open day, and must be done by 05:30 of the next morning.
 workflow: calendars/close
 calendar: bank
+deadline: "05:30"
 schedule: {cron: "0 23 * * *"}
 jobs:
   book:

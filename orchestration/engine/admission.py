@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from orchestration.hidden_text import revealed
-from orchestration.language import Workflow
+from orchestration.language import ClockTime, Workflow
 
 from .effects import LeaveLine
 from .graph import StepGraph
@@ -96,6 +96,11 @@ def adopt_limits(transition: Transition, new: Workflow, age: float) -> None:
         return
     if not new.deadline:
         transition.end_wait(WaitKind.DEADLINE)
+    elif isinstance(new.deadline, ClockTime) or isinstance(old.deadline, ClockTime):
+        # The engine cannot compare a clock time with the present, so an order that was late stays announced.
+        if not old.deadline or WaitKind.DEADLINE in transition.state.waits:
+            due = new.deadline if isinstance(new.deadline, ClockTime) else max(new.deadline - age, 0)
+            transition.start_wait(WaitKind.DEADLINE, due)
     elif not old.deadline or age < max(old.deadline, new.deadline):
         # An order that is past both deadlines has been announced already.
         transition.start_wait(WaitKind.DEADLINE, max(new.deadline - age, 0))

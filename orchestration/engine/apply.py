@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from orchestration.language import Stream
+from orchestration.language import ClockTime, Stream
 from orchestration.refusals import WrongState
 
 from . import admission, calls, conditions, events, forks, history, holds, interventions, jobs, streams, units
@@ -117,8 +117,9 @@ def _created(transition: Transition, event: events.Created) -> None:
         transition.start_wait(WaitKind.SERIAL_LINE)
     elif event.deferred:
         transition.start_wait(WaitKind.DEFERRED)
-    if graph.workflow.deadline:
-        transition.start_wait(WaitKind.DEADLINE, max(event.wait, 0) + graph.workflow.deadline)
+    if (deadline := graph.workflow.deadline) and not event.past_deadline:
+        due = deadline if isinstance(deadline, ClockTime) else max(event.wait, 0) + deadline
+        transition.start_wait(WaitKind.DEADLINE, due)
 
 
 def _wait_over(transition: Transition, event: events.WaitOver) -> None:
@@ -139,7 +140,7 @@ def _wait_over(transition: Transition, event: events.WaitOver) -> None:
                 assert step_state.waits_for is event.kind
                 jobs.launch(transition, node, step_state)
         case WaitKind.DEADLINE:
-            missed = history.DeadlineMissed(workflow.deadline or 0)
+            missed = history.DeadlineMissed.of(workflow.deadline or 0)
             transition.record(missed)
             transition.emit(Raise("error", missed.sentence().removesuffix("."), final=True))
         case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:

@@ -16,6 +16,7 @@ class Created(Struct, frozen=True):
     priority: int | None = None  # With None, it is the workflow's. A child has its parent's.
     deferred: bool = False  # The transaction is full, so the order is to start nothing in it.
     held: bool = False  # Its workflow is disabled, but a call or a trigger must not be lost.
+    past_deadline: bool = False  # A person submits it after its clock deadline, which then raises nothing.
 
 
 class RunEnded(Struct, frozen=True):

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from orchestration.language import show_duration
+from orchestration.language import ClockTime, show_duration
 
 from .state import Failure
 from .states import Phase
@@ -216,8 +216,15 @@ class Posted(Entry, frozen=True, tag="posted"):
 
 class DeadlineMissed(Entry, frozen=True, tag="deadline_missed"):
     seconds: float
+    clock_time: str | None = None  # With this, `seconds` is 0.
+
+    @classmethod
+    def of(cls, deadline: float | ClockTime) -> "DeadlineMissed":
+        return cls(0, str(deadline)) if isinstance(deadline, ClockTime) else cls(deadline)
 
     def sentence(self) -> str:
+        if self.clock_time:
+            return f"Not finished by its deadline of {self.clock_time}."
         return f"Not finished within its deadline of {show_duration(self.seconds)}."
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
 from .calendars import CalendarName
+from .clock_times import PeriodOrClockTime
 from .jobs import Job
 from .model import Model, lookup
 from .needs import USUAL_PRIORITY, Needs, Priority
@@ -22,7 +23,6 @@ from .values import (
     Flag,
     Name,
     PathName,
-    Period,
     Text,
     TextOrLines,
     VariableName,
@@ -99,7 +99,9 @@ class Workflow(Model):
     needs: Needs = Field(default_factory=dict, description="The resources that an order holds from start to end.")
     keep_on_failure: Flag = Field(default=False, description="Keep them while the order is failed or suspended.")
     priority: Priority = Field(default=USUAL_PRIORITY, description="From 0 to 99. Orders with a higher one go first.")
-    deadline: Period | None = Field(default=None, description="An order that takes longer raises an error.")
+    deadline: PeriodOrClockTime | None = Field(
+        default=None, description='A duration, or a time like "05:30". An order still open then raises an error.'
+    )
     schedule: Annotated[tuple[Schedule, ...], BeforeValidator(as_list)] = Field(
         default=(), description="When orders are submitted automatically."
     )

@@ -149,7 +149,9 @@ def _new_order(
     if start > unit.now:
         order.origin["start_at"] = time.stamp(start)
     order.shared_variables = shared
-    unit.apply(order, Created(start - unit.now, given.at, deferred=unit.full, held=not workflow.enabled))
+    past_deadline = by_hand and _is_past_clock_deadline(definition, calendars, day, start)
+    held = not workflow.enabled
+    unit.apply(order, Created(start - unit.now, given.at, deferred=unit.full, held=held, past_deadline=past_deadline))
     return order
 
 

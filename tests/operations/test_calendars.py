@@ -6,10 +6,10 @@ import pytest
 
 from orchestration import language
 from orchestration.models import NextStart, Order
-from orchestration.operations import definitions, schedules
+from orchestration.operations import definitions, schedules, waits
 from orchestration.operations.deploying import deploy
 from orchestration.operations.submit import Submission, submit
-from orchestration.principal import SYSTEM
+from orchestration.principal import SYSTEM, Principal
 from orchestration.queries.paging import PageRequest
 from orchestration.queries.starts import StartFilter, list_starts
 from orchestration.refusals import WrongState
@@ -160,3 +160,52 @@ def test_pages_of_starts_leave_none_out(orchestrator):
         page = list_starts(SYSTEM, wanted, PageRequest(2, cursor))
         found, cursor = found + [(each.at.timestamp(), each.workflow) for each in page.items], page.next
     assert (len(found), found) == (3 * 25, sorted(set(found)))
+
+
+def missed_deadlines(notices):
+    while waits.end_due_waits():
+        pass
+    return [each.text for each in notices]
+
+
+@pytest.mark.parametrize(
+    ("start", "deadline"),
+    [
+        ("2027-03-01T23:00+01", "2027-03-02T05:30+01"),
+        ("2027-03-27T23:00+01", "2027-03-28T05:30+02"),
+        ("2027-10-30T23:00+02", "2027-10-31T05:30+01"),
+    ],
+)
+def test_a_clock_deadline_comes_on_the_next_morning(orchestrator, clock, notices, start, deadline):
+    clock.set(start)
+    calendar("day_starts: '06:00'", zone="Europe/Berlin")
+    workflow("deadline: '05:30'")
+    submit([Submission("close")], SYSTEM)
+    clock.set(deadline)
+    clock.advance(-1)
+    assert missed_deadlines(notices) == []
+    clock.advance(1)
+    assert missed_deadlines(notices) == ["Not finished by its deadline of 05:30"]
+
+
+@pytest.mark.parametrize(("who", "errors"), [("ada", 0), ("order 17", 1), ("schedule", 1)])
+def test_an_order_that_begins_after_its_deadline_is_late_unless_a_person_made_it(
+    orchestrator, clock, notices, who, errors
+):
+    calendar()
+    workflow("deadline: '14:00'\nschedule: {cron: '0 13 * * *'}")
+    clock.advance(3 * 3600)
+    tick() if who == "schedule" else submit([Submission("close")], Principal(who))
+    assert (Order.objects.count(), len(missed_deadlines(notices))) == (1, errors)
+
+
+def test_a_clock_deadline_before_every_start_is_refused(orchestrator):
+    calendar("day_starts: '06:00'")
+    with pytest.raises(language.Faults, match=r'line 5: deadline: "07:00" does not come after.*write "07:00 \+1"'):
+        workflow("deadline: '07:00'\nschedule: {cron: '0 23 * * *'}")
+    with pytest.raises(language.Faults, match=r'write "05:30 \+2"'):
+        workflow("deadline: '05:30'\nschedule: {cron: '0 23 * * *', days_later: 2}")
+    workflow("deadline: '07:00'\nschedule: [{cron: '0 23 * * *'}, {cron: '30 6 * * mon'}]")
+    workflow("deadline: '05:30'\nschedule: {cron: '0 23 * * *'}")
+    with pytest.raises(WrongState, match="This would break the deadline of close"):
+        calendar()
