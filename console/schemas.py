@@ -73,6 +73,17 @@ class OrderDetail(OrderSummary):
         return names_that_fit(Target.ORDER, details.order)
 
 
+class MissingCondition(Schema):
+    step: str
+    kind: str
+    awaited: str
+    standing: str = Field(description="How the awaited thing stands, in words.")
+    order: int | None = Field(description="The awaited order, if there is one.")
+    needs_a_person: bool
+    output: OptionalText = Field(description="A command's last output.")
+    since: datetime | None
+
+
 class Event(Schema):
     at: datetime
     actor: str

@@ -7,7 +7,8 @@ from ninja import Query, Router, Schema
 from pydantic import BaseModel, Field
 
 from console.accounts.access import principal_of
-from console.schemas import Event, OrderDetail, OrderSummary, Page
+from console.pages.orders.conditions import Missing, all_missing
+from console.schemas import Event, MissingCondition, OrderDetail, OrderSummary, Page
 from orchestration.engine.states import OrderState
 from orchestration.models import HistoryLine, Order
 from orchestration.operations.submit import LARGEST_BATCH, Submission, submit
@@ -85,6 +86,13 @@ def list_orders(request: HttpRequest, query: Query[OrderQuery]) -> paging.Page[O
 @router.get("/orders/{int:order_id}", response=OrderDetail)
 def get_order(request: HttpRequest, order_id: int) -> OrderDetails:
     return order_details(principal_of(request), order_id)
+
+
+@router.get("/orders/{int:order_id}/waits", response=Page[MissingCondition])
+def list_waits(request: HttpRequest, order_id: int, query: Query[Paging]) -> paging.Page[Missing]:
+    """What is missing at the order's `wait`, and how that stands. What needs a person comes first."""
+    who = principal_of(request)
+    return paging.page_by_position(all_missing(who, orders.get_order(who, order_id)), query.page_request())
 
 
 @router.get("/orders/{int:order_id}/events", response=Page[Event])

@@ -27,7 +27,7 @@ SECTIONS = {
         "notifications": "notifications",
         "workstations": "workstations",
     },
-    "Act": {"submit": "submit", "holds": "hold holds", "actions": " ".join(actions.COMMANDS)},
+    "Act": {"submit": "submit", "post": "post", "holds": "hold holds", "actions": " ".join(actions.COMMANDS)},
     "Administer": {"accounts": "user token", "doctor": "doctor", "upkeep": "migrate backup restore purge completion"},
     "Inside a job": {"in_job": "checkpoint progress set"},
 }

@@ -109,7 +109,8 @@ def show(number: int, as_json: bool) -> None:
 
     $ orchmon show 17
     """
-    from console.schemas import Event, OrderDetail, RunRecord
+    from console.pages.orders.conditions import all_missing
+    from console.schemas import Event, MissingCondition, OrderDetail, RunRecord
     from orchestration.queries.orders import order_details, order_history
     from orchestration.queries.paging import all_items
     from orchestration.queries.runs import list_runs_of_order
@@ -119,8 +120,9 @@ def show(number: int, as_json: bool) -> None:
     order = OrderDetail.from_orm(details)
     events = [Event.from_orm(line) for line in order_history(who, details.order)]
     its_runs = [RunRecord.from_orm(run) for run in all_items(partial(list_runs_of_order, who, number))]
+    waits = [MissingCondition.from_orm(each) for each in all_missing(who, details.order)]
     if as_json:
-        show_json(order.model_dump() | {"runs": its_runs, "events": events})
+        show_json(order.model_dump() | {"runs": its_runs, "events": events, "waits": waits})
         return
     click.secho(f"Order {order.id} of {order.workflow}, version {order.version}, is {order.state}.", bold=True)
     for name in ("outcome", "order_date", "parent", "branch", "children", "actions"):
@@ -129,6 +131,7 @@ def show(number: int, as_json: bool) -> None:
     variables = [SimpleNamespace(variable=name, value=value[:200]) for name, value in order.variables.items()]
     for records, columns in (
         (variables, ("variable", "value")),
+        (waits, ("step", "awaited", "standing")),
         (its_runs, ("id", *RUN_COLUMNS)),
         (events, ("at", "actor", "message")),
     ):

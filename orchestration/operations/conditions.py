@@ -151,7 +151,7 @@ class Look:
                 self._keep_waiting(wait, "", f"{problem}, or release it", RETRY_UNKNOWN_NAME_AFTER)
                 return
             if not (upstream := self._upstream(order, condition, workflow_id)):
-                self._unit.apply(order, ConditionMet(wait.step, found="there is no earlier one"))
+                meet(self._unit, wait, found="there is no earlier one")
                 return
             resource = upstream.resource
 
@@ -160,7 +160,7 @@ class Look:
         if standing.progress is Progress.MET:
             self._let_through(order, wait, standing)
         elif standing.progress is Progress.NOT_PLANNED and may_pass:
-            self._unit.apply(order, ConditionMet(wait.step, found=f"it is not planned for {standing.date}"))
+            meet(self._unit, wait, found=f"it is not planned for {standing.date}")
         else:
             if standing.progress is Progress.RESUBMITTED and standing.order_id:
                 resource = Upstream.from_resource(resource)._replace(order_id=standing.order_id).resource
@@ -172,7 +172,7 @@ class Look:
         flush({UPDATE_WAITS: self._changed})
 
     def _let_through(self, order: StoredOrder, wait: ConditionWait, standing: Standing) -> None:
-        self._unit.apply(order, ConditionMet(wait.step, standing.order_id))
+        meet(self._unit, wait, standing.order_id)
         if wait.kind == WaitKind.WORKFLOW:
             row = {"order_id": order.root_id or order.id, "upstream_id": standing.order_id}
             self._unit.pending.writes[ADD_LET_THROUGH].append(row)
@@ -199,6 +199,12 @@ class Look:
             self._upstreams[whose, condition] = upstream_of(order, condition, workflow_id)
             self._unit.count_work(5 * WORK_OF_A_QUERY)
         return self._upstreams[whose, condition]
+
+
+def meet(unit: UnitOfWork, wait: ConditionWait, by_order: int | None = None, found: str = "") -> None:
+    order = unit.orders[wait.order_id]
+    unit.pending.waits.end(order, WaitKind(wait.kind), wait.step)  # A row that stayed would be found again for ever.
+    unit.apply(order, ConditionMet(wait.step, by_order, found))
 
 
 def announce(unit: UnitOfWork, wait: ConditionWait, problem: str) -> None:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from django.conf import settings
+from django.db.models import Q, QuerySet
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
@@ -20,11 +21,12 @@ from orchestration.store.conditions import AwaitedFile as AwaitedFile
 from orchestration.store.conditions import ConditionWait
 from orchestration.store.conditions import awaited_files as awaited_files
 
-from .conditions import announce, waits_for
+from .conditions import announce, meet, waits_for
 from .queue import STRANDED_AFTER
 from .unprocessable import SetAside
 
 ON_A_WORKSTATION = (WaitKind.FILE.value, WaitKind.COMMAND.value)
+NO_WORKSTATION = "no workstation in"
 _set_aside = SetAside()
 
 
@@ -47,15 +49,16 @@ def _meet_file_waits(resource: str, paths: str, orders: Sequence[int]) -> None:
     unit = UnitOfWork()
     unit.lock(refs_of(orders))
     for wait in waits_for(WaitKind.FILE, resource, orders):
-        unit.apply(unit.orders[wait.order_id], ConditionMet(wait.step, found=paths))
+        meet(unit, wait, found=paths)
         if unit.full:
             break
     unit.commit()
 
 
 def files_are_unreadable(resource: str, problem: str) -> None:
-    while orders := conditions.waiters_not_told(WaitKind.FILE, resource, problem, _set_aside.orders(), CHUNK):
-        _set_aside.try_all(orders, partial(_announce, problem, {"kind": WaitKind.FILE.value, "resource": resource}))
+    """Each wait gets one such error, even if the workstations of a pool each name another cause."""
+    not_told = Q(problem="") | Q(problem__startswith=NO_WORKSTATION)
+    _announce_to_all(Wait.objects.filter(not_told, kind=WaitKind.FILE.value, resource=resource), problem)
 
 
 def announce_missing_workstations(patience: timedelta = STRANDED_AFTER) -> None:
@@ -65,18 +68,21 @@ def announce_missing_workstations(patience: timedelta = STRANDED_AFTER) -> None:
         serving = [each for each in Workstation.objects.all() if each.serves(target)]
         if any(each.online or each.seen_at > since for each in serving):
             continue
-        problem = f"no workstation in '{target}' is online to look. Start one, or release this order"
-        which = {"kind__in": ON_A_WORKSTATION, "workstation": target, "started_at__lte": since}
-        waits = Wait.objects.filter(**which).exclude(problem=problem)
-        while orders := list(waits.exclude(order__in=_set_aside.orders()).values_list("order", flat=True)[:CHUNK]):
-            _set_aside.try_all(orders, partial(_announce, problem, which))
+        problem = f"{NO_WORKSTATION} '{target}' is online to look. Start one, or release this order"
+        waits = Wait.objects.filter(kind__in=ON_A_WORKSTATION, workstation=target, started_at__lte=since)
+        _announce_to_all(waits.exclude(problem=problem), problem)
+
+
+def _announce_to_all(not_told: QuerySet[Wait], problem: str) -> None:
+    while orders := list(not_told.exclude(order__in=_set_aside.orders()).values_list("order", flat=True)[:CHUNK]):
+        _set_aside.try_all(orders, partial(_announce, not_told, problem))
 
 
 @transactional
-def _announce(problem: str, which: Mapping[str, object], orders: Sequence[int]) -> None:
+def _announce(not_told: QuerySet[Wait], problem: str, orders: Sequence[int]) -> None:
     unit = UnitOfWork()
     unit.lock(refs_of(orders))
-    waits = Wait.objects.filter(order__in=orders, **which).exclude(problem=problem)
+    waits = not_told.filter(order__in=orders)
     for row in waits.values_list(*ConditionWait._fields):
         announce(unit, ConditionWait(*row), problem)
     waits.update(problem=problem)
@@ -99,8 +105,8 @@ class CommandTry:
 def claim_commands(workstations: Collection[str], most: int) -> list[CommandTry]:
     """Returns the commands whose time has come. No other worker gets them while `keep_claims` is called."""
     now, claimed = time.stamp(time.seconds()), list[CommandTry]()
-    orders = conditions.orders_to_look_at(workstations, now, _set_aside.orders(), most)
-    _set_aside.try_all(orders, lambda ids: claimed.extend(_claim(workstations, now, most - len(claimed), ids)))
+    while not claimed and (orders := conditions.orders_to_look_at(workstations, now, _set_aside.orders(), most)):
+        _set_aside.try_all(orders, lambda ids: claimed.extend(_claim(workstations, now, most - len(claimed), ids)))
     return claimed
 
 
@@ -113,7 +119,7 @@ def _claim(workstations: Collection[str], now: str, most: int, orders: Sequence[
         condition = condition_at(order.graph, wait.step)
         assert isinstance(condition, CommandCondition)
         if Transition(order).halted:  # Nothing runs for an order that is suspended or held.
-            row.update(look_at=_in(min(condition.every, settings.LEASE_SECONDS)))
+            row.update(look_at=_in(condition.every))
             continue
         row.update(look_at=_in(settings.LEASE_SECONDS))
         started_at, workflow = row.get().started_at, order.graph.workflow

@@ -82,23 +82,25 @@ class FileWatcher:
         # The workstations of a pool may see different things, so each compares with what it saw itself.
         news = {each.resource: note for each, note in notes.items() if not each.note or self._is_new(each, note)}
         workstation_waits.save_file_notes(news)
+        for each, (note, result) in seen.items():
+            if isinstance(result, list):
+                self._let_waiters_go(each, result)
+            elif each.resource in news:
+                workstation_waits.files_are_unreadable(each.resource, f"{note}. Mend that, or release this order")
         self._notes = {each.resource: note for each, note in notes.items()}
-        for each, (_, result) in seen.items():
-            self._act_on(each, result)
 
     def _is_new(self, awaited: AwaitedFile, note: str) -> bool:
         return self._notes.get(awaited.resource) != note
 
-    def _look_at(self, awaited: AwaitedFile) -> tuple[str, list[files.File] | files.Unreadable]:
-        """Returns a note for people, and the files if all that match have settled."""
+    def _look_at(self, awaited: AwaitedFile) -> tuple[str, list[files.File] | None]:
+        """Returns a note for people, and the files if all that match have settled. None means that it cannot tell."""
         pattern, where = revealed(awaited.pattern), f"on {self._worker.name}"
         try:
             found = files.matching_files(pattern)
             if found:
                 _check_paths_fit_a_variable(found)
         except files.Unreadable as error:
-            note = self._masked(awaited, f"{where}: {error}")
-            return note, files.Unreadable(note)
+            return self._masked(awaited, f"{where}: {error}"), None
         if len(self._settling[awaited.resource].settled(found, awaited.stable)) == len(found) > 0:
             return "", found
         if found:
@@ -112,11 +114,9 @@ class FileWatcher:
         text = text.encode(errors="backslashreplace").decode()
         return mask_for(tuple(hidden_parts(awaited.pattern)), ())(text)
 
-    def _act_on(self, awaited: AwaitedFile, result: list[files.File] | files.Unreadable) -> None:
-        if isinstance(result, files.Unreadable):
-            workstation_waits.files_are_unreadable(awaited.resource, f"{result}. Mend that, or release this order")
-        elif result:
-            paths = mask_for(tuple(hidden_parts(awaited.pattern)), ()).hide(_as_lines(result))
+    def _let_waiters_go(self, awaited: AwaitedFile, settled: list[files.File]) -> None:
+        if settled:
+            paths = mask_for(tuple(hidden_parts(awaited.pattern)), ()).hide(_as_lines(settled))
             while workstation_waits.files_have_settled(awaited.resource, paths):
                 progress.made_by("looking for awaited files")
 
@@ -173,4 +173,8 @@ class CommandRunner:
             variables=all_revealed(tried.variables) | about,
             secrets=tuple(part for value in tried.variables.values() for part in hidden_parts(value)),
         )
-        self._results.put((tried, run_probe(self._worker, probe)))
+        result = ProbeResult(None, "", f"a fault in the worker, on {self._worker.name}")
+        try:
+            result = run_probe(self._worker, probe)
+        finally:
+            self._results.put((tried, result))  # Without a result, the claim would be kept for ever.

@@ -201,6 +201,19 @@ def test_clock_times_count_within_the_orders_day(orchestrator, clock, notices, s
     assert texts(notices)[1] == "Timed out (01:00 +1) waiting for the event go"
 
 
+def test_a_change_to_the_calendar_counts_for_those_that_wait(orchestrator, clock):
+    calendar = "calendar: bank\ntimezone: UTC\n"
+    waiter = waiting_for("[{workflow: up, date: previous}, {time: '14:00'}]")
+    orchestrator.apply(f"{calendar}---\n{UP}---\n{waiter}calendar: bank\n")
+    orchestrator.submit("up", order_date=date(2027, 2, 25))
+    orchestrator.work()
+    (order,) = orchestrator.submit("down", order_date=DAY)
+    clock.set("2027-03-01T13:30Z")
+    assert (states(order), history(order)) == ("waiting", "")
+    orchestrator.apply(f"{calendar.replace('UTC', 'Europe/Berlin')}closed: 2027-02-26\n")
+    assert states(order) == "running"
+
+
 def test_what_came_in_time_beats_a_timeout_that_is_noticed_first(orchestrator, clock):
     orchestrator.apply(waiting_for("{event: go}", timeout="1m"))
     (waiter,) = orchestrator.submit("down")

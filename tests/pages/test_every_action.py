@@ -11,8 +11,9 @@ from django.test import Client
 from console.accounts import tokens
 from console.cli import cli
 from console.models import User
+from orchestration import language
 from orchestration.models import AuditLine, ErrorEntry, HistoryLine, Order, Rule, Run, Version, Workflow, Workstation
-from orchestration.operations import orders, rules, workflows, workstations
+from orchestration.operations import definitions, orders, rules, workflows, workstations
 from orchestration.operations.actions import ACTIONS, Target, find_action
 from orchestration.operations.actions.perform import perform
 from orchestration.principal import Principal, Role
@@ -65,8 +66,14 @@ def on_workstation(name, *more):
     return Case(page, call, {"workstation": "here"}, f"{name} here", *more)
 
 
+def move_to_a_wait(order):
+    definitions.apply(language.read(SOURCE.replace("[a, b]", "[a, {wait: {event: e}}, b]")), TESTER)
+    orders.resume([order], TESTER, options=orders.ResumeOptions(skip=True, latest=True))
+
+
 CASES = {
     "resume": on_order("resume", lambda: ready() == ["a"]),
+    "release": on_order("release", lambda: ready() == ["b"], move_to_a_wait),
     "suspend": on_order("suspend", lambda: order_states() == ["suspended"]),
     "cancel": on_order("cancel", lambda: order_states() == ["cancelled"]),
     "resubmit": on_order(
@@ -176,8 +183,8 @@ def test_the_role_is_checked_whoever_calls(ids):
 
 def test_an_unknown_action_is_not_found(ids, page_client):
     fields = page_client.open(f"/orders/cancel/?id={ids['order']}")
-    assert page_client.client.post("/orders/release/", fields).status_code == 404
-    assert api_client("admin").post(f"/api/v1/orders/{ids['order']}/release").status_code == 404
+    assert page_client.client.post("/orders/explode/", fields).status_code == 404
+    assert api_client("admin").post(f"/api/v1/orders/{ids['order']}/explode").status_code == 404
     assert order_states() == ["failed"]
 
 

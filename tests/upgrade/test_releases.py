@@ -185,6 +185,18 @@ class TestBeforeAnyWorkerStarts:
             assert order["workflow"].removeprefix("old/") in fetch(f"/orders/{order['id']}/")
 
 
+def test_a_stored_order_meets_a_wait(request, recording):
+    done = next(each for each in recording.replies["/orders"] if each["outcome"] == "successful" and not each["parent"])
+    with installation(request, recording, recording.database) as system:
+        upgrade(system, recording)
+        system.worker("new", "nothing")
+        orders = [each for each in system.items(f"/orders?workflow={done['workflow']}") if not each["parent"]]
+        assert orders[0]["outcome"] == "successful"
+        system.apply({"workflow": "waiter", "steps": [{"wait": {"workflow": done["workflow"]}}]})
+        waiter = system.api("/orders", {"workflow": "waiter", "order_date": done["order_date"]})["id"]
+        until(lambda: system.api(f"/orders/{waiter}")["outcome"] == "successful", "the wait's end")
+
+
 class TestOnceWorkersRun:
     def test_what_was_held_stays_held_and_then_every_order_runs_the_right_jobs(self, running, recording):
         cases = recording.cases

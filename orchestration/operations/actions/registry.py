@@ -5,6 +5,7 @@ An action that names no `role` needs an operator. `LEGAL` is in `engine.states`,
 
 from typing import TYPE_CHECKING, Any
 
+from orchestration.engine.conditions import why_not_releasable
 from orchestration.engine.states import LEGAL, OrderState
 from orchestration.language import KINDS
 from orchestration.principal import Principal, Role
@@ -71,6 +72,22 @@ ACTIONS = (
         primary=True,
     ),
     Action(
+        name="release",
+        target=Target.ORDER,
+        operation="orders:release",
+        states={OrderState.WAITING, OrderState.RUNNING, OrderState.FAILED, OrderState.SUSPENDED},
+        check=lambda order: why_not_releasable(order.position),
+        options=(
+            Option("step", OptionType.STEP, "Release only the wait at this step or stream's job.", "Which wait", ""),
+            REASON,
+        ),
+        summary="Let orders past the wait where they stand.",
+        explanation="The order goes on as if what is missing there had come. It still waits for everything else.",
+        done="Released {}",
+        examples=('orchmon release 17 --reason "agreed by phone"', "orchmon release 17 --step report"),
+        in_rows=True,
+    ),
+    Action(
         name="suspend",
         target=Target.ORDER,
         operation="orders:suspend",
@@ -107,12 +124,15 @@ ACTIONS = (
     Action(
         name="resubmit",
         target=Target.ORDER,
-        operation="submit:resubmit",
+        operation="resubmit_together:resubmit",
         states=LEGAL["resubmit"],
         check=_check_resubmit,
         options=(
             Option("at", OptionType.STEP, "The label of the step to start at.", "Begin at", ""),
             Option("variables", OptionType.VARIABLES, "Change a variable, or give one that is new.", "Variables"),
+            Option(
+                "also", OptionType.ORDERS, "Also resubmit such orders as it let through their waits.", "Also resubmit"
+            ),
             REASON,
         ),
         summary="Submit final orders again, as new orders.",
