@@ -111,14 +111,15 @@ class _Path:
         elif isinstance(event, WaitOver) and event.kind in (WaitKind.HOLD, WaitKind.BREAKER):
             self._rehearsal.holds_are_over = True
         if isinstance(event, Release):  # A file's condition may set a variable, as a job may.
-            wait = self._order.graph.nodes[event.step].wait
-            self._a_job_has_ended |= (
-                any(isinstance(each, FileCondition) and each.variable for each in wait.conditions) if wait else False
-            )
+            self._a_job_has_ended |= any(map(self._sets_a_variable, self._order.state.held_by_wait))
         effects = apply(self._order, event)
         self.undecided += filter(self._depends_on_a_job, self._rehearsal.entered)
         self._rehearsal.entered.clear()
         return effects
+
+    def _sets_a_variable(self, step: str) -> bool:
+        wait = self._order.graph.nodes[step].wait
+        return any(isinstance(each, FileCondition) and each.variable for each in (wait.conditions if wait else ()))
 
     def _depends_on_a_job(self, node: Node) -> bool:
         if not self._a_job_has_ended:

@@ -23,6 +23,7 @@ from orchestration.refusals import WrongState
 from orchestration.store.locks import lock_until_commit
 
 from . import audit, conditions, references, renaming, schedule_changes, triggers
+from .wait_calendars import calendars_changed
 
 APPLY_LOCK = 0x6F726368  # Applies and removals take turns, so that each sees the result of the one before.
 DOCUMENTS_PER_STATEMENT = 500
@@ -102,6 +103,7 @@ def apply(
     applied = _follow_with_schedules(applied, old_calendars)
     applied = [_with_rename(each, renamed.get((each.document.kind, each.document.name))) for each in applied]
     conditions.note_awaited(documents)
+    calendars_changed([each.document.name for each in applied if each.changed and each.document.kind == "calendar"])
     triggers.replace([each.document.definition for each in applied if each.changed])
     if check_references:
         references.refuse_broken(names_at_risk(applied))

@@ -1,5 +1,6 @@
 """A worker's part in the conditions that orders wait for. None of it takes a slot or makes a run."""
 
+import glob
 import itertools
 import os
 import queue
@@ -94,7 +95,7 @@ class FileWatcher:
 
     def _look_at(self, awaited: AwaitedFile) -> tuple[str, list[files.File] | None]:
         """Returns a note for people, and the files if all that match have settled. None means that it cannot tell."""
-        pattern, where = revealed(awaited.pattern), f"on {self._worker.name}"
+        pattern, where = revealed(awaited.pattern, glob.escape), f"on {self._worker.name}"
         try:
             found = files.matching_files(pattern)
             if found:
