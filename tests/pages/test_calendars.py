@@ -14,7 +14,7 @@ def test_a_calendar_is_written_in_the_editor_and_shows_its_year(admin, flow):
 
     flow.define(["A"], calendar=flow.id, schedule={"cron": "0 8 * * *", "open_day": -1, "days_later": 1})
     page = admin.open(f"/workflows/{flow.name}/")
-    expect(page.locator("#facts")).to_contain_text("on the month's open day 1 from the end; started 1 day later")
+    expect(page.locator("#facts")).to_contain_text("on the month's last open day; started 1 day later")
     expect(page.locator("#facts")).to_contain_text("08:00 Europe/Berlin, for ")
 
     page = admin.open(f"/calendars/{flow.id}/?year=2027")

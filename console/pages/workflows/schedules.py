@@ -9,6 +9,7 @@ from orchestration.queries.starts import ListedStart, soonest_starts, timetables
 from .listing import in_zone
 
 MOST_SCHEDULES, STARTS_SHOWN = 30, 3
+ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 IF_CLOSED = {
     "skip": "only on open days",
     "run": "on closed days too",
@@ -41,7 +42,7 @@ def describe_start(start: ListedStart) -> str:
 def _words(timetable: Timetable) -> str:
     schedule, words = timetable.schedule, []
     if schedule.open_day:
-        words.append(f"on the month's open day {' and '.join(map(_place_in_month, schedule.open_day))}")
+        words.append(f"on the month's {' and '.join(map(_place_in_month, schedule.open_day))} open day")
     elif timetable.calendar.name:
         words.append(IF_CLOSED[schedule.if_closed])
     for label, value in (
@@ -58,4 +59,5 @@ def _words(timetable: Timetable) -> str:
 
 
 def _place_in_month(number: int) -> str:
-    return str(number) if number > 0 else f"{-number} from the end"
+    place = f"{abs(number)}{ORDINAL_ENDINGS.get(abs(number), 'th')}"
+    return place if number > 0 else "last" if number == -1 else f"{place} to last"
