@@ -5,7 +5,6 @@ An open breaker is a `Breaker` row for each job that failed. `holds` moves those
 
 from collections.abc import Collection
 from datetime import timedelta
-from functools import lru_cache
 
 from orchestration.causes import signature_of
 from orchestration.db import time
@@ -13,8 +12,8 @@ from orchestration.db.transactions import transactional
 from orchestration.engine.states import Phase
 from orchestration.engine.waits import WaitKind
 from orchestration.hooks import Notice
-from orchestration.language import RestartRule, show_duration
-from orchestration.models import Breaker, ErrorEntry, Rule, Version
+from orchestration.language import show_duration
+from orchestration.models import Breaker, ErrorEntry, Rule
 from orchestration.principal import SYSTEM, Principal
 from orchestration.queries.holds import waiting_behind_breakers
 from orchestration.queries.rules import blocked_rules, rules_matching
@@ -31,22 +30,16 @@ BREAKER_LOCK = 0x62726B72  # Transactions take turns to open or close a breaker,
 ANNOUNCE_AFTER = timedelta(minutes=15)
 
 
-@lru_cache(maxsize=4096)
-def _has_breaker(version_id: int) -> bool:
-    definition = Version.objects.get(id=version_id).definition
-    return isinstance(definition, RestartRule) and bool(definition.hold_after)
-
-
 def count_failures(unit: UnitOfWork, failed_orders: Collection[int]) -> None:
     """Opens the breakers that these orders' new errors fill up, in the transaction that lists those errors."""
     working = Rule.objects.filter(paused=False, retired=False)
-    ids = [rule for rule, version in working.values_list("id", "version_id") if _has_breaker(version)]
-    if not ids:
+    rules = list(working.filter(version__data__has_key="hold_after").select_related("version"))
+    if not rules:
         return
     unit.settle()
     unit.pending.flush()
     entries = list(ErrorEntry.objects.filter(order_id__in=failed_orders).select_related("workflow"))
-    matched = rules_matching(entries, list(working.filter(id__in=ids).select_related("version")))
+    matched = rules_matching(entries, rules)
     for rule_id in sorted({rule.id for _, rule in matched}):
         open_if_due(rule_id, entries)
         unit.pending.holds.read_again()

@@ -33,7 +33,7 @@ LONGEST_WAIT = LONGEST_TRIAL = 15 * 60
 PROBE_TIMEOUT = 30
 # After so many seconds, a trial that still waits for its turn is replaced by an order from behind the breaker.
 LONGEST_WAIT_FOR_A_TURN = 3
-WAITS_FOR_A_TURN = (WaitKind.PLACE,)
+WAITS_FOR_A_TURN = (WaitKind.PLACE, WaitKind.UNITS, WaitKind.PARENTS_UNITS)
 COUNT_RESTARTS = Upsert(RuleRestart, add="count")
 
 

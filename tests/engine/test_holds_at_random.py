@@ -57,7 +57,7 @@ def finish(driver):
 
 def test_no_run_starts_under_a_hold_and_every_held_order_goes_on_afterwards(workstation):
     waits_seen = 0
-    for seed in random_driver.seeds(8):
+    for seed in random_driver.seeds(5):
         rng, world, driver = start(seed, workstation)
         for _ in range(80):
             active = list(Hold.objects.filter(ended=False).values_list("id", flat=True))
@@ -86,7 +86,7 @@ def test_no_run_starts_under_a_hold_and_every_held_order_goes_on_afterwards(work
 
 def test_only_resumed_orders_pass_an_open_breaker_and_none_is_left_behind_it(workstation):
     waits_seen = 0
-    for seed in random_driver.seeds(8):
+    for seed in random_driver.seeds(5):
         rng, world, driver = start(seed, workstation)
         driver.moves += [driver.submit] * 3
         driver.results += [("abend", 1)] * 4

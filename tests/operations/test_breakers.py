@@ -207,6 +207,21 @@ def test_a_waiter_that_has_the_trials_place_becomes_the_trial(orchestrator, cloc
     assert (orchestrator.states(parents), Breaker.objects.count()) == (["finished"] * 2, 0)
 
 
+def test_a_waiter_that_has_the_trials_units_becomes_the_trial(orchestrator, clock):
+    orchestrator.apply("resource: db")
+    define(orchestrator, more="needs: db")
+    add_rule(orchestrator, "hold_after: 1")
+    ids = orchestrator.submit("edi/send", 3)
+    failures = fail_one_by_one(orchestrator)
+    tick(probe=True)
+    assert (failures, orchestrator.claim()) == (1, [])
+    clock.advance(rules.LONGEST_WAIT_FOR_A_TURN)
+    for _ in range(2):
+        tick()
+        orchestrator.work()
+    assert orchestrator.states(ids) == ["finished"] * 3
+
+
 def test_one_error_says_that_it_has_been_open_for_long(orchestrator, clock, notices, outage):
     add_rule(orchestrator, "hold_after: 3\nworkstation: nowhere")
     notices.clear()

@@ -7,7 +7,7 @@ from django.db import connection
 from orchestration.db import sql, time
 from orchestration.engine.waits import WaitKind
 from orchestration.models import AuditLine, Hold, Order, QueuedRun, Run, Wait
-from orchestration.operations import holds, orders, runs, waits
+from orchestration.operations import holds, orders, resources, runs, waits
 from orchestration.operations.holds import HoldRequest
 from orchestration.principal import Principal
 from orchestration.queries.orders import order_history
@@ -30,6 +30,7 @@ def tick():
     while sweep.withdraw_held_runs() | holds.release():
         pass
     holds.note_expired()
+    resources.hand_out_units()
 
 
 def test_a_running_job_ends_and_the_next_waits_until_the_hold_ends_by_itself(orchestrator, clock):
@@ -137,6 +138,35 @@ def test_a_suspended_order_stays_so_after_the_hold_and_a_cancelled_one_leaves_no
     assert (orchestrator.work(), Wait.objects.count()) == ([], 0)
     orders.resume([suspended], TESTER).check()
     assert orchestrator.work() == [suspended] * 2
+
+
+@pytest.mark.parametrize(
+    ("steps", "job", "more"),
+    [
+        ("[a, a]", "{run: x, needs: db}", ""),
+        ("[{needs: db, steps: [a, b]}]", "x", ""),
+        ("[a, b]", "x", "needs: db"),
+        ("[a, {fork: {left: [b]}}]", "x", "needs: db"),
+        ("[a, {call: shop/sync}]", "x", "needs: db"),
+    ],
+    ids=["job", "block", "workflow", "child", "callee"],
+)
+def test_a_hold_on_a_resource_stops_every_job_that_runs_under_it(orchestrator, steps, job, more):
+    orchestrator.apply("resource: db\ncapacity: 5")
+    define(orchestrator, "shop/sync", steps="[a]")
+    define(orchestrator, steps=steps, job=job, more=more)
+    ids = orchestrator.submit("erp/load", 2)
+    (running,) = orchestrator.claim(1)
+    made = holds.hold(HoldRequest(resource="d*"), TESTER)
+    ids += orchestrator.submit("erp/load")
+    assert orchestrator.claim(results=[orchestrator.result(running)]) == []
+    free = orchestrator.submit("shop/sync")
+    tick()
+    assert (orchestrator.work(), orchestrator.states(ids)) == (free, ["waiting"] * 3)
+    holds.end(made.id, TESTER)
+    tick()
+    orchestrator.work()
+    assert orchestrator.states(ids) == ["finished"] * 3
 
 
 def test_many_held_runs_take_several_transactions(orchestrator, monkeypatch):

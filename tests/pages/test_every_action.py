@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from datetime import timedelta
 from typing import NamedTuple
 
 import pytest
@@ -12,10 +13,23 @@ from console.accounts import tokens
 from console.cli import cli
 from console.models import User
 from orchestration import language
-from orchestration.models import AuditLine, ErrorEntry, HistoryLine, Order, Rule, Run, Version, Workflow, Workstation
-from orchestration.operations import definitions, orders, rules, workflows, workstations
+from orchestration.db import time
+from orchestration.models import (
+    AuditLine,
+    ErrorEntry,
+    HistoryLine,
+    Hold,
+    Order,
+    Rule,
+    Run,
+    Version,
+    Workflow,
+    Workstation,
+)
+from orchestration.operations import definitions, holds, orders, rules, workflows, workstations
 from orchestration.operations.actions import ACTIONS, Target, find_action
 from orchestration.operations.actions.perform import perform
+from orchestration.operations.holds import HoldRequest
 from orchestration.principal import Principal, Role
 from orchestration.refusals import Forbidden
 from tests.pages.page_client import PageClient
@@ -101,6 +115,7 @@ CASES = {
     "undrain": on_workstation(
         "undrain", lambda: not Workstation.objects.get().draining, lambda _: workstations.drain("here", TESTER)
     ),
+    "end": Case("/holds/end/?id={hold}", "/holds/{hold}/end", {}, "holds end {hold}", lambda: Hold.objects.get().ended),
 }
 
 
@@ -110,7 +125,8 @@ def ids(orchestrator):
     orchestrator.submit("w")
     orchestrator.work("broken")
     entry = ErrorEntry.objects.get()
-    return {"order": entry.order_id, "run": entry.run_id, "entry": entry.id}
+    planned = holds.hold(HoldRequest("w", starts_at=time.now() + timedelta(days=1)), TESTER)
+    return {"hold": planned.id, "order": entry.order_id, "run": entry.run_id, "entry": entry.id}
 
 
 @pytest.fixture(params=CASES)
@@ -163,6 +179,7 @@ def test_through_its_command(case):
     ("url", "fields", "least", "has_happened"),
     [
         ("/orders/submit/?workflow=w", {}, "operator", lambda: Order.objects.count() == 2),
+        ("/holds/new/", {"on": "workflow", "glob": "w"}, "operator", lambda: Hold.objects.count() == 2),
         ("/errors/paste/", {"ids": "{order}"}, "operator", lambda: ready() == ["a"]),
         ("/errors/rules/new/", {"restart_rule": "new", "text": "x"}, "admin", lambda: Rule.objects.count() == 2),
         ("/definitions/edit/", {"source": SOURCE.replace(": w", ": v")}, "admin", lambda: Version.objects.count() == 3),

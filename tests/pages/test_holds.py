@@ -35,6 +35,15 @@ def test_why_and_the_banner_name_the_hold(page_client, orchestrator, clock):
     assert "On hold" not in page_client.text("/")
 
 
+def test_an_order_that_waits_for_the_units_of_a_held_resource_names_the_hold(page_client, orchestrator):
+    orchestrator.apply("resource: db")
+    define(orchestrator, more="needs: db")
+    assert "No job that runs under this resource will start" in page_client.text("/holds/new/?resource=db")
+    page_client.confirm("/holds/new/?resource=db", on="resource", glob="db")
+    (order,) = orchestrator.submit("erp/load")
+    assert page_client.why(order) == f"Waits for someone to end hold {Hold.objects.get().id}"
+
+
 def test_a_planned_hold_gets_its_banner_a_day_ahead(page_client, orchestrator, clock):
     define(orchestrator)
     hold(begins_in=25 * 3600)
