@@ -9,8 +9,8 @@ import time
 from collections import Counter
 from datetime import timedelta
 
-from console.cli.database import open_database
 from orchestration.principal import Principal
+from orchestration.startup import open_database
 
 BLOCK, WORKFLOWS = 1000, 50
 JOBS = ("extract", "load", "publish")

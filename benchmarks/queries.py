@@ -7,7 +7,7 @@ import json
 import sys
 from unittest.mock import patch
 
-from console.cli.database import open_database
+from orchestration.startup import open_database
 
 
 def count(requests):

@@ -49,7 +49,7 @@ def measure(set_up: str) -> None:
 
 
 if __name__ == "__main__":
-    from console.cli.database import open_database
+    from orchestration.startup import open_database
 
     open_database()
     measure(sys.argv[1])

@@ -10,10 +10,9 @@ from celery import Celery
 from celery.loaders.app import AppLoader
 from django.apps import apps
 from django.conf import settings
-from django.utils.module_loading import import_string
 from kombu import Connection
 
-from orchestration import broker
+from orchestration import broker, startup
 
 if not settings.configured:
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
@@ -23,7 +22,7 @@ class Loader(AppLoader):
     def on_worker_init(self) -> None:
         """Under the `celery` command, sets Django up and checks the tables as `orchmon` does."""
         if not apps.ready:
-            import_string("console.cli.database.open_database")()
+            startup.open_database()
 
 
 class App(Celery):

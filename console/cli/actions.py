@@ -8,9 +8,9 @@ import click
 
 from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target
 from orchestration.refusals import Refusal
+from orchestration.startup import open_database
 
 from .common import Examples, Id, assignments, local_principal, one_of, read_id_list
-from .database import open_database
 from .output import counted, harmless, say, working
 
 if TYPE_CHECKING:

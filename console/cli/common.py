@@ -12,9 +12,9 @@ import click
 
 from console import id_lists
 from orchestration.principal import Principal, Role
+from orchestration.startup import open_database
 
 from . import caller
-from .database import open_database
 
 P = ParamSpec("P")
 T = TypeVar("T")

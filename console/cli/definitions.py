@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from orchestration.startup import open_database
+
 from .common import command, local_principal, one_of, with_database
-from .database import open_database
 from .output import counted, harmless, say, show_json, working
 
 if TYPE_CHECKING:

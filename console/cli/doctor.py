@@ -1,7 +1,8 @@
 import click
 
+from orchestration.startup import set_up
+
 from .common import command
-from .database import set_up
 from .output import harmless
 
 COLOURS = {"ok": "green", "note": "yellow", "FAULT": "red"}

@@ -13,9 +13,8 @@ from typing import Any
 import click
 
 from orchestration.refusals import Invalid
+from orchestration.startup import open_database, set_up
 from orchestration.worker.names import check_name
-
-from .database import open_database, set_up
 
 ANY_ADDRESS = ("0.0.0.0", "::")
 slots_option = click.option(

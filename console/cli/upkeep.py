@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
+from orchestration.startup import open_database, set_up
+
 from .common import command, local_principal, one_of, with_database
-from .database import open_database, set_up
 from .output import counted, say, working
 
 

@@ -1,4 +1,4 @@
-"""Sets Django up for a command."""
+"""Sets Django up for `orchmon` or `celery`. Both are click programs, which show a ClickException as one line."""
 
 import gc
 import os
