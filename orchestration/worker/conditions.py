@@ -24,10 +24,9 @@ from .jobs.context import WorkerContext
 from .jobs.masking import mask_for
 from .probes import Probe, ProbeResult, run_probe
 
-POLL_EVERY = 0.1  # A wake-up from another process needs a broker, and may get lost.
+POLL_EVERY = 0.5 if settings.BROKER_URL else 0.1  # A wake-up from another process needs a broker, and may get lost.
 REST_AFTER_NOTHING = 0.01  # A busy workflow sends signals all the time, mostly to nobody.
-LOOK_AT_FILES_EVERY = 0.5
-SHARE_OF_A_CORE_FOR_FILES = 0.01
+SHARE_OF_A_CORE_FOR_FILES = 0.004
 COMMANDS_AT_ONCE = 16
 SHORTEST_COMMAND_TIMEOUT = 60
 BROKEN_CODES = (126, 127)  # The shell could not run the command, or could not find it.
@@ -37,10 +36,10 @@ def periodic_tasks(worker: WorkerContext, targets: Collection[str]) -> list[Peri
     return [
         PeriodicTask(progress.watched("waking waiting orders", Waker().wake_waiters), 0, "waits"),
         # This has a thread of its own, since a network drive can hang.
-        PeriodicTask(progress.watched("looking for awaited files", FileWatcher(worker, targets).look), 0.25, "files"),
+        PeriodicTask(progress.watched("looking for awaited files", FileWatcher(worker, targets).look), 0.5, "files"),
         PeriodicTask(CommandRunner(worker, targets).run_due, 0, "wait-commands"),
-        PeriodicTask(conditions.Rechecker().recheck_some, 10, "chores"),
-        PeriodicTask(workstation_waits.announce_missing_workstations, 15, "chores"),
+        PeriodicTask(conditions.Rechecker().recheck_some, 10, "upkeep"),
+        PeriodicTask(workstation_waits.announce_missing_workstations, 15, "upkeep"),
     ]
 
 
@@ -76,7 +75,7 @@ class FileWatcher:
         self._settling = {each.resource: self._settling.get(each.resource) or files.Settling() for each in awaited}
         seen = {each: self._look_at(each) for each in awaited}
         # Many paths are looked at less often, so that waiting never costs much.
-        pause = max(LOOK_AT_FILES_EVERY, (time.thread_time() - began) / SHARE_OF_A_CORE_FOR_FILES)
+        pause = (time.thread_time() - began) / SHARE_OF_A_CORE_FOR_FILES
         self._next_look = time.monotonic() + pause
 
         notes = {each: note for each, (note, _) in seen.items() if note}
@@ -154,7 +153,7 @@ class CommandRunner:
             workstation_waits.keep_claims(self._running)
             self._claims_kept_at = time.monotonic()
         try:
-            tried, result = self._results.get(timeout=0.25)
+            tried, result = self._results.get(timeout=0.5)
         except queue.Empty:
             return
         self._running.remove(tried)
