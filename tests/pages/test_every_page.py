@@ -1,5 +1,6 @@
 """Every page and dialog, with markup and great length in all that users and jobs supply."""
 
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 import pytest
@@ -36,6 +37,8 @@ def places(module_system, tmp_path_factory):
     order, held = flow.submit().reaches("failed"), flow.submit().reaches("failed")
     held.do("suspend", reason=LONG)
     (error,) = module_system.items(f"/errors?workflow={quote(flow.name)}")
+    later = datetime.now(UTC) + timedelta(hours=12)
+    module_system.api("/holds", {"workflow": f"{LONG}/*", "from": later.isoformat(), "reason": LONG})
     name, cause = quote(flow.name), f"/errors/{error['signature']}/"
     return [
         (f"/?workflow={name}", "Submit an order…"),
@@ -55,6 +58,7 @@ def places(module_system, tmp_path_factory):
         (f"/calendars/{quote(LONG)}/", "Remove…"),
         (f"/calendars/{quote(LONG)}/?version=", None),
         ("/workstations/", None),
+        ("/holds/", "End…"),
     ]
 
 
