@@ -43,6 +43,18 @@ def sweep_and_release(world):
     world.forget()
 
 
+def fail_until_it_opens(driver):
+    world = driver.world
+    world.submit(copies=4)
+    for _ in range(40):
+        if Breaker.objects.exists():
+            return
+        if running := world.runs_in("running"):
+            world.end(running[0].id, "abend", 1)
+        elif not (world.claim() or world.fire()):
+            return
+
+
 def finish(driver):
     """Every order must come to its end with no cancel, and so must every wait."""
     for _ in range(2000):
@@ -92,7 +104,8 @@ def test_only_resumed_orders_pass_an_open_breaker_and_none_is_left_behind_it(wor
         driver.results += [("abend", 1)] * 4
         rule = f"restart_rule: {world.name}\nmatch: {{workflow: {world.name}}}\nhold_after: {rng.randint(1, 2)}"
         definitions.apply(language.read(rule), TESTER)
-        for _ in range(100):
+        fail_until_it_opens(driver)
+        for _ in range(80):
             if (dice := rng.random()) < 0.06:
                 Rule.objects.update(due_at="2000-01-01T00:00Z")
                 rules.run_due(["default"], print)
