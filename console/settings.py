@@ -67,7 +67,7 @@ TEMPLATES = [
         "DIRS": [ASSETS / "templates"],
         "APP_DIRS": True,  # Django wraps both loaders in the cached one.
         "OPTIONS": {
-            "builtins": ["console.pages.tags", "console.pages.actions.buttons"],
+            "builtins": ["console.pages.tags", "console.pages.action_buttons"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

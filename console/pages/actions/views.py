@@ -21,8 +21,8 @@ from orchestration.queries.subjects import Subject
 from orchestration.refusals import Invalid
 
 from .. import params
+from ..action_addresses import path_of
 from ..replies import go_to, refused
-from .addresses import path_of
 from .choosing import chosen_by
 from .forms import ActionForm, RestartForm, read_shown
 from .previews import RunForm

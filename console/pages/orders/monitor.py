@@ -19,7 +19,7 @@ from orchestration.queries.rules import watchers
 from orchestration.queries.workstations import slots_in_use
 
 from .. import charts, params
-from ..actions.buttons import bulk_actions
+from ..action_buttons import bulk_actions
 from ..context import Frame, frame_of
 from ..folders import folder_tree
 from ..looks import workstation_look

@@ -15,7 +15,7 @@ from orchestration.queries.order_context import RECENT_RUNS, OrderContext, RunSu
 from orchestration.queries.orders import orders_by_id
 from orchestration.queries.workflows import WorkflowIndex
 
-from ..actions.buttons import row_buttons
+from ..action_buttons import row_buttons
 from ..looks import LOOKS, order_look
 from ..tags import badge, without_long_folder
 from ..times import since

@@ -11,8 +11,8 @@ from django.utils.safestring import SafeString
 from orchestration.operations.actions import Action, Target, actions_on, find_action, offered_to
 from orchestration.principal import Principal
 
-from ..tags import icon
-from .addresses import path_of, url_of
+from .action_addresses import path_of, url_of
+from .tags import icon
 
 register = template.Library()
 
