@@ -13,7 +13,7 @@ from orchestration.db.transactions import transactional
 from orchestration.hidden_text import hide, without_reserved
 from orchestration.language.triggers import WebhookTrigger
 from orchestration.models import Trigger
-from orchestration.refusals import Invalid, NotFound, Refusal, TooLarge
+from orchestration.refusals import Invalid, Refusal, TooLarge
 from orchestration.store import UnitOfWork
 from orchestration.store.orders import ids_by_key
 
@@ -24,7 +24,10 @@ LARGEST_BODY = 2**20
 
 
 class NotProven(Refusal):
-    """The request does not prove the webhook's secret."""
+    """A wrong name gets the same answer as a wrong secret, so a stranger cannot find out which webhooks there are."""
+
+    def __init__(self) -> None:
+        super().__init__("This needs a webhook's name, and its secret as a bearer token or as X-Hub-Signature-256.")
 
 
 class _JsonBody:
@@ -61,7 +64,7 @@ def receive(name: str, body: bytes, token: bytes = b"", signature: bytes = b"") 
     """Returns the order's id. `signature` is the value of the header X-Hub-Signature-256."""
     trigger = Trigger.objects.select_related("workflow").filter(kind=WebhookTrigger.kind, source=name).first()
     if trigger is None:
-        raise _no_such_webhook(name)
+        raise NotProven
     _check_proof(trigger, body, token, signature)
     try:
         order = _submit(trigger, _submission(trigger, body))
@@ -72,10 +75,6 @@ def receive(name: str, body: bytes, token: bytes = b"", signature: bytes = b"") 
     if trigger.problem:
         triggers.clear_problem(trigger)
     return order
-
-
-def _no_such_webhook(name: str) -> NotFound:
-    return NotFound(f"There is no webhook {name[:100]!r}.")
 
 
 def _definition_of(trigger: Trigger) -> WebhookTrigger:
@@ -95,7 +94,7 @@ def _check_proof(trigger: Trigger, body: bytes, token: bytes, signature: bytes) 
             return
     elif not trigger.problem:
         triggers.announce_problem(trigger, f"A request was refused, because the web server has no {variable}.")
-    raise NotProven("This needs the webhook's secret, as 'Authorization: Bearer SECRET' or as X-Hub-Signature-256.")
+    raise NotProven
 
 
 def _submission(trigger: Trigger, body: bytes) -> Submission:
@@ -135,7 +134,7 @@ def _order_key(definition: WebhookTrigger, value: str | None) -> str:
 def _submit(trigger: Trigger, submission: Submission) -> int:
     unit = UnitOfWork()
     if not triggers.lock(unit, trigger):
-        raise _no_such_webhook(trigger.source)
+        raise NotProven
     # A sender that tries again often changes other parts of the body, such as a time, so only the key counts.
     if submission.key and (earlier := ids_by_key(trigger.workflow_id, [submission.key])):
         return earlier[submission.key]

@@ -22,7 +22,8 @@ def calls():
 def test_each_call_needs_its_role_and_no_more(api_as, role):
     api = api_as(role)
     refused = {(method, path) for method, path, _ in calls() if getattr(api, method)(path).status_code in (401, 403)}
-    assert refused == {(method, path) for method, path, least in calls() if not api.user.has_role(least)}
+    beyond_its_role = {(method, path) for method, path, least in calls() if not api.user.has_role(least)}
+    assert refused == beyond_its_role | {("post", "/hooks/1")}  # A webhook takes its own secret, and no user's token.
 
 
 @pytest.mark.parametrize("header", ["", "Bearer", "Bearer wrong", "Basic YTpi", "Bearer é"])

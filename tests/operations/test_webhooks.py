@@ -107,7 +107,7 @@ def test_a_bad_body_is_refused_and_raises_one_error(post, notices, body, status,
 
 
 def test_an_unknown_name(post):
-    assert post(name="other").status_code == 404
+    assert post(name="other").status_code == 401
 
 
 def test_a_disabled_workflow_takes_the_request_and_holds_its_order(post, orchestrator):
