@@ -2,7 +2,21 @@ import argparse
 import os
 import platform
 
-from . import drill, footprint, history, holds, load, other_work, overload, sizes, speed, starts, triggers, waiting
+from . import (
+    drill,
+    footprint,
+    history,
+    holds,
+    load,
+    other_work,
+    overload,
+    resources,
+    sizes,
+    speed,
+    starts,
+    triggers,
+    waiting,
+)
 from .harness import Harness
 
 BENCHMARKS = {
@@ -14,6 +28,7 @@ BENCHMARKS = {
     "breaker": drill.with_breaker,
     "holds": holds.main,
     "sizes": sizes.main,
+    "resources": resources.main,
     "waiting": waiting.main,
     "starts": starts.main,
     "other-work": other_work.main,

@@ -14,6 +14,7 @@ from orchestration.principal import Principal
 from orchestration.queries import metrics as figures
 from orchestration.queries.holds import list_holds
 from orchestration.queries.paging import all_items
+from orchestration.queries.resources import list_resources
 from orchestration.queries.rules import list_rules
 from orchestration.queries.workstations import list_workstations
 
@@ -46,6 +47,14 @@ def _gauges(who: Principal) -> Iterator[Gauge]:
     yield "schedule_lag_seconds", "How far the most overdue schedule is behind.", [], _age(due)
     failures = failed_attempts(who).items()
     yield "delivery_failures", "Failed attempts at messages that have not arrived.", ["destination"], failures
+
+    resources = list_resources(who)
+    for name, meaning in (
+        ("capacity", "Units that the resource has."),
+        ("in_use", "Units that orders hold now."),
+        ("waiting", "Orders, and jobs of streams, that wait for units."),
+    ):
+        yield f"resource_{name}", meaning, ["resource"], [(each.name, getattr(each, name)) for each in resources]
 
     stations = [WorkstationRecord.from_orm(each) for each in list_workstations(who)]
     yield "workers_online", "Workers that renew their lease.", [], [[sum(each.online for each in stations)]]

@@ -44,6 +44,7 @@ class OrderSummary(Schema):
     start_at: datetime
     submitted_at: datetime
     submitted_by: str
+    priority: int = read_from("position.priority")
     changed_at: datetime
     ended_at: datetime | None
 
@@ -224,6 +225,26 @@ class DryRunResult(AppliedRecord):
     changed: bool
     difference: list[str]
     next_starts: list[StartTime]
+
+
+class HolderRecord(Schema):
+    order: int
+    workflow: str
+    state: OrderState
+    units: int
+    stuck: bool = Field(description="It will not give them back until a person or another workflow acts.")
+
+    def __str__(self) -> str:
+        return str(self.order)
+
+
+class ResourceRecord(Schema):
+    name: str
+    capacity: int
+    in_use: int
+    holders: list[HolderRecord]
+    waiting: int = Field(description="How many orders wait for it. Each waiting job of a stream counts as one.")
+    closed_until: datetime | None
 
 
 class WorkstationRecord(Schema):

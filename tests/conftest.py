@@ -15,6 +15,7 @@ import pytest
 from django.conf import settings as django_settings
 from hypothesis.internal.conjecture import providers
 
+from orchestration.models.resources import is_closed, resource_of
 from orchestration.models.workflows import graph_of
 from tests.support.servers import Missing, Postgres, Redis, program
 from tests.support.system import System
@@ -58,6 +59,8 @@ def django_db_modify_db_settings(request):
 @pytest.fixture(autouse=True)
 def _forget_graphs():
     graph_of.cache_clear()  # Ids are used again after a test's transaction is rolled back.
+    resource_of.cache_clear()
+    is_closed.cache_clear()
 
 
 @pytest.fixture(autouse=True)

@@ -32,6 +32,7 @@ class NewOrder(Reasoned):
     order_date: date | None = Field(None, description="The day that the order is for, as for a backfill.")
     key: str | None = Field(None, description="The same key and variables give the same order again.")
     at: str = Field("", description="The label of the step to start at.")
+    priority: int | None = Field(None, description="From 0 to 99, in place of the workflow's. Higher goes first.")
 
     def submission(self) -> Submission:
         return Submission(**vars(self))

@@ -23,6 +23,7 @@ from . import (
     holds,
     notifications,
     orders,
+    resources,
     runs,
     triggers,
     workflows,
@@ -122,6 +123,7 @@ for module in (
     workflows,
     triggers,
     workstations,
+    resources,
     holds,
 ):
     api.add_router("", module.router)

@@ -26,6 +26,7 @@ SECTIONS = {
         "errors": "errors rules",
         "notifications": "notifications",
         "workstations": "workstations",
+        "resources": "resources",
     },
     "Act": {"submit": "submit", "post": "post", "holds": "hold holds", "actions": " ".join(actions.COMMANDS)},
     "Administer": {"accounts": "user token", "doctor": "doctor", "upkeep": "migrate backup restore purge completion"},

@@ -34,6 +34,7 @@ def start_time(ctx: click.Context, param: click.Parameter, text: str | None) -> 
 )
 @click.option("--key", help="A key that the workflow has seen, with the same variables, gives that order again.")
 @click.option("--at", default="", metavar="LABEL", help="Start at this step.")
+@click.option("--priority", type=click.IntRange(0, 99), help="In place of the workflow's. Higher goes first.")
 @reason_option
 @with_database
 def submit(
@@ -44,6 +45,7 @@ def submit(
     order_date: datetime | None,
     key: str | None,
     at: str,
+    priority: int | None,
     reason: str,
 ) -> None:
     """Submit an order, and print its id.
@@ -59,7 +61,7 @@ def submit(
     mask, day = caller.mask(), order_date.date() if order_date else None
     variables = {name: mask.hide(value) for name, value in variables.items()}
     key = hide_all(key) if key and mask.find(key) else key
-    submission = submit.Submission(workflow, variables, start_at, day, key, at, reason)
+    submission = submit.Submission(workflow, variables, start_at, day, key, at, reason, priority)
     (order_id,) = submit.submit([submission], local_principal())
     click.echo(order_id)
     if wait and not caller.hand_over_waiting(order_id):

@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from . import calendars, context, holds, workstations
+from . import calendars, context, holds, resources, workstations
 from .actions import paste
 from .errors import listing as errors
 from .errors import rule_form, rules
@@ -39,6 +39,7 @@ urlpatterns = [
     path("definitions/reference/", reference.reference),
     path("holds/", holds.listing, name="holds"),
     path("holds/new/", holds.make),
+    path("resources/", resources.listing, name="resources"),
     path("workstations/", workstations.listing, name="workstations"),
     path("", include("console.pages.actions.urls")),
     path("", include("console.pages.notifications.urls")),

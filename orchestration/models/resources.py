@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from functools import lru_cache
 
 from django.db import models
@@ -14,6 +15,13 @@ def resource_of(version_id: int) -> language.Resource:
     definition = language.restore(Version.objects.values_list("data", flat=True).get(id=version_id))
     assert isinstance(definition, language.Resource)
     return definition
+
+
+@lru_cache(maxsize=2048)
+def is_closed(version_id: int, second: int) -> bool:
+    now = datetime.fromtimestamp(second, UTC)
+    closing = resource_of(version_id).next_closing(now)
+    return closing is not None and closing <= now
 
 
 class Resource(StoredDefinition):

@@ -14,6 +14,7 @@ from orchestration.engine.events import Created
 from orchestration.engine.variables import check_not_blank, check_text, check_variables, with_defaults, without_the_mask
 from orchestration.hidden_text import hide_all, revealed
 from orchestration.language import Calendar, Calendars
+from orchestration.language.needs import HIGHEST_PRIORITY, LOWEST_PRIORITY
 from orchestration.models import Order, Workflow
 from orchestration.models.calendars import calendars_for
 from orchestration.principal import Principal, Role
@@ -40,6 +41,7 @@ class Submission:
     key: str | None = None  # A key that the workflow has seen with the same variables gives that order again.
     at: str = ""
     reason: str = ""
+    priority: int | None = None  # With None, it is the workflow's.
     shown_version: int | None = None  # With this id, it is refused if the workflow has moved on to another version.
     hold_if_disabled: bool = False  # A trigger loses no work, so its order is made even then, and waits.
 
@@ -139,6 +141,8 @@ def _new_order(
     check_variables(workflow.name, given.variables, definition.variables)
     check_not_blank(definition, given.variables)
     checked_reason(given.reason)
+    if given.priority is not None:
+        check_priority(given.priority)
     start = _start_seconds(given.start_at, unit.now) if given.start_at else unit.now
     day = given.order_date or _day_of(start, calendars[definition.calendar] if definition.calendar else None)
     variables = with_defaults(definition, given.variables)
@@ -151,7 +155,17 @@ def _new_order(
     order.shared_variables = shared
     past_deadline = by_hand and _is_past_clock_deadline(definition, calendars, day, start)
     held = not workflow.enabled
-    unit.apply(order, Created(start - unit.now, given.at, deferred=unit.full, held=held, past_deadline=past_deadline))
+    unit.apply(
+        order,
+        Created(
+            start - unit.now,
+            given.at,
+            priority=given.priority,
+            deferred=unit.full,
+            held=held,
+            past_deadline=past_deadline,
+        ),
+    )
     return order
 
 
@@ -200,6 +214,11 @@ def resubmit(
     unit.record(unit.orders[old.id], history.Resubmitted(new.id, reason), principal.name)
     unit.commit()
     return new.id
+
+
+def check_priority(priority: int) -> None:
+    if not LOWEST_PRIORITY <= priority <= HIGHEST_PRIORITY:
+        raise Invalid(f"A priority is a number from {LOWEST_PRIORITY} to {HIGHEST_PRIORITY}.")
 
 
 def checked_reason(reason: str) -> str:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from orchestration.db import sql
 from orchestration.db.writes import Insert, Row, Writes, flush
 from orchestration.engine.effects import RunContext, StartRun, Suppress
+from orchestration.language.needs import USUAL_PRIORITY
 from orchestration.models import QueuedRun, Run, Version, Workflow, Workstation
 from orchestration.models.workflows import graph_of
 
@@ -21,10 +22,11 @@ class NewRun(Struct):
     context: RunContext
     avoid: str = ""
     first: bool = False
+    priority: int = USUAL_PRIORITY
 
     @property
     def queue(self) -> Queue:
-        return Queue(self.row["target"], self.row["workflow_id"])
+        return Queue(self.row["target"], self.row["workflow_id"], self.priority)
 
 
 class NewRuns:
@@ -41,7 +43,8 @@ class NewRuns:
         elsewhere = start.avoid and any(each.name != start.avoid and each.serves(target) for each in self._live)
         row = self._row(order, start.step, start.job, start.context)
         row |= {"version_id": version, "target": target, "recovery": start.recovery}
-        self.unwritten.append(NewRun(row, start.context, start.avoid if elsewhere else "", start.first))
+        avoid = start.avoid if elsewhere else ""
+        self.unwritten.append(NewRun(row, start.context, avoid, start.first, order.state.priority))
 
     def add_suppressed(self, order: StoredOrder, suppress: Suppress) -> None:
         context = RunContext(order.date)

@@ -1,10 +1,11 @@
-"""The runs that wait for a slot. Each workflow has one queue for each workstation or pool that its jobs ask for."""
+"""The runs that wait for a slot. A workflow has a queue for each priority and each workstation or pool."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from orchestration.db import sql
 from orchestration.db.writes import Delete
+from orchestration.language.needs import USUAL_PRIORITY
 from orchestration.models import QueuedRun
 
 from .runs import RUN_TO_START, RunToStart
@@ -15,6 +16,7 @@ DEQUEUE = Delete(QueuedRun)
 class Queue(NamedTuple):
     target: str
     workflow_id: int
+    priority: int = USUAL_PRIORITY
 
 
 class Request(NamedTuple):
@@ -24,7 +26,7 @@ class Request(NamedTuple):
     after_run: int = 0  # It has this run and all before it already.
 
 
-# Finding the next workflow costs one look into the index, however many runs wait in each queue.
+# Finding the next workflow or priority costs one look into the index, however many runs wait in each queue.
 _QUEUES = """
     WITH RECURSIVE queues(target, workflow_id) AS (
         SELECT value, CAST(0 AS bigint) FROM {texts} AS targets
@@ -32,25 +34,37 @@ _QUEUES = """
         SELECT target, (SELECT min(workflow_id) FROM orchestration_queuedrun AS queued
                         WHERE queued.target = queues.target AND queued.workflow_id > queues.workflow_id)
         FROM queues WHERE workflow_id IS NOT NULL
+    ), levels(target, workflow_id, priority) AS (
+        SELECT target, workflow_id, CAST(-1 AS smallint) FROM queues WHERE workflow_id > 0
+        UNION ALL
+        SELECT target, workflow_id, (SELECT min(priority) FROM orchestration_queuedrun AS queued
+                                     WHERE queued.target = levels.target AND queued.workflow_id = levels.workflow_id
+                                     AND queued.priority > levels.priority)
+        FROM levels WHERE priority IS NOT NULL
     )
-    SELECT target, workflow_id FROM queues WHERE workflow_id > 0"""
+    SELECT target, workflow_id, priority FROM levels WHERE priority >= 0"""
 
 # A disabled workflow holds back the runs of orders that have not started.
 _FRONT_OF_QUEUE = """
     SELECT run_id FROM orchestration_queuedrun
-    WHERE target = {target} AND workflow_id = {workflow} AND run_id > {after} AND avoid <> %s
+    WHERE target = {target} AND workflow_id = {workflow} AND priority = {priority} AND run_id > {after} AND avoid <> %s
     AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = {workflow}))
-    ORDER BY target, workflow_id, run_id LIMIT {how_many} {{skip_locked}}"""
+    ORDER BY target, workflow_id, priority, run_id LIMIT {how_many} {{skip_locked}}"""
 _FRONT_OF_ONE_QUEUE = f"""
     SELECT {RUN_TO_START} FROM orchestration_run
-    WHERE id IN ({_FRONT_OF_QUEUE.format(target="%s", workflow="%s", after="%s", how_many="%s")})"""
+    WHERE id IN ({_FRONT_OF_QUEUE.format(target="%s", workflow="%s", priority="%s", after="%s", how_many="%s")})"""
 _FRONT_OF_WANTED_QUEUE = _FRONT_OF_QUEUE.format(
-    target="wanted.name", workflow="wanted.workflow", after="wanted.after", how_many="wanted.count"
+    target="wanted.name",
+    workflow="wanted.workflow",
+    priority="wanted.level",
+    after="wanted.after",
+    how_many="wanted.count",
 )
 _FRONTS_OF_ALL_QUEUES = f"""
-    SELECT {RUN_TO_START} FROM orchestration_run WHERE id = ANY(ARRAY(
-        SELECT run_id FROM json_to_recordset(%s::json) AS wanted(name text, workflow bigint, after bigint, count int),
-        LATERAL ({_FRONT_OF_WANTED_QUEUE}) AS front))"""
+    SELECT wanted.level, found.* FROM json_to_recordset(%s::json)
+        AS wanted(name text, workflow bigint, level smallint, after bigint, count int),
+    LATERAL ({_FRONT_OF_WANTED_QUEUE}) AS front,
+    LATERAL (SELECT {RUN_TO_START} FROM orchestration_run WHERE id = front.run_id LIMIT 1) AS found"""
 
 _KEYS_OF_RUNS = "(target, workflow_id, run_id) IN (SELECT target, workflow_id, id FROM orchestration_run WHERE {})"
 _OF_RUNS = _KEYS_OF_RUNS.format("id IN {ids}")
@@ -85,20 +99,21 @@ def disabled_among(workflows: Collection[int]) -> set[int]:
     return set(sql.column(statement, list(workflows))) if workflows else set()
 
 
-def lock_fronts(wanted: Mapping[Queue, Request], workstation: str) -> list[RunToStart]:
+def lock_fronts(wanted: Mapping[Queue, Request], workstation: str) -> list[tuple[RunToStart, Queue]]:
     """Locks the oldest runs of each queue that this workstation may take, and that no other worker is taking."""
     if not wanted:
         return []
     if sql.POSTGRES:
         requests = [
-            {"name": queue.target, "workflow": queue.workflow_id, "after": request.after_run, "count": request.how_many}
-            for queue, request in wanted.items()
+            {"name": target, "workflow": workflow, "level": priority, "after": after_run, "count": how_many}
+            for (target, workflow, priority), (how_many, after_run) in wanted.items()
         ]
-        return sorted(sql.select(RunToStart, _FRONTS_OF_ALL_QUEUES, requests, workstation))
+        runs = ((level, RunToStart(*row)) for level, *row in sql.query(_FRONTS_OF_ALL_QUEUES, requests, workstation))
+        return sorted((run, Queue(run.target, run.workflow_id, level)) for level, run in runs)
     found = []
-    for (target, workflow), request in wanted.items():
-        parameters = target, workflow, request.after_run, workstation, workflow, request.how_many
-        found += sql.select(RunToStart, _FRONT_OF_ONE_QUEUE, *parameters)
+    for queue, request in wanted.items():
+        parameters = *queue, request.after_run, workstation, queue.workflow_id, request.how_many
+        found += [(run, queue) for run in sql.select(RunToStart, _FRONT_OF_ONE_QUEUE, *parameters)]
     return sorted(found)
 
 
@@ -107,7 +122,8 @@ def runs_of_families(orders: Collection[int], among: Collection[Queue], workstat
     if not orders or not among:
         return []
     found = sql.query(_OF_FAMILIES, list(orders), workstation)
-    return [run for target, workflow, run in found if Queue(target, workflow) in among]
+    wanted = {(queue.target, queue.workflow_id) for queue in among}
+    return [run for target, workflow, run in found if (target, workflow) in wanted]
 
 
 def lock_queued(runs: Collection[int]) -> list[RunToStart]:
@@ -127,6 +143,10 @@ def take_off_queue(runs: Collection[int]) -> set[int]:
 def mark_orders_started(orders: Collection[int]) -> None:
     """From now on, disabling their workflow does not hold back these orders' runs."""
     sql.execute(f"UPDATE orchestration_queuedrun SET first = false WHERE {_OF_ORDERS}", list(orders))
+
+
+def set_priority(order: int, priority: int) -> None:
+    sql.execute(f"UPDATE orchestration_queuedrun SET priority = %s WHERE {_OF_ORDERS}", priority, [order])
 
 
 def targets_with_ready_runs() -> list[str]:

@@ -6,7 +6,6 @@ cost does not depend on how many orders wait, and a line that is blocked hides n
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from orchestration.db.writes import Delete, Upsert, Writes
 from orchestration.engine.needs import ALL, UnitsRequest
 from orchestration.engine.waits import WaitKind
 from orchestration.models import Holding
-from orchestration.models.resources import resource_of
+from orchestration.models.resources import is_closed, resource_of
 
 from . import waits
 from .orders import OrderRef, StoredOrder
@@ -98,16 +97,9 @@ _FRONTS_OF_ALL_LINES = f"""
 def stocks(now: float, except_for: Collection[int] = ()) -> dict[str, Stock]:
     """Returns each resource by its name. What the orders in `except_for` hold is not counted."""
     return {
-        name: Stock(resource_of(version).capacity, _is_closed(version, int(now)), int(in_use), int(stuck))
+        name: Stock(resource_of(version).capacity, is_closed(version, int(now)), int(in_use), int(stuck))
         for name, version, in_use, stuck in sql.query(_STOCKS, list(except_for))
     }
-
-
-@lru_cache(maxsize=2048)
-def _is_closed(version_id: int, second: int) -> bool:
-    now = datetime.fromtimestamp(second, UTC)
-    closing = resource_of(version_id).next_closing(now)
-    return closing is not None and closing <= now
 
 
 def lines() -> list[str]:

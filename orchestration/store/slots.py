@@ -1,4 +1,8 @@
-"""Deals a worker's free slots to runs. Queues take turns, so that one workflow's backlog starves no other."""
+"""Deals a worker's free slots to runs.
+
+The queues with the highest priority take turns, so that one workflow's backlog starves no other. One start in ten goes
+round all the queues, so that a low priority does not starve either.
+"""
 
 from bisect import bisect_right
 from collections import Counter, deque
@@ -20,6 +24,7 @@ from .runs import START_RUNS, RunToStart
 TRUST_QUEUES_FOR = 0.05 if sql.POSTGRES else 0.01  # seconds
 # A long list of queues costs more to read, and a newcomer to it waits longer for its turn anyway.
 TRUST_FOR_EACH_QUEUE = 0.001
+ROUND_OF_ALL_EVERY = 10  # starts
 
 NewRunsByQueue = dict[Queue, deque[NewRun]]
 
@@ -47,7 +52,8 @@ class SlotDealer:
         self._pause = NO_PAUSE
         self._awaited_runs: list[int] = []  # These are in paused queues, and may be taken all the same.
         self._looked_at = -inf
-        self._last_served = Queue("", 0)
+        self._last_served = self._last_served_of_all = Queue("", 0)
+        self._starts = 0  # This counts only those at which different priorities competed.
 
     @property
     def has_work(self) -> bool:
@@ -81,11 +87,12 @@ class SlotDealer:
         free = 0 if self.draining else free
         new, new_by_queue = self._sort_new_runs(pending, free, keeping_slot)
         queued = self._lock_awaited(free - len(new), pending.holds)
+        last_taken: dict[Queue, int] = {}
         self.note_queued(pending)
         while (left := free - len(new) - len(queued)) > 0 and (new_by_queue or self.queues):
             dealt, wanted = self._deal(left, new_by_queue)
             new += dealt
-            queued += self._lock_from_queues(wanted, queued, pending.holds)
+            queued += self._lock_from_queues(wanted, last_taken, pending.holds)
 
         running = {"state": "running", "workstation": self.workstation, "started_at": pending.stamp}
         for new_run in new:
@@ -112,11 +119,12 @@ class SlotDealer:
         need_turn: NewRunsByQueue = {}
         disabled = queues.disabled_among({run.queue.workflow_id for run in pending.runs.unwritten if run.first})
         stopping = _families_being_stopped((run.row["order_id"], run.row["root_id"]) for run in pending.runs.unwritten)
+        highest = max((queue.priority for queue in self.queues), default=0)
         for run in pending.runs.unwritten:
             held_back = (run.first and run.queue.workflow_id in disabled) or run.row["root_id"] in stopping
             if not self._takes_from(run.queue) or run.avoid == self.workstation or held_back:
                 continue
-            if run.row["order_id"] in keeping_slot and len(keep) < free:
+            if run.row["order_id"] in keeping_slot and len(keep) < free and run.priority >= highest:
                 keeping_slot.remove(run.row["order_id"])
                 keep.append(run)
             else:
@@ -128,8 +136,9 @@ class SlotDealer:
         dealt: list[NewRun] = []
         wanted: Counter[Queue] = Counter()
         in_turn = sorted(self.queues.union(new_by_queue))
+        priorities_differ = len({queue.priority for queue in in_turn}) > 1
         while slots and in_turn:
-            queue = self._last_served = in_turn[bisect_right(in_turn, self._last_served) % len(in_turn)]
+            queue = self._next_by_priority(in_turn) if priorities_differ else self._next_of(in_turn)
             slots -= 1
             if queue not in new_by_queue:
                 wanted[queue] += 1
@@ -141,15 +150,32 @@ class SlotDealer:
                     in_turn.remove(queue)
         return dealt, wanted
 
+    def _next_of(self, in_turn: list[Queue]) -> Queue:
+        self._last_served = _following(self._last_served, in_turn)
+        return self._last_served
+
+    def _next_by_priority(self, in_turn: list[Queue]) -> Queue:
+        self._starts += 1
+        if self._starts % ROUND_OF_ALL_EVERY == 0:
+            self._last_served_of_all = _following(self._last_served_of_all, in_turn)
+            return self._last_served_of_all
+        highest = max(queue.priority for queue in in_turn)
+        return self._next_of([queue for queue in in_turn if queue.priority == highest])
+
     def _lock_from_queues(
-        self, wanted: Counter[Queue], taken_already: list[RunToStart], holds: HoldsInForce
+        self, wanted: Counter[Queue], last_taken: dict[Queue, int], holds: HoldsInForce
     ) -> list[RunToStart]:
         """A queue that yields too few runs is forgotten until the next look."""
-        last_taken = {Queue(run.target, run.workflow_id): run.id for run in taken_already}
         requests = {queue: Request(how_many, last_taken.get(queue, 0)) for queue, how_many in wanted.items()}
-        found = _free_to_start(queues.lock_fronts(requests, self.workstation), holds)
-        self.queues.difference_update(wanted - Counter(Queue(run.target, run.workflow_id) for run in found))
+        locked = dict(queues.lock_fronts(requests, self.workstation))
+        found = _free_to_start(list(locked), holds)
+        self.queues.difference_update(wanted - Counter(locked[run] for run in found))
+        last_taken |= {locked[run]: run.id for run in found}
         return found
+
+
+def _following(last: Queue, in_turn: list[Queue]) -> Queue:
+    return in_turn[bisect_right(in_turn, last) % len(in_turn)]
 
 
 def _free_to_start(runs: list[RunToStart], holds: HoldsInForce) -> list[RunToStart]:

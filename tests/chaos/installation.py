@@ -53,7 +53,10 @@ class Installation(ExitStack):
             self.callback(shutil.rmtree, self.folder / "started", ignore_errors=True)  # This ends any job that is held.
             self.operator = Operator(self)
             self.callback(self.operator.leave)
-            for definition in self.workflows.values():
+            for definition in (
+                {"resource": workload.RESOURCE, "capacity": workload.CAPACITY},
+                *self.workflows.values(),
+            ):
                 self.retry_on_outage("/definitions", definition)
             until(self.all_online, "the workstations")
             undo.pop_all()

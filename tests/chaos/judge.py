@@ -7,10 +7,20 @@ only checked against those: nothing that it says excuses a second run of a job t
 import json
 import re
 from collections import defaultdict
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from .records import Records
-from .workload import END_STATES, EXPECTED, FAILED, OK, kind_of, on_machine_failure, serial_line_of
+from .workload import (
+    CAPACITY,
+    END_STATES,
+    EXPECTED,
+    FAILED,
+    OK,
+    USE_THE_RESOURCE,
+    kind_of,
+    on_machine_failure,
+    serial_line_of,
+)
 
 # A worker has this long to store a result after its job has ended, and to recover after a fault has ended.
 SECONDS_TO_STORE = SECONDS_TO_RECOVER = 2
@@ -37,6 +47,8 @@ class Evidence:
         for item in self.orders:
             found += [*self._check_stages(item), *self._check_plan(item), *self._check_operator(item)]
         found += self._check_serial_lines()
+        if (most := self.most_holders()) > CAPACITY:
+            found.append(f"over capacity: {most} jobs used the resource at once, and its capacity is {CAPACITY}")
         found += [f"unnotified: {item}" for item in self.failing if self.orders[item] not in self.announced_failed]
         if self.mailed != len(self.failing):
             found.append(f"unmailed: {len(self.failing)} orders failed for good, and mail told of {self.mailed}")
@@ -134,6 +146,18 @@ class Evidence:
                 if began < ended:
                     yield f"out of turn: {behind} began before {ahead} had ended"
 
+    def most_holders(self):
+        """A job counts as using the resource from its first line to its last."""
+        changes = [
+            change
+            for item, jobs in self.records.runs.items()
+            for job, runs in jobs.items()
+            if (kind_of(item), job) in USE_THE_RESOURCE
+            for run in runs
+            for change in ((run.first_line, 1), (run.last_line + 0.5, -1))
+        ]
+        return max(accumulate(step for _, step in sorted(changes)), default=0)
+
     def figures(self):
         by_job = [runs for jobs in self.records.runs.values() for runs in jobs.values()]
         pairs = [pair for runs in by_job for pair in pairwise(runs)]
@@ -151,6 +175,7 @@ class Evidence:
             "of those, after the job had succeeded": sum(run.result == OK for run in followed),
             "run again from a checkpoint": sum(later.began_from > 0 for _, later in pairs),
             "lost, and taken back": sum(run.id in self.announced_lost and run.result == OK for run in last_runs),
+            "most jobs at once on the resource": self.most_holders(),
             "final failures": len(self.failing),
             "final failures mailed": self.mailed,
         }

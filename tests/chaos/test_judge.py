@@ -44,6 +44,15 @@ def judge(orders, lines, alerts=(), subjects=()):
     return kinds(Evidence(orders, records, "".join(sent), mails).findings())
 
 
+@pytest.mark.parametrize(("at_once", "expected"), [(2, []), (3, ["over capacity"])])
+def test_the_holders_of_the_resource_are_counted(at_once, expected):
+    items = [f"checkpoint-{number}" for number in range(1, at_once + 1)]
+    lines = [line for n, item in enumerate(items) for line in lines_of(item, f"migrate {n} start 0 0")]
+    for n, item in enumerate(items):
+        lines += lines_of(item, f"migrate {n} ok, store 1{n} start 0 0, store 1{n} ok")
+    assert judge(dict.fromkeys(items, 1), lines) == expected
+
+
 def tries(*numbers):
     failures = "".join(f"flaky 1{n} start 0 {number}, flaky 1{n} failed, " for n, number in enumerate(numbers))
     return f"{FETCH}, {failures}flaky 5 start 0 3, flaky 5 ok, {STORE}"

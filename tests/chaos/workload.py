@@ -57,6 +57,9 @@ SHARES = {
 NEED_AN_OPERATOR = ("cancel", "suspend", "suspend-and-kill")
 IN_EVERY_WAVE = ["long-failover", "long-in-own-group", "long-restart", "long-stop", *NEED_AN_OPERATOR]
 OPERATORS = "ops@example.com"
+RESOURCE, CAPACITY = "chaos-db", 2
+# These jobs run under one unit of the resource, which they, a block around a fork, or their workflow needs.
+USE_THE_RESOURCE = {("stream", "middle"), ("fork", "left"), ("checkpoint", "migrate"), ("checkpoint", "store")}
 
 SCRIPT = """
 ulimit -S -f unlimited  # A full disk may be simulated by a limit on the worker, which its jobs inherit.
@@ -107,7 +110,8 @@ def workflows(folder, long_seconds):
         def job(name):
             script = prelude + SCRIPT.format(folder=folder, work=(scripts or work).get(name, ""))
             recovery = {"on_machine_failure": on_machine_failure(kind, name), "attempts": 1000}
-            return {"run": script, "env": {"try": "$try_count"}, "recovery": recovery}
+            needs = {"needs": RESOURCE} if (kind, name) == ("stream", "middle") else {}
+            return {"run": script, "env": {"try": "$try_count"}, "recovery": recovery, **needs}
 
         variables = {"item": {"required": True}, "line": "", "parts": PARTS}
         definition = {"workflow": f"chaos/{kind}", "variables": variables, "steps": steps, **keys}
@@ -116,7 +120,7 @@ def workflows(folder, long_seconds):
     def retry(name, tries):
         return {"retry": [name], "tries": tries, "delays": ["100ms"]}
 
-    fork = {"fork": {"one": ["left"], "two": [retry("right", 2)]}}
+    fork = {"needs": RESOURCE, "steps": {"fork": {"one": ["left"], "two": [retry("right", 2)]}}}
     for_each = {"for_each": "part", "in": "parts", "steps": ["each"], "max_parallel": 2}
     stream = {
         "fetch": {},
@@ -155,7 +159,7 @@ def workflows(folder, long_seconds):
             workflow("webhook", ["fetch"], trigger=on_webhook),
             workflow("followed", ["fetch"]),
             workflow("follower", ["store"], prelude=ITEM_FROM_DATE, trigger=on_success, variables={}),
-            workflow("checkpoint", ["migrate", "store"]),
+            workflow("checkpoint", ["migrate", "store"], needs=RESOURCE),
             workflow("always-fails", [retry("broken", 2)], ["broken"]),
             workflow("long-in-own-group", ["long", "store"], scripts=in_own_group),
             *(workflow(f"long-{choice}", ["long", "store"]) for choice in ("failover", "restart", "stop")),

@@ -21,7 +21,8 @@ def test_an_order_shows_all_that_scripts_rely_on(api):
         "jobs": [{"job": "first", "state": "ready"}],
         "order_date": "2026-12-31",
         "submitted_by": "admin",
-        "actions": ["suspend", "cancel"],
+        "priority": 50,
+        "actions": ["suspend", "cancel", "priority"],
     }
     assert {name: order[name] for name in expected} == expected
     assert datetime.fromisoformat(order["submitted_at"]).utcoffset() is not None

@@ -56,6 +56,7 @@ class Case(NamedTuple):
     has_happened: Callable[[], bool]
     prepare: Callable[[int], object] = lambda order: None
     least: Role = Role.OPERATOR
+    typed: dict | None = None  # The user fills in these fields of the dialog.
 
 
 def on_order(name, has_happened, *more):
@@ -90,6 +91,14 @@ CASES = {
     "release": on_order("release", lambda: ready() == ["b"], move_to_a_wait),
     "suspend": on_order("suspend", lambda: order_states() == ["suspended"]),
     "cancel": on_order("cancel", lambda: order_states() == ["cancelled"]),
+    "priority": Case(
+        "/orders/priority/?id={order}",
+        "/orders/{order}/priority",
+        {"priority": 90},
+        "priority {order} --priority 90",
+        lambda: Order.objects.get().position.priority == 90,
+        typed={"priority": "90"},
+    ),
     "resubmit": on_order(
         "resubmit", lambda: order_states() == ["cancelled", "running"], lambda order: orders.cancel([order], TESTER)
     ),
@@ -157,7 +166,7 @@ def test_through_its_dialog(case, role):
     fields = PageClient("admin").open(case.page)  # A user who may not open the dialog still tries a valid form.
     assert client.get(case.page).status_code == (200 if allowed else 403)
     assert not case.has_happened()
-    assert (client.post(case.page, fields).status_code == 403) != allowed
+    assert (client.post(case.page, fields | (case.typed or {})).status_code == 403) != allowed
     assert case.has_happened() == is_on_record(f"the-{role}") == allowed
 
 

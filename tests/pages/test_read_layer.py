@@ -75,6 +75,7 @@ LISTS = ["/", "/?state=all", "/?q=broke", "/?since=1h", "/runs/", "/errors/", "/
 LISTS += ["/workstations/", "/notifications/", "/orders/submit/", "/metrics"]
 LISTS += [f"/api/v1/{path}" for path in ("orders", "runs", "errors", "errors/groups", "workflows", "rules")]
 LISTS += ["/calendars/", "/api/v1/calendars", "/api/v1/starts"]
+LISTS += ["/resources/", "/api/v1/resources"]
 LISTS += ["/api/v1/workstations", "/api/v1/notifications"]
 
 
@@ -105,7 +106,7 @@ def test_no_page_call_or_command_queries_by_itself(get, failures):
     with connection.execute_wrapper(note_caller):
         for url in [*LISTS, *addresses_of(entry), *dialogs, f"/errors/{entry.signature}/"]:
             assert get(url).status_code == 200, url
-        for words in [*commands, "rules list", "workflows", "workstations", "user list", "token list"]:
+        for words in [*commands, "rules list", "workflows", "workstations", "resources", "user list", "token list"]:
             assert CliRunner().invoke(cli, words.split(), catch_exceptions=False).exit_code == 0, words
     assert not culprits, "\n".join(culprits)
 

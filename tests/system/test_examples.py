@@ -42,10 +42,13 @@ ALONE = {
     "js7/retry": (OK, "connect upload! connect upload! connect upload verify"),
     "js7/retry-unlimited": (OK, "upload! reconnect upload! reconnect upload"),
     "js7/warning": (OK, "pick weigh ship"),
+    "resources/post": (OK, "post"),
+    "resources/reorg": (OK, "stats unload reload"),
 }
 TOGETHER = {"together/send", "together/statements", "together/import", "together/report"}
 WITH_OTHERS = {
     "bank",
+    "core-db",
     "js7/fork",
     "lobster/send",
     "lobster/target",

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from console.accounts.access import principal_of, requires
 from console.start_times import check_has_time_of_day
+from orchestration.language.needs import HIGHEST_PRIORITY, LOWEST_PRIORITY
 from orchestration.models import Workflow
 from orchestration.operations.submit import LONGEST_KEY, Submission
 from orchestration.operations.submit import submit as submit_orders
@@ -42,6 +43,7 @@ class SubmitForm(VariablesForm):
     key = forms.CharField(
         required=False, max_length=LONGEST_KEY, help_text="The same key and variables give the same order again."
     )
+    priority = forms.IntegerField(required=False, min_value=LOWEST_PRIORITY, max_value=HIGHEST_PRIORITY)
 
     def __init__(self, request: HttpRequest, workflow: Workflow) -> None:
         super().__init__(request, version=workflow.version_id)
@@ -49,6 +51,8 @@ class SubmitForm(VariablesForm):
         required = frozenset(name for name, variable in declared.items() if variable.required)
         self.add_variables({name: variable.default for name, variable in declared.items()}, required)
         self.fields["start_at"].help_text = f"In {zone_of(request)}. Empty means now."
+        usual = workflow.graph.workflow.priority
+        self.fields["priority"].help_text = f"From 0 to 99, and higher goes first. Empty means {usual}."
         self.fields["reason"].widget.attrs["autofocus"] = False
 
 
@@ -65,7 +69,13 @@ def submit(request: HttpRequest) -> HttpResponse:
         given = form.cleaned_data
         when = given["start_at"], given["order_date"]
         submission = Submission(
-            name, form.changed_variables(), *when, given["key"], reason=given["reason"], shown_version=given["version"]
+            name,
+            form.changed_variables(),
+            *when,
+            given["key"],
+            reason=given["reason"],
+            priority=given["priority"],
+            shown_version=given["version"],
         )
         with form.showing_refusals():
             return go_to(f"/orders/{submit_orders([submission], principal_of(request))[0]}/")

@@ -42,6 +42,7 @@ HOMES = {
     "workflow": "/workflows/",
     "restart_rule": "/errors/rules/",
     "notifications": "/notifications/",
+    "resource": "/resources/",
     "calendar": "/calendars/",
 }
 

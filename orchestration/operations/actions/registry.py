@@ -122,6 +122,23 @@ ACTIONS = (
         dangerous=True,
     ),
     Action(
+        name="priority",
+        target=Target.ORDER,
+        operation="priority:set_priority",
+        bulk=True,
+        states=LEGAL["cancel"],
+        options=(
+            Option("priority", OptionType.NUMBER, "From 0 to 99. The usual one is 50.", "Priority", required=True),
+            REASON,
+        ),
+        summary="Change the priority of open orders.",
+        explanation="A higher priority goes first for slots, places and units of resources. Children get it too, and"
+        " no running job is stopped.",
+        done="Changed the priority of {}",
+        examples=('orchmon priority 17 --priority 90 --reason "payments close at 16:00"',),
+        label="Set priority",
+    ),
+    Action(
         name="resubmit",
         target=Target.ORDER,
         operation="resubmit_together:resubmit",
