@@ -27,6 +27,7 @@ SECTIONS = {
         "notifications": "notifications",
         "workstations": "workstations",
         "resources": "resources",
+        "triggers": "triggers",
     },
     "Act": {"submit": "submit", "post": "post", "holds": "hold holds", "actions": " ".join(actions.COMMANDS)},
     "Administer": {"accounts": "user token", "doctor": "doctor", "upkeep": "migrate backup restore purge completion"},
