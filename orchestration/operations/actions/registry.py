@@ -85,7 +85,6 @@ ACTIONS = (
         explanation="The order goes on as if what is missing there had come. It still waits for everything else.",
         done="Released {}",
         examples=('orchmon release 17 --reason "agreed by phone"', "orchmon release 17 --step report"),
-        in_rows=True,
     ),
     Action(
         name="suspend",
