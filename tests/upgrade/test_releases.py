@@ -130,8 +130,8 @@ def test_the_ids_of_deleted_rows_are_not_used_again(request, recording, tmp_path
         system.command("restore", tmp_path / "purged.gz")
         system.command("backup", tmp_path / "upgraded.gz")
         before, after = last_ids(tmp_path / "purged.gz"), last_ids(tmp_path / "upgraded.gz")
-        if "orchestration_nextstart" not in before:  # In 0.1.0 it had the name that the table of triggers has.
-            before["orchestration_nextstart"] = before.pop("orchestration_trigger")
+        if "orchestration_nextstart" not in before:
+            del before["orchestration_trigger"]  # In 0.1.0 this held the next starts, whose ids nothing refers to.
         assert [table for table in before.keys() & after.keys() if after[table] < before[table]] == []
         assert system.command("submit", "old/finished").stdout == "5001\n"
         assert system.command("runs", "--order", 5001, "--ids").stdout == "5001\n"
