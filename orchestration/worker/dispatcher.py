@@ -14,6 +14,7 @@ from orchestration.operations.claims import Assignment, Claimer
 from orchestration.operations.isolation import OUTAGE, each_or_alone, is_outage
 from orchestration.operations.results import RunResult, take_back
 from orchestration.store import prepare_statements
+from orchestration.store.changes import ChangeDetector
 from orchestration.store.queues import Queue
 from orchestration.store.runs import states_of_stopped_or_lost
 from orchestration.store.slots import NO_PAUSE, Pause
@@ -24,6 +25,7 @@ from .jobs.execution import Execution
 
 # How often, in seconds, an idle worker polls for work that no wake-up announced.
 POLL_EVERY = 0.5 if settings.BROKER_URL else 0.015
+LONGEST_IDLE_WAIT = 0.5
 FIND_UNCONFIRMED_EVERY = 5
 RUNNING_JOBS = "storing results and claiming runs"
 RETRY_FAULTY_AFTER = 30
@@ -50,6 +52,7 @@ class Dispatcher:
         self.claiming = True
         self._slots, self._worker, self._launch, self._inherited = workstation.slots, worker, launch, inherited
         self._claimer = Claimer(workstation)
+        self._changes = ChangeDetector()
         self._inbox: queue.SimpleQueue[RunResult | None] = queue.SimpleQueue()  # None only wakes the thread.
         self._waiting: list[tuple[Execution, int]] = []  # Each `submit --wait` has its job and its order here.
         self._results: list[RunResult] = []
@@ -89,8 +92,8 @@ class Dispatcher:
         lease = self._worker.lease
         progress.made_by(RUNNING_JOBS)
         while self.claiming or self.executions or (lease.in_doubt and lease.running):
-            self._collect_results()
             try:
+                self._collect_results()
                 prepare_statements()
                 if not lease.running:
                     continue  # Another worker may have taken over this name, and with it these runs.
@@ -104,9 +107,18 @@ class Dispatcher:
                 lease.doubt()  # The commit may have gone through.
                 outage.wait_out(error)
 
+    def _next_from_inbox(self) -> RunResult | None:
+        """Returns None when it is time to look for work, although nobody has announced any."""
+        deadline = monotonic() + LONGEST_IDLE_WAIT
+        while True:
+            with suppress(queue.Empty):
+                return self._inbox.get(timeout=POLL_EVERY)
+            if monotonic() >= deadline or self._changes.may_have_changed():
+                return None
+
     def _collect_results(self) -> None:
         with suppress(queue.Empty):
-            item = self._inbox.get(timeout=POLL_EVERY)
+            item = self._next_from_inbox()
             deadline = monotonic() + BATCH_WAIT
             while True:
                 if item:
