@@ -31,9 +31,11 @@ def hand_out_units() -> bool:
     in_use = waits.kinds_in_use([WaitKind.UNITS, WaitKind.PARENTS_UNITS])
     # These looks take no lock, so a resource that stays blocked costs next to nothing.
     parents = resources.parents_awaited_in_vain() if WaitKind.PARENTS_UNITS in in_use else []
-    if parents:
-        each_or_alone(parents, _let_children_on)
-    return WaitKind.UNITS in in_use and bool(unit_admission.choose(time.seconds(), HoldsInForce())) and _offer_units()
+    moved: list[bool] = []
+    each_or_alone(parents[:CHUNK], lambda some: moved.append(_let_children_on(some)))
+    if WaitKind.UNITS in in_use and unit_admission.choose(time.seconds(), HoldsInForce()):
+        moved.append(_offer_units())
+    return any(moved)
 
 
 @transactional
@@ -45,12 +47,14 @@ def _offer_units() -> bool:
 
 
 @transactional
-def _let_children_on(parents: Sequence[int]) -> None:
+def _let_children_on(parents: Sequence[int]) -> bool:
+    """Returns whether the transaction was too small for all that could follow."""
     unit = UnitOfWork()
     unit.lock_resources()
     unit.lock(refs_of(parents))
     unit.pending.followups.parents_with_units.update(parents)
     unit.commit()
+    return unit.full
 
 
 def withdraw_from_closed() -> None:

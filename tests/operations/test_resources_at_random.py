@@ -224,7 +224,8 @@ class Driver:
         for _ in range(1000):
             ended, self.running = self.running, []
             self.hand_in([(run, RunState.SUCC) for run in ended], 50)
-            if ended or self.running or self.periodic_tasks():
+            # One task may leave work for another without saying so, since a worker runs them all regularly.
+            if ended or self.running or self.periodic_tasks() or self.periodic_tasks():
                 continue
             self.hand_in([], 50)
             if not (self.running or orders.resume(self.open_orders(state__in=["failed", "suspended"]), TESTER).changed):

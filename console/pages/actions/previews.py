@@ -38,6 +38,7 @@ def preview_context(graph: StepGraph, foresee: Callable[[], Preview]) -> dict[st
             (name_of(nodes[key]), preview.branches.get(key, []), key in preview.uncertain) for key in preview.steps
         ],
         "waits": [WAITS[kind] for kind in preview.waits if kind in WAITS],
+        "needs_units": not {WaitKind.UNITS, WaitKind.PARENTS_UNITS}.isdisjoint(preview.waits),
         "conditions": [(name_of(nodes[key]), missing) for key, missing in preview.conditions.items()][
             :MOST_WAITS_NAMED
         ],

@@ -134,6 +134,8 @@ class Diagram:
 
     def _box(self, node: Node) -> Box:
         box = self.boxes[node.key] = Box(node, *_caption(node), focused=node is self.focus)
+        if amounts := self.graph.job_needs.get(node.job):
+            box.note = " · ".join(filter(None, [box.note, f"needs {show_amounts(amounts)}"]))
         if isinstance(node.step, Call):
             box.link = workflow_link(node.step.workflow)
         if node.kind == "stream":
