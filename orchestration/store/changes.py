@@ -13,5 +13,6 @@ class ChangeDetector:
         """Returns whether another connection may have committed since the last call. PostgreSQL cannot tell."""
         if sql.POSTGRES:
             return True
-        last_version, (self._version,) = self._version, sql.column("PRAGMA data_version")
-        return self._version != last_version
+        version: int = sql.column("PRAGMA data_version")[0]
+        changed, self._version = version != self._version, version
+        return changed
