@@ -11,7 +11,7 @@ from time import monotonic, thread_time
 from orchestration.language.triggers import FileTrigger
 from orchestration.models import Trigger
 from orchestration.operations import file_triggers
-from orchestration.operations.isolation import is_outage
+from orchestration.operations.isolation import OUTAGE
 
 from .files import File, Settling, Unreadable, file_at, fixed_folder, matching_paths
 
@@ -143,9 +143,9 @@ class FileTriggers:
             ready = watch.ready(definition.stable)
             file_triggers.submit_files(trigger, ready)
             watch.mark_done(ready)
+        except OUTAGE:
+            raise  # This includes a transaction that timed out because the worker was frozen. The next round retries.
         except Exception as error:
-            if is_outage(error):
-                raise
             if not trigger.problem:
                 log.exception("No order could be submitted for %s", trigger.source)
             return f"No order could be submitted ({type(error).__name__}: {error})"
