@@ -48,8 +48,8 @@ def orders_by_id(who: Principal, ids: Sequence[int]) -> list[Order]:
 
 
 def order_summaries(who: Principal, ids: Sequence[int]) -> list[Order]:
-    """Like `orders_by_id`, but with each version's number and without the engine's state."""
-    return in_order(_with_names(_orders(who)).defer("engine"), ids)
+    """Like `orders_by_id`, but also with each version's number."""
+    return in_order(_with_names(_orders(who)), ids)
 
 
 def order_variables(who: Principal, order: Order) -> dict[str, str]:

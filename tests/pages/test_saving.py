@@ -113,7 +113,7 @@ def test_a_half_filled_start_time_submits_nothing(visit, flow, source, keys):
     user = visit(flow.system, locale="en-US")
     page = user.open(f"/workflows/{flow.name}/")
     user.press("Submit…")
-    user.dialog.get_by_text("Start time, date and key").click()
+    user.dialog.get_by_text("Start time, date, key and priority").click()
     user.dialog.get_by_label("Start at").focus()
     for key in keys:
         page.keyboard.press("Tab" if key == "\t" else key)
