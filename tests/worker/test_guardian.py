@@ -3,6 +3,7 @@
 import os
 import shlex
 import signal
+import socket
 import sys
 import time
 from pathlib import Path
@@ -204,3 +205,14 @@ def test_without_a_subreaper_background_work_counts_too(without_subreaper, run):
     assert run("(sleep 0.1; echo late) &", pool=without_subreaper, grace=HOUR).stdout == "late\n"
     job = run("sleep 60 & echo $! > pid", pool=without_subreaper, grace=0.1)
     assert (job.outcome.leftovers, alive(job.pid_in("pid"))) == (f"sleep (pid {job.pid_in('pid')})", False)
+
+
+def test_a_default_socket_timeout_does_not_reach_a_guardians_socket():
+    """Kombu sets one for a moment when it loses the broker. A guardian with a socket that does not block would die."""
+    socket.setdefaulttimeout(2)
+    try:
+        ours, theirs = pool._blocking_socket_pair()
+    finally:
+        socket.setdefaulttimeout(None)
+    with ours, theirs:
+        assert (os.get_blocking(ours.fileno()), os.get_blocking(theirs.fileno())) == (True, True)

@@ -21,6 +21,14 @@ LONGEST_IDLE = 30  # seconds
 START_ATTEMPTS = 3
 
 
+def _blocking_socket_pair() -> tuple[socket.socket, socket.socket]:
+    """While kombu drops a broken connection it sets a default timeout, which every new socket would get."""
+    ours, theirs = socket.socketpair()
+    ours.setblocking(True)
+    theirs.setblocking(True)
+    return ours, theirs
+
+
 class GuardianConnection:
     """The socket to one guardian. Any thread may send on it."""
 
@@ -50,7 +58,7 @@ class GuardianPool:
         self.good_until = 0.0  # Fenced jobs may run until this time of the monotonic clock.
         self._command = [sys.executable, "-Pm", SERVER_MODULE, str(folder)]
         # The worker keeps both ends, so requests wait in the socket while a dead server is being replaced.
-        self._requests, self._servers_end = socket.socketpair()
+        self._requests, self._servers_end = _blocking_socket_pair()
         self._idle: deque[GuardianConnection] = deque()
         self._fenced: set[GuardianConnection] = set()
         self._lock = threading.Lock()
@@ -107,7 +115,7 @@ class GuardianPool:
 
     def _fork(self) -> GuardianConnection:
         for _ in range(START_ATTEMPTS):
-            ours, theirs = socket.socketpair()
+            ours, theirs = _blocking_socket_pair()
             try:
                 with theirs:
                     socket.send_fds(self._requests, [b"+"], [theirs.fileno()])
