@@ -32,7 +32,7 @@ def main(orders, number, workers, seed, sqlite, unguarded):
         injected = run_with_faults(
             installation, faults.EMBEDDED if sqlite else faults.PRODUCTION, orders, number, seed, say=click.echo
         )
-        findings = verdict(installation, seconds=360)
+        findings = verdict(installation, seconds=600)  # Many orders may still wait for the resource.
         figures = installation.evidence().figures()
     click.echo()
     for name, count in (injected | Counter(faults=number)).most_common() + list(figures.items()):

@@ -24,6 +24,7 @@ from .workload import (
 
 # A worker has this long to store a result after its job has ended, and to recover after a fault has ended.
 SECONDS_TO_STORE = SECONDS_TO_RECOVER = 2
+LONGEST_LOCK = 4  # After a lease, the other workers end a silent one's transactions.
 HARM_EVERY_WORKSTATION = ("postgres", "up")
 
 
@@ -111,12 +112,21 @@ class Evidence:
 
     def _could_lose_its_result(self, run):
         """Whether a fault struck its worker or the database while it ran, or before its result had to be stored."""
+        stored_by = self._time_to_have_stored(run)
         return any(
             fault.part in (run.workstation, *HARM_EVERY_WORKSTATION)
-            and fault.began_at < run.last_seen_at + SECONDS_TO_STORE
+            and fault.began_at < stored_by
             and run.started_at < fault.ended_at + SECONDS_TO_RECOVER
             for fault in self.records.faults
         )
+
+    def _time_to_have_stored(self, run):
+        """Another worker that is struck in mid-transaction keeps its locks, and the result waits for them."""
+        stored_by = run.last_seen_at + SECONDS_TO_STORE
+        for fault in self.records.faults:
+            if fault.part.startswith("worker-") and fault.began_at < stored_by and run.last_seen_at < fault.ended_at:
+                stored_by = max(stored_by, min(fault.ended_at, fault.began_at + LONGEST_LOCK) + SECONDS_TO_STORE)
+        return stored_by
 
     def _check_operator(self, item):
         """The operator writes `cancelled` and `suspended` on seeing that state, and `resumed` before resuming."""

@@ -92,6 +92,7 @@ CASES = [
     ("long-failover", f"fault postgres began, {SUCCESS}, fault postgres ended, {RERUN}", [1], ""),
     ("long-failover", f"{SUCCESS}, {RERUN}", [1], "success repeated"),
     ("long-failover", f"{SUCCESS}, fault x began, fault x ended, {RERUN}", [1], "success repeated"),
+    ("long-failover", f"{SUCCESS}, fault worker-2 began, fault worker-2 ended, fault w began, {RERUN}", [1], ""),
     ("long-failover", f"{SUCCESS}, {WAIT}, fault w began, fault w ended, {RERUN}", [1], "success repeated"),
     ("long-failover", f"fault w began, fault w ended, {WAIT}, {SUCCESS}, {RERUN}", [1], "success repeated"),
 
