@@ -20,7 +20,7 @@ from .tasks import JobLauncher
 
 log = logging.getLogger(__name__)
 log.addFilter(RateLimitFilter())
-PUBLISH_EVERY, HEARTBEAT_EVERY, PAUSE_AFTER_FAILURE = 0.25, 2.0, 5.0
+PUBLISH_EVERY, HEARTBEAT_EVERY, PAUSE_AFTER_FAILURE = 1.0, 2.0, 5.0
 LARGEST_BATCH = 500
 MOST_WAITING = 20_000  # While the broker is away, older events than these are dropped.
 

@@ -142,18 +142,18 @@ class Worker:
         prober = Prober(self.context, targets)
         periodic_tasks = [
             PeriodicTask(self.dispatcher.pass_on_stop_requests, 0.2),
-            PeriodicTask(progress.watched("ending delays", waits.end_due_waits), 0.1),
+            PeriodicTask(progress.watched("ending delays", waits.end_due_waits), 0.15),
             PeriodicTask(progress.watched("firing schedules", schedules.fire_due), 0.5),
             # This has a thread of its own, since the others may be waiting for a lost workstation's locks.
             PeriodicTask(self._find_lost, 0.5, "find-lost"),
             PeriodicTask(ready_runs.allow_failover_to_same_workstation, 1),
             PeriodicTask(progress.watched("working off large orders", waits.work_off_backlog), 0.2, "backlog"),
             PeriodicTask(waits.hold_and_release, 1, "backlog"),
-            PeriodicTask(holds.QueueSweep().withdraw_held_runs, 0.25, "backlog"),
-            PeriodicTask(progress.watched("releasing held orders", holds.release), 0.2, "backlog"),
+            PeriodicTask(holds.QueueSweep().withdraw_held_runs, 0.5, "backlog"),
+            PeriodicTask(progress.watched("releasing held orders", holds.release), 0.5, "backlog"),
             PeriodicTask(holds.note_expired, 2, "upkeep"),
             PeriodicTask(breakers.review, 1, "upkeep"),
-            PeriodicTask(resources.hand_out_units, 0.2, "backlog"),
+            PeriodicTask(resources.hand_out_units, 0.4, "backlog"),
             PeriodicTask(resources.withdraw_from_closed, 1, "backlog"),
             PeriodicTask(waits.fill_places, 2, "backlog"),
             *conditions.periodic_tasks(self.context, targets),
