@@ -14,7 +14,19 @@ from .recovery import Recovery
 from .scope import BUILT_IN
 from .shells import Shell
 from .templates import names_in
-from .values import Codes, Duration, EnvName, Flag, NonEmptyText, PathName, Period, as_ordered_mapping, not_empty, text
+from .values import (
+    Codes,
+    Duration,
+    EnvName,
+    Flag,
+    NonEmptyText,
+    PathName,
+    Period,
+    UserName,
+    as_ordered_mapping,
+    not_empty,
+    text,
+)
 
 
 class ActiveVariable(Model):
@@ -74,6 +86,9 @@ class Job(Model):
     run: NonEmptyText = Field(description="The script. The job's shell runs it, unless it begins with a #! line.")
     shell: Shell | None = Field(default=None, description="The program that runs the script, if not the workflow's.")
     workstation: PathName | None = Field(default=None, description="A workstation or pool, if not the workflow's.")
+    user: UserName | None = Field(
+        default=None, description="The account that it runs as, if not the worker's. The worker needs --run-as NAME."
+    )
     directory: Annotated[NonEmptyText, AfterValidator(_directory)] | None = Field(
         default=None, description="The folder that the script starts in. It may begin with ~ and hold $name."
     )

@@ -124,6 +124,13 @@ def _shell_name(value: Any) -> str:
     return word
 
 
+def _user_name(value: Any) -> str:
+    """Directories such as Active Directory give names like ann@corp and CORP\\ann."""
+    if not re.fullmatch(r"\w[\w.@\\-]*\$?", word := name(value)):
+        raise ValueError(f"{quoted(word)} is not the name of a user account, such as payrun")
+    return word
+
+
 def _not_reserved(word: str) -> str:
     if word.startswith("ORCHMON_"):
         raise ValueError(f"{quoted(word)} is reserved, like every name that begins with ORCHMON_")
@@ -153,6 +160,7 @@ Codes = Annotated[frozenset[int], BeforeValidator(_codes)]
 Name = Annotated[str, BeforeValidator(lambda value: name(value))]
 WorkflowName = Annotated[str, BeforeValidator(lambda value: _path_name(value, 200))]
 PathName = Annotated[str, BeforeValidator(lambda value: _path_name(value, 100))]
+UserName = Annotated[str, BeforeValidator(_user_name)]
 ShellName = Annotated[str, BeforeValidator(_shell_name)]
 EnvName = Annotated[ShellName, AfterValidator(_not_reserved)]
 VariableName = Annotated[EnvName, AfterValidator(_not_built_in)]

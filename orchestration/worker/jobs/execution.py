@@ -108,6 +108,8 @@ class Execution:
         job, assignment = self.job, self.assignment
         if job is None:
             raise CannotStart(f"The workflow {assignment.context.source} no longer has a job {assignment.job}")
+        if job.user:
+            raise CannotStart(f"The workstation {self.worker.name} does not run jobs as {job.user}")
         values = variables.given_to(job, assignment, self.worker) | variables.about(assignment)
         if job.env:
             self._add_active_variables(job, values)
