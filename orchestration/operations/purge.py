@@ -4,6 +4,8 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from math import ceil
 
+from django.db.models import QuerySet
+
 from orchestration import hooks
 from orchestration.db import reserve, time
 from orchestration.db.transactions import transactional
@@ -28,11 +30,12 @@ def purge(days: float, on_progress: Callable[[int], object] = lambda _: None) ->
     return total
 
 
-def purge_some(before: datetime) -> int | None:
+def purge_some(before: datetime, among: QuerySet[Order] | None = None) -> int | None:
     """Makes one short transaction. Returns how many orders went, or None once nothing is left to do."""
     fraction = FRACTION_ON_A_FULL_DISK if reserve.release_if_needed() else 1
     most_orders = ceil(CHUNK * fraction)
-    old = Order.objects.filter(submitted_at__lt=before, ended_at__lt=before).order_by("submitted_at")
+    orders = Order.objects.all() if among is None else among
+    old = orders.filter(submitted_at__lt=before, ended_at__lt=before).order_by("submitted_at")
     ids = list(old.filter(root_id=None).values_list("id", flat=True)[:most_orders])
     while ids:
         keep_results(ids)
