@@ -20,14 +20,24 @@ T = TypeVar("T")
 View = Callable[Concatenate[HttpRequest, P], T]
 
 
+class CommandRequest(HttpRequest):
+    """An API call that a command makes in its own process. It has no user and no token; see `api.direct`."""
+
+    body: bytes = b""  # This hides Django's property, which would read it from a connection.
+
+    def __init__(self, principal: Principal, body: bytes) -> None:
+        super().__init__()
+        self.principal, self.body = principal, body
+
+
 def signed_in(request: HttpRequest) -> User:
     assert isinstance(request.user, User)
     return request.user
 
 
 def principal_of(request: HttpRequest) -> Principal:
-    """Returns who is asking: the signed-in user of a page, or the user whose token an API call carries."""
-    return signed_in(request).principal
+    """Returns who is asking: the signed-in user of a page, the user whose token an API call carries, or a command."""
+    return request.principal if isinstance(request, CommandRequest) else signed_in(request).principal
 
 
 def requires(least: Role) -> Callable[[View[P, T]], View[P, T]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from inspect import Parameter, Signature
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from django.http import HttpRequest
 from ninja import Router, Schema
@@ -12,7 +12,7 @@ from console.accounts.access import principal_of
 from console.schemas import HoldRecord, OrderDetail, RunRecord
 from orchestration.engine.preview import Preview
 from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target, find_action
-from orchestration.operations.actions.perform import perform
+from orchestration.operations.actions.perform import find_subjects, perform
 from orchestration.operations.orders import ResumeOptions, preview_resume
 from orchestration.principal import Principal
 from orchestration.queries.holds import hold_load
@@ -50,6 +50,16 @@ class BulkReceipt(Schema):
     skipped: list[Skipped]
 
 
+class SkippedName(Schema):
+    name: str
+    message: str
+
+
+class NamesReceipt(Schema):
+    changed: list[str]
+    skipped: list[SkippedName]
+
+
 def _field(option: Option) -> tuple[Any, Any]:
     if option.type is OptionType.VARIABLES:
         return Variables, Field(default_factory=dict, description=option.help)
@@ -72,7 +82,7 @@ def _options_in(body: Body, action: Action) -> dict[str, Any]:
 
 
 def _add_call(
-    action: Action, path: str, name: str, view: Any, model: type[Body], response: type, id_name: str = ""
+    action: Action, path: str, name: str, view: Any, model: type[Body], response: Any, id_name: str = ""
 ) -> None:
     """Registers `view`. Ninja learns a view's parameters from its signature, so this gives it one."""
     needs_body = any(field.is_required() for field in model.model_fields.values())
@@ -114,15 +124,22 @@ def _add_bulk_call(action: Action) -> None:
 
 def _add_call_by_name(action: Action) -> None:
     """Adds a call such as POST /workflows/enable. The name is in the body, because it may hold slashes."""
-    noun = action.target.noun
-    key = "name" if action.target is Target.DEFINITION else noun
+    noun, key = action.target.noun, action.target.name_key
 
-    def view(request: HttpRequest, body: Body) -> Done:
-        perform(action, principal_of(request), [getattr(body, key)], _options_in(body, action)).check()
-        return Done()
+    def view(request: HttpRequest, body: Body) -> NamesReceipt | Done:
+        who, given, options = principal_of(request), getattr(body, key), _options_in(body, action)
+        if isinstance(given, str):
+            perform(action, who, [given], options).check()
+            return Done()
+        find_subjects(action, who, given, options)  # A typo in one of the names must change nothing.
+        receipt = perform(action, who, given, options)
+        skipped = [SkippedName(name=name, message=str(why)) for name, why in sorted(receipt.skipped.items())]
+        return NamesReceipt(changed=receipt.changed, skipped=skipped)
 
-    model = _body_model(action, noun, **{key: (str, ...)})
-    _add_call(action, f"/{noun}s/{action.name}", f"{action.name}_{noun}", view, model, Done)
+    several = Annotated[list[str], Field(max_length=MOST_ORDERS)]
+    names = str | several, Field(description="With a list of names, the reply says which were changed and skipped.")
+    model = _body_model(action, noun, **{key: names})
+    _add_call(action, f"/{noun}s/{action.name}", f"{action.name}_{noun}", view, model, NamesReceipt | Done)
 
 
 def _add_resume_preview(resume: Action, model: type[Body]) -> None:

@@ -9,6 +9,7 @@ from pydantic import Field
 from console.accounts.access import principal_of
 from console.schemas import CalendarRecord, DayRecord, Page, StartRecord
 from orchestration.queries import calendars, paging, starts
+from orchestration.refusals import Invalid
 
 from .inputs import NAME_OR_GLOB, Paging, any_of
 
@@ -23,8 +24,9 @@ class StartQuery(Paging):
 
 class DayQuery(Paging):
     name: str
-    first: date = Field(alias="from")
-    until: date
+    first: date | None = Field(None, alias="from")
+    until: date | None = None
+    year: int | None = Field(None, description="In place of `from` and `until`. The default is the current one.")
 
 
 @router.get("/starts", response=Page[StartRecord])
@@ -42,4 +44,10 @@ def list_calendars(request: HttpRequest, query: Query[Paging]) -> paging.Page[ca
 @router.get("/calendars/days", response=Page[DayRecord])
 def list_days(request: HttpRequest, query: Query[DayQuery]) -> paging.Page[calendars.Day]:
     """Whether each day is open, and why it is closed."""
-    return calendars.list_days(principal_of(request), query.name, query.first, query.until, query.page_request())
+    who = principal_of(request)
+    if query.first and query.until and query.year is None:
+        return calendars.list_days(who, query.name, query.first, query.until, query.page_request())
+    if query.first or query.until:
+        raise Invalid("Give both from and until, or a year.")
+    days = calendars.year_of(calendars.get_calendar(who, query.name).definition, query.year)
+    return paging.page_by_position(days, query.page_request())

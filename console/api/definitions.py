@@ -1,32 +1,38 @@
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import Query, Router, Schema
 from pydantic import BaseModel, Field
 
 from console.accounts.access import principal_of
-from console.dry_run import calendars_among, dry_run_result
-from console.schemas import AppliedRecord, DryRunResult
+from console.definition_files import DefinitionFiles, FaultsInFiles, File
+from console.dry_run import calendars_among, differences, dry_run_result
+from console.schemas import AppliedRecord, DryRunResult, StartTime
 from orchestration import language
+from orchestration.engine.variables import check_text
 from orchestration.language.documents import Kind
 from orchestration.operations import definitions
-from orchestration.operations.deploying import deploy
+from orchestration.operations.deploying import deploy, overrides
 from orchestration.principal import Role
-from orchestration.queries.definitions import newest_version
+from orchestration.queries.calendars import calendars_in_force
+from orchestration.queries.definitions import newest_version, workflow_definition
+from orchestration.queries.resources import workflows_and_resources
 from orchestration.refusals import Invalid, TooLarge
 
 from .access import ADMIN
 from .formats import TEXT, TEXT_REPLY, text_body
-from .inputs import any_of
+from .inputs import Body, any_of
 
 router = Router(tags=["Definitions"])
+LONGEST_PATH = 4096
 
 
 class ApplyQuery(BaseModel):
     dry_run: bool = False
     base_version: int | None = None
     prune: list[str] = any_of("Removes the workflows and rules that have this name or fit this glob, unless given.")
-    file: str = Field("", max_length=4096, description="Names the file, to be told what it held before.")
+    file: str = Field("", max_length=LONGEST_PATH, description="Names the file, to be told what it held before.")
 
 
 class Named(Schema):
@@ -38,6 +44,37 @@ class Applied(Schema):
     applied: list[DryRunResult] | list[AppliedRecord] = Field(union_mode="left_to_right")
     removed: list[Named]
     left_behind: list[Named] = Field(description="The file held them before. They are still in force.")
+
+
+class SentFile(Body):
+    name: str = Field(max_length=LONGEST_PATH, description="Its faults are reported under this name.")
+    path: str = Field("", max_length=LONGEST_PATH, description="Its full name, to be told what it held before.")
+    text: str
+
+
+class SentFiles(Body):
+    files: list[SentFile] = Field(min_length=1)
+    folders: list[str] = Field(default_factory=list, description="The full names of folders that were read whole.")
+    prune: list[str] = Field(default_factory=list, description="Removes what fits these globs, unless it is given.")
+    dry_run: bool = False
+
+
+class AppliedFromFile(AppliedRecord):
+    verdict: Literal["new", "changed", "unchanged"]
+    difference: list[str] = Field(description="Only a dry run gives it.")
+    next_starts: list[StartTime] = Field(description="Only a dry run gives them.")
+
+
+class LeftBehind(Named):
+    file: str
+
+
+class Deployment(Schema):
+    applied: list[AppliedFromFile]
+    removed: list[Named]
+    left_behind: list[LeftBehind] = Field(description="The files held them before. They are still in force.")
+    differences: list[str] = Field(description="How the stored definitions differed from the files, in words.")
+    overrides: list[str] = Field(description="What people have set for these definitions that no file shows.")
 
 
 @router.post("/definitions", auth=ADMIN, response=Applied, openapi_extra=text_body("application/yaml", "text/plain"))
@@ -68,6 +105,36 @@ def apply_definitions(request: HttpRequest, query: Query[ApplyQuery]) -> Applied
         removed=[Named(kind=kind, name=name) for kind, name in deployed.removed],
         left_behind=[Named(kind=each.kind, name=each.name) for each in deployed.left_behind],
     )
+
+
+@router.post("/definitions/files", auth=ADMIN, response=Deployment)
+def apply_files(request: HttpRequest, body: SentFiles) -> Deployment | HttpResponse:
+    """Stores the documents of several files, all or none, as `orchmon apply` does. A fault names its `file`."""
+    who = principal_of(request)
+    for text in (*body.folders, *body.prune, *(file.path for file in body.files)):
+        check_text("A path or glob", text, LONGEST_PATH)
+    try:
+        files = DefinitionFiles(File(each.name, each.path, each.text) for each in body.files)
+        files.check(partial(workflow_definition, who), calendars_in_force(who), partial(workflows_and_resources, who))
+    except FaultsInFiles as faults:
+        return JsonResponse({"errors": faults.errors}, status=422)
+    deployed = deploy(
+        files.documents, who, prune=body.prune, files=files.path_of_each(), folders=body.folders, dry_run=body.dry_run
+    )
+    calendars = calendars_among(deployed.applied)
+    return Deployment(
+        applied=[_applied_from_file(each, calendars, body.dry_run) for each in deployed.applied],
+        removed=[Named(kind=kind, name=name) for kind, name in deployed.removed],
+        left_behind=[LeftBehind.from_orm(each) for each in deployed.left_behind],
+        differences=differences(deployed),
+        overrides=overrides(files.documents),
+    )
+
+
+def _applied_from_file(applied: definitions.Applied, calendars: language.Calendars, dry_run: bool) -> AppliedFromFile:
+    verdict = "unchanged" if not applied.changed else "changed" if applied.before else "new"
+    record = dry_run_result(applied, calendars) if dry_run else _record(applied)
+    return AppliedFromFile.model_validate({"verdict": verdict, "difference": [], "next_starts": []} | dict(record))
 
 
 def _record(applied: definitions.Applied) -> AppliedRecord:

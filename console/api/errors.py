@@ -40,6 +40,12 @@ def list_errors(request: HttpRequest, query: Query[ErrorQuery]) -> paging.Page[E
     return errors.list_entries(principal_of(request), query.as_filter(), query.page_request())
 
 
+@router.get("/errors/ids", response=Page[int])
+def list_failed_order_ids(request: HttpRequest, query: Query[ErrorQuery]) -> paging.Page[int]:
+    """Only the order of each of those failures, which is much quicker."""
+    return errors.list_failed_order_ids(principal_of(request), query.as_filter(), query.page_request())
+
+
 @router.get("/errors/groups", response=Page[ErrorGroup])
 def list_error_groups(request: HttpRequest, query: Query[ErrorQuery]) -> paging.Page[Cause]:
     """By cause, the largest first."""

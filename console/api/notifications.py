@@ -54,6 +54,11 @@ class Acknowledged:
 
 
 @dataclass
+class AcknowledgedAll:
+    count: int
+
+
+@dataclass
 class Discarded:
     discarded: int
 
@@ -89,6 +94,12 @@ def acknowledge_notification(request: HttpRequest, id: int, body: Commented = NO
 def acknowledge_notifications(request: HttpRequest, body: Several) -> Acknowledged:
     """Gives those that had no acknowledgement yet."""
     return Acknowledged(acknowledging.acknowledge(body.ids, principal_of(request), body.comment))
+
+
+@router.post("/notifications/acknowledge-all", auth=OPERATOR, response=AcknowledgedAll)
+def acknowledge_all_notifications(request: HttpRequest, body: Commented = NO_COMMENT) -> AcknowledgedAll:
+    """Gives the number of those that had no acknowledgement yet."""
+    return AcknowledgedAll(acknowledging.acknowledge_series(feed.SeriesFilter(), principal_of(request), body.comment))
 
 
 @router.post("/deliveries/{int:id}/retry", auth=OPERATOR, response=DeliveryRecord)

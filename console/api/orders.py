@@ -12,6 +12,7 @@ from console.schemas import Event, MissingCondition, OrderDetail, OrderSummary, 
 from orchestration.engine.states import OrderState
 from orchestration.models import HistoryLine, Order
 from orchestration.operations.submit import LARGEST_BATCH, Submission, submit
+from orchestration.operations.submit_wait import result_of_waiting
 from orchestration.queries import order_list, orders, paging
 from orchestration.queries.counts import orders_in_each_state
 from orchestration.queries.filters import selected_workflows
@@ -51,9 +52,20 @@ class OrderQuery(CountQuery, Paging):
     parent: list[Id] = any_of()
     order_date: list[date] = any_of("The business day.")
 
+    def as_filter(self) -> order_list.OrderFilter:
+        return order_list.OrderFilter(
+            workflows=self.workflow, states=self.state, parents=self.parent, order_dates=self.order_date
+        )
+
 
 class Submitted(Schema):
     ids: list[int]
+
+
+class OrderResult(Schema):
+    settled: bool = Field(description="It has ended, or a failure keeps it from going on without a person.")
+    successful: bool
+    report: list[str] = Field(description="Why it is not successful, in words.")
 
 
 @router.post("/orders", auth=OPERATOR, response=OrderDetail)
@@ -78,15 +90,26 @@ def count_orders(request: HttpRequest, query: Query[CountQuery]) -> dict[str, in
 @router.get("/orders", response=Page[OrderSummary])
 def list_orders(request: HttpRequest, query: Query[OrderQuery]) -> paging.Page[Order]:
     """Newest first."""
-    wanted = order_list.OrderFilter(
-        workflows=query.workflow, states=query.state, parents=query.parent, order_dates=query.order_date
-    )
-    return order_list.list_orders(principal_of(request), wanted, query.page_request())
+    return order_list.list_orders(principal_of(request), query.as_filter(), query.page_request())
+
+
+@router.get("/orders/ids", response=Page[int])
+def list_order_ids(request: HttpRequest, query: Query[OrderQuery]) -> paging.Page[int]:
+    """Only the ids of the same list, which is much quicker."""
+    return order_list.OrderList(principal_of(request), query.as_filter()).page(query.page_request())
 
 
 @router.get("/orders/{int:order_id}", response=OrderDetail)
 def get_order(request: HttpRequest, order_id: int) -> OrderDetails:
     return order_details(principal_of(request), order_id)
+
+
+@router.get("/orders/{int:order_id}/result", response=OrderResult)
+def get_result(request: HttpRequest, order_id: int) -> OrderResult:
+    """For a program that waits for the order, as `orchmon submit --wait` does. Ask until it is `settled`."""
+    if result := result_of_waiting(orders.get_order(principal_of(request), order_id).id):
+        return OrderResult(settled=True, successful=result.successful, report=result.report)
+    return OrderResult(settled=False, successful=False, report=[])
 
 
 @router.get("/orders/{int:order_id}/waits", response=Page[MissingCondition])

@@ -1,5 +1,6 @@
 from django.http import HttpRequest, StreamingHttpResponse
-from ninja import Query, Router
+from ninja import Query, Router, Schema
+from pydantic import BaseModel, Field
 
 from console.accounts.access import principal_of
 from console.schemas import Page, RunPage, RunRecord
@@ -28,10 +29,27 @@ class RunQuery(Paging):
         return runs.RunFilter(self.order, self.workflow, self.job, self.state, self.workstation, self.since, self.until)
 
 
+class LogQuery(BaseModel):
+    tail: int | None = Field(None, ge=1, le=100_000, description="Begin so many lines before the end.")
+    cursor: int | None = Field(None, ge=0, lt=2**31, description="The `next` of the piece before.")
+
+
+class LogPiece(Schema):
+    text: str = Field(description="It is empty if the job has written nothing more.")
+    next: int
+    run_ended: bool = Field(description="If so, an empty text is the end of the log.")
+
+
 @router.get("/runs", response=RunPage)
 def list_runs(request: HttpRequest, query: Query[RunQuery]) -> paging.Page[Run]:
     """Newest first, recovery jobs too. A `partial` page is short or empty although more may match: follow `next`."""
     return runs.list_runs(principal_of(request), query.as_filter(), query.page_request())
+
+
+@router.get("/runs/ids", response=Page[int])
+def list_run_ids(request: HttpRequest, query: Query[RunQuery]) -> paging.Page[int]:
+    """Only the ids of the same list, which is much quicker. A page may be short although more match."""
+    return runs.list_run_ids(principal_of(request), query.as_filter(), query.page_request())
 
 
 @router.get("/orders/{int:order_id}/runs", response=Page[RunRecord])
@@ -51,3 +69,12 @@ def get_log(request: HttpRequest, run_id: int) -> StreamingHttpResponse:
     """Both streams, as far as the job has written them."""
     who = principal_of(request)
     return StreamingHttpResponse(RunLog(who, runs.get_run(who, run_id).id).text(), content_type=TEXT)
+
+
+@router.get("/runs/{int:run_id}/log/piece", response=LogPiece)
+def get_log_piece(request: HttpRequest, run_id: int, query: Query[LogQuery]) -> LogPiece:
+    """For following a log while its job runs. Ask again with `next` as the cursor."""
+    who = principal_of(request)
+    run = runs.get_run(who, run_id)  # It is read before the log, or the last lines could be missed.
+    text, cursor = RunLog(who, run.id).piece(query.cursor, query.tail)
+    return LogPiece(text=text, next=cursor, run_ended=run.ended_at is not None)

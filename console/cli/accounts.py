@@ -5,7 +5,7 @@ import click
 from .common import Family, Id, json_option, local_principal, one_of, with_database
 from .output import say, show_list
 
-ROLES = one_of(["viewer", "operator", "admin"])
+ROLES = one_of(["member", "viewer", "operator", "admin"])
 LONGEST_PASSWORD = 4096
 stdin_option = click.option("--password-stdin", is_flag=True, help="Read the password from the first line of stdin.")
 

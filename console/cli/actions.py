@@ -2,20 +2,23 @@
 
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
 
 import click
 
 from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target
+from orchestration.operations.receipts import Receipt
 from orchestration.refusals import Refusal
-from orchestration.startup import open_database
 
-from .common import Examples, Id, assignments, local_principal, one_of, read_id_list
+from . import api
+from .common import Examples, Id, assignments, one_of, read_id_list
 from .output import counted, harmless, say, working
+from .replies import Refused, Unavailable
 
-if TYPE_CHECKING:
-    from orchestration.operations.receipts import Receipt
-
+MOST_IDS_IN_A_CALL = 10_000
 REFUSALS_SHOWN = 20
 
 
@@ -47,6 +50,19 @@ def _click_option(option: Option) -> click.Option:
             return click.Option(names, metavar="NAME=VALUE", multiple=True, callback=assignments, help=option.help)
 
 
+@contextmanager
+def _noted_in(receipt: Receipt, number: int) -> Iterator[None]:
+    """A refusal skips this id, and the command goes on with the next. An outage ends the command."""
+    try:
+        yield
+    except Unavailable:
+        raise
+    except Refused as refusal:
+        receipt.skipped[number] = refusal
+    else:
+        receipt.changed.append(number)
+
+
 class ActionCommand(Examples):
     """Takes one or more ids or names, and the action's options."""
 
@@ -68,19 +84,38 @@ class ActionCommand(Examples):
         super().__init__(action.name, params=params, help=help, callback=self.run)
 
     def run(self, keys: list[Any], **options: Any) -> None:
-        open_database()
         self.report(self.perform(keys, options), self.action.done)
 
-    def perform(self, keys: list[Any], options: dict[str, Any]) -> "Receipt":
-        from orchestration.operations.actions.perform import find_subjects, perform
-
-        if not self.action.target.has_ids:
-            # All names are looked up first, so that a typo in one of them changes nothing.
-            find_subjects(self.action, local_principal(), keys, options)
+    def perform(self, keys: list[Any], options: dict[str, Any]) -> Receipt:
         with working("Working"):
-            return perform(self.action, local_principal(), keys, options)
+            if not self.action.target.has_ids:
+                return self._by_names(keys, options)
+            return self._in_bulk(keys, options) if self.action.bulk else self._one_by_one(keys, options)
 
-    def report(self, receipt: "Receipt", done: str) -> None:
+    def _by_names(self, names: list[str], options: dict[str, Any]) -> Receipt:
+        target = self.action.target
+        reply = api.post(f"/{target.noun}s/{self.action.name}", {target.name_key: names} | options)
+        return Receipt(reply["changed"], {each["name"]: Refusal(each["message"]) for each in reply["skipped"]})
+
+    def _in_bulk(self, ids: list[int], options: dict[str, Any]) -> Receipt:
+        receipt, oldest_first = Receipt(), sorted(ids)
+        for start in range(0, len(ids), MOST_IDS_IN_A_CALL):
+            some = oldest_first[start : start + MOST_IDS_IN_A_CALL]
+            reply = api.post(f"/orders/{self.action.name}", {"ids": some} | options)
+            receipt.changed += reply["changed"]
+            receipt.skipped |= {each["id"]: Refusal(each["message"]) for each in reply["skipped"]}
+        return receipt
+
+    def _one_by_one(self, ids: list[int], options: dict[str, Any]) -> Receipt:
+        receipt = Receipt()
+        for number in ids:
+            with _noted_in(receipt, number):
+                record = api.post(f"/{self.action.target.noun}s/{number}/{self.action.name}", options)
+                if record["id"] != number:  # The reply is the order that the action has made.
+                    receipt.new_orders.append(record["id"])
+        return receipt
+
+    def report(self, receipt: Receipt, done: str) -> None:
         for number in receipt.new_orders:
             click.echo(number)
         for key in sorted(receipt.skipped)[:REFUSALS_SHOWN]:
@@ -102,24 +137,15 @@ class ResumeCommand(ActionCommand):
         if not options.pop("dry_run"):
             super().run(keys, **options)
             return
-        open_database()
-        from orchestration.operations.receipts import Receipt
-
-        del options["reason"]
         receipt = Receipt()
         for number in keys:
-            try:
+            with _noted_in(receipt, number):
                 _print_preview(number, options)
-                receipt.changed.append(number)
-            except Refusal as refusal:
-                receipt.skipped[number] = refusal
         self.report(receipt, "Previewed {}")
 
 
 def _print_preview(number: int, options: dict[str, Any]) -> None:
-    from orchestration.operations.orders import ResumeOptions, preview_resume
-
-    preview = preview_resume(number, local_principal(), ResumeOptions(**options))
+    preview = SimpleNamespace(**api.post(f"/orders/{number}/resume/preview", options))
     steps = ", ".join(preview.steps) + (", and more" if preview.cut else "")
     since = f", from the checkpoint {preview.checkpoint!r}" if preview.checkpoint is not None else ""
     ending = "."
@@ -143,16 +169,17 @@ def _print_preview(number: int, options: dict[str, Any]) -> None:
 class DrainCommand(ActionCommand):
     extra_options = (click.Option(["--wait"], is_flag=True, help="Return once its running jobs have ended."),)
 
-    def perform(self, keys: list[Any], options: dict[str, Any]) -> "Receipt":
-        from orchestration.operations.workstations import running_on
-        from orchestration.worker.outage import retry_on_outage
-
+    def perform(self, keys: list[Any], options: dict[str, Any]) -> Receipt:
         wait = options.pop("wait")
         receipt = super().perform(keys, options)
         with working("Waiting for its jobs to end"):
-            while wait and retry_on_outage(lambda: any(map(running_on, receipt.changed))):
+            while wait and api.through_outages(lambda: _any_is_busy(receipt.changed)):
                 time.sleep(0.5)
         return receipt
+
+
+def _any_is_busy(names: list[str]) -> bool:
+    return any(each["running"] for each in api.items("/workstations") if each["name"] in names)
 
 
 _WITH_EXTRA_OPTIONS = {"resume": ResumeCommand, "drain": DrainCommand}

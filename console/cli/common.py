@@ -15,6 +15,7 @@ from orchestration.principal import Principal, Role
 from orchestration.startup import open_database
 
 from . import caller
+from .server import refuse_if_remote
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,10 +58,11 @@ reason_option = click.option(
     callback=lambda _ctx, _param, text: caller.mask()(text),
     help="Why; it goes into the history.",
 )
+# Filters are named like the API's parameters, so that a command can pass them on as they are.
 workflows_option = click.option(
-    "--workflow", "workflows", multiple=True, metavar="NAME", help="A name, or a glob such as 'edi/*'. Repeatable."
+    "--workflow", multiple=True, metavar="NAME", help="A name, or a glob such as 'edi/*'. Repeatable."
 )
-job_option = click.option("--job", "jobs", multiple=True, metavar="NAME", help="A name or a glob. Repeatable.")
+job_option = click.option("--job", multiple=True, metavar="NAME", help="A name or a glob. Repeatable.")
 
 
 class Day(click.ParamType[date]):
@@ -82,8 +84,11 @@ def one_of(words: Iterable[str]) -> "click.Choice[str]":
 
 
 def with_database(work: Callable[P, T]) -> Callable[P, T]:
+    """For a command that has no API call. Any other uses `api`, and so works over HTTP too."""
+
     @wraps(work)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        refuse_if_remote()
         open_database()
         return work(*args, **kwargs)
 

@@ -1,25 +1,19 @@
-from functools import partial
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from orchestration.startup import open_database
-
-from .common import command, local_principal, one_of, with_database
+from . import api, files
+from .common import command, one_of
 from .output import counted, harmless, say, show_json, working
-
-if TYPE_CHECKING:
-    from console.schemas import DryRunResult
-    from orchestration.operations.definitions import Applied
-    from orchestration.operations.deploying import Deployed
+from .replies import Refused
 
 files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True)
 )
 kind_option = click.option(
     "--kind",
-    type=one_of(["workflow", "restart_rule", "notifications", "calendar", "resource"]),
+    type=one_of(["workflow", "restart_rule", "notifications", "calendar", "resource", "team"]),
     help="Where two kinds share the name.",
 )
 
@@ -33,11 +27,8 @@ def validate(paths: list[Path]) -> None:
 
     $ orchmon validate workflows/
     """
-    from .files import Files
-
-    files = Files(paths)
-    files.check()
-    click.echo(f"{counted(len(files.documents), 'definition')}, no faults.")
+    parsed = files.parse(files.read_files(paths))
+    click.echo(f"{counted(len(parsed.documents), 'definition')}, no faults.")
 
 
 @command()
@@ -55,55 +46,43 @@ def apply(paths: list[Path], dry_run: bool, prune: tuple[str, ...], check: bool)
     $ orchmon apply workflows/ --prune 'pay/*'
     $ orchmon apply workflows/ --prune 'pay/*' --check
     """
-    from .files import Files
-
-    files = Files(paths)
-    open_database()
-    from console.dry_run import calendars_among, dry_run_result
-    from orchestration.operations.deploying import deploy, overrides
-    from orchestration.queries.calendars import calendars_in_force
-    from orchestration.queries.definitions import workflow_definition
-    from orchestration.queries.resources import workflows_and_resources
-
-    who = local_principal()
-    files.check(partial(workflow_definition, who), calendars_in_force(who), partial(workflows_and_resources, who))
-    with working(f"Applying {counted(len(files.documents), 'definition')}"):
-        deployed = deploy(
-            files.documents,
-            local_principal(),
-            prune=prune,
-            files=files.file_of_each(),
-            folders=files.folders,
-            dry_run=dry_run or check,
-        )
+    texts = files.as_texts(files.read_files(paths))
+    body = {"files": texts, "folders": files.folders_among(paths), "prune": prune, "dry_run": dry_run or check}
+    try:
+        with working(f"Applying {counted(len(texts), 'file')}"):
+            deployed = api.post("/definitions/files", body)
+    except Refused as refusal:
+        if "file" in refusal.errors[0]:
+            files.exit_with_faults(refusal.errors)
+        raise
     if check:
-        _report_differences(deployed, overrides(files.documents))
+        _report_differences(deployed["differences"], deployed["overrides"])
         return
-    calendars = calendars_among(deployed.applied)
-    for each in deployed.applied:
-        verdict = "unchanged" if not each.changed else "changed" if each.before else "new"
-        verdict = f"renamed from {each.renamed_from}" if each.renamed_from else verdict
-        click.echo(f"{each.document.kind} {each.document.name}: version {each.version}, {verdict}")
-        for note in each.notes:
-            say(f"  {note}")
-        if dry_run:
-            _show_dry_run(dry_run_result(each, calendars))
-    for kind, name in deployed.removed:
-        click.echo(f"{kind} {name}: removed")
-    for left in deployed.left_behind:
-        say(f"{left.file} no longer holds the {left.kind} {left.name}, which is still in force.")
-        say(f"  To rename it, add 'renamed_from: {left.name}' to its successor. To remove it, add --prune {left.name}")
+    for each in deployed["applied"]:
+        _show_applied(each)
+    for each in deployed["removed"]:
+        click.echo(f"{each['kind']} {each['name']}: removed")
+    for left in deployed["left_behind"]:
+        name = left["name"]
+        say(f"{left['file']} no longer holds the {left['kind']} {name}, which is still in force.")
+        say(f"  To rename it, add 'renamed_from: {name}' to its successor. To remove it, add --prune {name}")
     if dry_run:
         say("This was a dry run: nothing is stored.")
 
 
-def _report_differences(deployed: "Deployed", overrides: list[str]) -> None:
+def _show_applied(applied: api.Record) -> None:
+    verdict = f"renamed from {applied['renamed_from']}" if applied["renamed_from"] else applied["verdict"]
+    click.echo(f"{applied['kind']} {applied['name']}: version {applied['version']}, {verdict}")
+    for note in applied["notes"]:
+        say(f"  {note}")
+    for line in applied["difference"]:
+        click.secho(f"  {harmless(line)}", fg={"+": "green", "-": "red"}.get(line[:1]))
+    for start in applied["next_starts"]:
+        click.echo(f"  starts {datetime.fromisoformat(start['at']):%a %F %H:%M} {start['timezone']}")
+
+
+def _report_differences(differences: list[str], overrides: list[str]) -> None:
     """Overrides are named, but are no difference: applying the files again would leave them as they are."""
-    differences = [
-        f"{each.document.kind} {each.document.name}: {_difference(each)}" for each in deployed.applied if each.changed
-    ]
-    dropped = [*deployed.removed, *((each.kind, each.name) for each in deployed.left_behind)]
-    differences += [f"{kind} {name}: stored, but not in the files" for kind, name in dropped]
     for line in [*differences, *overrides]:
         click.echo(harmless(line))
     if differences:
@@ -112,37 +91,16 @@ def _report_differences(deployed: "Deployed", overrides: list[str]) -> None:
     say("The stored definitions match the files.")
 
 
-def _difference(applied: "Applied") -> str:
-    stored = applied.replaced
-    if stored is None:
-        return "not stored"
-    if applied.renamed_from:
-        return f"still stored as {applied.renamed_from}"
-    if stored.number == applied.version:
-        return "removed, but in the files"
-    how = "edited in the console" if stored.from_console else "applied"
-    return f"differs from version {stored.number}, {how} by {stored.created_by} on {stored.created_at:%F %H:%M %Z}"
-
-
-def _show_dry_run(dry_run_result: "DryRunResult") -> None:
-    for line in dry_run_result.difference:
-        click.secho(f"  {harmless(line)}", fg={"+": "green", "-": "red"}.get(line[:1]))
-    for start in dry_run_result.next_starts:
-        click.echo(f"  starts {start.at:%a %F %H:%M} {start.timezone}")
-
-
 @command()
 @click.argument("name")
 @kind_option
-@with_database
 def export(name: str, kind: str | None) -> None:
     """Print a stored definition as it was written.
 
     $ orchmon export finance/nightly-close > nightly-close.yaml
     """
-    from orchestration.queries.definitions import newest_version
-
-    click.echo(newest_version(local_principal(), name, kind).source.removesuffix("\n").encode())
+    source = b"".join(api.stream("/definitions/export", name=name, kind=kind))
+    click.echo(source.removesuffix(b"\n"))
 
 
 @command()

@@ -4,6 +4,7 @@ from orchestration.startup import set_up
 
 from .common import command
 from .output import harmless
+from .server import refuse_if_remote
 
 COLOURS = {"ok": "green", "note": "yellow", "FAULT": "red"}
 
@@ -16,6 +17,7 @@ def doctor() -> None:
 
     $ orchmon doctor
     """
+    refuse_if_remote()
     set_up()
     from console.checkup import findings
 

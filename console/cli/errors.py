@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,16 +9,15 @@ import click
 
 from orchestration.engine.states import Phase
 
+from . import api
 from .actions import RULE_COMMANDS
 from .common import (
     Family,
     job_option,
     json_option,
-    local_principal,
     one_of,
     read_id_list,
     reason_option,
-    with_database,
     workflows_option,
 )
 from .output import counted, say, show_ids, show_json, show_list, working
@@ -38,8 +36,8 @@ class _CallersFile(click.File):
 
 def filter_options(work: Callable[..., None]) -> Callable[..., None]:
     one_cause = "One cause, as 'errors groups' names it. Repeatable."
-    work = click.option("--signature", "signatures", multiple=True, help=one_cause)(work)
-    work = click.option("--phase", "phases", type=one_of(Phase), multiple=True, help="Repeatable.")(work)
+    work = click.option("--signature", multiple=True, help=one_cause)(work)
+    work = click.option("--phase", type=one_of(Phase), multiple=True, help="Repeatable.")(work)
     return workflows_option(job_option(work))
 
 
@@ -56,47 +54,34 @@ def errors() -> None:
 @filter_options
 @click.option("--ids", is_flag=True, help="Print only the order ids, one a line.")
 @json_option
-@with_database
-def list_errors(ids: bool, as_json: bool, **given: Any) -> None:
+def list_errors(ids: bool, as_json: bool, **filters: Any) -> None:
     """List them, oldest first.
 
     $ orchmon errors list --workflow edi/send --phase run --json
     """
-    from console.schemas import ErrorRecord
-    from orchestration.queries.errors import ErrorFilter, list_entries, list_failed_order_ids
-    from orchestration.queries.paging import all_items
-
-    who, wanted = local_principal(), ErrorFilter(**given)
     if ids:
-        show_ids(dict.fromkeys(all_items(partial(list_failed_order_ids, who, wanted))))
+        show_ids(dict.fromkeys(api.items("/errors/ids", **filters)))
     else:
         columns = "order", "run", "workflow", "job", "phase", "return_code", "text"
-        show_list(map(ErrorRecord.from_orm, all_items(partial(list_entries, who, wanted))), columns, as_json, NOTHING)
+        show_list(api.items("/errors", **filters), columns, as_json, NOTHING)
 
 
 @errors.command()
 @filter_options
 @json_option
-@with_database
-def groups(as_json: bool, **given: Any) -> None:
+def groups(as_json: bool, **filters: Any) -> None:
     """Count them by cause, the largest first.
 
     $ orchmon errors groups --workflow 'edi/*'
     """
-    from console.schemas import ErrorGroup
-    from orchestration.queries.errors import ErrorFilter, list_causes
-    from orchestration.queries.paging import all_items
-
-    causes = all_items(partial(list_causes, local_principal(), ErrorFilter(**given)))
     columns = "count", "signature", "workflow", "job", "text"
-    show_list(map(ErrorGroup.from_orm, causes), columns, as_json, NOTHING)
+    show_list(api.items("/errors/groups", **filters), columns, as_json, NOTHING)
 
 
 @errors.command()
 @click.argument("file", type=_CallersFile("rb"), default="-")
 @reason_option
 @json_option
-@with_database
 def restart(file: IO[bytes], reason: str, as_json: bool) -> None:
     """Restart the orders whose ids are on stdin or in a file, one a line.
 
@@ -105,19 +90,17 @@ def restart(file: IO[bytes], reason: str, as_json: bool) -> None:
     $ orchmon errors list --signature 5d41402abc4b2a76 --ids | orchmon errors restart
     $ orchmon errors restart ids.txt --reason "ERP is back"
     """
-    from orchestration.operations.errors import restart_lines
-
     text = read_id_list(file)
     with working("Restarting"):
-        done = restart_lines(text, local_principal(), reason)
+        done = api.post("/errors/restart", text.encode(), reason=reason)
     if as_json:
         show_json(done)
         return
-    click.echo(f"Restarted {counted(len(done.restarted), 'order')}.")
-    if done.ignored:
-        shown = ", ".join(line[:40] for line in done.ignored[:IGNORED_SHOWN])
-        more = ", ..." if len(done.ignored) > IGNORED_SHOWN else ""
-        say(f"Ignored {counted(len(done.ignored), 'line')}, as not on the error list: {shown}{more}")
+    click.echo(f"Restarted {counted(len(done['restarted']), 'order')}.")
+    if ignored := done["ignored"]:
+        shown = ", ".join(line[:40] for line in ignored[:IGNORED_SHOWN])
+        more = ", ..." if len(ignored) > IGNORED_SHOWN else ""
+        say(f"Ignored {counted(len(ignored), 'line')}, as not on the error list: {shown}{more}")
 
 
 @click.group(cls=Family, commands=dict(RULE_COMMANDS))
@@ -131,13 +114,7 @@ def rules() -> None:
 
 @rules.command("list")
 @json_option
-@with_database
 def list_rules(as_json: bool) -> None:
     """List them, each with its last probe."""
-    from console.schemas import RuleRecord
-    from orchestration.queries import rules
-    from orchestration.queries.paging import all_items
-
-    found = all_items(partial(rules.list_rules, local_principal()))
     columns = "name", "paused", "stage", "problem", "waiting", "restarted", "probe_at", "probe_passed", "probe_output"
-    show_list(map(RuleRecord.from_orm, found), columns, as_json, "No restart rules.")
+    show_list(api.items("/rules"), columns, as_json, "No restart rules.")

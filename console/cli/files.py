@@ -1,68 +1,91 @@
 """Reading definitions from files and folders."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import click
 
-from orchestration import language
-from orchestration.language import Document, Fault, Faults
-from orchestration.language.cross_checks import WorkflowLookup
-
 from .output import counted, say
+
+if TYPE_CHECKING:
+    from console.definition_files import DefinitionFiles
 
 SUFFIXES = (".yaml", ".yml", ".json")
 STDIN = Path("-")  # It is never looked up, since under sudo the working directory may be closed to us.
+MOST_BYTES_READ = 8 * 2**20  # This is more than the language takes, so a file that was cut here is refused.
 
 
-class Files:
-    """The documents of several files, and where each came from."""
+class ReadFile(NamedTuple):
+    name: str
+    path: str
+    content: bytes | OSError
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.documents: list[Document] = []
-        self._origins: dict[int, Path] = {}
-        self.folders = [_full_name(path) for path in paths if path != STDIN and path.is_dir()]
-        faults = [(path, fault) for path in _files_among(paths) for fault in self._read(path)]
-        _refuse(faults)
 
-    def _read(self, path: Path) -> list[Fault]:
-        try:
-            with click.open_file(str(path), "rb") as file:
-                documents = language.read(file.read(language.MAX_BYTES + 1))
-        except Faults as error:
-            return error.faults
-        except OSError as error:
-            return [Fault(None, f"cannot be read: {error.strerror}")]
-        self.documents += documents
-        self._origins |= {id(document): path for document in documents}
-        return []
+def read_files(paths: Sequence[Path]) -> list[ReadFile]:
+    """Reads each file once, however often it is named."""
+    found = [file for path in paths for file in (_within(path) if _is_folder(path) else [path])]
+    return [_read(path) for path in {file if file == STDIN else file.resolve(): file for file in found}.values()]
 
-    def file_of_each(self) -> dict[tuple[str, str], str]:
-        """Returns the file of each document by its kind and name, apart from those that came from stdin."""
-        origins = ((document, self._origins[id(document)]) for document in self.documents)
-        return {(document.kind, document.name): _full_name(path) for document, path in origins if path != STDIN}
 
-    def check(
-        self,
-        stored: WorkflowLookup | None = None,
-        calendars: language.Calendars | None = None,
-        in_force: Callable[[], Iterable[language.Definition]] | None = None,
-    ) -> None:
-        """Refuses what is wrong between the files."""
-        faults = language.faults_among(self.documents, stored, calendars, in_force=in_force)
-        _refuse([(self._origins[id(document)], fault) for document, fault in faults])
+def folders_among(paths: Sequence[Path]) -> list[str]:
+    return [_full_name(path) for path in paths if _is_folder(path)]
+
+
+def parse(files: Iterable[ReadFile]) -> "DefinitionFiles":
+    """Checks the files here, with no database, and exits if they have faults."""
+    from console.definition_files import DefinitionFiles, FaultsInFiles, File
+
+    try:
+        parsed = DefinitionFiles(File(*each) for each in files)
+        parsed.check()
+    except FaultsInFiles as faults:
+        exit_with_faults(faults.errors)
+    return parsed
+
+
+def as_texts(files: Sequence[ReadFile]) -> list[dict[str, str]]:
+    """Returns the files as the API takes them. If one cannot be sent as text, it exits with the faults of all."""
+    texts = [text for file in files if (text := _text_of(file)) is not None]
+    if len(texts) < len(files):
+        parse(files)
+    return [{"name": file.name, "path": file.path, "text": text} for file, text in zip(files, texts, strict=True)]
+
+
+def exit_with_faults(faults: Sequence[dict[str, Any]]) -> NoReturn:
+    for fault in faults:
+        line = f":{fault['line']}" if fault["line"] else ""
+        say(f"{fault['file']}{line}: {fault['message']}")
+    say(f"{counted(len(faults), 'fault')}.")
+    raise click.exceptions.Exit(1)
+
+
+def _text_of(file: ReadFile) -> str | None:
+    if isinstance(file.content, OSError) or len(file.content) == MOST_BYTES_READ:
+        return None
+    try:
+        return file.content.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def _read(path: Path) -> ReadFile:
+    name, full_name = os.fsencode(path).decode(errors="replace"), "" if path == STDIN else _full_name(path)
+    try:
+        with click.open_file(str(path), "rb") as file:
+            return ReadFile(name, full_name, file.read(MOST_BYTES_READ))
+    except OSError as error:
+        return ReadFile(name, full_name, error)
+
+
+def _is_folder(path: Path) -> bool:
+    return path != STDIN and path.is_dir()
 
 
 def _full_name(path: Path) -> str:
     """Links are not followed, so a file keeps its name when a deployment points `current` at another release."""
     return os.fsencode(os.path.abspath(path)).decode(errors="replace")  # noqa: PTH100
-
-
-def _files_among(paths: Sequence[Path]) -> Iterable[Path]:
-    """Gives each file once, however often it is named."""
-    found = [file for path in paths for file in (_within(path) if path != STDIN and path.is_dir() else [path])]
-    return {file if file == STDIN else file.resolve(): file for file in found}.values()
 
 
 def _within(folder: Path) -> list[Path]:
@@ -76,11 +99,3 @@ def _within(folder: Path) -> list[Path]:
     if not found:
         raise click.ClickException(f"The folder {folder} holds no .yaml, .yml or .json file.")
     return found
-
-
-def _refuse(faults: Sequence[tuple[Path, Fault]]) -> None:
-    for path, fault in faults:
-        say(f"{path}{f':{fault.line}' if fault.line else ''}: {fault.message}")
-    if faults:
-        say(f"{counted(len(faults), 'fault')}.")
-        raise click.exceptions.Exit(1)

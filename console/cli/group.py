@@ -82,10 +82,13 @@ class Commands(Examples, click.Group):
 
 
 def _explained(error: Exception) -> str:
+    if isinstance(error, Refusal):
+        return str(error)
+    # A command over HTTP has not loaded Django, and gets here only for a rare failure.
     from django.core.exceptions import ImproperlyConfigured
     from django.db import Error
 
-    if isinstance(error, Refusal | ImproperlyConfigured):
+    if isinstance(error, ImproperlyConfigured):
         return str(error)
     if isinstance(error, Error):
         from orchestration.db.schema import outage

@@ -1,23 +1,23 @@
 """`orchmon hold` and `orchmon holds`."""
 
-from datetime import datetime, timedelta
-from functools import partial
+from datetime import datetime
 
 import click
 
+from . import api
 from .actions import HOLD_COMMANDS
-from .common import Family, command, json_option, local_principal, reason_option, with_database
+from .common import Family, command, json_option, reason_option
 from .output import cell, counted, say, show_list
 from .submit import start_time
 
 NAMES_SHOWN = 5
 
 
-def _duration(ctx: click.Context, param: click.Parameter, text: str | None) -> timedelta | None:
+def _duration(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
     from orchestration.language.durations import parse_duration
 
     try:
-        return None if text is None else timedelta(seconds=parse_duration(text))
+        return None if text is None else parse_duration(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -29,13 +29,12 @@ def _duration(ctx: click.Context, param: click.Parameter, text: str | None) -> t
 @click.option("--until", "ends_at", metavar="TIME", callback=start_time, help="End by itself at this time.")
 @click.option("--for", "length", metavar="DURATION", callback=_duration, help="End by itself after so long, as in 2h.")
 @reason_option
-@with_database
 def hold(
     workflow: str,
     resource: str,
     starts_at: datetime | None,
     ends_at: datetime | None,
-    length: timedelta | None,
+    length: float | None,
     reason: str,
 ) -> None:
     """Keep jobs from starting for a time, and print the hold's id.
@@ -46,21 +45,16 @@ def hold(
     $ orchmon hold --workflow 'erp/*' --for 2h --reason "ERP upgrade"
     $ orchmon hold --resource core-db --from 2027-01-31T02:00 --until 2027-01-31T04:00
     """
-    from orchestration.db import time
-    from orchestration.operations import holds
-
-    if length is not None:
-        if ends_at:
-            raise click.UsageError("Give --until or --for, but not both.")
-        ends_at = (starts_at or time.now()) + length
-    who, request = local_principal(), holds.HoldRequest(workflow, resource, starts_at, ends_at, reason)
-    names = holds.check(request, who)
-    made = holds.hold(request, who)
-    click.echo(made.id)
+    if length is not None and ends_at:
+        raise click.UsageError("Give --until or --for, but not both.")
+    times = {"from": starts_at, "until": ends_at, "seconds": length}
+    made = api.post("/holds", {"workflow": workflow, "resource": resource, "reason": reason} | times)
+    click.echo(made["id"])
+    names = made["covers"]
     shown = ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
-    until = cell(made.ends_at) if made.ends_at else f"'orchmon holds end {made.id}'"
+    until = cell(datetime.fromisoformat(made["until"])) if made["until"] else f"'orchmon holds end {made['id']}'"
     what = counted(len(names), "workflow" if workflow else "resource")
-    say(f"It holds {what} ({shown}) from {cell(made.starts_at)} until {until}.")
+    say(f"It holds {what} ({shown}) from {cell(datetime.fromisoformat(made['from']))} until {until}.")
 
 
 @click.group(cls=Family, commands=dict(HOLD_COMMANDS))
@@ -75,13 +69,7 @@ def holds() -> None:
 @holds.command("list")
 @click.option("--ended", "ended_too", is_flag=True, help="Also those that have ended.")
 @json_option
-@with_database
 def list_holds(ended_too: bool, as_json: bool) -> None:
     """List those that are active or planned."""
-    from console.schemas import HoldRecord
-    from orchestration.queries import holds
-    from orchestration.queries.paging import all_items
-
-    found = all_items(partial(holds.list_holds, local_principal(), ended_too=ended_too))
-    columns = "id", "state", "workflow", "resource", "starts_at", "until", "waiting", "reason"
-    show_list(map(HoldRecord.from_orm, found), columns, as_json, "No holds.")
+    columns = "id", "state", "workflow", "resource", "from", "until", "waiting", "reason"
+    show_list(api.items("/holds", ended=ended_too), columns, as_json, "No holds.")

@@ -5,6 +5,7 @@ import click
 
 from orchestration.refusals import Invalid
 
+from . import api
 from .common import Family, Id, json_option, local_principal, one_of, with_database, workflows_option
 from .output import counted, harmless, say, show_list
 
@@ -24,19 +25,14 @@ def notifications() -> None:
 @click.option("--type", "event", type=one_of(["error", "warning", "success", "recovered"]))
 @click.option("--limit", type=click.IntRange(0), default=50, show_default=True, help="At most so many; 0 for all.")
 @json_option
-@with_database
 def list_notifications(
-    workflows: tuple[str, ...], order: int | None, event: str | None, limit: int, as_json: bool
+    workflow: tuple[str, ...], order: int | None, event: str | None, limit: int, as_json: bool
 ) -> None:
     """List them, newest first.
 
     $ orchmon notifications list --workflow 'edi/*' --json
     """
-    from notifications.queries import feed
-    from orchestration.queries.paging import all_items
-
-    fetch = partial(feed.list_records, local_principal(), order=order, workflows=workflows, type=event or "")
-    found = all_items(fetch, limit or None)
+    found = api.items("/notifications", limit or None, order=order, workflow=workflow, type=event)
     columns = "id", "at", "type", "order", "workflow", "job", "acknowledged_by", "text"
     show_list(found, columns, as_json, "No such notifications.")
 
@@ -45,21 +41,17 @@ def list_notifications(
 @click.argument("ids", nargs=-1, type=Id)
 @click.option("--all", "everything", is_flag=True, help="Every one that has no acknowledgement yet.")
 @click.option("--comment", default="", help="Shown beside your name.")
-@with_database
 def acknowledge(ids: tuple[int, ...], everything: bool, comment: str) -> None:
     """Say that you have seen them.
 
     $ orchmon notifications acknowledge 912 913 --comment 'The ERP is down until 06:00'
     """
-    from notifications import acknowledging
-    from notifications.queries.feed import SeriesFilter
-
     if bool(ids) == everything:
         raise click.UsageError("Give either ids or --all.")
     if everything:
-        count = acknowledging.acknowledge_series(SeriesFilter(), local_principal(), comment)
+        count = api.post("/notifications/acknowledge-all", {"comment": comment})["count"]
     else:
-        count = len(acknowledging.acknowledge(ids, local_principal(), comment))
+        count = len(api.post("/notifications/acknowledge", {"ids": ids, "comment": comment})["acknowledged"])
     say(f"Acknowledged {counted(count, 'notification')}.")
 
 

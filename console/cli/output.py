@@ -11,6 +11,7 @@ import click
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _STYLE = re.compile(r"\x1b\[[0-9;]*m")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT")
 _COLOURS = {
     **dict.fromkeys(("failed", "abend", "fail", "lost"), "red"),
     **dict.fromkeys(("finished", "successful", "succ", "online"), "green"),
@@ -49,6 +50,15 @@ def cell(value: object) -> str:
     return harmless(str(value))
 
 
+def _value(record: Any, column: str) -> object:
+    """JSON has no type for times, so they are known by the names that the API gives them."""
+    value = record[column] if isinstance(record, dict) else getattr(record, column)
+    is_a_time = column.rpartition("_")[2] in ("at", "from", "since", "until")
+    if is_a_time and isinstance(value, str) and _ISO_TIME.match(value):
+        return datetime.fromisoformat(value)
+    return value
+
+
 def _as_json(value: object) -> bytes:
     """Takes the API's schemas too."""
     import msgspec
@@ -63,8 +73,8 @@ def show_json(value: object) -> None:
 
 
 def show_list(records: Iterable[Any], columns: Sequence[str], as_json: bool = False, empty: str = "None.") -> None:
-    """`columns` are attributes of the records. In a pipe there is no heading, and tabs part the cells."""
-    rows = ([cell(getattr(record, name)) for name in columns] for record in records)
+    """`columns` are the records' keys or attributes. In a pipe there is no heading, and tabs part the cells."""
+    rows = ([cell(_value(record, name)) for name in columns] for record in records)
     if as_json:
         _stream_json(records)
     elif not sys.stdout.isatty():

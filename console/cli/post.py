@@ -4,8 +4,8 @@ from datetime import datetime
 
 import click
 
-from . import caller
-from .common import command, local_principal, with_database
+from . import api, caller
+from .common import command
 from .output import say
 
 
@@ -18,7 +18,6 @@ from .output import say
     envvar="ORCHMON_CALLER_DATE",
     help="The day that it is for. The default is today's business day or, in a job, the date of the job's order.",
 )
-@with_database
 def post(name: str, order_date: datetime | None) -> None:
     """Post an event, for the orders that wait for it.
 
@@ -27,9 +26,7 @@ def post(name: str, order_date: datetime | None) -> None:
     $ orchmon post rates-fixed
     $ orchmon post rates-fixed --order-date 2026-12-31
     """
-    from orchestration.operations import events
-
     if caller.mask().find(name):
         raise click.ClickException("The event's name holds a secret, and everybody could read it.")
-    posted = events.post(name, order_date.date() if order_date else None, local_principal())
-    say(f"Posted {posted.name} for {posted.order_date}.")
+    posted = api.post("/events", {"name": name, "order_date": order_date.date() if order_date else None})
+    say(f"Posted {posted['name']} for {posted['order_date']}.")

@@ -6,10 +6,12 @@ import click
 
 from console.start_times import parse_start_time
 from orchestration.hidden_text import hide_all
+from orchestration.polling import poll
 
-from . import caller
-from .common import assignments, command, local_principal, reason_option, with_database
+from . import api, caller
+from .common import assignments, command, reason_option
 from .output import say, working
+from .replies import Refused
 
 
 def start_time(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
@@ -36,7 +38,6 @@ def start_time(ctx: click.Context, param: click.Parameter, text: str | None) -> 
 @click.option("--at", default="", metavar="LABEL", help="Start at this step.")
 @click.option("--priority", type=click.IntRange(0, 99), help="In place of the workflow's. Higher goes first.")
 @reason_option
-@with_database
 def submit(
     workflow: str,
     variables: dict[str, str],
@@ -56,28 +57,32 @@ def submit(
     $ orchmon submit finance/nightly-close --order-date 2026-12-31
     $ orchmon submit shops/sync shops=oslo shops=rome --key sync-42
     """
-    from orchestration.operations import submit
-
     mask, day = caller.mask(), order_date.date() if order_date else None
     variables = {name: mask.hide(value) for name, value in variables.items()}
     key = hide_all(key) if key and mask.find(key) else key
-    submission = submit.Submission(workflow, variables, start_at, day, key, at, reason, priority)
-    (order_id,) = submit.submit([submission], local_principal())
+    body = {"workflow": workflow, "variables": variables, "start_at": start_at, "order_date": day, "key": key}
+    order_id = api.post("/orders", body | {"at": at, "reason": reason, "priority": priority})["id"]
     click.echo(order_id)
     if wait and not caller.hand_over_waiting(order_id):
         _wait_for(order_id)
 
 
 def _wait_for(order_id: int) -> None:
-    from orchestration.operations.submit_wait import poll, result_of_waiting
-    from orchestration.queries.workstations import workers_online
-    from orchestration.worker.outage import retry_on_outage
-
-    if not retry_on_outage(lambda: workers_online(local_principal())):
+    if not api.through_outages(lambda: any(each["online"] for each in api.items("/workstations"))):
         say("No worker is online, so the order waits. Start one with 'orchmon up' or 'orchmon worker'.")
     with working(f"Waiting for order {order_id}"):
-        result = poll(lambda: retry_on_outage(lambda: result_of_waiting(order_id)))
-    for line in result.report:
+        result = poll(lambda: _result_if_settled(order_id))
+    for line in result["report"]:
         say(line)
-    if not result.successful:
+    if not result["successful"]:
         raise click.exceptions.Exit(1)
+
+
+def _result_if_settled(order_id: int) -> api.Record | None:
+    try:
+        result: api.Record = api.through_outages(lambda: api.get(f"/orders/{order_id}/result"))
+    except Refused as refusal:
+        if refusal.status != 404:
+            raise
+        raise click.ClickException(f"Order {order_id} has been purged, so its outcome is unknown.") from None
+    return result if result["settled"] else None

@@ -9,6 +9,7 @@ from orchestration.startup import open_database, set_up
 
 from .common import command, local_principal, one_of, with_database
 from .output import counted, say, working
+from .server import refuse_if_remote
 
 
 @command()
@@ -19,6 +20,7 @@ def migrate() -> None:
 
     $ ORCHMON_DATABASE_URL=postgres://orchmon@db/orchmon orchmon migrate
     """
+    refuse_if_remote()
     with working("Migrating"):
         open_database(migrate=True)
     from orchestration.db.schema import location
@@ -58,6 +60,7 @@ def restore(file: Path) -> None:
     $ ORCHMON_HOME=/srv/restored orchmon restore orchmon.jsonl.gz
     $ ORCHMON_DATABASE_URL=postgres://orchmon@db/orchmon orchmon restore orchmon.jsonl.gz
     """
+    refuse_if_remote()
     set_up()
     from console.backups.restoring import restore
 
@@ -76,6 +79,7 @@ def purge(days: float, yes: bool) -> None:
 
     $ orchmon purge --days 90
     """
+    refuse_if_remote()
     set_up()
     from orchestration.db import reserve
     from orchestration.db.transactions import transactional

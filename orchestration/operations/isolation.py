@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
-from django.db import InterfaceError, InternalError, OperationalError, connection
+from django.db import Error, InterfaceError, InternalError, OperationalError, connection
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -13,6 +14,12 @@ log = logging.getLogger(__name__)
 OUTAGE = (OperationalError, InterfaceError, InternalError)
 # PostgreSQL answers with these when a transaction or a statement takes too long, or is too large.
 TOO_MUCH_WORK = ("25P03", "25P04", "57014", "53200", "54000", "54001")
+
+
+def forget_connection() -> None:
+    """After an outage, this makes the next statement connect anew."""
+    with suppress(Error):
+        connection.close()
 
 
 def each_or_alone(

@@ -1,29 +1,17 @@
 """When `submit --wait` is over, and what it reports."""
 
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from orchestration.engine.states import OrderState, Outcome
 from orchestration.models import ErrorEntry, Order
 
 ERRORS_REPORTED = 5
-FIRST_PAUSE, LONGEST_PAUSE = 0.02, 0.5
 
 
 @dataclass(frozen=True)
 class WaitResult:
     successful: bool
     report: list[str]  # These lines go to stderr.
-
-
-def poll(check: Callable[[], WaitResult | None]) -> WaitResult:
-    """Calls `check`, with growing pauses, until it returns a result."""
-    pause = FIRST_PAUSE
-    while (result := check()) is None:
-        time.sleep(pause)
-        pause = min(pause * 1.3, LONGEST_PAUSE)
-    return result
 
 
 def result_of_waiting(order_id: int) -> WaitResult | None:

@@ -96,9 +96,22 @@ class RunLog:
         """Returns the number of the chunk to start reading at, so as to get the whole of this line."""
         return self._stored.filter(line__lt=line).order_by("-number").values_list("number", flat=True).first() or 0
 
-    def chunks_from(self, number: int) -> list[LogChunk]:
-        """Returns the next few chunks, starting with this one."""
-        return list(self._stored.filter(number__gte=number).order_by("number")[:CHUNKS_AT_ONCE])
+    def piece(self, cursor: int | None, tail: int | None = None) -> tuple[str, int]:
+        """Returns the text of the next few chunks, and the cursor that follows them.
+
+        With no cursor it begins at the start, or `tail` lines before the end.
+        """
+        first_line = 1
+        if cursor is None:
+            last_lines = self.lines_before(tail) if tail else []
+            first_line = last_lines[0].number if last_lines else 1
+            cursor = self.chunk_holding(first_line)
+        texts = []
+        for chunk in self._stored.filter(number__gte=cursor).order_by("number")[:CHUNKS_AT_ONCE]:
+            unwanted = max(0, first_line - chunk.line)
+            texts += chunk.text.split("\n", unwanted)[unwanted:]
+            cursor = chunk.number + 1
+        return "".join(texts), cursor
 
 
 def _chunks(chunks: QuerySet[LogChunk], backwards: bool = False) -> Iterator[LogChunk]:

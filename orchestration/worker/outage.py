@@ -3,12 +3,9 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TypeVar
 
-from django.db import Error, connection
-
-from orchestration.operations.isolation import OUTAGE
+from orchestration.operations.isolation import OUTAGE, forget_connection
 from orchestration.rate_limit import RateLimitFilter
 
 T = TypeVar("T")
@@ -20,8 +17,7 @@ PAUSE = 0.25
 def wait_out(error: Exception) -> None:
     cause = str(error).partition("\n")[0]
     log.warning("The database cannot be used (%s). Jobs run on, and their results are kept.", cause)
-    with suppress(Error):
-        connection.close()
+    forget_connection()
     time.sleep(PAUSE)
 
 

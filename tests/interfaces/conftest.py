@@ -1,7 +1,12 @@
 import json
+import threading
+from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 import pytest
 from click.testing import CliRunner
+from django.core.handlers.wsgi import WSGIHandler
+from django.core.signals import request_finished, request_started
+from django.db import close_old_connections, connections
 from django.test import Client
 
 from console.accounts import tokens, users
@@ -91,7 +96,50 @@ def orchmon(stored):
 
     def run(*words, stdin=b"", code=0, **env):
         done = CliRunner().invoke(cli, list(map(str, words)), stdin, env, catch_exceptions=False, prog_name="orchmon")
-        assert done.exit_code == code, done.output
+        assert code in (None, done.exit_code), done.output
         return done
 
     return run
+
+
+class QuietHandler(WSGIRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def serve():
+    """Serves a WSGI application on loopback, and returns its address. It sees the test's own transaction."""
+    connection, servers = connections["default"], []
+
+    def run(server):
+        connections["default"] = connection
+        server.serve_forever(0.01)
+
+    def start(application=None):
+        servers.append(make_server("127.0.0.1", 0, application or WSGIHandler(), handler_class=QuietHandler))
+        threading.Thread(target=run, args=[servers[-1]], daemon=True).start()
+        return f"http://127.0.0.1:{servers[-1].server_port}"
+
+    connection.inc_thread_sharing()
+    for signal in (request_started, request_finished):
+        signal.disconnect(close_old_connections)
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+    for signal in (request_started, request_finished):
+        signal.connect(close_old_connections)
+    connection.dec_thread_sharing()
+
+
+@pytest.fixture
+def remote(serve):
+    """Makes the variables with which a command goes over HTTP, as a new user with this role."""
+    url = serve()
+
+    def settings(role, name=None):
+        user = users.create_user(name or role, role, None, Principal("test"))
+        return {"ORCHMON_URL": url, "ORCHMON_TOKEN": tokens.create(user, "tests", Principal("test"))}
+
+    return settings

@@ -8,7 +8,7 @@ from console.api.root import api as ninja
 from console.models import Token
 from orchestration.principal import Principal, Role
 
-ADMINS_ONLY = {"/definitions", "/definitions/remove"}
+ADMINS_ONLY = {"/definitions", "/definitions/files", "/definitions/remove"}
 
 
 def calls():

@@ -83,7 +83,7 @@ def test_waiting_for_a_failure_exits_1_with_its_cause(orchmon):
         ("submit nighty", 1, "Did you mean 'nightly'?"),
         ("submit nightly region", 2, "is not NAME=VALUE"),
         ("submit nightly --start-at soon", 2, "is not a time"),
-        ("submit \udcff", 1, "not valid Unicode"),
+        ("submit \udcff", 1, "not UTF-8"),
         ("runs --job \udcff", 1, "not UTF-8"),
         (f"cancel {2**70}", 2, "is not an id"),
         ("cancel 999", 1, "There is no order 999."),

@@ -28,6 +28,11 @@ class Target(Enum):
         return "order" if self is Target.FAILED_ORDER else self.value
 
     @property
+    def name_key(self) -> str:
+        """The key of an API call's body that names the thing, if it has no id."""
+        return "name" if self is Target.DEFINITION else self.noun
+
+    @property
     def has_ids(self) -> bool:
         return self in (Target.ORDER, Target.FAILED_ORDER, Target.RUN, Target.HOLD)
 

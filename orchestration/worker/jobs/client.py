@@ -18,7 +18,9 @@ MOST_STDIN_BYTES = 20_000_001
 
 
 def is_for_the_worker(words: list[str]) -> bool:
-    return bool(words) and words[0] in WORKER_COMMANDS + FORWARDED_COMMANDS and "ORCHMON_SOCKET" in os.environ
+    if not words or "ORCHMON_SOCKET" not in os.environ:
+        return False
+    return words[0] in WORKER_COMMANDS or (words[0] in FORWARDED_COMMANDS and "ORCHMON_URL" not in os.environ)
 
 
 def call(words: list[str]) -> int:
@@ -63,10 +65,12 @@ def main(words: list[str]) -> int:
     if is_for_the_worker(words):
         return call(words)
     # A job lacks the worker's settings, so any other command would quietly act on the wrong installation.
-    if "ORCHMON_HOME" in os.environ or "ORCHMON_DATABASE_URL" in os.environ or words[:1] == ["validate"]:
+    names_an_installation = os.environ.keys() & {"ORCHMON_HOME", "ORCHMON_DATABASE_URL", "ORCHMON_URL"}
+    if names_an_installation or words[:1] == ["validate"]:
         os.execv(sys.executable, [sys.executable, "-Pm", "console", *words])
     commands = ", ".join(WORKER_COMMANDS + FORWARDED_COMMANDS)
-    print(f"Inside a job, orchmon takes {commands}. For other commands, set ORCHMON_HOME.", file=sys.stderr)
+    advice = "For other commands, set ORCHMON_HOME, or ORCHMON_URL and ORCHMON_TOKEN."
+    print(f"Inside a job, orchmon takes {commands}. {advice}", file=sys.stderr)
     return 2
 
 

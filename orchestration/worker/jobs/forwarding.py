@@ -6,10 +6,14 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from orchestration.operations.submit_wait import WaitResult, poll, result_of_waiting
+from orchestration.operations.submit_wait import WaitResult, result_of_waiting
+from orchestration.polling import poll
 from orchestration.refusals import WrongState
 
 from .execution import Execution
+
+# With these, the command would go back to the worker or on to a server, rather than to the database.
+NOT_FOR_THE_COMMAND = ("ORCHMON_SOCKET", "ORCHMON_URL", "ORCHMON_TOKEN")
 
 
 def run_command(execution: Execution, words: list[str], folder: str, streams: list[int]) -> tuple[int, int | None]:
@@ -19,7 +23,7 @@ def run_command(execution: Execution, words: list[str], folder: str, streams: li
     waiting job would then hold a Python process and a database connection.
     """
     secrets = {word[start:end] for word in words for start, end in execution.mask.find(word)}
-    environment = {name: value for name, value in os.environ.items() if name != "ORCHMON_SOCKET"}
+    environment = {name: value for name, value in os.environ.items() if name not in NOT_FOR_THE_COMMAND}
     read_end, write_end = os.pipe()
     environment |= {
         "ORCHMON_CALLER": f"order {execution.assignment.order.id}",
