@@ -82,6 +82,7 @@ def test_the_api_makes_lists_and_ends_a_hold(api, orchestrator, clock):
     assert made.items() >= (wanted | {"state": "planned", "resource": None}).items()
     clock.advance(3600)
     orchestrator.submit("erp/load", 2)
+    assert made.pop("covers") == ["erp/load"]
     assert api.get("/api/v1/holds").json()["items"] == [made | {"state": "active", "waiting": 2}]
     assert f'orchmon_hold_waiting{{hold="{made["id"]}"}} 2.0' in api.get("/metrics").text
     for _ in range(2):
