@@ -17,6 +17,7 @@ SECTIONS = {
     "Serve": {"serve": "up web worker"},
     "Define": {
         "definitions": "validate apply export schema",
+        "importing": "import",
         "workflows": "workflows",
         "calendars": "calendars starts",
     },

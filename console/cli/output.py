@@ -135,3 +135,17 @@ def working(what: str) -> Iterator[Callable[[int], None]]:
             progress.update(task, description=f"{what}: {done:,}")
 
         yield advance
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
+    """Yields a function that takes what goes on, how much of it is done, and the total. It is None in a pipe."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("Reading", total=None)
+        yield lambda what, done, total: progress.update(task, description=what, completed=done, total=total)

@@ -80,6 +80,7 @@ class Workflow(Model):
         default=None, description="Its former name. It takes over that workflow's history, orders and settings."
     )
     description: Text = Field(default="", description="What it is for.")
+    enabled: Flag = Field(default=True, description="With false, it is disabled when it is first stored.")
     workstation: PathName = Field(default="default", description="The workstation or pool that its jobs run on.")
     shell: Shell | None = Field(
         default=None, description=f"The program that runs its jobs' scripts, if not {DEFAULT_SHELL}."

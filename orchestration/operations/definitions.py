@@ -27,6 +27,7 @@ from .wait_calendars import calendars_changed
 
 APPLY_LOCK = 0x6F726368  # Applies and removals take turns, so that each sees the result of the one before.
 DOCUMENTS_PER_STATEMENT = 500
+DISABLED_BY_DEFINITION = "by enabled: false in its definition"
 
 Key = tuple[str, str]  # A definition is identified by its kind and its name.
 
@@ -266,13 +267,20 @@ def _point_workflows_at(edits: list[_Edit]) -> None:
     current = set(named.order_by("id").select_for_update(no_key=True).values_list("version_id", flat=True))
     moved = [edit for edit in edits if edit.version.id not in current]
     Workflow.objects.bulk_create(
-        [Workflow(name=edit.document.name, version=edit.version) for edit in moved],
+        [_new_workflow(edit) for edit in moved],
         update_conflicts=True,
         unique_fields=["name"],
         update_fields=["version", "retired"],
     )
     for edit in moved:
         edit.changed = True
+
+
+def _new_workflow(edit: _Edit) -> Workflow:
+    """The key `enabled` counts only if this row is inserted. After that, people switch the workflow."""
+    enabled = edit.document.data.get("enabled", True)
+    because = "" if enabled else DISABLED_BY_DEFINITION
+    return Workflow(name=edit.document.name, version=edit.version, enabled=enabled, disabled_because=because)
 
 
 def _point_row_at(table: type[StoredDefinition], edit: _Edit) -> None:
