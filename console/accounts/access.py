@@ -13,7 +13,7 @@ from django_htmx.middleware import HtmxDetails
 from console.models import User
 from console.problems import explain, is_for_programs
 from orchestration.operations.isolation import OUTAGE
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal, Right, Role
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,13 +40,21 @@ def principal_of(request: HttpRequest) -> Principal:
     return request.principal if isinstance(request, CommandRequest) else signed_in(request).principal
 
 
-def requires(least: Role) -> Callable[[View[P, T]], View[P, T]]:
-    """Keeps a view from even showing its form to a user whose role the operation behind it would refuse."""
+def admit(who: Principal, least: Role | Right) -> None:
+    """A right lets in whoever has it to any workflow, and the operation checks it for the workflow in question."""
+    if isinstance(least, Right):
+        who.require_somewhere(least)
+    else:
+        who.require(least)
+
+
+def requires(least: Role | Right) -> Callable[[View[P, T]], View[P, T]]:
+    """Keeps a view from even showing its form to a user whom the operation behind it would refuse."""
 
     def guard(view: View[P, T]) -> View[P, T]:
         @wraps(view)
         def guarded(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            principal_of(request).require(least)
+            admit(principal_of(request), least)
             return view(request, *args, **kwargs)
 
         return guarded

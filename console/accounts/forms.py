@@ -71,7 +71,7 @@ class NewUserForm(forms.Form):
     name = forms.CharField(
         max_length=users.MAX_NAME, widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"})
     )
-    role = forms.ChoiceField(choices=ROLES)
+    role = forms.ChoiceField(choices=ROLES, initial=Role.VIEWER.value)
     password = _new_password_field(
         required=False, help_text="Leave it empty for a program, and run “orchmon token create NAME”."
     )

@@ -9,12 +9,11 @@ from console.accounts.access import principal_of
 from console.schemas import HoldRecord, Page
 from orchestration.db import time
 from orchestration.operations.holds import HoldRequest, check, hold
-from orchestration.principal import Role
 from orchestration.queries import holds, paging
 from orchestration.queries.holds import HoldLoad
 from orchestration.refusals import Invalid
 
-from .access import Token
+from .access import OPERATOR
 from .inputs import Body, Moment, Paging
 
 router = Router(tags=["Holds"])
@@ -50,7 +49,7 @@ def list_holds(request: HttpRequest, query: Query[HoldQuery]) -> paging.Page[Hol
     return holds.list_holds(principal_of(request), query.page_request(), query.ended)
 
 
-@router.post("/holds", auth=Token(Role.OPERATOR), response=MadeHold, by_alias=True)
+@router.post("/holds", auth=OPERATOR, response=MadeHold, by_alias=True)
 def make_hold(request: HttpRequest, body: NewHold) -> SimpleNamespace:
     """Keep the jobs of some workflows, or those that need some resources, from starting. Running jobs end."""
     who = principal_of(request)

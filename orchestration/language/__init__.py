@@ -28,6 +28,7 @@ from .schedules import Schedule
 from .schema import json_schema
 from .steps import Fail, Finish, ForEach, Fork, If, JobStep, Post, Retry, Step, Stream, Try, WaitStep
 from .streams import Dependency
+from .teams import Team, Teams
 from .templates import fill
 from .timetables import Start, Timetable, calendar_of, starts_between, timetables_of
 from .workflows import Variable, Workflow
@@ -73,6 +74,8 @@ __all__ = [
     "Start",
     "Step",
     "Stream",
+    "Team",
+    "Teams",
     "TimeCondition",
     "Timetable",
     "Try",

@@ -6,27 +6,19 @@ match any of them, and a filter with no value selects every row. Different filte
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from fnmatch import fnmatchcase
 
 from django.db import connection
 from django.db.models import Q
 
 from orchestration.engine.variables import check_text
+from orchestration.language.globs import is_glob as is_glob
+from orchestration.language.globs import matches as matches
 from orchestration.principal import Principal
 from orchestration.refusals import NotFound, hint
 
 from .visibility import sees_everything, visible_workflows
 
 LONGEST_NAME = 1000
-
-
-def is_glob(name: str) -> bool:
-    return "*" in name
-
-
-def matches(name: str, wanted: Iterable[str]) -> bool:
-    """Returns whether `name` is one of the wanted names, or fits one of the wanted globs."""
-    return any(fnmatchcase(name, each) if is_glob(each) else name == each for each in wanted)
 
 
 def expand_globs(wanted: Collection[str], known: Callable[[], Iterable[str]]) -> list[str] | None:

@@ -6,14 +6,21 @@ from typing import Any, TypeVar
 from django.db.models import QuerySet
 
 from orchestration.models import Workflow
-from orchestration.principal import Principal
+from orchestration.principal import Principal, Right
 
 Rows = TypeVar("Rows", bound=QuerySet[Any, Any])
 
 
 def visible_workflow_ids(who: Principal) -> Collection[int] | None:
-    """Returns the ids of the workflows that `who` may see, or None for all of them. Every role sees all of them."""
-    return None
+    """Returns the ids of the workflows that `who` may see, or None for all of them."""
+    return workflow_ids_with(who, Right.VIEW)
+
+
+def workflow_ids_with(who: Principal, right: Right) -> Collection[int] | None:
+    """Returns the ids of the workflows to which `who` has this right, or None for all of them."""
+    if who.role.right >= right:
+        return None
+    return frozenset[int]().union(*(each.workflow_ids for each in who.memberships if each.right >= right))
 
 
 def visible(who: Principal, rows: Rows, column: str = "workflow_id") -> Rows:
