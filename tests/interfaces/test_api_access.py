@@ -18,11 +18,11 @@ def calls():
             yield method, re.sub(r"\{\w+\}", "1", path), least
 
 
-@pytest.mark.parametrize("role", list(Role))
+@pytest.mark.parametrize("role", ["viewer", "operator", "admin"])
 def test_each_call_needs_its_role_and_no_more(api_as, role):
     api = api_as(role)
     refused = {(method, path) for method, path, _ in calls() if getattr(api, method)(path).status_code in (401, 403)}
-    beyond_its_role = {(method, path) for method, path, least in calls() if not api.user.has_role(least)}
+    beyond_its_role = {(method, path) for method, path, least in calls() if not api.user.has_role(Role(least))}
     assert refused == beyond_its_role | {("post", "/hooks/1")}  # A webhook takes its own secret, and no user's token.
 
 

@@ -160,7 +160,7 @@ def test_every_action_has_a_case():
     assert set(CASES) == {action.name for action in ACTIONS}
 
 
-@pytest.mark.parametrize("role", list(Role))
+@pytest.mark.parametrize("role", [Role.VIEWER, Role.OPERATOR, Role.ADMIN])
 def test_through_its_dialog(case, role):
     allowed, client = Principal("", role).has_role(case.least), PageClient(role).client
     fields = PageClient("admin").open(case.page)  # A user who may not open the dialog still tries a valid form.
@@ -170,7 +170,7 @@ def test_through_its_dialog(case, role):
     assert case.has_happened() == is_on_record(f"the-{role}") == allowed
 
 
-@pytest.mark.parametrize("role", list(Role))
+@pytest.mark.parametrize("role", [Role.VIEWER, Role.OPERATOR, Role.ADMIN])
 def test_through_the_api(case, role):
     allowed = Principal("", role).has_role(case.least)
     reply = api_client(role).post(f"/api/v1{case.call}", case.body, content_type="application/json")
@@ -183,7 +183,7 @@ def test_through_its_command(case):
     assert (result.exit_code, case.has_happened()) == (0, True), result.output
 
 
-@pytest.mark.parametrize("role", list(Role))
+@pytest.mark.parametrize("role", [Role.VIEWER, Role.OPERATOR, Role.ADMIN])
 @pytest.mark.parametrize(
     ("url", "fields", "least", "has_happened"),
     [
