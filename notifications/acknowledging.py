@@ -8,7 +8,7 @@ from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 
 from orchestration.db import LARGEST_ID, time
 from orchestration.engine.variables import check_text
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal, Right
 from orchestration.refusals import NotFound, TooLarge
 
 from .lock import exclusive
@@ -30,6 +30,8 @@ def acknowledge(ids: Collection[int], principal: Principal, comment: str = "") -
     found = list(rows.order_by("id").values_list("id", "series", "acknowledged_at", "series__acknowledged_at"))
     if missing := set(ids) - {id for id, *_ in found}:
         raise NotFound(f"There is no notification {min(missing)}.")
+    for workflow in rows.values_list("workflow", flat=True).distinct() if principal.memberships else ():
+        principal.require_right(Right.OPERATE, workflow)
     series_by_id = {id: series for id, series, own, through_series in found if not (own or through_series)}
     Notification.objects.filter(id__in=series_by_id).update(**fields)
     counts = Counter(series_by_id.values())
@@ -46,7 +48,7 @@ def acknowledge_series(wanted: SeriesFilter, principal: Principal, comment: str 
     """
     fields = _acknowledgement_fields(principal, comment)
     seen = Notification.objects.filter(OPEN, series=OuterRef("id"), id__lte=until)
-    rows = matching_series(principal, wanted).filter(OPEN, Exists(seen))
+    rows = matching_series(principal.narrowed_to(Right.OPERATE), wanted).filter(OPEN, Exists(seen))
     total = 0
     while counts := _acknowledge_chunk(rows, until, fields):
         total += sum(counts)
@@ -77,6 +79,6 @@ def _split(series: Series, until: int) -> int:
 
 
 def _acknowledgement_fields(principal: Principal, comment: str) -> dict[str, Any]:
-    principal.require(Role.OPERATOR)
+    principal.require_somewhere(Right.OPERATE)
     check_text("The comment", comment, LONGEST_COMMENT)
     return {"acknowledged_at": time.now(), "acknowledged_by": principal.name, "comment": comment.strip()}

@@ -8,7 +8,8 @@ from orchestration.db.transactions import transactional
 from orchestration.language import Document, Mail
 from orchestration.models import Version, Workflow
 from orchestration.operations import audit
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal, Right
+from orchestration.queries.definitions import get_workflow
 
 from .models import JobSettings
 from .queries.settings import job_mail
@@ -16,10 +17,14 @@ from .settings import general, policy
 from .settings.sentences import who_gets_mail
 
 
+def _require_operator(workflow: str, principal: Principal) -> None:
+    principal.require_right(Right.OPERATE, get_workflow(principal, workflow, retired_too=True).name)
+
+
 @transactional
 def set_mail(workflow: str, job: str, mail: Mail | None, principal: Principal, shown: str | None = None) -> None:
     """With None, the job goes back to the general settings. `shown` is the version that a form showed."""
-    principal.require(Role.OPERATOR)
+    _require_operator(workflow, principal)
     policy.changed()  # This takes the lock, so that nobody changes the settings after they are read.
     current = job_mail(principal, workflow, job)
     if current.own != mail:
@@ -31,7 +36,7 @@ def set_mail(workflow: str, job: str, mail: Mail | None, principal: Principal, s
 
 @transactional
 def set_exempt(workflow: str, job: str, exempt: bool, principal: Principal) -> None:
-    principal.require(Role.OPERATOR)
+    _require_operator(workflow, principal)
     if job_mail(principal, workflow, job).exempt != exempt:
         _store("exempt", [JobSettings(workflow=workflow, job=job, exempt=exempt)])
         audit.record(principal, workflow, f"Turned the notifications of {job} {'off' if exempt else 'on'}")

@@ -1,7 +1,7 @@
 """Who is asking. Every operation and every query takes one, so that permissions have a single place to go."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
 from typing import TYPE_CHECKING
 
@@ -113,6 +113,20 @@ class Principal:
     def may_somewhere(self, right: Right) -> bool:
         """Returns whether the role or any team gives this right. It says nothing about a particular workflow."""
         return self.role.right >= right or bool(self.teams_with(right))
+
+    def may_in_team(self, right: Right, team: str) -> bool:
+        """Returns whether the role or the team with this name gives the right to what belongs to that team."""
+        return self.role.right >= right or any(each.name == team for each in self.teams_with(right))
+
+    def narrowed_to(self, right: Right) -> "Principal":
+        """Returns this principal as one who sees only the workflows to which they have this right.
+
+        An action on "all that match" chooses through it, so that it passes over what they may only view.
+        """
+        if self.role.right >= right:
+            return self
+        memberships = tuple(each for each in self.memberships if each.right >= right)
+        return replace(self, role=Role.MEMBER, memberships=memberships)
 
     def require_right(self, right: Right, workflow: str) -> None:
         """The refusal names the workflow, so find it first through a query, which hides what may not be viewed."""

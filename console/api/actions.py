@@ -11,7 +11,7 @@ from pydantic import Field, create_model
 from console.accounts.access import principal_of
 from console.schemas import HoldRecord, OrderDetail, RunRecord
 from orchestration.engine.preview import Preview
-from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target, find_action
+from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target, find_action, least_for
 from orchestration.operations.actions.perform import find_subjects, perform
 from orchestration.operations.orders import ResumeOptions, preview_resume
 from orchestration.principal import Principal
@@ -92,7 +92,7 @@ def _add_call(
     in_path = [Parameter(id_name, Parameter.KEYWORD_ONLY, annotation=int)] if id_name else []
     view.__signature__ = Signature([Parameter("request", Parameter.POSITIONAL_OR_KEYWORD), *in_path, body])
     view.__name__, view.__doc__ = name, view.__doc__ or f"{action.summary} {action.explanation}"
-    router.post(path, auth=Token(action.role), response=response, by_alias=True)(view)
+    router.post(path, auth=Token(least_for(action)), response=response, by_alias=True)(view)
 
 
 def _add_call_by_id(action: Action) -> type[Body]:

@@ -8,13 +8,19 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from orchestration.operations.actions import Action, Target, actions_on, find_action, offered_to
-from orchestration.principal import Principal
+from orchestration.operations.actions import Action, Target, actions_on, find_action, is_open_to, offered_to, permits
+from orchestration.principal import Principal, Right
 
 from .action_addresses import path_of, url_of
 from .tags import icon
 
 register = template.Library()
+
+
+@register.filter
+def operates(user: Any, workflow: str | int) -> bool:
+    """Takes a workflow's name or id, as in {% if user|operates:order.workflow_id %}."""
+    return bool(user.principal.may(Right.OPERATE, workflow))
 
 
 @register.simple_tag(takes_context=True)
@@ -34,7 +40,7 @@ def action_buttons(
     action that the page shows by itself.
     """
     principal, kind = context["user"].principal, Target(target)
-    allowed = [action for action in actions_on(kind) if principal.has_role(action.role)]
+    allowed = [action for action in actions_on(kind) if permits(principal, action, row)]
     actions = [action for action in allowed if action.name != but and (fits or not action.objection(row))]
     return SafeString("".join(_button(action, row, f"{action.title}…", place, query) for action in actions))
 
@@ -43,7 +49,7 @@ def action_buttons(
 def action_button(context: template.Context, target: str, name: str, row: Any, label: str) -> str:
     """Shows one action's button with a label of the page's own, if the action would be accepted."""
     action = find_action(Target(target), name)
-    offered = context["user"].principal.has_role(action.role) and not action.objection(row)
+    offered = permits(context["user"].principal, action, row) and not action.objection(row)
     return _button(action, row, label, "heading", {}) if offered else ""
 
 
@@ -69,7 +75,7 @@ def bulk_buttons(context: template.Context, states: Collection[str], query: str)
 
 
 def bulk_actions(principal: Principal, states: Collection[str]) -> list[Action]:
-    allowed = (action for action in actions_on(Target.ORDER) if action.bulk and principal.has_role(action.role))
+    allowed = (action for action in actions_on(Target.ORDER) if action.bulk and is_open_to(principal, action))
     return [action for action in allowed if not action.states or set(action.states).intersection(states)]
 
 

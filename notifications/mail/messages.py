@@ -18,7 +18,7 @@ from notifications.failures import DeliveryError, one_line
 from notifications.models import Delivery, Notification
 from orchestration.language import Mail
 from orchestration.models import Run
-from orchestration.principal import SYSTEM, Principal, Role
+from orchestration.principal import SYSTEM, Principal, Right
 from orchestration.queries import logs
 
 from . import server
@@ -39,7 +39,7 @@ def compose(mail: Delivery) -> Message:
 
 def send_test(mail: Mail, place: str, principal: Principal) -> str:
     """Returns the server's reply, or raises `DeliveryError`."""
-    principal.require(Role.OPERATOR)
+    principal.require_somewhere(Right.OPERATE)
     if not mail.to:
         raise DeliveryError("There is nobody to send a test to, because To is empty.")
     context = {

@@ -13,6 +13,7 @@ from notifications.models import Delivery, Destination, DigestItem, Notification
 from notifications.models.outbox import FAILING
 from notifications.settings import policy
 from orchestration.principal import Principal
+from orchestration.queries.visibility import sees_everything
 
 from .visibility import of_workflows
 
@@ -58,7 +59,12 @@ def _follow_channels(messages: Iterable[Delivery]) -> None:
 
 
 def problems(who: Principal) -> list[Problem]:
-    """A problem lasts until its own messages arrive or are dropped, however many others get through meanwhile."""
+    """A problem lasts until its own messages arrive or are dropped, however many others get through meanwhile.
+
+    A destination serves all workflows, so a member is told only about the messages of their own notifications.
+    """
+    if not sees_everything(who):
+        return []
     groups = Delivery.objects.filter(FAILING).values_list("destination", "state")
     totals = list(groups.annotate(Count("id"), Sum("attempts"), Max("id")).order_by("destination", "state"))
     if not totals:
@@ -78,6 +84,8 @@ def problems(who: Principal) -> list[Problem]:
 
 def failed_attempts(who: Principal) -> dict[str, int]:
     """Counts the failed attempts at the messages that have yet to arrive, by the label of their destination."""
+    if not sees_everything(who):
+        return {}
     attempts = dict.fromkeys(Destination.objects.values_list("label", flat=True), 0)
     for problem in problems(who):
         attempts[problem.destination.label] = attempts.get(problem.destination.label, 0) + problem.attempts

@@ -1,6 +1,7 @@
 """Reads the general settings and each job's own."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from django.db.models import Q
 
@@ -13,6 +14,7 @@ from orchestration.language import Channel, Mail, NotificationSettings
 from orchestration.language.notifications import EVENTS
 from orchestration.principal import Principal, Role
 from orchestration.queries.definitions import get_workflow
+from orchestration.queries.visibility import sees_everything, visible_workflows
 from orchestration.refusals import NotFound, WrongState, hint
 
 from .deliveries import problems
@@ -86,8 +88,16 @@ def channel_rows(who: Principal) -> tuple[int, list[ChannelRow]]:
             workflow=channel.workflow,
             error=errors.get(channels.key(channel), ""),
         )
-        for channel in stored.channels
+        for channel in _visible_channels(who, stored.channels)
     ]
+
+
+def _visible_channels(who: Principal, stored: tuple[Channel, ...]) -> list[Channel]:
+    """A member sees the channels that get the events of one of their workflows."""
+    if sees_everything(who):
+        return list(stored)
+    names = list(visible_workflows(who).values_list("name", flat=True))
+    return [channel for channel in stored if any(fnmatchcase(name, channel.workflow) for name in names)]
 
 
 def channels_with_credentials(who: Principal) -> list[str]:

@@ -8,11 +8,11 @@ from orchestration.db import LARGEST_ID
 from orchestration.engine import history
 from orchestration.engine.events import Resume
 from orchestration.models import ErrorEntry
-from orchestration.principal import Principal
+from orchestration.principal import Principal, Right, Role
+from orchestration.queries.subjects import order_ids_among
 from orchestration.refusals import TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
 
-from .actions import Target, find_action
 from .orders import OrderChange, act_in_chunks
 from .receipts import Receipt
 from .submit import checked_reason
@@ -60,13 +60,19 @@ def restart(
 
 
 def restart_lines(text: str, principal: Principal, reason: str = "", until_entry: int = ANY_ENTRY) -> Restarted:
-    """Takes lines of order ids. Any other line is ignored, and so is an order that is not on the error list."""
-    principal.require(find_action(Target.FAILED_ORDER, "restart").role)
+    """Takes lines of order ids. Any other line is ignored, and so is an order that is not on the error list.
+
+    An order of a workflow that the principal may not operate is ignored too.
+    """
+    principal.require_somewhere(Right.OPERATE)
     entries = list(dict.fromkeys(entry for line in text.splitlines() for entry in _entries_of(line)))
     if len(entries) > MOST_LINES:
         raise TooLarge(f"A list has at most {MOST_LINES:,} ids, and this one has {len(entries):,}.")
     ids = {entry: int(found[1]) for entry in entries if (found := _ID.fullmatch(entry))}
-    restarted = restart(ids.values(), principal, reason, until_entry).changed
+    wanted: Collection[int] = ids.values()
+    if not principal.has_role(Role.OPERATOR):
+        wanted = order_ids_among(principal.narrowed_to(Right.OPERATE), wanted)
+    restarted = restart(wanted, principal, reason, until_entry).changed
     done = set(restarted)
     return Restarted(restarted, [entry for entry in entries if ids.get(entry) not in done])
 

@@ -8,11 +8,12 @@ from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.language.calendars import always_open
 from orchestration.language.conditions import event_name
+from orchestration.language.globs import matches
 from orchestration.models import PostedEvent
 from orchestration.models.calendars import calendar_of
-from orchestration.principal import SYSTEM, Principal, Role
+from orchestration.principal import SYSTEM, Principal, Right, Role
 from orchestration.queries.workflow_map import waiting_for_event
-from orchestration.refusals import Invalid
+from orchestration.refusals import Forbidden, Invalid
 from orchestration.store import UnitOfWork
 from orchestration.store.signals import AwaitedEvent
 
@@ -20,7 +21,7 @@ from orchestration.store.signals import AwaitedEvent
 @transactional
 def post(name: str, order_date: date | None, principal: Principal) -> PostedEvent:
     """Posting it again for the same date changes nothing, and returns the first posting."""
-    principal.require(Role.OPERATOR)
+    _require_right_to_post(name, principal)
     try:
         event_name(name)
     except ValueError as error:
@@ -30,6 +31,14 @@ def post(name: str, order_date: date | None, principal: Principal) -> PostedEven
     unit.pending.signals.post(AwaitedEvent(day.isoformat(), name), principal.name)
     unit.commit()
     return PostedEvent.objects.get(name=name, order_date=day)
+
+
+def _require_right_to_post(event: str, principal: Principal) -> None:
+    """An event reaches every workflow that waits for it, so a team's operators post only those that the team lists."""
+    principal.require_somewhere(Right.OPERATE)
+    is_listed = any(matches(event, team.events) for team in principal.teams_with(Right.OPERATE))
+    if not (is_listed or principal.has_role(Role.OPERATOR)):
+        raise Forbidden(f"No team of which {principal.name} is an operator lists the event '{event[:200]}'.")
 
 
 def _business_day_for(event: str) -> date:

@@ -1,11 +1,11 @@
 """The things that actions are done to, as a dialog shows them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
 
-from django.db.models import prefetch_related_objects
+from django.db.models import QuerySet, prefetch_related_objects
 
 from orchestration.db import LARGEST_ID
 from orchestration.engine.states import OrderState
@@ -43,15 +43,20 @@ class Subject:
 
 def orders(who: Principal, ids: Collection[int]) -> list[Subject]:
     """Returns those that exist, oldest first."""
-    wanted = sorted({number for number in ids if 0 < number <= LARGEST_ID})
-    rows = visible(who, Order.objects.order_by("id"))
-    found = [
-        row
-        for start in range(0, len(wanted), IDS_PER_QUERY)
-        for row in rows.filter(id__in=wanted[start : start + IDS_PER_QUERY])
-    ]
+    found = [row for chunk in _orders_in_chunks(who, ids) for row in chunk]
     prefetch_related_objects(found, "workflow")
     return [_order_subject(row) for row in found]
+
+
+def order_ids_among(who: Principal, ids: Collection[int]) -> list[int]:
+    """Returns the ids of those that exist, oldest first."""
+    return [number for chunk in _orders_in_chunks(who, ids) for number in chunk.values_list("id", flat=True)]
+
+
+def _orders_in_chunks(who: Principal, ids: Collection[int]) -> Iterator[QuerySet[Order]]:
+    wanted = sorted({number for number in ids if 0 < number <= LARGEST_ID})
+    for start in range(0, len(wanted), IDS_PER_QUERY):
+        yield visible(who, Order.objects.filter(id__in=wanted[start : start + IDS_PER_QUERY]).order_by("id"))
 
 
 def order(who: Principal, number: int) -> Subject:

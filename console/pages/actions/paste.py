@@ -6,7 +6,7 @@ from django.shortcuts import render
 
 from console.accounts.access import principal_of, requires
 from orchestration.operations import errors
-from orchestration.operations.actions import Target, find_action
+from orchestration.operations.actions import Target, find_action, least_for
 from orchestration.queries.errors import newest_entry_id
 
 from ..forms import DialogForm
@@ -26,7 +26,7 @@ class PasteForm(DialogForm):
     field_order = ["ids"]
 
 
-@requires(RESTART.role)
+@requires(least_for(RESTART))
 def dialog(request: HttpRequest) -> HttpResponse:
     form = PasteForm(request, until_entry=newest_entry_id(principal_of(request)))
     if form.is_valid():

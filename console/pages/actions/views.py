@@ -13,8 +13,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
-from console.accounts.access import principal_of
-from orchestration.operations.actions import Action, Target
+from console.accounts.access import admit, principal_of
+from orchestration.operations.actions import Action, Target, least_for
 from orchestration.operations.actions.perform import find_subjects, perform
 from orchestration.operations.receipts import Receipt
 from orchestration.queries.subjects import Subject
@@ -50,7 +50,7 @@ LISTS = {
 
 @require_http_methods(["GET", "POST"])
 def dialog(request: HttpRequest, action: Action) -> HttpResponse:
-    principal_of(request).require(action.role)
+    admit(principal_of(request), least_for(action))
     return _confirm(request, action) if request.method == "POST" else _open(request, action)
 
 

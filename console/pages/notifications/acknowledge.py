@@ -7,13 +7,13 @@ from console.pages.replies import done, refused
 from notifications import acknowledging
 from notifications.queries import feed
 from notifications.queries.deliveries import MOST_COUNTED
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal, Right
 from orchestration.refusals import Invalid
 
 from .forms import Acknowledgement
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 def dialog(request: HttpRequest) -> HttpResponse:
     given = (request.POST if request.method == "POST" else request.GET).copy()
     form = Acknowledgement(given)
@@ -21,7 +21,7 @@ def dialog(request: HttpRequest) -> HttpResponse:
         raise Invalid("The choice of notifications is not well formed.")
     if request.method == "POST" and form.is_valid():
         return _acknowledge(form, principal_of(request))
-    rows = feed.open_rows(principal_of(request), form.series_filter())
+    rows = feed.open_rows(principal_of(request).narrowed_to(Right.OPERATE), form.series_filter())
     # This hidden field keeps repeats that arrive while the dialog is open from being acknowledged unseen.
     given.setdefault("until", str(max((row.latest_id for row in rows), default=0)))
     count = sum(row.unacknowledged for row in rows) + len(form.cleaned_data["id"])

@@ -13,7 +13,7 @@ from console.pages import params
 from console.pages.replies import done
 from notifications.outbox import retrying
 from notifications.queries import deliveries, feed
-from orchestration.principal import Role
+from orchestration.principal import Right, Role
 from orchestration.queries.paging import PAGE_SIZE
 
 from .forms import EVENT_CHOICES, Filters
@@ -63,6 +63,7 @@ def _shared_context(request: HttpRequest, older: int | None, new: int) -> dict[s
         "older": older,
         "new": new,
         "page_size": PAGE_SIZE,
-        "may_act": principal_of(request).has_role(Role.OPERATOR),
+        "may_act": principal_of(request).may_somewhere(Right.OPERATE),
+        "may_retry": principal_of(request).has_role(Role.OPERATOR),  # A retry covers the messages of all workflows.
         "mail_is_set_up": bool(settings.SMTP_URL),
     }

@@ -5,11 +5,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from console.accounts.access import principal_of, requires
+from console.accounts.access import principal_of
 from console.pages import params
 from notifications import job_settings
 from notifications.queries.settings import job_mail
-from orchestration.principal import Role
+from orchestration.principal import Right
 from orchestration.refusals import ChangedMeanwhile
 
 from . import mail_panel
@@ -27,7 +27,7 @@ def panel(request: HttpRequest) -> HttpResponse:
         "current": current,
         "sentence": current.sentence,
         "saved": request.method == "POST" and not as_typed,
-        "may_edit": principal_of(request).has_role(Role.OPERATOR),
+        "may_edit": principal_of(request).may(Right.OPERATE, workflow),
         "mail_is_set_up": bool(settings.SMTP_URL),
         "url": params.link(reverse("job-mail"), workflow=workflow, job=job),
     }
@@ -35,9 +35,9 @@ def panel(request: HttpRequest) -> HttpResponse:
     return render(request, "notifications/job_mail.html", context | form)
 
 
-@requires(Role.OPERATOR)
 def _change(request: HttpRequest, workflow: str, job: str) -> mail_panel.Context | None:
     who = principal_of(request)
+    who.require_right(Right.OPERATE, workflow)  # The test button has no operation that knows the workflow.
     match request.POST.get("do"):
         case "general":
             try:

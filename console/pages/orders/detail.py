@@ -5,13 +5,13 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from console.accounts.access import principal_of, signed_in
+from console.accounts.access import principal_of
 from notifications.queries.deliveries import mail_sentence
 from orchestration.engine.states import FAILED_RUN, OrderState
 from orchestration.models import Order, Run
 from orchestration.operations.actions import Target, names_that_fit
 from orchestration.operations.runs import holding
-from orchestration.principal import Principal
+from orchestration.principal import Principal, Right
 from orchestration.queries.errors import entries_of_order
 from orchestration.queries.families import most_urgent_children
 from orchestration.queries.logs import RunLog
@@ -41,7 +41,7 @@ MOST_LINES, ALL_LINES = 30, 1000
 def detail(request: HttpRequest, number: int) -> HttpResponse:
     who = principal_of(request)
     order, index, workstations = get_order(who, number), WorkflowIndex(who), frame_of(request).workstations
-    state, can_operate = order.position, signed_in(request).can_operate
+    state, can_operate = order.position, who.may(Right.OPERATE, order.workflow_id)
     newest = newest_runs_of_order(who, order.id, MOST_RUNS + 1)
     runs, whole = newest[:MOST_RUNS][::-1], len(newest) <= MOST_RUNS
     earlier = [] if whole or order.ended_at else failed_last_runs(who, order.id, MOST_FAILURES_ASKED)

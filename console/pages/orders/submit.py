@@ -14,7 +14,7 @@ from orchestration.language.needs import HIGHEST_PRIORITY, LOWEST_PRIORITY
 from orchestration.models import Workflow
 from orchestration.operations.submit import LONGEST_KEY, Submission
 from orchestration.operations.submit import submit as submit_orders
-from orchestration.principal import Role
+from orchestration.principal import Right
 from orchestration.queries.definitions import get_workflow
 from orchestration.queries.workflows import workflow_names
 
@@ -56,12 +56,13 @@ class SubmitForm(VariablesForm):
         self.fields["reason"].widget.attrs["autofocus"] = False
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 def submit(request: HttpRequest) -> HttpResponse:
-    names = workflow_names(principal_of(request))
+    names = workflow_names(principal_of(request).narrowed_to(Right.OPERATE))
     if not (name := params.text(request, "workflow")):
         return render(request, "orders/submit.html", {"names": names})
     workflow = get_workflow(principal_of(request), name)
+    principal_of(request).require_right(Right.OPERATE, name)
     form = SubmitForm(request, workflow)
     with timezone.override(zone_of(request)):  # The start time is typed in the viewer's zone.
         valid = form.is_valid()

@@ -6,6 +6,7 @@ from the registry. Only `perform` imports Django, so that `orchmon --help` start
 
 from .declaration import Action, Key, Option, OptionType, Target
 from .registry import ACTIONS, actions_on, find_action, names_that_fit, offered_to
+from .rights import is_open_to, least_for, permits
 
 __all__ = [
     "ACTIONS",
@@ -16,6 +17,9 @@ __all__ = [
     "Target",
     "actions_on",
     "find_action",
+    "is_open_to",
+    "least_for",
     "names_that_fit",
     "offered_to",
+    "permits",
 ]

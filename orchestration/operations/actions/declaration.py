@@ -74,7 +74,7 @@ class Action:
     # A bulk action's operation takes a list of order ids in place of one key, passes that list to `orders.act`, and
     # returns the receipt.
     bulk: bool = False
-    role: Role = Role.OPERATOR
+    role: Role = Role.OPERATOR  # For its own workflows, a team can give the same right; see `rights`.
     options: tuple[Option, ...] = ()
 
     states: Collection[str] = ()  # These are the states that an order must be in. If there are none, any will do.

@@ -10,11 +10,14 @@ from orchestration.operations import definitions
 from orchestration.operations.receipts import GuardedIds, Receipt
 from orchestration.principal import Principal
 from orchestration.queries import subjects
+from orchestration.queries.orders import no_such_order
 from orchestration.queries.subjects import Subject
-from orchestration.refusals import NotFound, Refusal, WrongState
+from orchestration.queries.visibility import sees_everything
+from orchestration.refusals import Forbidden, NotFound, Refusal, WrongState
 from orchestration.store import UnitOfWork, refs_of
 
 from .declaration import Action, Key, Target
+from .rights import permits, refusal_for, require_open_to
 
 # For each key, the fingerprint of the state that a dialog showed.
 Shown = Mapping[Key, str]
@@ -33,8 +36,22 @@ _FINDERS: dict[Target, Callable[[Principal, Any], Subject]] = {
 def find_subjects(
     action: Action, principal: Principal, keys: Collection[Any], options: Mapping[str, Any]
 ) -> list[Subject]:
-    """Reads what the keys stand for. A bulk action passes over unknown ids, and any other raises `NotFound`."""
-    principal.require(action.role)
+    """Reads what the keys stand for, or raises `NotFound` or `Forbidden`.
+
+    A bulk action passes over unknown ids, and over the orders that the principal may only view, unless all are such.
+    """
+    require_open_to(principal, action)
+    found = _read_subjects(action, principal, keys, options)
+    permitted = [each for each in found if permits(principal, action, each.row)]
+    if len(permitted) < len(found) and not (action.bulk and permitted):
+        refused = next(each for each in found if not permits(principal, action, each.row))
+        raise Forbidden(f"{refused.heading}: {refusal_for(principal, action)}")
+    return permitted
+
+
+def _read_subjects(
+    action: Action, principal: Principal, keys: Collection[Any], options: Mapping[str, Any]
+) -> list[Subject]:
     if action.bulk:
         return subjects.orders(principal, keys)
     if action.target is Target.DEFINITION:
@@ -49,7 +66,7 @@ def perform(
 
     With `shown`, it also skips whatever is no longer in the state that the dialog showed.
     """
-    principal.require(action.role)
+    require_open_to(principal, action)
     call = _Call(action, principal, options, shown)
     return call.run_in_bulk(keys) if action.bulk else call.run_one_by_one(keys)
 
@@ -67,15 +84,20 @@ class _Call:
         return found
 
     def run_in_bulk(self, ids: Collection[int]) -> Receipt:
-        receipt: Receipt = self.operation(GuardedIds(ids, self._refusals), self.principal, **self.options)
+        # An order that the principal may not view is not even locked, and gets the answer of one that does not exist.
+        known = ids if sees_everything(self.principal) else subjects.order_ids_among(self.principal, ids)
+        receipt: Receipt = self.operation(GuardedIds(known, self._refusals), self.principal, **self.options)
+        receipt.skipped |= {number: no_such_order(number) for number in set(ids).difference(known)}
         return receipt
 
     def _refusals(self, ids: list[int]) -> dict[Key, Refusal]:
-        found = {each.key: each for each in find_subjects(self.action, self.principal, ids, self.options)}
+        found = {each.key: each for each in subjects.orders(self.principal, ids)}
         refusals: dict[Key, Refusal] = {}
         for number in ids:
             if number not in found:
                 refusals[number] = NotFound("There is no such order.")
+            elif not permits(self.principal, self.action, found[number].row):
+                refusals[number] = refusal_for(self.principal, self.action)
             elif objection := self._objection(found[number]):
                 refusals[number] = WrongState(objection)
         return refusals

@@ -12,6 +12,7 @@ from orchestration.principal import Principal, Role
 from orchestration.refusals import NotFound
 
 from .declaration import Action, Option, OptionType, Target
+from .rights import permits
 
 if TYPE_CHECKING:
     from orchestration.models import Order, Run
@@ -320,4 +321,4 @@ def names_that_fit(target: Target, row: Any) -> list[str]:
 
 def offered_to(principal: Principal, target: Target, row: Any) -> list[Action]:
     """Returns the actions that would be accepted from this principal."""
-    return [action for action in actions_on(target) if principal.has_role(action.role) and not action.objection(row)]
+    return [action for action in actions_on(target) if permits(principal, action, row) and not action.objection(row)]
