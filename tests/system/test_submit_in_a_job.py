@@ -95,4 +95,5 @@ def test_a_stopping_worker_runs_what_its_jobs_wait_for_and_nothing_else(flow, ca
 def test_a_value_that_is_not_utf8_is_refused_and_not_changed(flow, command):
     script = f"[ -z $file ] || exit 0; orchmon progress 5 $'\\xe9'; orchmon {command}$'caf\\xe9.csv'"
     order = flow.start(["A"], {"A": {"run": script.replace("FLOW", flow.name)}}, variables={"file": ""})
-    assert (order.rest(), "is not valid Unicode" in order.log()) == ("failed", True)
+    cause = "is not UTF-8 text" if "submit" in command else "is not valid Unicode"
+    assert (order.rest(), cause in order.log()) == ("failed", True)
