@@ -92,7 +92,7 @@ def adopt_limits(transition: Transition, new: Workflow, age: float) -> None:
     """Puts an order under a new version's `max_parallel` and `deadline`. `age` is the time since its start."""
     set_limit(transition.state, new)
     old = transition.order.graph.workflow
-    if new.deadline == old.deadline:
+    if new.deadline == old.deadline or transition.state.schedule_deadline:
         return
     if not new.deadline:
         transition.end_wait(WaitKind.DEADLINE)

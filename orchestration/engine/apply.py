@@ -3,9 +3,26 @@
 from typing import assert_never
 
 from orchestration.language import ClockTime, Stream
+from orchestration.language.clock_times import period_or_clock_time
+from orchestration.language.conditions import show_limit
 from orchestration.refusals import WrongState
 
-from . import admission, calls, conditions, events, forks, history, holds, interventions, jobs, streams, units
+from . import (
+    admission,
+    calls,
+    conditions,
+    events,
+    forks,
+    history,
+    holds,
+    interventions,
+    jobs,
+    latest_starts,
+    repeats,
+    stream_limits,
+    streams,
+    units,
+)
 from .effects import Effect, ListFailures, OfferUnits, Raise, StopRuns
 from .resume import resume
 from .state import Order, Stage
@@ -117,7 +134,11 @@ def _created(transition: Transition, event: events.Created) -> None:
         transition.start_wait(WaitKind.SERIAL_LINE)
     elif event.deferred:
         transition.start_wait(WaitKind.DEFERRED)
-    if (deadline := graph.workflow.deadline) and not event.past_deadline:
+    if graph.has_time_limits:
+        latest_starts.order_created(transition, event)
+    if (deadline := graph.workflow.deadline_for(event.schedule)) and not event.past_deadline:
+        if deadline != graph.workflow.deadline:
+            state.schedule_deadline = show_limit(deadline)
         due = deadline if isinstance(deadline, ClockTime) else max(event.wait, 0) + deadline
         transition.start_wait(WaitKind.DEADLINE, due)
 
@@ -139,8 +160,18 @@ def _wait_over(transition: Transition, event: events.WaitOver) -> None:
             with job_step(transition, event.step) as (node, step_state):
                 assert step_state.waits_for is event.kind
                 jobs.launch(transition, node, step_state)
+        case WaitKind.REPEAT:
+            with job_step(transition, event.step) as (node, step_state):
+                repeats.time_has_come(transition, node, step_state)
+        case WaitKind.STREAM_LIMIT:  # Only a preview ends this wait from outside.
+            with job_step(transition, event.step) as (node, step_state):
+                stream_limits.leave_queue(transition, node, step_state)
+                jobs.launch(transition, node, step_state, has_place=True)
+        case WaitKind.TIME_LIMIT:
+            latest_starts.time_has_come(transition)
         case WaitKind.DEADLINE:
-            missed = history.DeadlineMissed.of(workflow.deadline or 0)
+            own = transition.state.schedule_deadline
+            missed = history.DeadlineMissed.of(period_or_clock_time(own) if own else workflow.deadline or 0)
             transition.record(missed)
             transition.emit(Raise("error", missed.sentence().removesuffix("."), final=True))
         case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:

@@ -23,6 +23,8 @@ class RunContext(Struct, omit_defaults=True, frozen=True):
     source: str | None = None  # If a recovery job is another workflow's, this names that workflow.
     resources: tuple[str, ...] = ()  # It runs under these, so a hold on any of them keeps it from starting.
     passed_breaker: int = 0  # See `State.passed_breaker`.
+    latest_start: float | None = None  # No worker takes it from its queue after this moment.
+    priority: int | None = None  # This is the job's own, where that counts in place of the order's.
 
 
 class StartRun(Struct, frozen=True):

@@ -17,6 +17,8 @@ class Created(Struct, frozen=True):
     deferred: bool = False  # The transaction is full, so the order is to start nothing in it.
     held: bool = False  # Its workflow is disabled, but a call or a trigger must not be lost.
     past_deadline: bool = False  # A person submits it after its clock deadline, which then raises nothing.
+    by_hand: bool = False  # A person submits it, so the latest starts that have passed by then do not bind it.
+    schedule: int | None = None  # This is the position of the schedule that starts it.
 
 
 class RunEnded(Struct, frozen=True):

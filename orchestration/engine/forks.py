@@ -6,7 +6,7 @@ from orchestration.hidden_text import masked, revealed
 from orchestration.language import ForEach, Fork
 from orchestration.language.steps import Call
 
-from . import calls, checkpoints, holds, units
+from . import calls, checkpoints, holds, time_limits, units
 from .effects import Spawn, TellChildren
 from .events import ChildChanged, ParentResumed
 from .graph import Node
@@ -144,7 +144,7 @@ def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str
     state.joins_if_failed, state.outer_try = step.join_if_failed, transition.tries_at(node)
     state.returns = list(step.returns)
     state.priority, state.units = transition.state.priority, units.of_child(transition.state)
-    state.passed_breaker = transition.state.passed_breaker
+    state.passed_breaker, state.time_limits = transition.state.passed_breaker, time_limits.of_child(transition.state)
     variable_changes: dict[str, str | None] = {}
     if isinstance(step, ForEach):
         state.places = step.max_parallel or 0

@@ -24,6 +24,7 @@ from orchestration.language import (
     Workflow,
 )
 from orchestration.language.steps import Call, NeedsBlock
+from orchestration.language.streams import StreamJob
 
 from .needs import WHOLE_ORDER, Need, amounts_of
 
@@ -45,6 +46,8 @@ class Node:
     follows: list[tuple["Node", Dependency]] = field(default_factory=list)
     wait: Waiting | None = None  # This is set for a `wait` step, and for a stream's job that has `wait`.
     followers: list[tuple["Node", Dependency]] = field(default_factory=list)
+    place: StreamJob | None = None  # For a stream's job, this has the keys that the stream gives it.
+    stream_limit: int = 0  # This is the `max_parallel` of that stream, or 0 for none.
 
     @property
     def job(self) -> str:
@@ -85,6 +88,9 @@ class StepGraph:
         self.job_needs = {name: amounts_of(job.needs) for name, job in workflow.jobs.items() if job.needs}
         of_workflow = Need(WHOLE_ORDER, amounts_of(workflow.needs), workflow.keep_on_failure)
         _note_needs(self.steps, (of_workflow,) if workflow.needs else ())
+        self.has_time_limits = workflow.has_latest_start or any(
+            each.place and each.place.has_time_limits for each in every
+        )
         self.uses_resources = bool(self.job_needs) or any(node.needs for node in every)
 
     def _name(self, nodes: list[Node]) -> None:
@@ -142,6 +148,7 @@ def _connect(members: dict[str, Node], stream: Stream) -> None:
     leaders = {name: [each.job for each in job.follows] for name, job in stream.jobs.items()}
     for name in TopologicalSorter(leaders).static_order():
         member = members[name]
+        member.place, member.stream_limit = stream.jobs[name], stream.max_parallel or 0
         member.wait = stream.jobs[name] if stream.jobs[name].conditions else None
         for dependency in stream.jobs[name].follows:
             leader = members[dependency.job]

@@ -228,6 +228,39 @@ class DeadlineMissed(Entry, frozen=True, tag="deadline_missed"):
         return f"Not finished within its deadline of {show_duration(self.seconds)}."
 
 
+class LeftOut(Entry, frozen=True, tag="left_out"):
+    job: str
+    latest_start: str
+
+    def sentence(self) -> str:
+        return f"{self.job} was left out, because it had not started by the latest start ({self.latest_start})."
+
+
+class GaveUp(Entry, frozen=True, tag="gave_up"):
+    latest_start: str
+    had_begun: bool = False
+
+    def sentence(self) -> str:
+        what = "the rest was left out" if self.had_begun else "nothing ran"
+        return f"Its latest start ({self.latest_start}) has passed, so {what}."
+
+
+class StartsLate(Entry, frozen=True, tag="starts_late"):
+    latest_start: str
+    job: str = ""
+
+    def sentence(self) -> str:
+        return f"{self.job or 'It'} has not started by its latest start ({self.latest_start}), and may still do so."
+
+
+class JobOverdue(Entry, frozen=True, tag="job_overdue"):
+    job: str
+    finish_by: str
+
+    def sentence(self) -> str:
+        return f"{self.job} has not finished in time (finish_by {self.finish_by})."
+
+
 class Held(Entry, frozen=True, tag="held"):
     def sentence(self) -> str:
         return "Held, because its workflow is disabled."

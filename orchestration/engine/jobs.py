@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from orchestration.language import Job
 
-from . import checkpoints, history, holds, units, waiting
+from . import checkpoints, history, holds, stream_limits, time_limits, units, waiting
 from .effects import DisableWorkflow, Raise, RunContext, StartRun
 from .events import RunEnded
 from .graph import Node
-from .state import Failure, LostRun, NextRun, RestartData, Stage, StepState
+from .state import Failure, LostRun, NextRun, Repeats, RestartData, Stage, StepState
 from .states import Phase, RunState
 from .transition import Transition
 from .waits import WaitKind
@@ -27,7 +27,7 @@ def job_of(transition: Transition, node: Node) -> Job:
 def begin(transition: Transition, node: Node, step_state: StepState) -> None:
     """Starts the step with all its attempts ahead of it, once its `wait` is over."""
     clear(transition, node, step_state)
-    if node.wait and waiting.must_wait(node, step_state):
+    if node.wait and waiting.must_wait(node, step_state) and not _is_too_late(transition, node, step_state):
         waiting.start(transition, node, step_state)
     else:
         launch(transition, node, step_state)
@@ -39,6 +39,7 @@ def clear(transition: Transition, node: Node, step_state: StepState) -> None:
     units.forget_lost_run(transition, node.key)
     step_state.stage, step_state.next_run, step_state.reruns, step_state.tentative = Stage.IDLE, OWN, 0, False
     step_state.failure = step_state.lost_run = step_state.run = step_state.result = None
+    step_state.too_late = False
 
 
 def count_as_succeeded(transition: Transition, node: Node, step_state: StepState) -> None:
@@ -56,6 +57,8 @@ def drop_next_run(transition: Transition, node: Node, step_state: StepState) -> 
         transition.end_wait(WaitKind.RERUN_DELAY, node.key)
     elif step_state.waits_for is WaitKind.UNITS:
         units.stop_asking_for_job(transition, node, step_state)
+    elif step_state.waits_for is WaitKind.STREAM_LIMIT:
+        stream_limits.leave_queue(transition, node, step_state)
     elif step_state.waits_for:
         transition.end_wait(step_state.waits_for, node.key)
         step_state.waits_for = None
@@ -63,25 +66,47 @@ def drop_next_run(transition: Transition, node: Node, step_state: StepState) -> 
         transition.state.blocked.remove(node.key)
 
 
-def launch(transition: Transition, node: Node, step_state: StepState) -> None:
-    """Gives the step its next run, unless the whole order or this step has something to wait for."""
+def launch(transition: Transition, node: Node, step_state: StepState, has_place: bool = False) -> None:
+    """Gives the step its next run, unless the whole order or this step has something to wait for.
+
+    With `has_place`, the job has had its turn under its stream's `max_parallel`.
+    """
     step_state.waits_for = None
-    if not transition.ask_to_start():
+    too_late = _is_too_late(transition, node, step_state)
+    if too_late:
+        transition.too_late.append(node)
+    if too_late or not transition.ask_to_start():
         step_state.stage = Stage.BLOCKED
         transition.state.blocked.append(node.key)
         return
     start = (_recovery_run if step_state.next_run.recovery else _own_run)(transition, node, step_state)
     if held := holds.hold_on(transition, start):
         wait_before_run(transition, node, step_state, held.kind, held.resource)
+    elif node.stream_limit and not has_place:
+        stream_limits.queue_up(transition, node, step_state)
     elif not transition.state.units or units.ask_for_job(transition, node, step_state):
         step_state.stage = Stage.RUN
         transition.state.runs += 1
         transition.emit(start)
+        if node.place and node.place.repeat_every:
+            _note_start_of_repeat(transition, step_state)
+
+
+def _is_too_late(transition: Transition, node: Node, step_state: StepState) -> bool:
+    return bool(transition.state.time_limits) and time_limits.is_too_late(transition.order, node, step_state)
+
+
+def _note_start_of_repeat(transition: Transition, step_state: StepState) -> None:
+    now = time_limits.now(transition.order)
+    if not step_state.repeats:
+        step_state.repeats = Repeats(now, now, is_pending=True)
+    elif step_state.repeats.is_pending:
+        step_state.repeats.last_began = max(now, step_state.repeats.due)
 
 
 def launch_with_units(transition: Transition, node: Node, step_state: StepState) -> None:
     units.take_for_job(transition, node, step_state)
-    launch(transition, node, step_state)
+    launch(transition, node, step_state, has_place=True)
     if step_state.stage is not Stage.RUN:
         units.give_back_for_job(transition, node.key)
 
@@ -109,6 +134,12 @@ def _own_run(transition: Transition, node: Node, step_state: StepState) -> Start
     if restart_data and job.recovery.reset_variables:
         restart_data = replace(restart_data, active={})
     context = _context(transition, node, restart_data)
+    if transition.state.time_limits:
+        context = replace(context, latest_start=time_limits.last_moment_to_start(transition.order, node, step_state))
+    # A priority that a person has given to the order outranks the job's own.
+    own_priority = node.place.priority if node.place else None
+    if own_priority is not None and transition.state.priority == transition.order.graph.workflow.priority:
+        context = replace(context, priority=own_priority)
     target = step_state.next_run.pin or job.workstation or transition.order.graph.workflow.workstation
     return StartRun(node.key, node.job, target, context, step_state.next_run.avoid, first=not transition.state.started)
 
@@ -153,6 +184,8 @@ def run_ended(transition: Transition, node: Node, step_state: StepState, ended: 
 def _note_result(transition: Transition, node: Node, step_state: StepState, ended: RunEnded) -> None:
     step_state.run, step_state.workstation = ended.run, ended.workstation
     step_state.result, step_state.code = ended.state, ended.code
+    if step_state.repeats:
+        step_state.repeats.is_pending, step_state.repeats.has_run = False, True
     step_state.restart_data = None if ended.state is RunState.SUCC else ended.restart_data
     transition.state.return_code = NO_CODE if ended.code is None else ended.code
     checkpoints.step_ran(transition.order, node)

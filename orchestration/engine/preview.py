@@ -160,7 +160,7 @@ def _awaited(order: Order, seen: Preview) -> Event | None:
     state = order.state
     if state.outcome or state.step_status is StepStatus.FAILED or state.shown is OrderState.SUSPENDED:
         return None
-    if waits := state.waits - {WaitKind.DEADLINE, WaitKind.MORE_CHILDREN}:
+    if waits := state.waits - {WaitKind.DEADLINE, WaitKind.TIME_LIMIT, WaitKind.MORE_CHILDREN}:
         return WaitOver(min(waits))
     if state.children:
         _branches_of(state.at, seen)

@@ -3,7 +3,7 @@
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, checkpoints, forks, history, holds, jobs, streams, units, waiting
+from . import admission, checkpoints, forks, history, holds, jobs, latest_starts, streams, time_limits, units, waiting
 from .effects import SaveVariables
 from .events import Resume
 from .graph import END, Node, StepGraph
@@ -42,6 +42,8 @@ def resume(transition: Transition, event: Resume) -> None:
         checkpoints.forget_all(order)
     state.suspended = False
     holds.let_past_breakers(transition, event.passes)
+    if event.at and state.time_limits:
+        latest_starts.lift(transition)
 
     if undisturbed:
         if begun:
@@ -58,6 +60,8 @@ def resume(transition: Transition, event: Resume) -> None:
         _go_on_at(transition, target, stays and bool(begun), begun, event.only)
     else:
         transition.go_to(END)
+    if state.time_limits and not state.outcome:
+        latest_starts.enforce(transition)
 
 
 def _launch_steps_behind_breakers(transition: Transition, begun: Node) -> None:
@@ -127,6 +131,9 @@ def _switch_to(transition: Transition, graph: StepGraph, begun: Node | None, tar
         streams.carry_over(order, begun, target.stream or target)
     order.graph = graph
     units.begin_to_track(order)
+    if graph.has_time_limits:
+        limits = time_limits.of(state)
+        limits.stream_began = limits.stream_began or order.now()
 
 
 def _is_same_stream(begun: Node, target: Node) -> bool:

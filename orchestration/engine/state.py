@@ -11,6 +11,7 @@ from typing import Self
 
 from msgspec import Struct, field
 
+from orchestration.language.calendars import Calendar, always_open
 from orchestration.language.needs import USUAL_PRIORITY
 
 from .graph import END, Node, StepGraph
@@ -75,6 +76,36 @@ class WaitProgress(Struct, omit_defaults=True):
     timed_out: bool = False
 
 
+class JobResult(Struct, frozen=True):
+    state: RunState
+    code: int | None
+
+
+class Repeats(Struct, omit_defaults=True):
+    """How far a job with `repeat_every` has come. Moments are seconds since 1970."""
+
+    first_began: float
+    last_began: float
+    due: float = 0  # This is the time of the repeat that was planned last.
+    is_pending: bool = False  # No run of that repeat has ended yet.
+    has_run: bool = False
+    is_over: bool = False
+    last_failed: bool = False
+    first_result: JobResult | None = None  # This is of the first run that let its followers go on.
+
+
+class TimeLimits(Struct, omit_defaults=True):
+    """Only an order with a `latest_start`, `finish_by` or `repeat_every` has this. Moments are seconds since 1970."""
+
+    latest_start: float | None = None  # This is the whole order's.
+    written: str = ""  # This is that latest start as the definition has it.
+    is_cut_short: bool = False  # A stream's job was left out because of it.
+    lifted_until: float = 0  # A person has decided that the times up to this moment do not count.
+    stream_began: float = 0
+    checked_until: float = 0
+    next_check: float | None = None
+
+
 class StepState(Struct, omit_defaults=True):
     """How far one job step, or one branch of a fork, has come."""
 
@@ -100,6 +131,8 @@ class StepState(Struct, omit_defaults=True):
     met: int = 0  # So many of its dependencies are met.
     ruled_out: int = field(default=0, name="false")  # So many have turned out false.
     tentative: bool = False  # Its dependencies started it, and they are checked again until it has run.
+    too_late: bool = False  # It was left out because of a latest start.
+    repeats: Repeats | None = None
 
 
 class ChildCounts(Struct, omit_defaults=True):
@@ -155,6 +188,9 @@ class State(Struct, omit_defaults=True):
     units: Units | None = None
     passed_breaker: int = 0  # Since a resume, the circuit breakers up to this id do not hold back its jobs.
 
+    time_limits: TimeLimits | None = None
+    schedule_deadline: str = ""  # This is the deadline of its schedule, if that has one of its own.
+
     runs: int = 0  # So many of its runs are ready or running.
     blocked: list[str] = field(default_factory=list, name="parked")  # These steps start as soon as the order may.
     held_by_wait: set[str] = field(default_factory=set)  # These steps are at their `wait`, or have failed there.
@@ -168,6 +204,7 @@ class State(Struct, omit_defaults=True):
     # These count the members of the stream that the order stands at.
     busy_members: int = field(default=0, name="busy")
     failed_members: int = field(default=0, name="broken")
+    queued_members: list[str] = field(default_factory=list)  # These wait under its `max_parallel`, the next one first.
     last_stream: str = ""  # This is the step that ran last, if that is a stream.
     children: ChildCounts | None = field(default=None, name="fan")
 
@@ -274,6 +311,14 @@ class Order:
     def newest_breaker(self) -> int:
         """Returns the highest id among the circuit breakers that are open, or 0."""
         return 0
+
+    def now(self) -> float:
+        """Returns the seconds since 1970. The engine asks only for an order with `TimeLimits`."""
+        return 0
+
+    def calendar(self) -> Calendar:
+        """Returns what gives the order its business day."""
+        return always_open("UTC")
 
     def fetch_variables(self) -> dict[str, str]:
         return {}

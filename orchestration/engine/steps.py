@@ -23,7 +23,7 @@ from orchestration.language import (
 from orchestration.language.expressions import names_in
 from orchestration.language.steps import Call, NeedsBlock
 
-from . import forks, history, jobs, streams, waiting
+from . import forks, history, jobs, latest_starts, stream_limits, streams, waiting
 from .effects import PostEvent, Raise, RunContext
 from .graph import END, Node
 from .state import Failure, Stage, StepState, StepStatus
@@ -32,11 +32,25 @@ from .transition import Transition, values_for
 
 
 def advance(transition: Transition) -> None:
+    _go_on(transition)
+    while transition.too_late or stream_limits.next_to_go(transition):
+        latest_starts.leave_out_refused_steps(transition)
+        while node := stream_limits.next_to_go(transition):
+            step_state = transition.order.step_state(node)
+            stream_limits.leave_queue(transition, node, step_state)
+            jobs.launch(transition, node, step_state, has_place=True)
+        if not transition.too_late:
+            _go_on(transition)
+
+
+def _go_on(transition: Transition) -> None:
     state = transition.state
     if state.blocked and transition.ask_to_start():
         _start_blocked_steps(transition)
     while state.step_status is StepStatus.BEFORE and not state.outcome and not transition.halted:
-        if state.at == END:
+        if state.time_limits and (state.time_limits.is_cut_short or latest_starts.is_too_late_for_step(transition)):
+            latest_starts.give_up(transition)
+        elif state.at == END:
             transition.leave(Outcome.SUCCESSFUL)
         elif transition.ask_to_start():
             state.step_status = StepStatus.INSIDE

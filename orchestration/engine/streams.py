@@ -7,19 +7,28 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from heapq import heappop, heappush
+from typing import NamedTuple
 
 from orchestration.language import Dependency
 
-from . import checkpoints, history, jobs, waiting
+from . import checkpoints, history, jobs, repeats, time_limits, waiting
 from .effects import Suppress
 from .graph import Node
-from .state import Failure, Order, Stage, StepState, StepStatus
+from .state import Failure, JobResult, Order, Stage, StepState, StepStatus
 from .states import Phase, RunState
 from .transition import Transition
 
 BUSY = (Stage.AT_WAIT, Stage.BLOCKED, Stage.WAITING, Stage.RUN, Stage.DELAY)
-Progress = tuple[Stage, RunState | None]  # This is all that a member's followers need to know of it.
 Agenda = list[tuple[int, int, Node]]  # It is a heap, so that each member is judged after all that it follows.
+
+
+class Progress(NamedTuple):
+    """All that the stream and a member's followers need to know of it."""
+
+    stage: Stage
+    result: RunState | None
+    code: int | None
+    first_result: JobResult | None  # The followers of a job that repeats go by this.
 
 
 def enter(transition: Transition, stream: Node) -> None:
@@ -59,6 +68,7 @@ def resume_at(transition: Transition, member: Node, inside: bool) -> None:
     for node, step_state in transition.order.members(member.stream):
         if node in later:
             jobs.clear(transition, node, step_state)
+            step_state.repeats = None
         elif (node in earlier or not inside) and step_state.stage not in (Stage.DONE, Stage.SUPPR):
             jobs.count_as_succeeded(transition, node, step_state)
     jobs.begin(transition, member, transition.order.step_state(member))
@@ -79,6 +89,8 @@ def carry_over(order: Order, old: Node, new: Node) -> None:
         step_state = order.known_parts[node.key] = reached.get(node.job) or StepState()
         if step_state.wait and not waiting.same_conditions(old_nodes[node.job], node):
             step_state.wait = None
+        if not (node.place and node.place.repeat_every):
+            step_state.repeats = None
 
 
 @contextmanager
@@ -86,6 +98,8 @@ def changing(transition: Transition, member: Node, step_state: StepState) -> Ite
     """Updates a member's followers after the body has changed it."""
     before, agenda = _progress(step_state), [_entry(member)]
     yield
+    if step_state.repeats:
+        repeats.plan_next(transition, member, step_state)
     _update_followers(transition, member, before, _progress(step_state), agenda)
     _judge_agenda(transition, agenda)
 
@@ -102,7 +116,8 @@ def _clear(transition: Transition, stream: Node) -> None:
     checkpoints.stream_entered(transition.order, stream)
     for node, step_state in transition.order.members(stream):
         jobs.clear(transition, node, step_state)
-        step_state.wait = None
+        step_state.wait = step_state.repeats = None
+    time_limits.stream_entered(transition, stream)
 
 
 def _reach(member: Node, links: Callable[[Node], Iterable[tuple[Node, Dependency]]]) -> set[Node]:
@@ -120,16 +135,22 @@ def _entry(member: Node) -> tuple[int, int, Node]:
 
 def _progress(step_state: StepState) -> Progress:
     lost = step_state.stage is Stage.FAILED and step_state.lost_run  # The lost run may be its recovery job's.
-    return step_state.stage, RunState.LOST if lost else step_state.result
+    result = RunState.LOST if lost else step_state.result
+    # A job that an operator has confirmed or skipped has no run, and counts as having ended with 0.
+    code = step_state.code if step_state.run else 0 if result is RunState.SUCC else None
+    return Progress(step_state.stage, result, code, repeats.first_result(step_state))
 
 
 def _verdict(transition: Transition, member: Node, progress: Progress, dependency: Dependency) -> bool | None:
     """Returns whether a dependency on `member` is met, or None while that is still open."""
-    stage, result = progress
-    if stage is Stage.IDLE or stage in BUSY or progress == (Stage.FAILED, RunState.LOST):
+    stage, result, code, first = progress
+    if first:
+        stage, result, code = Stage.DONE, first.state, first.code
+    if stage is Stage.IDLE or stage in BUSY or (stage, result) == (Stage.FAILED, RunState.LOST):
         return None
-    if dependency.states is not None:
-        return result in dependency.states
+    if dependency.is_conditional:
+        has_state = dependency.states is None or result in dependency.states
+        return has_state and (dependency.return_codes is None or code in dependency.return_codes)
     if stage is Stage.SUPPR:
         return jobs.job_of(transition, member).recovery.on_failure == "continue"
     return True if stage is Stage.DONE else None
@@ -170,8 +191,8 @@ def _judge_agenda(transition: Transition, agenda: Agenda) -> None:
 def _update_followers(transition: Transition, member: Node, before: Progress, after: Progress, agenda: Agenda) -> None:
     if before == after:
         return
-    transition.state.busy_members += (after[0] in BUSY) - (before[0] in BUSY)
-    transition.state.failed_members += (after[0] is Stage.FAILED) - (before[0] is Stage.FAILED)
+    transition.state.busy_members += (after.stage in BUSY) - (before.stage in BUSY)
+    transition.state.failed_members += (after.stage is Stage.FAILED) - (before.stage is Stage.FAILED)
     changed = [
         (follower, was, now)
         for follower, need in member.followers
@@ -188,7 +209,7 @@ def _judge(transition: Transition, member: Node, step_state: StepState) -> None:
     met = step_state.met == len(member.follows)
     if step_state.stage in (Stage.AT_WAIT, Stage.BLOCKED, Stage.WAITING) and step_state.tentative and not met:
         jobs.clear(transition, member, step_state)
-    if step_state.stage not in (Stage.IDLE, Stage.SUPPR):
+    if step_state.stage not in (Stage.IDLE, Stage.SUPPR) or step_state.too_late:
         return
     if met:
         jobs.begin(transition, member, step_state)

@@ -31,13 +31,14 @@ FREE_TRIES = 10  # Later tries of an unlimited retry are a second apart, so that
 
 
 class Transition:
-    __slots__ = ("after_run", "effects", "listed", "order", "state")
+    __slots__ = ("after_run", "effects", "listed", "order", "state", "too_late")
 
     def __init__(self, order: Order) -> None:
         self.order, self.state = order, order.state
         self.effects: list[Effect] = []
         self.listed = self.state.shown is OrderState.FAILED
         self.after_run = False
+        self.too_late: list[Node] = []  # These steps were blocked because their latest start has passed.
 
     @property
     def node(self) -> Node:

@@ -25,6 +25,11 @@ class WaitKind(StrEnum):
     RETRY_DELAY = "retry_delay"
     RERUN_DELAY = "rerun_delay"  # This one belongs to a step, so several jobs of a stream can each have one.
     DEADLINE = "deadline"  # The order goes on meanwhile.
+    TIME_LIMIT = "time_limit"  # This is the next `latest_start` or `finish_by`. The order goes on meanwhile.
+    REPEAT = "repeat"  # A stream's job waits for its next run under `repeat_every`.
+
+    # A stream's job waits for this until fewer than the stream's `max_parallel` run. The engine ends it by itself.
+    STREAM_LIMIT = "stream_limit"
 
     # These end when another order makes room, or an operator enables the workflow.
     SERIAL_LINE = "serial_line"

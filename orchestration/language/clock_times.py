@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass
 from datetime import time
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import PlainValidator
+from pydantic import BeforeValidator, PlainValidator
 
 from .durations import parse_duration
 from .faults import quoted
-from .values import text
+from .values import choice, text
 
 _TIME_OF_DAY = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?")
 _DAYS_LATER = re.compile(r"[0-9]{1,3}")
@@ -44,7 +44,7 @@ def parse_clock_time(written: str) -> ClockTime:
     return ClockTime(time.fromisoformat(time_of_day), int(days or 0))
 
 
-def _period_or_clock_time(value: Any) -> float | ClockTime:
+def period_or_clock_time(value: Any) -> float | ClockTime:
     if ":" in (written := text(value)):
         return parse_clock_time(written)
     if not (seconds := parse_duration(written)):
@@ -53,4 +53,5 @@ def _period_or_clock_time(value: Any) -> float | ClockTime:
 
 
 TimeOfDay = Annotated[time, PlainValidator(lambda value: parse_time_of_day(text(value)))]
-PeriodOrClockTime = Annotated[float | ClockTime, PlainValidator(_period_or_clock_time)]
+PeriodOrClockTime = Annotated[float | ClockTime, PlainValidator(period_or_clock_time)]
+IfLate = Annotated[Literal["suppress", "skip", "run"], BeforeValidator(choice("suppress", "skip", "run"))]

@@ -265,6 +265,7 @@ class Stream(BaseStep):
     jobs: dict[_UsedJob, StreamJob] = Field(
         validation_alias="stream", description="Each job, with the jobs that it follows and what it waits for."
     )
+    max_parallel: Count | None = Field(default=None, description="How many of its jobs may run at once.")
 
     @field_validator("jobs", mode="wrap")
     @classmethod

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from .clock_times import IfLate, PeriodOrClockTime
 from .conditions import Waiting
 from .faults import NestedValueError, Unknown, quoted
 from .model import Model
-from .values import Name, as_list, choices, not_empty
+from .needs import Priority
+from .values import Codes, Name, Period, as_list, choices, not_empty, show_codes
 
 END_STATES = ("succ", "abend", "fail", "suppr")
 
@@ -23,6 +25,19 @@ class Dependency(Model):
     states: Annotated[frozenset[str], BeforeValidator(choices(*END_STATES)), AfterValidator(not_empty)] | None = Field(
         default=None, validation_alias="if", description="The states that it must end in."
     )
+    return_codes: Annotated[Codes, AfterValidator(not_empty)] | None = Field(
+        default=None, description="The return codes that it must end with: numbers, lists or ranges such as 4..6."
+    )
+
+    @property
+    def is_conditional(self) -> bool:
+        return self.states is not None or self.return_codes is not None
+
+    @property
+    def condition_in_words(self) -> str:
+        """Returns words such as "abend or fail" or "exit 4, 5". They are empty for a plain dependency."""
+        codes = f"exit {show_codes(self.return_codes)}" if self.return_codes else ""
+        return " with ".join(filter(None, [" or ".join(sorted(self.states or ())), codes]))
 
     @field_validator("job")
     @classmethod
@@ -34,7 +49,7 @@ class Dependency(Model):
         return job
 
     def written(self) -> Any:
-        return self.job if self.states is None else super().written()
+        return super().written() if self.is_conditional else self.job
 
 
 class StreamJob(Waiting):
@@ -45,6 +60,31 @@ class StreamJob(Waiting):
     follows: Annotated[tuple[Dependency, ...], BeforeValidator(lambda value: as_list(value or []))] = Field(
         default=(), description="The jobs that must end before this one starts."
     )
+    priority: Priority | None = Field(default=None, description="Its priority for slots, if not the order's.")
+    latest_start: PeriodOrClockTime | None = Field(
+        default=None, description="A clock time, or a duration from the stream's start. The job does not start later."
+    )
+    if_late: IfLate = Field(
+        default="suppress", description="Past latest_start: suppress it and its followers, skip only it, or run it."
+    )
+    finish_by: PeriodOrClockTime | None = Field(
+        default=None, description="If the job has not finished by then, an error is raised. It is not stopped."
+    )
+    repeat_every: Period | None = Field(
+        default=None, description="Run it again at this rate, until a latest_start or else the business day's end."
+    )
+
+    @property
+    def has_time_limits(self) -> bool:
+        return bool(self.latest_start or self.finish_by or self.repeat_every)
+
+    @model_validator(mode="after")
+    def _check_times(self) -> Self:
+        if self.if_late != "suppress" and not self.latest_start:
+            raise NestedValueError("if_late says what happens at the job's latest_start, and there is none", "if_late")
+        if self.repeat_every and self.repeat_every < 1:
+            raise NestedValueError("a job can be repeated at most once a second", "repeat_every")
+        return self
 
     @field_validator("follows")
     @classmethod

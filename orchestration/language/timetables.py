@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from heapq import merge
-from itertools import takewhile
+from itertools import groupby, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -17,11 +18,12 @@ from .calendars import LONGEST_CLOSURE, ONE_DAY, Calendar, Calendars, always_ope
 from .clock_times import show_time_of_day
 from .cron import CronLine
 from .dates import FIRST_DAY, LAST_DAY, days_in_year
-from .schedules import Schedule
+from .schedules import DayRule, Schedule
 from .workflows import Workflow
 from .zones import first_moment_at
 
 LONGEST_GAP = timedelta(days=30 * 366)  # A schedule that has no start for this long has ended.
+LONGEST_RUN_OF_DUPLICATES = timedelta(days=12 * 366)  # So has one whose starts were all duplicates for this long.
 _ONE_SECOND, _ONE_MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 
 
@@ -49,7 +51,13 @@ def calendar_of(workflow: Workflow, calendars: Calendars, default_zone: str) -> 
 
 
 def timetables_of(workflow: Workflow, calendars: Calendars) -> list["Timetable"]:
-    return [Timetable(each, calendars, workflow.calendar, index) for index, each in enumerate(workflow.schedule)]
+    return [timetable_of(workflow, calendars, index) for index in range(len(workflow.schedule))]
+
+
+def timetable_of(workflow: Workflow, calendars: Calendars, index: int) -> "Timetable":
+    schedule = workflow.schedule[index]
+    further_up = workflow.schedule[:index] if schedule.if_duplicate == "skip" else ()
+    return Timetable(schedule, calendars, workflow.calendar, index, further_up)
 
 
 def starts_between(workflow: Workflow, calendars: Calendars, first: date, last: date) -> Iterator[Start]:
@@ -59,10 +67,15 @@ def starts_between(workflow: Workflow, calendars: Calendars, first: date, last: 
 
 
 class Timetable:
-    """A schedule together with the calendars that it depends on."""
+    """A schedule together with the calendars that it depends on. It has no start that one of `further_up` has."""
 
     def __init__(
-        self, schedule: Schedule, calendars: Calendars, workflow_calendar: str | None = None, index: int = 0
+        self,
+        schedule: Schedule,
+        calendars: Calendars,
+        workflow_calendar: str | None = None,
+        index: int = 0,
+        further_up: Sequence[Schedule] = (),
     ) -> None:
         self.schedule, self.index = schedule, index
         name = schedule.calendar or workflow_calendar
@@ -73,12 +86,30 @@ class Timetable:
         self._cron = CronLine(schedule.cron)
         self._except_dates = schedule.except_dates
         self._except_calendars = [calendars[name] for name in schedule.except_calendars]
+        self._except_rules = [_timetable_for(rule, calendars) for rule in schedule.except_rules]
+        self._further_up = [Timetable(each, calendars, workflow_calendar) for each in further_up]
         self._first_day, self._last_day = schedule.first_day or FIRST_DAY, schedule.last_day or LAST_DAY
         self._has_day_filters = bool(schedule.exceptions or schedule.open_day or schedule.rrule)
         self._delay = timedelta(days=schedule.days_later)
 
     def starts(self, first: date, last: date = LAST_DAY, after: datetime | None = None) -> Iterator[Start]:
         """Yields the starts for the order dates from `first` to `last` that are later than `after`, rising."""
+        starts = self._own_starts(first, last, after)
+        return self._without_duplicates(starts) if self._further_up else starts
+
+    def _without_duplicates(self, starts: Iterator[Start]) -> Iterator[Start]:
+        latest_day_with_a_start = None
+        for day, of_day in groupby(starts, attrgetter("order_date")):
+            latest_day_with_a_start = latest_day_with_a_start or day
+            if day - latest_day_with_a_start >= LONGEST_RUN_OF_DUPLICATES:
+                return
+            taken = {start.at for other in self._further_up for start in other.starts(day, day)}
+            for start in of_day:
+                if start.at not in taken:
+                    latest_day_with_a_start = day
+                    yield start
+
+    def _own_starts(self, first: date, last: date, after: datetime | None) -> Iterator[Start]:
         if after:
             first = max(first, self.business_days.business_day(after) - self._delay - ONE_DAY)
         day = latest_day_with_a_start = max(first, self._first_day)
@@ -154,7 +185,12 @@ class Timetable:
                 days.append(days[-1] + step)
         if not self._has_day_filters:
             return days
-        return [] if self._is_excepted(day) else list(filter(self._is_picked, days))
+        if self._is_excepted(day) or any(rule._has_day(day) for rule in self._except_rules):
+            return []
+        return list(filter(self._is_picked, days))
+
+    def _has_day(self, day: date) -> bool:
+        return self._first_day <= day <= self._last_day and bool(self._days_served_by(day))
 
     def _is_closed_within_limits(self, day: date) -> bool:
         return self._first_day <= day <= self._last_day and not self.calendar.is_open(day)
@@ -202,6 +238,10 @@ class Timetable:
             return stretch.begin <= minute < stretch.end
         is_first_date = stretch.midnight + stretch.begin == self.business_days.day_begins(stretch.day)
         return is_first_date == (wall >= self.business_days.day_starts)
+
+
+def _timetable_for(rule: DayRule, calendars: Calendars) -> Timetable:
+    return Timetable(Schedule.model_construct(cron="0 0 * * *", **dict(rule)), calendars)
 
 
 @lru_cache(maxsize=16384)

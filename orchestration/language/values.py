@@ -1,7 +1,8 @@
 """The types of single values. Each takes a file's text or a stored value, and explains a fault plainly."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import groupby
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ValidationInfo
@@ -100,6 +101,12 @@ def _codes(value: Any) -> frozenset[int]:
     return frozenset(codes)
 
 
+def show_codes(codes: Collection[int]) -> str:
+    """Returns return codes as they can be written, such as "0, 4..6"."""
+    ranges = ([code for _, code in run] for _, run in groupby(enumerate(sorted(codes)), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f"{each[0]}..{each[-1]}" if len(each) > 2 else ", ".join(map(str, each)) for each in ranges)
+
+
 def name(value: Any, without: str = "#/", longest: int = 100) -> str:
     word = non_empty_text(value)
     if len(word) > longest:
@@ -111,7 +118,7 @@ def name(value: Any, without: str = "#/", longest: int = 100) -> str:
     return word
 
 
-def _path_name(value: Any, longest: int) -> str:
+def path_name(value: Any, longest: int = 100) -> str:
     path = name(value, without="#", longest=longest)
     if any(part.strip() in ("", ".", "..") for part in path.split("/")):
         raise ValueError(f"in the name {quoted(path)}, each slash must stand between two names")
@@ -158,8 +165,8 @@ Duration = Annotated[float, BeforeValidator(lambda value: parse_duration(text(va
 Period = Annotated[Duration, AfterValidator(_above_zero)]
 Codes = Annotated[frozenset[int], BeforeValidator(_codes)]
 Name = Annotated[str, BeforeValidator(lambda value: name(value))]
-WorkflowName = Annotated[str, BeforeValidator(lambda value: _path_name(value, 200))]
-PathName = Annotated[str, BeforeValidator(lambda value: _path_name(value, 100))]
+WorkflowName = Annotated[str, BeforeValidator(lambda value: path_name(value, 200))]
+PathName = Annotated[str, BeforeValidator(lambda value: path_name(value))]
 UserName = Annotated[str, BeforeValidator(_user_name)]
 ShellName = Annotated[str, BeforeValidator(_shell_name)]
 EnvName = Annotated[ShellName, AfterValidator(_not_reserved)]

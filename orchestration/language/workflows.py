@@ -7,7 +7,8 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
 from .calendars import CalendarName
-from .clock_times import PeriodOrClockTime
+from .clock_times import ClockTime, IfLate, PeriodOrClockTime
+from .faults import NestedValueError
 from .jobs import Job
 from .model import Model, lookup
 from .needs import USUAL_PRIORITY, Needs, Priority
@@ -103,10 +104,33 @@ class Workflow(Model):
     deadline: PeriodOrClockTime | None = Field(
         default=None, description='A duration, or a time like "05:30". An order still open then raises an error.'
     )
+    latest_start: PeriodOrClockTime | None = Field(
+        default=None, description='A duration, or a time like "05:30". After that, none of its jobs starts.'
+    )
+    if_late: IfLate = Field(
+        default="suppress", description="Past latest_start: end as failed (suppress) or successful (skip), or run."
+    )
     schedule: Annotated[tuple[Schedule, ...], BeforeValidator(as_list)] = Field(
         default=(), description="When orders are submitted automatically."
     )
     trigger: Triggers = Field(default=(), description="Files, successes and webhooks that each start an order.")
+
+    def latest_start_for(self, schedule: int | None) -> float | ClockTime | None:
+        """Takes the position of the schedule that starts the order, if one does."""
+        return (schedule is not None and self.schedule[schedule].latest_start) or self.latest_start
+
+    def deadline_for(self, schedule: int | None) -> float | ClockTime | None:
+        return (schedule is not None and self.schedule[schedule].deadline) or self.deadline
+
+    @property
+    def has_latest_start(self) -> bool:
+        return bool(self.latest_start) or any(each.latest_start for each in self.schedule)
+
+    @model_validator(mode="after")
+    def _check_if_late_has_a_time(self) -> Self:
+        if self.if_late != "suppress" and not self.has_latest_start:
+            raise NestedValueError("if_late says what happens at a latest_start, and there is none", "if_late")
+        return self
 
     def calendar_references(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
         """Yields each calendar that it names, after the keys that lead to that name."""
@@ -115,7 +139,10 @@ class Workflow(Model):
         for index, schedule in enumerate(self.schedule):
             if schedule.calendar:
                 yield ("schedule", index, "calendar"), schedule.calendar
-            for name in schedule.except_calendars:
+            for name in (
+                *schedule.except_calendars,
+                *(each.calendar for each in schedule.except_rules if each.calendar),
+            ):
                 yield ("schedule", index, "except"), name
 
     @classmethod

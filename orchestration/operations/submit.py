@@ -43,6 +43,7 @@ class Submission:
     reason: str = ""
     priority: int | None = None  # With None, it is the workflow's.
     shown_version: int | None = None  # With this id, it is refused if the workflow has moved on to another version.
+    schedule: int | None = None  # This is the position of the schedule that starts it.
     hold_if_disabled: bool = False  # A trigger loses no work, so its order is made even then, and waits.
 
 
@@ -164,6 +165,8 @@ def _new_order(
             deferred=unit.full,
             held=held,
             past_deadline=past_deadline,
+            by_hand=by_hand,
+            schedule=given.schedule,
         ),
     )
     return order

@@ -1,10 +1,11 @@
 """Ready runs that a hold or a breaker has caught up with. They leave their queue, and their steps wait instead."""
 
 from collections.abc import Collection
+from math import inf
 
 import msgspec
 
-from orchestration.db import sql
+from orchestration.db import sql, time
 from orchestration.engine.effects import RunContext
 from orchestration.engine.events import RunWithdrawn
 
@@ -23,6 +24,9 @@ _READY_RUNS = f"""
 
 
 def is_queued_run_held(holds: HoldsInForce, run: RunToStart) -> bool:
+    # A run that is past its latest start stays in its queue until its order's wait for that time withdraws it.
+    if '"latest_start"' in run.context and (_read_context(run.context).latest_start or inf) <= time.seconds():
+        return True
     if not holds:
         return False
     context = _read_context(run.context)

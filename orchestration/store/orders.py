@@ -6,12 +6,14 @@ from typing import NamedTuple
 import msgspec
 
 from orchestration import engine
-from orchestration.db import LARGEST_ID, sql
+from orchestration.db import LARGEST_ID, sql, time
 from orchestration.db.writes import Row
 from orchestration.engine.effects import Effect
 from orchestration.engine.state import UNLIMITED, StepState
 from orchestration.engine.states import OrderState, Outcome
 from orchestration.engine.waits import HeldBy, WaitKind
+from orchestration.language import Calendar
+from orchestration.models.calendars import calendar_of
 from orchestration.models.orders import Progress, read_state
 from orchestration.models.workflows import graph_of
 
@@ -100,6 +102,7 @@ class StoredOrder(engine.Order):
     awaited: Sequence[str] | None = None  # This is its workflow's. It is None for an order that is new.
     may_trigger = True  # This is False if, when the order was read, no trigger followed its workflow.
     saved_as: OrderState | None = None
+    _calendar: Calendar | None = None
     holds: HoldsInForce  # The unit of work sets this before it applies an event.
 
     def __init__(
@@ -149,6 +152,13 @@ class StoredOrder(engine.Order):
 
     def newest_breaker(self) -> int:
         return self.holds.newest_breaker
+
+    def now(self) -> float:
+        return time.seconds()
+
+    def calendar(self) -> Calendar:
+        self._calendar = self._calendar or calendar_of(self.graph.workflow)
+        return self._calendar
 
     def fetch_variables(self) -> dict[str, str]:
         values, self.shared_variables = stored_variables.load([self.id])[self.id]

@@ -50,6 +50,8 @@ def resource_of(order: StoredOrder, kind: WaitKind) -> str:
             return ""
         case WaitKind.HOLD | WaitKind.BREAKER:
             raise ValueError(f"A wait of the kind {kind} must name what it waits for.")
+        case WaitKind.TIME_LIMIT | WaitKind.REPEAT | WaitKind.STREAM_LIMIT:
+            return ""
         case WaitKind.WAIT_DEADLINE | WaitKind.WAIT_TIMEOUT:
             return ""
         case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:

@@ -138,7 +138,7 @@ def check_errors(order):
 
 def check_awaits_something(order, runs, children):
     for_operator = order.state.shown in (OrderState.FAILED, OrderState.SUSPENDED)
-    assert for_operator or runs or children or order.waits.keys() - {(WaitKind.DEADLINE, "")}
+    assert for_operator or runs or children or order.waits.keys() - {(WaitKind.DEADLINE, ""), (WaitKind.TIME_LIMIT, "")}
 
 
 def check_stream(order):
@@ -152,10 +152,16 @@ def check_stream(order):
         if step_state.stage is Stage.IDLE:
             assert None in verdicts
             assert False not in verdicts
-        assert step_state.stage is not Stage.SUPPR or False in verdicts
+        assert step_state.stage is not Stage.SUPPR or False in verdicts or step_state.too_late
+    queued = [node.key for node, step_state in step_states.items() if step_state.waits_for is WaitKind.STREAM_LIMIT]
+    assert sorted(order.state.queued_members) == sorted(queued)
+    if queued and not order.state.units:
+        assert order.state.runs >= _current(order).step.max_parallel, "a job waits although there is room"
 
 
 def _verdict(order, node, step_state, wanted):
+    if step_state.repeats and (first := step_state.repeats.first_result):
+        return not wanted or first.state in wanted
     if step_state.stage is Stage.IDLE or step_state.stage in BUSY:
         return None
     if step_state.stage is Stage.FAILED and (wanted is None or step_state.failure.phase == "machine"):

@@ -9,6 +9,7 @@ from orchestration.engine.waits import WaitKind
 from orchestration.refusals import Refusal
 
 JOBS, ACTIONS = "ABCDEF", ("stop", "stop", "continue", "restart", "failover", "disable")
+IF_LATE = ("suppress", "skip", "run")
 EVENTS = ("ready", "done")
 LISTS = ("", "one", "one\ntwo", "one\ntwo\nthree")
 
@@ -85,6 +86,20 @@ def stream(rng, waits=0.0):
     members = [(name, [_need(rng, each) for each in names[:n] if rng.random() < 0.4]) for n, name in enumerate(names)]
     rng.shuffle(members)
     return {name: {"follows": follows} | (wait(rng) if rng.random() < waits else {}) for name, follows in members}
+
+
+def add_time_limits(rng, part):
+    """Gives a workflow and its streams latest starts, repeats and limits."""
+    for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+        add_time_limits(rng, inner)
+    if isinstance(part, dict) and "workflow" in part and rng.random() < 0.4:
+        part |= {"latest_start": "3h", "if_late": rng.choice(IF_LATE)}
+    if isinstance(part, dict) and "stream" in part:
+        part |= some(rng, max_parallel=rng.randint(1, 2))
+        for keys in part["stream"].values():
+            keys |= some(rng, latest_start=rng.choice(["1h", "02:00"]), finish_by="90m", repeat_every="5h", priority=70)
+            if "latest_start" in keys:
+                keys["if_late"] = rng.choice(IF_LATE)
 
 
 def _need(rng, name):

@@ -17,16 +17,20 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(forks, "CHUNK", 2)
 
 
-def driver_for(seed, reloads=True):
+def driver_for(seed, reloads=True, time_limits=False):
     rng = Random(seed)
     callees = random_driver.library(rng)
     definition = random_driver.workflow(rng, callees=callees)
+    if time_limits:
+        definition["steps"].insert(rng.randint(0, 1), {"stream": random_driver.stream(rng, waits=0.25)})
+        random_driver.add_time_limits(rng, [definition, *callees])
     return random_driver.Driver(World(definition, reloads, callees), rng, definition, callees)
 
 
-def test_the_invariants_hold_and_every_order_can_be_brought_to_its_end():
-    for seed in random_driver.seeds(250):
-        driver, final = driver_for(seed), {}
+@pytest.mark.parametrize(("time_limits", "count"), [(False, 250), (True, 100)])
+def test_the_invariants_hold_and_every_order_can_be_brought_to_its_end(time_limits, count):
+    for seed in random_driver.seeds(count):
+        driver, final = driver_for(seed, time_limits=time_limits), {}
         for _ in range(120):
             driver.move()
             check(driver.world)

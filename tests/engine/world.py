@@ -4,6 +4,7 @@ import json
 from collections import deque
 from copy import deepcopy
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import msgspec
 
@@ -22,6 +23,7 @@ from orchestration.refusals import Refusal
 from .invariants import rivalry
 
 DATE = "2027-01-31"
+MIDNIGHT = datetime.fromisoformat(f"{DATE}T00:00Z").timestamp()
 
 
 def graph_for(definition):
@@ -54,6 +56,10 @@ class Order(engine.Order):
     stored_parts: dict = field(default_factory=dict)
     waits: dict = field(default_factory=dict)  # Each kind and step has its seconds, or None.
     errors: list = field(default_factory=list)
+    seconds: float = 0  # This is what its clock says.
+
+    def now(self):
+        return self.seconds
 
     @property
     def name(self):
@@ -94,7 +100,7 @@ class World:
         for each in (*callees, definition):
             self.define(each)
         self.orders, self.runs, self.effects = {}, {}, []
-        self._caused = deque()
+        self._caused, self.seconds = deque(), MIDNIGHT
 
     def define(self, definition):
         self.graphs[definition["workflow"]] = graph_for(definition)
@@ -182,7 +188,8 @@ class World:
     def fire(self, choose=min):
         due = [(seconds, order.id, key) for order in self.orders.values() for key, seconds in order.timed_waits.items()]
         if due:
-            _, order, key = choose(due)
+            seconds, order, key = choose(due)
+            self.seconds += seconds if key[0] in (WaitKind.REPEAT, WaitKind.TIME_LIMIT) else 0
             self.apply(self.orders[order], events.WaitOver(*key))
         return bool(due)
 
@@ -204,6 +211,7 @@ class World:
 
     def _apply(self, order, event):
         before = OrderState.WAITING if isinstance(event, events.Created) else order.state.shown
+        order.seconds = self.seconds
         todo = engine.apply(order, event)
         self.orders[order.id], state = order, order.state
         order.heads_line |= event == events.WaitOver(WaitKind.SERIAL_LINE)

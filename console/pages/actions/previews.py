@@ -19,6 +19,7 @@ WAITS = {
     WaitKind.START_TIME: "its start time",
     WaitKind.RETRY_DELAY: "the end of its retry delay",
     WaitKind.RERUN_DELAY: "the end of its rerun delay",
+    WaitKind.REPEAT: "its next repeat",
     WaitKind.DISABLED_WORKFLOW: "its workflow to be enabled",
     WaitKind.HOLD: "the end of a hold",
     WaitKind.BREAKER: "a circuit breaker to close",

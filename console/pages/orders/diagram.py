@@ -265,13 +265,21 @@ def _about(wait: Waiting) -> list[str]:
     return [conditions, *(f"{key} {show_limit(limit)}" for key, limit in limits.items() if limit)]
 
 
+def _times_of(node: Node) -> list[str]:
+    if not (place := node.place):
+        return []
+    limits = {"every": place.repeat_every, "latest start": place.latest_start, "finish by": place.finish_by}
+    return [f"{words} {show_limit(limit)}" for words, limit in limits.items() if limit]
+
+
 def _caption(node: Node) -> tuple[str, str]:
     step = node.step
     if node.job:
         after = [
-            each.job + (f" if {' or '.join(sorted(on.states))}" if on.states else "") for each, on in node.follows[:9]
+            each.job + (f" if {on.condition_in_words}" if on.is_conditional else "") for each, on in node.follows[:9]
         ]
         note = f"after {', '.join(after)}" if after else "" if name_of(node) == node.job else node.job
+        note = " · ".join(filter(None, [note, *_times_of(node)]))
         return name_of(node), f"waits {' · '.join(filter(None, [*_about(node.wait), note]))}" if node.wait else note
     title, notes = node.kind.capitalize(), []
     match step:
@@ -297,7 +305,9 @@ def _caption(node: Node) -> tuple[str, str]:
         case ForEach():
             title = "For each"
             notes = [f"{step.name} in {step.variable}", f"{step.max_parallel} at once" if step.max_parallel else ""]
-        case JobStep() | Try() | Fork() | Stream():
+        case Stream():
+            notes = [f"{step.max_parallel} at once" if step.max_parallel else ""]
+        case JobStep() | Try() | Fork():
             pass
         case _:
             assert_never(step)

@@ -39,7 +39,7 @@ def graph_around(stream: Node, focus: Node, most: int) -> Graph:
     members = sorted(_nearest(stream, focus, most), key=lambda node: node.number)
     places = {node: place for place, node in enumerate(members)}
     links = {
-        (places[leader], places[node]): bool(dependency.states)
+        (places[leader], places[node]): dependency.is_conditional
         for node in members
         for leader, dependency in node.follows
         if leader in places

@@ -123,6 +123,7 @@ def _running(order: Order, context: OrderContext) -> Why:
     if len(live) != 1 or state.runs > 1:
         return Why(
             f"{state.runs:,} job{pluralize(state.runs)} under way"
+            + _behind_limit(order)
             + (f", {state.failed_members:,} failed" if state.failed_members else "")
         )
     (run,) = live
@@ -140,7 +141,12 @@ def _running(order: Order, context: OrderContext) -> Why:
     broken = (
         f"; {state.failed_members:,} other job{pluralize(state.failed_members)} failed" if state.failed_members else ""
     )
-    return Why(f"{what} {run.workstation}{broken}")
+    return Why(f"{what} {run.workstation}{_behind_limit(order)}{broken}")
+
+
+def _behind_limit(order: Order) -> str:
+    count = len(order.position.queued_members)
+    return f", {count:,} more {'waits' if count == 1 else 'wait'} (max_parallel)" if count else ""
 
 
 def _stranded(run: RunSummary, context: OrderContext) -> Why | None:
@@ -185,8 +191,12 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return _behind_breaker(*context.breakers[wait.resource])
         case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:
             return _for_conditions(order, context)
-        case WaitKind.WAIT_DEADLINE | WaitKind.WAIT_TIMEOUT:
+        case WaitKind.WAIT_DEADLINE | WaitKind.WAIT_TIMEOUT | WaitKind.TIME_LIMIT:
             return None
+        case WaitKind.REPEAT:
+            return Why(f"Repeats {wait.step} {when}")
+        case WaitKind.STREAM_LIMIT:
+            return None  # Other jobs of the stream run or wait for resources, and those say more.
         case WaitKind.UNITS:
             return _for_units(order, wait, context)
         case WaitKind.PARENTS_UNITS:

@@ -6,6 +6,7 @@ from django.shortcuts import render
 from console.accounts.access import principal_of
 from orchestration.engine.states import OrderState
 from orchestration.language import ClockTime, Job, show_duration
+from orchestration.language.conditions import show_limit
 from orchestration.queries.counts import orders_in_each_state
 from orchestration.queries.definitions import get_workflow, recent_changes
 from orchestration.queries.triggers import triggers_of
@@ -42,6 +43,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
         "more_jobs": len(definition.jobs) - len(jobs),
         "variables": list(definition.variables.items())[:MOST_JOBS],
         "schedules": shown_schedules(workflow),
+        "latest_start": definition.latest_start and show_limit(definition.latest_start),
         "has_clock_deadline": isinstance(definition.deadline, ClockTime),
         "triggers": triggers_of(who, workflow.id)[:MOST_JOBS] if definition.trigger else [],
         "counts": [(state.value, counts[state]) for state in OrderState if counts[state]],

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from orchestration.language import Schedule, Timetable
+from orchestration.language.conditions import show_limit
 from orchestration.models import Workflow
 from orchestration.queries.starts import ListedStart, soonest_starts, timetables_of
 
@@ -47,12 +48,16 @@ def _words(timetable: Timetable) -> str:
         words.append(IF_CLOSED[schedule.if_closed])
     for label, value in (
         ("on the dates of", schedule.rrule),
-        ("except", ", ".join(schedule.exceptions)),
+        ("except", ", ".join(map(str, schedule.exceptions))),
         ("from", schedule.first_day),
         ("until", schedule.last_day),
+        ("latest start", schedule.latest_start and show_limit(schedule.latest_start)),
+        ("deadline", schedule.deadline and show_limit(schedule.deadline)),
     ):
         if value:
             words.append(f"{label} {value}")
+    if schedule.if_duplicate == "skip":
+        words.append("unless a schedule above starts then too")
     if days := schedule.days_later:
         words.append(f"started {days} day{'' if days == 1 else 's'} later")
     return "; ".join(words)
