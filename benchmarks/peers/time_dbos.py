@@ -3,21 +3,23 @@
     Needs: dbos
 
 PEER_WORKERS splits the concurrency over that many processes. PEER_POLL_S is the queue's polling interval.
+PEER_SHELL and PEER_SCRIPT give each job's command.
 """
 
 from common import *
 
 WORKER = """
-import subprocess, sys, threading
+import os, subprocess, sys, threading
 from dbos import DBOS
 
 url, slots, poll = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
 DBOS(config={"name": "bench", "system_database_url": url, "log_level": "WARNING", "enable_otlp": False,
              "application_version": "1", "executor_id": sys.argv[4]})
+command = [os.environ.get("PEER_SHELL", "/bin/sh"), "-c", os.environ.get("PEER_SCRIPT", "true")]
 
 @DBOS.step()
 def job():
-    return subprocess.run(["/bin/sh", "-c", "true"], capture_output=True, text=True, check=True).stdout
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 @DBOS.workflow(name="jobs")
 def jobs(count):

@@ -92,7 +92,7 @@ class QueuedRun(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["avoid"], condition=~Q(avoid=""), name="ticket_avoiding"),
-            models.Index(fields=["target", "workflow", "priority", "run"], name="queued_run_by_priority"),
+            models.Index(fields=["target", "workflow", "priority", "first", "run"], name="queued_run_in_turn"),
         ]
 
 

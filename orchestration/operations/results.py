@@ -1,6 +1,7 @@
 """Stores the results of runs, and takes back lost runs whose workstation has returned."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 
 from msgspec import Struct
 
@@ -9,14 +10,15 @@ from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.db.writes import Row, Update
 from orchestration.engine import history
+from orchestration.engine.effects import StopRuns
 from orchestration.engine.events import RunEnded, RunReturned
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.state import RestartData, Stage
 from orchestration.engine.states import OrderState, Phase, RunState
 from orchestration.engine.units import may_run_on
 from orchestration.models import Run, Workstation
-from orchestration.store import OrderRef, StoredOrder, UnitOfWork, queues, runs
-from orchestration.store.runs import END_RUNS, LockedRun
+from orchestration.store import OrderRef, StoredOrder, UnitOfWork, prefetch, queues, runs
+from orchestration.store.runs import LockedRun
 from orchestration.store.variables import read_variables
 
 from . import breakers
@@ -24,7 +26,6 @@ from .logs import SAVE_CHUNKS, Chunk, rows_of
 from .resources import note_dead
 
 NO_RESTART_DATA = RestartData()
-END_RUNS_WITH_LAST_LINE = Update(Run)  # These rows have more columns than those of END_RUNS.
 
 
 class LastLine(Struct):
@@ -38,7 +39,7 @@ class LastLine(Struct):
 class RunResult(Struct):
     run: int
     order: OrderRef
-    state: RunState
+    state: RunState  # READY says that the worker has not started the run, and gives it back.
     what: str = ""  # This says how it ended, such as "exit 3".
     code: int | None = None
     warning: bool = False
@@ -46,6 +47,7 @@ class RunResult(Struct):
     stack: str = ""
     variables: dict[str, str] = {}
     log: list[Chunk] = []  # This is the end of its output, which is not stored yet.
+    started_at: float | None = None  # By the database's clock. None means the time of its claim.
     at: float | None = None  # This is when it ended, by the database's clock. None means now.
     may_be_alive: bool = False  # Another worker has declared it lost, so its processes may still run.
     last_line: LastLine | None = None  # It is given only if it differs from `text` and `stack`.
@@ -57,6 +59,9 @@ def end_runs(unit: UnitOfWork, workstation: str, results: Sequence[RunResult]) -
         return []
     unit.lock([result.order for result in results])
     stored = runs.lock_runs([result.run for result in results])
+    prefetch.for_results(
+        [(unit.orders[each.order.id], stored[each.run].step) for each in results if each.run in stored]
+    )
     done, failed_orders = 0, set()
     for result in results:
         if unit.full:
@@ -84,13 +89,17 @@ def _store_result(unit: UnitOfWork, order: StoredOrder, run: LockedRun, workstat
         if _take_back_lost_run(unit, order, run):
             _end_run(unit, order, run, result)
         else:
-            unit.record(order, history.LateResult(workstation, run.job, result.what))
+            if result.state is not RunState.READY:
+                unit.record(order, history.LateResult(workstation, run.job, result.what))
             note_dead(unit, order, run.step, run.id)
     elif run.state == RunState.LOST and not result.may_be_alive:
         note_dead(unit, order, run.step, run.id)
 
 
 def _end_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun, result: RunResult) -> None:
+    if result.state is RunState.READY:
+        _put_back(unit, order, run)
+        return
     row: Row = {
         "id": run.id,
         "state": result.state.value,
@@ -101,12 +110,14 @@ def _end_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun, result: RunRe
         "text": result.text,
         "stack": result.stack,
     }
+    if result.started_at:
+        row["started_at"] = time.stamp(min(result.started_at, unit.now))
     if last_line := result.last_line:
         workflow = order.graph.workflow.name
         row["last_line_text"] = last_line.text
         row["last_line_signature"] = signature_of(workflow, run.job, last_line.phase.value, result.code, last_line.text)
         row["last_line_stack"] = None if last_line.stack == result.stack else last_line.stack
-    unit.pending.writes[END_RUNS_WITH_LAST_LINE if last_line else END_RUNS].append(row)
+    unit.pending.writes[_update_of_runs(tuple(row))].append(row)
     restart_data = NO_RESTART_DATA
     if result.state is not RunState.SUCC:
         restart_data = RestartData(run.checkpoint, run.checkpoint_at, read_variables(run.active))
@@ -124,6 +135,18 @@ def _end_run(unit: UnitOfWork, order: StoredOrder, run: LockedRun, result: RunRe
         may_be_alive=result.may_be_alive,
     )
     unit.apply(order, ended)
+
+
+@cache
+def _update_of_runs(columns: tuple[str, ...]) -> Update:
+    """Returns a write for each set of columns, since all rows of one write must have the same."""
+    return Update(Run)
+
+
+def _put_back(unit: UnitOfWork, order: StoredOrder, run: LockedRun) -> None:
+    unit.pending.runs.put_back(order, run, unit.pending.writes)
+    if order.state.cancelled or order.state.suspended:
+        unit.add(order, StopRuns(order.state.kill))  # The action could not withdraw the run while it was claimed.
 
 
 @transactional

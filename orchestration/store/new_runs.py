@@ -5,7 +5,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from orchestration.db import sql
-from orchestration.db.writes import Insert, Row, Writes, flush
+from orchestration.db.writes import Insert, Row, Update, Writes, flush
 from orchestration.engine.effects import RunContext, StartRun, Suppress
 from orchestration.language.needs import USUAL_PRIORITY
 from orchestration.models import QueuedRun, Run, Version, Workflow, Workstation
@@ -13,8 +13,10 @@ from orchestration.models.workflows import graph_of
 
 from .orders import StoredOrder
 from .queues import Queue
+from .runs import LockedRun
 
 INSERT_RUNS, INSERT_QUEUED_RUNS = Insert(Run, want_ids=True), Insert(QueuedRun)
+UNCLAIM_RUNS = Update(Run)
 
 
 class NewRun(Struct):
@@ -51,6 +53,14 @@ class NewRuns:
         row = self._row(order, suppress.step, suppress.job, context) | {"state": "suppr", "ended_at": self.now}
         self.unwritten.append(NewRun(row, context))
 
+    def put_back(self, order: StoredOrder, run: LockedRun, writes: Writes) -> None:
+        """Gives a run that was claimed, but never started, its place in the queue again."""
+        queue = Queue(run.target, order.workflow_id, order.state.priority)
+        ready = {"state": "ready", "workstation": "", "started_at": None, "stop": False}
+        writes[UNCLAIM_RUNS].append({"id": run.id, **ready})
+        writes[INSERT_QUEUED_RUNS].append(_queued(queue, run.id, "", not order.state.started))
+        self.queues.add(queue)
+
     def _row(self, order: StoredOrder, step: str, job: str, context: RunContext) -> Row:
         restart_data = context.restart
         return {
@@ -85,10 +95,11 @@ class NewRuns:
         ready = [run for run in self.unwritten if run.row["state"] == "ready"]
         self.unwritten = []
         self.queues.update(run.queue for run in ready)
-        rows = [
-            run.queue._asdict() | {"run_id": run.row["id"], "avoid": run.avoid, "first": run.first} for run in ready
-        ]
-        flush({INSERT_QUEUED_RUNS: rows})
+        flush({INSERT_QUEUED_RUNS: [_queued(run.queue, run.row["id"], run.avoid, run.first) for run in ready]})
+
+
+def _queued(queue: Queue, run: int, avoid: str, first: bool) -> Row:
+    return queue._asdict() | {"run_id": run, "avoid": avoid, "first": first}
 
 
 def _borrowed(name: str, job: str) -> tuple[int, str] | None:

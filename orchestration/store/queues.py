@@ -19,13 +19,6 @@ class Queue(NamedTuple):
     priority: int = USUAL_PRIORITY
 
 
-class Request(NamedTuple):
-    """How many runs a worker wants from one queue."""
-
-    how_many: int
-    after_run: int = 0  # It has this run and all before it already.
-
-
 # Finding the next workflow or priority costs one look into the index, however many runs wait in each queue.
 _QUEUES = """
     WITH RECURSIVE queues(target, workflow_id) AS (
@@ -44,25 +37,25 @@ _QUEUES = """
     )
     SELECT target, workflow_id, priority FROM levels WHERE priority >= 0"""
 
-# A disabled workflow holds back the runs of orders that have not started.
+# Orders that have started go first, so that orders finish. A disabled workflow holds back the others.
 _FRONT_OF_QUEUE = """
     SELECT run_id FROM orchestration_queuedrun
-    WHERE target = {target} AND workflow_id = {workflow} AND priority = {priority} AND run_id > {after} AND avoid <> %s
+    WHERE target = {target} AND workflow_id = {workflow} AND priority = {priority}
+    AND NOT run_id IN {{ids}} AND avoid <> %s
     AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = {workflow}))
-    ORDER BY target, workflow_id, priority, run_id LIMIT {how_many} {{skip_locked}}"""
+    ORDER BY target, workflow_id, priority, first, run_id LIMIT {how_many} {{skip_locked}}"""
 _FRONT_OF_ONE_QUEUE = f"""
     SELECT {RUN_TO_START} FROM orchestration_run
-    WHERE id IN ({_FRONT_OF_QUEUE.format(target="%s", workflow="%s", priority="%s", after="%s", how_many="%s")})"""
+    WHERE id IN ({_FRONT_OF_QUEUE.format(target="%s", workflow="%s", priority="%s", how_many="%s")})"""
 _FRONT_OF_WANTED_QUEUE = _FRONT_OF_QUEUE.format(
     target="wanted.name",
     workflow="wanted.workflow",
     priority="wanted.level",
-    after="wanted.after",
     how_many="wanted.count",
 )
 _FRONTS_OF_ALL_QUEUES = f"""
     SELECT wanted.level, found.* FROM json_to_recordset(%s::json)
-        AS wanted(name text, workflow bigint, level smallint, after bigint, count int),
+        AS wanted(name text, workflow bigint, level smallint, count int),
     LATERAL ({_FRONT_OF_WANTED_QUEUE}) AS front,
     LATERAL (SELECT {RUN_TO_START} FROM orchestration_run WHERE id = front.run_id LIMIT 1) AS found"""
 
@@ -99,20 +92,21 @@ def disabled_among(workflows: Collection[int]) -> set[int]:
     return set(sql.column(statement, list(workflows))) if workflows else set()
 
 
-def lock_fronts(wanted: Mapping[Queue, Request], workstation: str) -> list[tuple[RunToStart, Queue]]:
-    """Locks the oldest runs of each queue that this workstation may take, and that no other worker is taking."""
+def lock_fronts(wanted: Mapping[Queue, int], taken: list[int], workstation: str) -> list[tuple[RunToStart, Queue]]:
+    """Locks so many runs at the front of each queue. It passes over those that we or others are taking."""
     if not wanted:
         return []
     if sql.POSTGRES:
         requests = [
-            {"name": target, "workflow": workflow, "level": priority, "after": after_run, "count": how_many}
-            for (target, workflow, priority), (how_many, after_run) in wanted.items()
+            {"name": target, "workflow": workflow, "level": priority, "count": how_many}
+            for (target, workflow, priority), how_many in wanted.items()
         ]
-        runs = ((level, RunToStart(*row)) for level, *row in sql.query(_FRONTS_OF_ALL_QUEUES, requests, workstation))
+        rows = sql.query(_FRONTS_OF_ALL_QUEUES, requests, taken, workstation)
+        runs = ((level, RunToStart(*row)) for level, *row in rows)
         return sorted((run, Queue(run.target, run.workflow_id, level)) for level, run in runs)
     found = []
-    for queue, request in wanted.items():
-        parameters = *queue, request.after_run, workstation, queue.workflow_id, request.how_many
+    for queue, how_many in wanted.items():
+        parameters = *queue, taken, workstation, queue.workflow_id, how_many
         found += [(run, queue) for run in sql.select(RunToStart, _FRONT_OF_ONE_QUEUE, *parameters)]
     return sorted(found)
 

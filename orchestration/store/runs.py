@@ -10,7 +10,6 @@ from orchestration.models import Run
 from .orders import OrderRef
 
 START_RUNS = Update(Run)
-END_RUNS = Update(Run)
 
 
 class RunToStart(NamedTuple):
@@ -42,6 +41,7 @@ class LockedRun(NamedTuple):
     checkpoint: str | None
     checkpoint_at: str | None
     active: str
+    target: str
 
 
 class OpenRun(NamedTuple):

@@ -18,7 +18,7 @@ from .held_runs import is_queued_run_held
 from .holds import HoldsInForce
 from .new_runs import NewRun
 from .pending_writes import PendingWrites
-from .queues import DEQUEUE, Queue, Request
+from .queues import DEQUEUE, Queue
 from .runs import START_RUNS, RunToStart
 
 TRUST_QUEUES_FOR = 0.05 if sql.POSTGRES else 0.01  # seconds
@@ -27,6 +27,11 @@ TRUST_FOR_EACH_QUEUE = 0.001
 ROUND_OF_ALL_EVERY = 10  # starts
 
 NewRunsByQueue = dict[Queue, deque[NewRun]]
+
+
+class ChosenRuns(NamedTuple):
+    new: list[NewRun]  # This transaction has made these.
+    queued: list[RunToStart]
 
 
 class Pause(NamedTuple):
@@ -79,28 +84,28 @@ class SlotDealer:
         """Learns of the queues that this transaction has put runs into, which spares a look."""
         self.queues.update(queue for queue in pending.runs.queues if self._takes_from(queue))
 
-    def claim(self, pending: PendingWrites, free: int, keeping_slot: set[int]) -> tuple[list[NewRun], list[RunToStart]]:
-        """Starts up to `free` runs. Returns those that this transaction has made, and those taken from the queues.
-
-        Within a queue the new runs go first, so that orders finish. The orders in `keeping_slot` need no turn.
-        """
+    def choose(self, pending: PendingWrites, free: int, keeping_slot: set[int]) -> ChosenRuns:
+        """Picks up to `free` runs. Within a queue the new runs go first. The orders in `keeping_slot` need no turn."""
         free = 0 if self.draining else free
         new, new_by_queue = self._sort_new_runs(pending, free, keeping_slot)
         queued = self._lock_awaited(free - len(new), pending.holds)
-        last_taken: dict[Queue, int] = {}
         self.note_queued(pending)
         while (left := free - len(new) - len(queued)) > 0 and (new_by_queue or self.queues):
             dealt, wanted = self._deal(left, new_by_queue)
             new += dealt
-            queued += self._lock_from_queues(wanted, last_taken, pending.holds)
+            queued += self._lock_from_queues(wanted, queued, pending.holds)
+        return ChosenRuns(new, queued)
 
+    def claim(self, pending: PendingWrites, chosen: ChosenRuns) -> None:
         running = {"state": "running", "workstation": self.workstation, "started_at": pending.stamp}
-        for new_run in new:
+        for new_run in chosen.new:
             new_run.row |= running
-        for run in queued:
+        for run in chosen.queued:
             pending.writes[DEQUEUE].append({"target": run.target, "workflow_id": run.workflow_id, "run_id": run.id})
             pending.writes[START_RUNS].append({"id": run.id, **running})
-        return new, queued
+
+    def priorities_compete(self, pending: PendingWrites) -> bool:
+        return len({each.priority for each in self.queues} | {run.priority for run in pending.runs.unwritten}) > 1
 
     def _takes_from(self, queue: Queue) -> bool:
         return queue.target in self.targets and not self._pause.covers(queue)
@@ -163,14 +168,12 @@ class SlotDealer:
         return self._next_of([queue for queue in in_turn if queue.priority == highest])
 
     def _lock_from_queues(
-        self, wanted: Counter[Queue], last_taken: dict[Queue, int], holds: HoldsInForce
+        self, wanted: Counter[Queue], taken: list[RunToStart], holds: HoldsInForce
     ) -> list[RunToStart]:
         """A queue that yields too few runs is forgotten until the next look."""
-        requests = {queue: Request(how_many, last_taken.get(queue, 0)) for queue, how_many in wanted.items()}
-        locked = dict(queues.lock_fronts(requests, self.workstation))
+        locked = dict(queues.lock_fronts(wanted, [run.id for run in taken], self.workstation))
         found = _free_to_start(list(locked), holds)
         self.queues.difference_update(wanted - Counter(locked[run] for run in found))
-        last_taken |= {locked[run]: run.id for run in found}
         return found
 
 

@@ -1,7 +1,7 @@
 """The thread that stores the results of finished jobs together, and claims the next runs in the same transaction."""
 
 import queue
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
 
@@ -10,6 +10,7 @@ from django.conf import settings
 from orchestration.engine.states import RunState
 from orchestration.models import Workstation
 from orchestration.operations import unprocessable
+from orchestration.operations.claim_ahead import AHEAD_FOR
 from orchestration.operations.claims import Assignment, Claimer
 from orchestration.operations.isolation import OUTAGE, each_or_alone, is_outage
 from orchestration.operations.results import RunResult, take_back
@@ -22,6 +23,7 @@ from orchestration.store.slots import NO_PAUSE, Pause
 from . import outage, progress
 from .jobs.context import WorkerContext
 from .jobs.execution import Execution
+from .slots import Launch, Slots
 
 # How often, in seconds, an idle worker polls for work that no wake-up announced.
 POLL_EVERY = 0.5 if settings.BROKER_URL else 0.015
@@ -33,9 +35,6 @@ RETRY_FAULTY_AFTER = 30
 BATCH_WAIT, BATCH_SIZE = 0.001, 3
 # A job in `submit --wait` keeps its process. When this many more wait than there are slots, their workflows pause.
 EXTRA_WAITING_JOBS = 100
-
-# Runs a job on another thread, and calls the given function with its result.
-Launch = Callable[[Execution, Callable[[RunResult], None]], None]
 
 
 class Dispatcher:
@@ -50,10 +49,11 @@ class Dispatcher:
         """`inherited` are the runs that the last worker with this name may have begun. They are never started."""
         self.executions = executions  # A run is here from its claim until its result is stored.
         self.claiming = True
-        self._slots, self._worker, self._launch, self._inherited = workstation.slots, worker, launch, inherited
+        self._worker, self._inherited = worker, inherited
         self._claimer = Claimer(workstation)
         self._changes = ChangeDetector()
         self._inbox: queue.SimpleQueue[RunResult | None] = queue.SimpleQueue()  # None only wakes the thread.
+        self._slots = Slots(workstation.slots, launch, self._inbox.put)
         self._waiting: list[tuple[Execution, int]] = []  # Each `submit --wait` has its job and its order here.
         self._results: list[RunResult] = []
         # These are the results that could not be stored and the queues that could not be claimed from, with the
@@ -109,6 +109,9 @@ class Dispatcher:
 
     def _next_from_inbox(self) -> RunResult | None:
         """Returns None when it is time to look for work, although nobody has announced any."""
+        if self._slots.has_waiting_runs:
+            self._slots.wait_until_commit_is_needed(AHEAD_FOR)
+            return None
         deadline = monotonic() + LONGEST_IDLE_WAIT
         while True:
             with suppress(queue.Empty):
@@ -117,8 +120,9 @@ class Dispatcher:
                 return None
 
     def _collect_results(self) -> None:
+        item = self._next_from_inbox()
+        self._give_back_unstarted_runs()
         with suppress(queue.Empty):
-            item = self._next_from_inbox()
             deadline = monotonic() + BATCH_WAIT
             while True:
                 if item:
@@ -129,14 +133,19 @@ class Dispatcher:
         while self._faulty_results and self._faulty_results[0][0] < monotonic():
             self._results.append(self._faulty_results.pop(0)[1])
 
-    def _free_slots(self, finishing: int) -> int:
-        """Returns how many runs may be claimed once `finishing` results are stored."""
+    def _give_back_unstarted_runs(self) -> None:
+        for execution in self._slots.begin_commit(stopping=not self.claiming):
+            assignment = execution.assignment
+            self._results.append(RunResult(assignment.run, assignment.order, RunState.READY))
+
+    def _free_slots(self, finishing: int, ahead: int = 0) -> int:
+        """Returns how many runs may be claimed once `finishing` results are stored, with `ahead` more than slots."""
         lease = self._worker.lease
         takes_runs = self.claiming or (self._waiting and not self._stopping_jobs)
         if not takes_runs or not lease.running or lease.in_doubt:
             return 0
         busy = len(self.executions) - len(self._faulty_results) - len(self._waiting_jobs()) - finishing
-        return max(self._slots - busy, 0)
+        return max(self._slots.count + ahead - busy, 0)
 
     def _can_claim(self) -> bool:
         return self._claimer.dealer.has_work and self._free_slots(0) > 0
@@ -150,7 +159,7 @@ class Dispatcher:
     def _pause(self) -> Pause:
         """A stopping worker pauses all workflows, and one with too many waiting jobs pauses theirs."""
         waiting = self._waiting_jobs()
-        if self.claiming and len(waiting) < self._slots + EXTRA_WAITING_JOBS:
+        if self.claiming and len(waiting) < self._slots.count + EXTRA_WAITING_JOBS:
             return NO_PAUSE
         awaited = frozenset(order for job, order in self._waiting.copy() if job in waiting)
         if not self.claiming:
@@ -162,14 +171,17 @@ class Dispatcher:
     def _finish_and_claim(self) -> None:
         notified, self._notified = self._notified, False
         self._claimer.dealer.pause(self._pause())
-        work_is_queued = (self._free_slots(len(self._results)) > 0 or notified) and self._claimer.look(again=notified)
+        # The slot of a job in `submit --wait` is only lent, so nothing is claimed ahead beside such a job.
+        ahead = 0 if self._waiting else self._claimer.ahead.allowance()
+        free, most = self._free_slots(len(self._results)), self._free_slots(len(self._results), ahead)
+        work_is_queued = (most > 0 or notified) and self._claimer.look(again=notified)
         if self._faulty_queues:
             self._faulty_queues = {each: until for each, until in self._faulty_queues.items() if until > monotonic()}
             self._claimer.dealer.queues -= self._faulty_queues.keys()
         if not self._results and not (work_is_queued and self._can_claim()):
             return
         try:
-            self._store_and_claim(self._results, self._free_slots(len(self._results)))
+            self._store_and_claim(self._results, free, most)
         except Exception as error:
             if is_outage(error):
                 raise
@@ -193,21 +205,22 @@ class Dispatcher:
         self._claimer.dealer.queues = set(queues)
         self._store_and_claim([], self._free_slots(0))
 
-    def _store_and_claim(self, results: Sequence[RunResult], free: int) -> None:
-        assignments = self._claimer.finish_and_claim(results, free)
+    def _store_and_claim(self, results: Sequence[RunResult], free: int, most: int = 0) -> None:
+        assignments = self._claimer.finish_and_claim(results, free, most)
         for result in results:
             del self.executions[result.run]
         self._results = [each for each in self._results if each.run in self.executions]
-        self._start(assignments)
+        self._slots.start(self._executions_for(assignments[:free]))
+        self._slots.start_when_free(self._executions_for(assignments[free:]))
         if results and self._can_claim():
             self.wake()  # The queues whose turn it was did not fill the slots, so the others get theirs at once.
 
-    def _start(self, assignments: Sequence[Assignment]) -> None:
-        for assignment in assignments:
-            execution = self.executions[assignment.run] = Execution(assignment, self._worker)
-            if self._stopping_jobs:
-                self.stop_jobs()
-            self._launch(execution, self._inbox.put)
+    def _executions_for(self, assignments: Sequence[Assignment]) -> list[Execution]:
+        new = {assignment.run: Execution(assignment, self._worker) for assignment in assignments}
+        self.executions.update(new)
+        if new and self._stopping_jobs:
+            self.stop_jobs()
+        return list(new.values())
 
     def _reconcile(self) -> None:
         """After a lapsed lease or an outage, kills the jobs whose orders have moved on. Nothing starts before that."""
@@ -226,8 +239,12 @@ class Dispatcher:
 
         This also runs regularly, since a commit can land after its connection has broken or its worker has died.
         """
-        known = {*self.executions, *self._inherited}
-        each_or_alone(["unconfirmed claims"], lambda _: self._start(self._claimer.unclaimed(known)))
+
+        def start(_: object) -> None:
+            unconfirmed = self._claimer.unclaimed({*self.executions, *self._inherited})
+            self._slots.start_when_free(self._executions_for(unconfirmed))
+
+        each_or_alone(["unconfirmed claims"], start)
         self._find_unconfirmed_at = monotonic() + FIND_UNCONFIRMED_EVERY
 
     def pass_on_stop_requests(self) -> None:

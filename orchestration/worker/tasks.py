@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from celery import signals
@@ -16,15 +17,23 @@ from celery.utils.functional import noop
 
 from orchestration.celery import app
 from orchestration.engine.states import RunState
-from orchestration.operations.results import RunResult
 
 from .jobs.execution import Execution
+from .slots import OnResult
 
 TASK_NAME = "orchmon.job"
 OUTCOME_SIGNALS: list[Any] = [signals.task_success, signals.task_failure, signals.task_postrun]
 
-# The runs that are on their way to the pool, each with the function that takes its result.
-_launched: dict[int, tuple[Execution, Callable[[RunResult], None]]] = {}
+
+@dataclass(slots=True)
+class _Work:
+    """What a thread of the pool is to do."""
+
+    execution: Execution | None
+    on_result: OnResult
+
+
+_launched: dict[int, _Work] = {}  # This takes a run past Celery's tracer, which must not see it. The key is its id.
 
 
 class JobFailed(Exception):
@@ -34,10 +43,12 @@ class JobFailed(Exception):
 @app.task(name=TASK_NAME, throws=(JobFailed,))
 def run_job(run: int, order: int, workflow: str, job: str) -> str | JobFailed:
     """Runs a job that this worker has claimed. The arguments after `run` are for whoever watches."""
-    execution, on_result = _launched.pop(run)
+    work = _launched.pop(run)
+    execution, work.execution = work.execution, None
+    assert execution
     result = execution.run()
     outcome = result.what if result.state is RunState.SUCC else JobFailed(f"{result.state.value}: {result.what}")
-    on_result(result)
+    work.execution = work.on_result(result)
     # Celery spends more on an exception's traceback than a short job costs, so it is raised only if somebody listens.
     if isinstance(outcome, JobFailed) and any(signal.has_listeners() for signal in OUTCOME_SIGNALS):
         raise outcome
@@ -57,15 +68,10 @@ class JobLauncher:
         self._running: dict[str, tuple[dict[str, Any], float]] = {}  # The arguments and start time, by task id.
         self._trace = build_tracer(TASK_NAME, app.tasks[TASK_NAME], hostname=hostname, app=app)
 
-    def launch(self, execution: Execution, on_result: Callable[[RunResult], None]) -> None:
-        assignment = execution.assignment
-        run, workflow = assignment.run, assignment.graph.workflow.name
-        arguments = {"run": run, "order": assignment.order.id, "workflow": workflow, "job": assignment.job}
-        _launched[run] = execution, on_result
-        self.started += 1
+    def launch(self, execution: Execution, on_result: OnResult) -> None:
         # If no thread can be started, the task stays in the pool's queue for the next thread that becomes free.
         with suppress(RuntimeError):
-            self._pool.apply_async(self._run_task, (f"run-{run}", arguments), callback=noop)
+            self._pool.apply_async(self._run_tasks, (_Work(execution, on_result),), callback=noop)
 
     def active(self) -> list[dict[str, Any]]:
         """Describes the running jobs with the fields of `celery inspect active`."""
@@ -75,6 +81,17 @@ class JobLauncher:
             {"id": task_id, **common, "kwargs": arguments, "time_start": started_at, **common_details}
             for task_id, (arguments, started_at) in self._running.copy().items()
         ]
+
+    def _run_tasks(self, work: _Work) -> None:
+        """Runs the job, and then each one that its slot is given without a commit in between."""
+        while work.execution:
+            assignment = work.execution.assignment
+            run, workflow = assignment.run, assignment.graph.workflow.name
+            _launched[run] = work
+            self.started += 1
+            self._run_task(
+                f"run-{run}", {"run": run, "order": assignment.order.id, "workflow": workflow, "job": assignment.job}
+            )
 
     def _run_task(self, task_id: str, arguments: dict[str, Any]) -> None:
         self._running[task_id] = arguments, time.time()

@@ -22,7 +22,7 @@ from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
 from . import conditions, file_triggers, outage, periodic, progress
-from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher, Launch
+from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher
 from .guardian.pool import GuardianPool
 from .jobs.commands import CommandServer
 from .jobs.context import WorkerContext
@@ -32,6 +32,7 @@ from .lease import RENEWALS, Lease
 from .probes import Prober
 from .registration import Registration
 from .signals import receive, stop_signals
+from .slots import Launch
 
 log = logging.getLogger(__name__)
 FILES_A_SLOT = 6

@@ -14,7 +14,7 @@ def job_with_much_output(run):
     log = Log(mask_for((), ()))
     for _ in range(log_writer.CHUNKS_IN_A_BATCH):
         log.write(Stream.OUT, b"x" * CHUNK + b"\n")
-    return SimpleNamespace(assignment=SimpleNamespace(run=run), began=0, log=log, progress=None)
+    return SimpleNamespace(assignment=SimpleNamespace(run=run), claimed_at=0, log=log, progress=None)
 
 
 def test_a_checkpoint_waits_for_one_batch_however_many_jobs_print(monkeypatch):

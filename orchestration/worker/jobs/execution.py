@@ -57,7 +57,7 @@ class Execution:
         self.variables: dict[str, str] = {}  # These come from `orchmon set`.
         self.helpers: list[subprocess.Popen[bytes]] = []  # These are commands that the worker runs for the job.
         self.verdict: tuple[RunState, str] | None = None
-        self.began = monotonic()
+        self.claimed_at = monotonic()
         self._process: Process | None = None
         self._scratch = Scratch(worker.runs_folder, str(assignment.run))
 
@@ -78,7 +78,7 @@ class Execution:
 
     def run(self) -> RunResult:
         result = RunResult(self.assignment.run, self.assignment.order, RunState.FAIL, "could not start")
-        heading = ""
+        result.started_at, heading = time.estimate(), ""
         try:
             self._run(result)
         except Interrupted:

@@ -33,7 +33,7 @@ class RunningJob(Protocol):
     """The part of an `Execution` that the log writer uses."""
 
     assignment: Assignment
-    began: float
+    claimed_at: float
     log: Log | None
     progress: tuple[int, str] | None
 
@@ -101,7 +101,7 @@ class LogWriter:
 
     def _store_all(self) -> bool:
         """Stores some of each job's new output. Returns whether a job has much more."""
-        jobs = [job for job in list(self._jobs.values()) if monotonic() - job.began > YOUNGEST_IN_A_ROUND]
+        jobs = [job for job in list(self._jobs.values()) if monotonic() - job.claimed_at > YOUNGEST_IN_A_ROUND]
         for batch in _batches(jobs):
             outage.retry_on_outage(partial(_save, batch))
             self._serve_requests()
