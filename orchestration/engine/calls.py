@@ -22,6 +22,7 @@ def start(transition: Transition, node: Node, step: Call, part: str) -> StartCal
     state.priority, state.units = order.state.priority, units.of_child(order.state)
     state.under_callers_limit = bool(order.state.places)
     state.passed_breaker, state.time_limits = order.state.passed_breaker, time_limits.of_child(order.state)
+    state.backfill = order.state.backfill
     return StartCall(step.workflow, state, {name: fill(text, values) for name, text in step.variables.items()})
 
 

@@ -145,6 +145,7 @@ def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str
     state.returns = list(step.returns)
     state.priority, state.units = transition.state.priority, units.of_child(transition.state)
     state.passed_breaker, state.time_limits = transition.state.passed_breaker, time_limits.of_child(transition.state)
+    state.backfill = transition.state.backfill
     variable_changes: dict[str, str | None] = {}
     if isinstance(step, ForEach):
         state.places = step.max_parallel or 0

@@ -261,6 +261,17 @@ class JobOverdue(Entry, frozen=True, tag="job_overdue"):
         return f"{self.job} has not finished in time (finish_by {self.finish_by})."
 
 
+class Overran(Entry, frozen=True, tag="overran"):
+    job: str
+    run: int
+    seconds: float
+    usual: float | None = None  # This is set if `warn_after` is a multiple of it.
+
+    def sentence(self) -> str:
+        usually = "" if self.usual is None else f", and usually takes {show_duration(self.usual)}"
+        return f"{self.job} has been running for more than {show_duration(self.seconds)}{usually}."
+
+
 class Held(Entry, frozen=True, tag="held"):
     def sentence(self) -> str:
         return "Held, because its workflow is disabled."

@@ -18,7 +18,7 @@ STEPS_THAT_START_NOTHING = (Fail, Finish, If, Post, Retry, Try)
 def order_created(transition: Transition, event: Created) -> None:
     order, workflow = transition.order, transition.order.graph.workflow
     limits, start = time_limits.of(order.state), order.now() + max(event.wait, 0)
-    if event.by_hand:
+    if event.by_hand or order.state.backfill:
         limits.lifted_until = start
     if limit := workflow.latest_start_for(event.schedule):
         limits.latest_start, limits.written = time_limits.moment_of(order, limit, start), show_limit(limit)

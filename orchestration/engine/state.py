@@ -186,6 +186,7 @@ class State(Struct, omit_defaults=True):
     has_place: bool = False
     priority: int = USUAL_PRIORITY
     units: Units | None = None
+    backfill: int = 0  # This is the id of the backfill that has led to it. No limit at a clock time applies then.
     passed_breaker: int = 0  # Since a resume, the circuit breakers up to this id do not hold back its jobs.
 
     time_limits: TimeLimits | None = None

@@ -25,7 +25,7 @@ from .graph import Node
 from .needs import Need, Units, UnitsRequest
 from .state import Failure, Order, StepStatus
 from .states import OrderState, Outcome, Phase
-from .waits import HALTING, WaitKind
+from .waits import HALTING, WAIT_LIMITS, WaitKind
 
 FREE_TRIES = 10  # Later tries of an unlimited retry are a second apart, so that it cannot spin.
 
@@ -64,6 +64,9 @@ class Transition:
         self, kind: WaitKind, due: float | ClockTime | None = None, step: str = "", resource: str = ""
     ) -> None:
         """`due` is a number of seconds or a clock time, if the wait ends at a time."""
+        if self.state.backfill and isinstance(due, ClockTime) and (kind is WaitKind.DEADLINE or kind in WAIT_LIMITS):
+            self.end_wait(kind, step)  # That time passed long before anybody asked for the backfill.
+            return
         if not step:
             self.state.waits.add(kind)
         seconds, clock_time = (None, due) if isinstance(due, ClockTime) else (due, None)

@@ -44,6 +44,7 @@ class Submission:
     priority: int | None = None  # With None, it is the workflow's.
     shown_version: int | None = None  # With this id, it is refused if the workflow has moved on to another version.
     schedule: int | None = None  # This is the position of the schedule that starts it.
+    backfill: int = 0  # This is the id of the backfill that makes it.
     hold_if_disabled: bool = False  # A trigger loses no work, so its order is made even then, and waits.
 
 
@@ -147,7 +148,7 @@ def _new_order(
     start = _start_seconds(given.start_at, unit.now) if given.start_at else unit.now
     day = given.order_date or _day_of(start, calendars[definition.calendar] if definition.calendar else None)
     variables = with_defaults(definition, given.variables)
-    order = StoredOrder(workflow.id, workflow.version_id, State(), day.isoformat(), variables)
+    order = StoredOrder(workflow.id, workflow.version_id, State(backfill=given.backfill), day.isoformat(), variables)
     order.origin = {"key": given.key or None, "submitted_by": principal.name, "reason": given.reason}
     if given.key:
         order.origin["submitted_digest"] = digest_of(workflow.version_id, given.variables)

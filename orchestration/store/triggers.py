@@ -44,11 +44,14 @@ def start_followers(unit: LockedOrders, succeeded: Sequence[StoredOrder]) -> Non
     for source in succeeded:
         reason = f"after order {source.id} of {source.graph.workflow.name}"
         for each in followers[source.workflow_id]:
-            variables = with_defaults(graph_of(each.version_id).workflow, {})
-            order = StoredOrder(each.id, each.version_id, State(), source.date, variables)
+            definition, backfill = graph_of(each.version_id).workflow, source.state.backfill
+            variables = with_defaults(definition, {})
+            order = StoredOrder(each.id, each.version_id, State(backfill=backfill), source.date, variables)
             order.origin = {"submitted_by": SUBMITTED_BY, "reason": reason}
             unit.count_work(WORK_OF_A_CHILD)
-            unit.apply(order, Created(waits[each.id], deferred=unit.full, held=not each.enabled))
+            # What follows from a backfill must not take the slots of tonight's orders either.
+            priority = min(source.state.priority, definition.priority) if backfill else None
+            unit.apply(order, Created(waits[each.id], priority=priority, deferred=unit.full, held=not each.enabled))
 
 
 def seen_among(workflow: int, digests: Collection[str]) -> set[str]:
