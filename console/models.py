@@ -1,27 +1,39 @@
 """Who may use the console and the API."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.models import Group
 from django.db import models, transaction
-from django.db.models import OuterRef, Subquery, Value
+from django.db.models import Exists, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce, Lower, Substr
 from django.utils.crypto import salted_hmac
 
-from orchestration.principal import Principal, Role
+from orchestration.models import Team
+from orchestration.principal import Principal, Right, Role, Way
+from orchestration.queries.teams import with_memberships
 
 # A user's role is their one group named "role:ROLE". The prefix keeps any other group from passing for a role.
 ROLE_PREFIX = "role:"
 
 
+def any_team_exists() -> Exists:
+    return Exists(Team.objects.filter(retired=False))
+
+
 class UserManager(BaseUserManager["User"]):
     def get_queryset(self) -> "models.QuerySet[User]":
-        """Reads the role together with the user, because every request needs both."""
-        groups = Group.objects.filter(user=OuterRef("id"), name__startswith=ROLE_PREFIX)
-        role = Subquery(groups.values(role=Substr("name", len(ROLE_PREFIX) + 1))[:1])
+        """Reads the role with the user, and whether there are groups or teams to read. Every request needs those."""
+        groups = Group.objects.filter(user=OuterRef("id"))
+        role = groups.filter(name__startswith=ROLE_PREFIX).values(role=Substr("name", len(ROLE_PREFIX) + 1))[:1]
         users: Any = super().get_queryset()
-        return users.annotate(role=Coalesce(role, Value(Role.VIEWER.value)))  # type: ignore[no-any-return]
+        return users.annotate(  # type: ignore[no-any-return]
+            role=Coalesce(Subquery(role), Value(Role.MEMBER.value)),
+            may_have_groups=Exists(groups.exclude(name__startswith=ROLE_PREFIX)),
+            may_have_teams=any_team_exists(),
+        )
 
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username__iexact=username)
@@ -41,6 +53,8 @@ class User(AbstractBaseUser):
     created_at = models.DateTimeField(auto_now_add=True)
 
     role: str  # The manager fills this in from the groups.
+    may_have_groups = may_have_teams = True  # Where the manager sets one of these to False, that saves a query.
+    token_used = ""  # `tokens.user_of` names the token here with which the user was found.
     objects: ClassVar[UserManager] = UserManager()
     USERNAME_FIELD = "username"
 
@@ -52,6 +66,18 @@ class User(AbstractBaseUser):
         group, _ = Group.objects.get_or_create(name=f"{ROLE_PREFIX}{role}")
         self.groups.set([*self.groups.exclude(name__startswith=ROLE_PREFIX), group])
         self.role = str(role)
+        self._forget_rights()
+
+    def store_groups(self, names: Iterable[str]) -> None:
+        """Puts the user in these groups and in no others. The role stays, and a name that looks like one is dropped."""
+        groups = [Group.objects.get_or_create(name=name)[0] for name in names if not name.startswith(ROLE_PREFIX)]
+        self.groups.set([*self.groups.filter(name__startswith=ROLE_PREFIX), *groups])
+        self.may_have_groups = True
+        self._forget_rights()
+
+    def _forget_rights(self) -> None:
+        for cached in ("group_names", "principal"):
+            vars(self).pop(cached, None)
 
     def get_session_auth_hash(self) -> str:
         """Django ends a user's sign-ins when this changes. It changes with the password and with each deactivation."""
@@ -60,16 +86,29 @@ class User(AbstractBaseUser):
             return of_password
         return salted_hmac("deactivations", f"{self.deactivations} {of_password}", algorithm="sha256").hexdigest()
 
-    @property
+    @cached_property
+    def group_names(self) -> frozenset[str]:
+        """The role is not among them."""
+        groups = self.groups.exclude(name__startswith=ROLE_PREFIX)
+        return frozenset(groups.values_list("name", flat=True) if self.may_have_groups else ())
+
+    @cached_property
     def principal(self) -> Principal:
-        return Principal(self.username, Role(self.role))
+        way = Way.API if self.token_used else Way.CONSOLE
+        who = Principal(self.username, Role(self.role), self.group_names, way=way, token=self.token_used)
+        return with_memberships(who) if self.may_have_teams and not self.is_admin else who
 
     def has_role(self, least: Role) -> bool:
-        return self.principal.has_role(least)
+        return Role(self.role).right >= least.right
 
     @property
     def can_operate(self) -> bool:
-        return self.has_role(Role.OPERATOR)
+        """This is True for an operator of any workflow. Ask the principal about a particular one."""
+        return self.principal.may_somewhere(Right.OPERATE)
+
+    @property
+    def can_author(self) -> bool:
+        return self.principal.may_somewhere(Right.AUTHOR)
 
     @property
     def is_admin(self) -> bool:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from console.models import ROLE_PREFIX, Token, User
+from console.models import ROLE_PREFIX, Token, User, any_team_exists
 from orchestration.principal import Principal, Role
 from orchestration.refusals import Invalid, WrongState
 
@@ -39,23 +39,27 @@ def revoke(token_id: int, principal: Principal) -> None:
 
 
 def user_of(secret: str) -> User | None:
-    """Returns a valid token's user, with only the id, name and role, and notes that the token was used.
+    """Returns a valid token's user, with only the id, name, role and groups, and notes that the token was used.
 
     Every API call asks this, so it reads plain values in one query.
     """
     token = Token.objects.filter(digest=_digest(secret))
-    rows = list(token.values_list("used_at", "user_id", "user__username", "user__is_active", "user__groups__name"))
+    columns = "id", "name", "used_at", "user_id", "user__username", "user__is_active"
+    rows = list(token.values_list(*columns, any_team_exists(), "user__groups__name"))
     if not rows:
         return None
-    used_at, user_id, name, is_active, _ = rows[0]
+    token_id, token_name, used_at, user_id, name, is_active, there_are_teams, _ = rows[0]
     if not is_active:
         return None
     if used_at is None or used_at <= timezone.now() - USE_NOTED_EVERY:
         with transaction.atomic():  # On SQLite, only a transaction gets its turn among busy workers.
             token.update(used_at=timezone.now())
     user = User.from_db("default", ["id", "username"], [user_id, name])
-    roles = (group.removeprefix(ROLE_PREFIX) for *_, group in rows if group and group.startswith(ROLE_PREFIX))
-    user.role = next(roles, Role.VIEWER)
+    groups = {group for *_, group in rows if group}
+    roles = {group for group in groups if group.startswith(ROLE_PREFIX)}
+    user.role = min(roles).removeprefix(ROLE_PREFIX) if roles else Role.MEMBER
+    user.group_names, user.may_have_teams = frozenset(groups - roles), there_are_teams
+    user.token_used = f"{token_id} ({token_name})"
     return user
 
 

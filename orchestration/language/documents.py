@@ -17,11 +17,12 @@ from .resources import Resource
 from .rules import RestartRule
 from .scope import Scope
 from .sources import decode, split
+from .teams import Team
 from .validation_errors import faults_of
 from .workflows import Workflow
 
-Kind = Literal["workflow", "restart_rule", "notifications", "calendar", "resource"]
-Definition = Workflow | RestartRule | NotificationSettings | Calendar | Resource
+Kind = Literal["workflow", "restart_rule", "notifications", "calendar", "resource", "team"]
+Definition = Workflow | RestartRule | NotificationSettings | Calendar | Resource | Team
 
 # A workflow has a key `calendar` too, so a document with the keys of several kinds is of the one that comes first here.
 KINDS: dict[Kind, type[Definition]] = {
@@ -30,6 +31,7 @@ KINDS: dict[Kind, type[Definition]] = {
     "notifications": NotificationSettings,
     "calendar": Calendar,
     "resource": Resource,
+    "team": Team,
 }
 
 

@@ -54,6 +54,9 @@ class RestartRule(Model):
 
     name: PathName = Field(validation_alias="restart_rule", description="Its name, which orders' histories show.")
     renamed_from: PathName | None = Field(default=None, description="Its former name. It takes that rule's place.")
+    team: PathName | None = Field(
+        default=None, description="The team that it belongs to, and whose orders it restarts."
+    )
     match: Match = Field(description="The errors that it is for.")
     probe: NonEmptyText | None = Field(
         default=None, description="A command that must exit 0 before anything is restarted."

@@ -62,7 +62,7 @@ def json_schema() -> Schema:
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Orchestration Monitor definition",
-        "description": "A workflow, a restart rule, a calendar, or the notification settings.",
+        "description": "A workflow, a restart rule, a calendar, a resource, a team, or the notification settings.",
         "anyOf": documents,
         "definitions": builder.definitions,
     }

@@ -9,7 +9,7 @@ from .conditions import EventName
 from .faults import NestedValueError, quoted
 from .globs import matches
 from .model import Model
-from .values import Name, PathName, ShellName, Text, WorkflowName, as_list, name, not_empty
+from .values import Name, PathName, ShellName, Text, UserName, WorkflowName, as_list, name, not_empty
 
 _AS_LIST = BeforeValidator(as_list)
 _People = Annotated[tuple[Annotated[str, BeforeValidator(lambda value: name(value, "", 150))], ...], _AS_LIST]
@@ -26,7 +26,7 @@ class Team(Model):
     viewers: _People = Field(default=(), description="The users and groups who may view its workflows.")
     operators: _People = Field(default=(), description="Those who may also submit and act on their orders.")
     authors: _People = Field(default=(), description="Those who may also apply and remove its workflows and rules.")
-    run_as: Name | None = Field(default=None, description="The user of the operating system that runs its commands.")
+    run_as: UserName | None = Field(default=None, description="The account that all its commands run as.")
     workstations: Annotated[tuple[PathName, ...], _AS_LIST] = Field(
         default=(), description="With run_as: the workstations and pools that it may use."
     )

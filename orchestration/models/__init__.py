@@ -8,6 +8,7 @@ from .holds import Breaker, Hold
 from .orders import HistoryLine, Order, OrderCount, Part, SharedVariables, Variables, Wait
 from .resources import Holding, Resource
 from .runs import LogChunk, QueuedRun, Run
+from .teams import Team
 from .triggers import SeenFile, Trigger
 from .workflows import NextStart, StoredDefinition, Version, Workflow
 from .workstations import Workstation
@@ -19,6 +20,7 @@ TABLES: dict[str, type[Workflow | Rule | StoredDefinition]] = {
     "restart_rule": Rule,
     "calendar": Calendar,
     "resource": Resource,
+    "team": Team,
 }
 
 __all__ = [
@@ -48,6 +50,7 @@ __all__ = [
     "SeenFile",
     "SharedVariables",
     "StoredDefinition",
+    "Team",
     "Trigger",
     "Variables",
     "Version",

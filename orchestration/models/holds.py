@@ -13,6 +13,8 @@ class Hold(models.Model):
     # One of these two is a glob, and the other is empty.
     workflow = models.TextField(default="")
     resource = models.TextField(default="")
+    # A member's hold reaches only the workflows of these teams, whatever its glob. With none, it reaches all.
+    teams = models.JSONField(default=list)
     starts_at = models.DateTimeField()
     ends_at = models.DateTimeField(null=True)  # With none, it lasts until a person ends it.
     reason = models.TextField(default="")

@@ -19,6 +19,8 @@ class Version(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     created_by = models.TextField()
     from_console = models.BooleanField(default=False)  # It was made on a page, and not from a file.
+    # For a workflow, this names the team whose author has stored it. For a rule, it names the team that has the rule.
+    team = models.TextField(default="")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "name", "number"], name="version_numbered_once")]

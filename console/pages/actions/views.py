@@ -45,6 +45,7 @@ LISTS = {
     "restart_rule": "/errors/rules/",
     "calendar": "/calendars/",
     "resource": "/resources/",
+    "team": "/teams/",
 }
 
 

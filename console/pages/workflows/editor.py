@@ -44,6 +44,7 @@ HOMES = {
     "notifications": "/notifications/",
     "resource": "/resources/",
     "calendar": "/calendars/",
+    "team": "/teams/",
 }
 
 
