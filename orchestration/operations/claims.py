@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine import StepGraph
 from orchestration.engine.effects import RunContext
@@ -46,6 +47,7 @@ class Assignment(Struct):
 
 class _UnderWay(NamedTuple):
     job: JobKey
+    claimed_at: float
     slot_time_left: float
 
 
@@ -65,16 +67,17 @@ class Claimer:
 
     def finish_and_claim(self, results: Sequence[RunResult], free: int, most: int = 0) -> list[Assignment]:
         """Stores the results, and claims up to `free` runs. While jobs are short, it claims up to `most`."""
-        slot_time_left = self._note_ends(results)
+        now = time.seconds()
+        slot_time_left = self._note_ends(results, now)
         assignments = None
         while assignments is None:
             results, assignments = self._one_transaction(results, free, most, set(slot_time_left))
         for each in assignments:
             time_left = slot_time_left.pop(each.order.id, KEEP_SLOT_FOR)
-            self._under_way[each.run] = _UnderWay((each.order.version, each.job), time_left)
+            self._under_way[each.run] = _UnderWay((each.order.version, each.job), now, time_left)
         return _with_calendars(_with_variables(assignments))
 
-    def _note_ends(self, results: Sequence[RunResult]) -> dict[int, float]:
+    def _note_ends(self, results: Sequence[RunResult], now: float) -> dict[int, float]:
         """Returns the orders that keep their slots, each with the time for which it may do so."""
         slot_time_left = {}
         for result in results:
@@ -82,9 +85,9 @@ class Claimer:
             if run is None or result.state is RunState.READY:
                 self.ahead.interrupt()
                 continue
-            seconds = result.at - result.started_at if result.at and result.started_at else 0
+            seconds = (result.at or now) - (result.started_at or run.claimed_at)
             self.ahead.note_end(run.job, seconds if result.state is RunState.SUCC else None)
-            if (left := run.slot_time_left - max(seconds, LEAST_SLOT_TIME)) > 0:
+            if (left := run.slot_time_left - max(seconds, LEAST_SLOT_TIME)) >= LEAST_SLOT_TIME:
                 slot_time_left[result.order.id] = left
         return slot_time_left
 
