@@ -9,6 +9,7 @@ Tests that call the code in this process use pytest-django's `db`. That is SQLit
 """
 
 import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -84,16 +85,48 @@ def redis():
         yield server
 
 
+@pytest.fixture(scope="session")
+def migrated_sqlite(tmp_path_factory):
+    system = System(tmp_path_factory.mktemp("migrated"))
+    system.command("migrate")
+    return system.home / "orchmon.sqlite3"
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(tmp_path_factory, postgres):
+    url = postgres.new_database()
+    System(tmp_path_factory.mktemp("migrated"), ORCHMON_DATABASE_URL=url).command("migrate")
+    return url
+
+
+@pytest.fixture(scope="session")
+def installation(request, tmp_path_factory):
+    """Makes a `System` that is not running yet. Its database is a copy of a migrated one, which is quicker."""
+
+    def make(set_up, *options, **settings):
+        home = tmp_path_factory.mktemp(set_up)
+        if set_up == "production":
+            url = request.getfixturevalue("postgres").new_database(request.getfixturevalue("migrated_postgres"))
+            settings = {
+                "ORCHMON_DATABASE_URL": url,
+                "ORCHMON_BROKER_URL": request.getfixturevalue("redis").url,
+            } | settings
+        elif "ORCHMON_DATABASE_URL" not in settings:
+            shutil.copy(request.getfixturevalue("migrated_sqlite"), home)
+        return System(home, *options, **settings)
+
+    return make
+
+
 @pytest.fixture(scope="module")
-def embedded(tmp_path_factory):
-    with System(tmp_path_factory.mktemp("embedded")) as running:
+def embedded(installation):
+    with installation("embedded") as running:
         yield running
 
 
 @pytest.fixture(scope="module")
-def production(tmp_path_factory, postgres, redis):
-    urls = {"ORCHMON_DATABASE_URL": postgres.new_database(), "ORCHMON_BROKER_URL": redis.url}
-    with System(tmp_path_factory.mktemp("production"), **urls) as running:
+def production(installation):
+    with installation("production") as running:
         yield running
 
 
@@ -123,18 +156,12 @@ def flow(system, tmp_path):
 
 
 @pytest.fixture
-def new_system(request, tmp_path_factory):
+def new_system(installation):
     """`new_system("--demo", set_up="production", ORCHMON_LEASE_SECONDS="4")` is running when it returns."""
     with ExitStack() as systems:
 
         def make(*options, set_up="embedded", **settings):
-            if set_up == "production":
-                database, broker = request.getfixturevalue("postgres"), request.getfixturevalue("redis")
-                settings = {
-                    "ORCHMON_DATABASE_URL": database.new_database(),
-                    "ORCHMON_BROKER_URL": broker.url,
-                } | settings
-            return systems.enter_context(System(tmp_path_factory.mktemp("home"), *options, **settings))
+            return systems.enter_context(installation(set_up, *options, **settings))
 
         yield make
 

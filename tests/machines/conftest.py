@@ -3,20 +3,18 @@
 import pytest
 
 from tests.machines.helpers import SHORT_LEASE, Held, new_name
-from tests.support.system import System
 
 
 @pytest.fixture(scope="module")
-def embedded(tmp_path_factory):
-    with System(tmp_path_factory.mktemp("embedded"), **SHORT_LEASE) as running:
+def embedded(installation):
+    with installation("embedded", **SHORT_LEASE) as running:
         yield running
         assert "Traceback" not in running.output
 
 
 @pytest.fixture(scope="module")
-def production(tmp_path_factory, postgres, redis):
-    urls = {"ORCHMON_DATABASE_URL": postgres.new_database(), "ORCHMON_BROKER_URL": redis.url}
-    with System(tmp_path_factory.mktemp("production"), **urls, **SHORT_LEASE) as running:
+def production(installation):
+    with installation("production", **SHORT_LEASE) as running:
         yield running
         assert "Traceback" not in running.output
 

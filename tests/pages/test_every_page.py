@@ -65,6 +65,12 @@ def places(module_system, tmp_path_factory):
     ]
 
 
+@pytest.fixture(scope="module")
+def module_system(embedded):
+    """How a page looks does not depend on the database. Other tests read these pages on PostgreSQL."""
+    return embedded
+
+
 @pytest.mark.parametrize(
     "options", [{"color_scheme": "light"}, {"color_scheme": "dark"}, PHONE], ids=["light", "dark", "phone"]
 )

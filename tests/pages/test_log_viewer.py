@@ -16,6 +16,12 @@ NOON = 1_803_902_400  # This is 12:00:00 UTC.
 
 
 @pytest.fixture
+def set_up():
+    """What the scripts of a page do does not depend on the database."""
+    return "embedded"
+
+
+@pytest.fixture
 def run(orchestrator):
     orchestrator.apply("workflow: w\njobs: {a: x}\nsteps: [a]")
     orchestrator.submit("w")

@@ -2,10 +2,17 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from orchestration.queries.paging import SCAN_DEPTH
 from tests.support.waiting import until
+
+
+@pytest.fixture
+def set_up():
+    """What the scripts of a page do does not depend on the database."""
+    return "embedded"
 
 
 def test_a_refresh_keeps_ticks_and_holds_new_rows_back(admin, flow):

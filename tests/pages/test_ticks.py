@@ -1,8 +1,15 @@
 """Ticks, Back and double clicks in a browser never widen an action."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.waiting import until
+
+
+@pytest.fixture
+def set_up():
+    """What the scripts of a page do does not depend on the database."""
+    return "embedded"
 
 
 def test_back_ticks_no_other_orders(admin, flow):

@@ -70,10 +70,11 @@ class Postgres(Server):
             return False
         return True
 
-    def new_database(self):
+    def new_database(self, copy_of="template1"):
+        """`copy_of` is the name or the URL of a database that nobody is connected to."""
         name = f"orchmon_{uuid.uuid4().hex[:12]}"
         with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {copy_of.rpartition('/')[2]}")
         return f"postgres://postgres@127.0.0.1:{self.port}/{name}"
 
 
