@@ -1,13 +1,14 @@
 """Records that a person has seen a notification. The first acknowledgement stands."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 
 from orchestration.db import LARGEST_ID, time
 from orchestration.engine.variables import check_text
+from orchestration.operations.notes import keep_comment
 from orchestration.principal import Principal, Right
 from orchestration.refusals import NotFound, TooLarge
 
@@ -18,6 +19,7 @@ from .queries.feed import SeriesFilter, matching_series
 from .queries.visibility import of_workflows
 
 LONGEST_COMMENT, MOST_AT_ONCE, CHUNK = 1000, 10_000, 2000
+MOST_ORDERS_NOTED = 2000  # Of a larger row of the feed, the older orders show the note on their cause.
 
 
 @exclusive
@@ -34,6 +36,8 @@ def acknowledge(ids: Collection[int], principal: Principal, comment: str = "") -
         principal.require_right(Right.OPERATE, workflow)
     series_by_id = {id: series for id, series, own, through_series in found if not (own or through_series)}
     Notification.objects.filter(id__in=series_by_id).update(**fields)
+    if fields["comment"]:
+        _leave_notes(fields, Notification.objects.filter(id__in=series_by_id).values_list("order", flat=True))
     counts = Counter(series_by_id.values())
     for series in Series.objects.filter(id__in=counts):
         remaining = series.unacknowledged - counts[series.id]
@@ -59,10 +63,20 @@ def acknowledge_series(wanted: SeriesFilter, principal: Principal, comment: str 
 def _acknowledge_chunk(rows: QuerySet[Series], until: int, fields: dict[str, Any]) -> list[int]:
     counts = dict(rows.values_list("id", "unacknowledged")[:CHUNK])
     chunk = Series.objects.filter(id__in=counts)
+    if fields["comment"] and counts:
+        seen = Notification.objects.filter(OPEN, series__in=counts, id__lte=until)
+        orders = seen.order_by("-id").values_list("order", flat=True)[:MOST_ORDERS_NOTED]
+        _leave_notes(fields, orders, chunk.values_list("latest__signature", flat=True))
     chunk.update(unacknowledged=0, **fields)
     for series in chunk.filter(latest_id__gt=until):
         counts[series.id] -= _split(series, until)
     return list(counts.values())
+
+
+def _leave_notes(fields: dict[str, Any], orders: Iterable[int | None], signatures: Iterable[str] = ()) -> None:
+    """Those who act on an order see the comment there, without looking into the feed."""
+    text, author, at = fields["comment"], fields["acknowledged_by"], fields["acknowledged_at"]
+    keep_comment(text, author, at, set(filter(None, orders)), set(signatures))
 
 
 def _split(series: Series, until: int) -> int:

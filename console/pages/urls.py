@@ -41,6 +41,8 @@ urlpatterns = [
     path("holds/new/", holds.make),
     path("resources/", resources.listing, name="resources"),
     path("workstations/", workstations.listing, name="workstations"),
+    path("", include("console.pages.planned_starts")),
+    path("", include("console.pages.backfills")),
     path("", include("console.pages.actions.urls")),
     path("", include("console.pages.notifications.urls")),
 ]

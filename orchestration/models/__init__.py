@@ -1,11 +1,14 @@
 """The stored state. `orchestration.operations` writes it, and `orchestration.queries` reads it."""
 
 from .audit import AuditLine
+from .backfills import Backfill, BackfillItem
 from .calendars import Calendar
 from .conditions import LetThrough, PostedEvent, PurgedResult, WaitSignal
 from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart
 from .holds import Breaker, Hold
+from .notes import Note
 from .orders import HistoryLine, Order, OrderCount, Part, SharedVariables, Variables, Wait
+from .planned_starts import StartDecision
 from .resources import Holding, Resource
 from .runs import LogChunk, QueuedRun, Run
 from .teams import Team
@@ -26,6 +29,8 @@ TABLES: dict[str, type[Workflow | Rule | StoredDefinition]] = {
 __all__ = [
     "TABLES",
     "AuditLine",
+    "Backfill",
+    "BackfillItem",
     "Breaker",
     "Calendar",
     "CauseChoice",
@@ -37,6 +42,7 @@ __all__ = [
     "LetThrough",
     "LogChunk",
     "NextStart",
+    "Note",
     "Order",
     "OrderCount",
     "Part",
@@ -49,6 +55,7 @@ __all__ = [
     "Run",
     "SeenFile",
     "SharedVariables",
+    "StartDecision",
     "StoredDefinition",
     "Team",
     "Trigger",

@@ -88,7 +88,9 @@ class NextStart(models.Model):
     owed = models.JSONField(default=list)
     last_order = models.BigIntegerField(null=True)
 
-    timetable: language.Timetable  # `operations.next_starts.load` sets this.
+    # `operations.next_starts.load` sets these.
+    timetable: language.Timetable
+    has_decisions: bool  # A person has skipped, held or brought forward some start of its workflow.
 
     @property
     def schedule(self) -> language.Schedule:

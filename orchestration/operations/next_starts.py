@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 
-from django.db.models import Max, Min, Q, QuerySet
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
 from orchestration.db import time
-from orchestration.language import Timetable
-from orchestration.models import NextStart, Order
+from orchestration.language.timetables import timetable_of
+from orchestration.models import NextStart, Order, StartDecision
 from orchestration.models.calendars import calendars_for
 
 SUBMITTED_BY = "schedule"
@@ -18,12 +18,30 @@ _STATE_FIELDS = ["due_at", "calculated_at", "fired_spans", "last_order", "owed"]
 
 def load(rows: QuerySet[NextStart]) -> list[NextStart]:
     """Reads the rows, and gives each its timetable. The caller has locked their workflows."""
-    found = list(rows.select_related("workflow"))
+    decisions = Exists(StartDecision.objects.filter(workflow_id=OuterRef("workflow_id")))
+    rows = rows.select_related("workflow").annotate(has_decisions=decisions)  # type: ignore[no-redef]
+    found = list(rows)
     calendars = calendars_for(each.workflow.graph.workflow for each in found)
     for each in found:
         definition = each.workflow.graph.workflow
-        each.timetable = Timetable(definition.schedule[each.index], calendars, definition.calendar, each.index)
+        each.timetable = timetable_of(definition, calendars, each.index)
     return found
+
+
+def is_to_come(next_start: NextStart, moment: datetime) -> bool:
+    """Whether the scheduler has yet to deal with this time of the schedule. It may be overdue."""
+    if int(moment.timestamp()) in next_start.owed:
+        return True
+    return moment >= next_start.due_at and not end_of_fired_span(next_start, moment)
+
+
+def decisions_due(next_start: NextStart, now: datetime) -> dict[datetime, StartDecision]:
+    """Returns what people have decided about the times that are due. Most workflows need no query for that."""
+    if not next_start.has_decisions:
+        return {}
+    first = min([next_start.due_at, *(datetime.fromtimestamp(each, UTC) for each in next_start.owed)])
+    rows = StartDecision.objects.filter(workflow_id=next_start.workflow_id, planned_start__range=(first, now))
+    return {row.planned_start: row for row in rows}
 
 
 def skip_passed_times(workflow_id: int) -> None:

@@ -13,6 +13,7 @@ from orchestration.models import Order, OrderCount
 from orchestration.store import CHUNK, UnitOfWork, purging
 from orchestration.store.runs import delete_runs
 
+from . import backfill_progress, notes
 from .purged_results import keep_results
 
 RUNS_AT_ONCE, CHUNKS_AT_ONCE = 5000, 2000
@@ -42,7 +43,12 @@ def purge_some(before: datetime, among: QuerySet[Order] | None = None) -> int | 
         if not (children := purging.children_of(ids, most_orders)):
             break
         ids = children
-    return _delete(ids, ceil(RUNS_AT_ONCE * fraction), ceil(CHUNKS_AT_ONCE * fraction)) if ids else None
+    if ids:
+        return _delete(ids, ceil(RUNS_AT_ONCE * fraction), ceil(CHUNKS_AT_ONCE * fraction))
+    if among is None:
+        notes.purge_notes_of_causes(before)
+        backfill_progress.purge_ended(before)
+    return None
 
 
 @transactional

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from orchestration.models import Calendar, NextStart, Order, Workflow
 from orchestration.models.calendars import definitions_of
 from orchestration.refusals import WrongState
 
-from . import next_starts
+from . import moved_decisions, next_starts
 
 Key = tuple[str, str]
 # An edit can move a start across the present moment. Such starts are looked for within this many days, in schedules
@@ -76,8 +77,13 @@ def _replace_next_starts(changes: Mapping[int, _Change]) -> dict[Key, list[str]]
     scheduled = Order.objects.filter(workflow_id__in=changes, state__in=OPEN, submitted_by=next_starts.SUBMITTED_BY)
     last_open = dict(scheduled.values_list("workflow_id").annotate(Max("id")))
     now, rows, notes = time.now(), [], defaultdict[Key, list[str]](list)
+    decisions = moved_decisions.recent(list(changes), now)
     for workflow_id, change in changes.items():
         predecessors = _predecessors(change)
+        if workflow_id in decisions:
+            moved_to = partial(_moved_to, change, predecessors)
+            moves = moved_decisions.follow(decisions[workflow_id], change.old, change.new, moved_to)
+            notes[change.cause] += [f"{change.name}: {note}" for note in moves]
         for timetable in change.new:
             old = predecessors.get(timetable.index)
             if old and (row := old_rows.get((workflow_id, old.index))):
@@ -146,6 +152,12 @@ def _moved_starts(old: Timetable, new: Timetable, now: datetime) -> list[tuple[S
     added = [after[key] for key in sorted(after.keys() - before)]
     pairs = [(gone[cron_time], start) for start in added for cron_time in new.cron_times_of(start) if cron_time in gone]
     return [(old_start, new_start) for old_start, new_start in pairs if old_start.at != new_start.at]
+
+
+def _moved_to(change: _Change, predecessors: Mapping[int, Timetable], moment: datetime) -> Start | None:
+    """Returns the new start that stands for the same time of the cron line as the one that was at `moment`."""
+    moves = (move for index, old in predecessors.items() for move in _moved_starts(old, change.new[index], moment))
+    return next((after for before, after in moves if before.at == moment), None)
 
 
 def _may_move_starts(old: Timetable, new: Timetable) -> bool:

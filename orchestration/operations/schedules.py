@@ -1,6 +1,6 @@
 """Submits orders at their scheduled times: exactly one for each time, however many workers look."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import groupby, islice, takewhile
 
@@ -9,7 +9,7 @@ from orchestration.db.transactions import transactional
 from orchestration.hooks import Notice
 from orchestration.language import Timetable
 from orchestration.language.clock_times import show_time_of_day
-from orchestration.models import NextStart, Order
+from orchestration.models import NextStart, Order, StartDecision
 from orchestration.principal import Principal
 from orchestration.store import StoredOrder, UnitOfWork
 
@@ -44,12 +44,15 @@ def _fire(seen: Sequence[NextStart]) -> None:
         if next_starts.is_stale(next_start, now):
             _recalculate(unit, next_start, now)
     due = [next_start for next_start in rows if next_start.due_at <= now]
+    decided = {next_start: next_starts.decisions_due(next_start, now) for next_start in due}
+    for next_start in due:
+        _note_held_order(next_start, decided[next_start])
     last_orders = [next_start.last_order for next_start in due if next_start.last_order]
     still_open = set(Order.objects.filter(id__in=last_orders, ended_at=None).values_list("id", flat=True))
     starts = [
         (next_start, moment)
         for next_start in due
-        for moment in _advance(unit, next_start, now, last_is_open=next_start.last_order in still_open)
+        for moment in _advance(unit, next_start, now, next_start.last_order in still_open, decided[next_start].keys())
     ]
     orders = add_orders(unit, [_submission(next_start, moment) for next_start, moment in starts], PRINCIPAL)
     unit.settle()
@@ -59,9 +62,22 @@ def _fire(seen: Sequence[NextStart]) -> None:
     unit.commit()
 
 
-def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_open: bool) -> list[datetime]:
-    """Moves a due schedule on, and reports the times that get no order. Returns those that get one."""
+def _note_held_order(next_start: NextStart, decided: Mapping[datetime, StartDecision]) -> None:
+    """From its planned time on, a held order is the last one as far as `overlap: skip` is concerned."""
+    for moment, decision in sorted(decided.items()):
+        if decision.kind == StartDecision.Kind.HELD and next_start.timetable.start_at(moment):
+            next_start.last_order = decision.orders[0]
+
+
+def _advance(
+    unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_open: bool, decided: Collection[datetime]
+) -> list[datetime]:
+    """Moves a due schedule on, and reports the times that get no order. Returns those that get one.
+
+    The times in `decided` were skipped, held or started early by a person. They get no order, and are not missed.
+    """
     owed, next_start.owed = [datetime.fromtimestamp(each, UTC) for each in next_start.owed], []
+    owed = [moment for moment in owed if moment not in decided]
     if not next_start.workflow.enabled:
         next_starts.move_past(next_start, now, now)
         return []
@@ -71,6 +87,9 @@ def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_ope
         return owed  # The schedule stays due, and its other times follow in the next round.
     # An upgrade can bring new holidays or rules for a zone, so the stored time is checked against the timetable.
     next_starts.move_past(next_start, next_start.due_at - timedelta(seconds=1), now)
+    while next_start.due_at in decided:
+        next_starts.record_fired(next_start, next_start.due_at, next_start.due_at)
+        next_starts.move_past(next_start, next_start.due_at, now)
     timetable, schedule, first = next_start.timetable, next_start.schedule, next_start.due_at
     if first > now:
         return []
@@ -79,16 +98,16 @@ def _advance(unit: UnitOfWork, next_start: NextStart, now: datetime, last_is_ope
         times = list(islice(_times_between(next_start, first, now), TIMES_PER_TRANSACTION))
         next_starts.record_fired(next_start, times[0], times[-1])
         next_starts.move_past(next_start, times[-1], now)
-        return times
+        return [moment for moment in times if moment not in decided]
 
     latest = timetable.last_time_between(first, now) or first
     chosen = first if schedule.missed == "all" else latest
     too_late = schedule.missed == "skip" and now - chosen > LATE
     overlaps = schedule.overlap == "skip" and last_is_open
     fired_early = chosen != first and next_starts.end_of_fired_span(next_start, chosen)
-    times = [] if too_late or overlaps or fired_early else [chosen]
+    times = [] if too_late or overlaps or fired_early or chosen in decided else [chosen]
     if (first < latest and not in_time) or too_late:
-        missed = _describe(timetable, _times_between(next_start, first, now), latest, leave_out=times)
+        missed = _describe(timetable, _times_between(next_start, first, now), latest, leave_out={*times, *decided})
         made_up = f" Only {timetable.show(chosen)} got an order." if times else ""
         _notify(unit, next_start, "error", f"No worker ran when the schedule was due, so it missed {missed}.{made_up}")
     elif overlaps or first < latest:
@@ -141,7 +160,8 @@ def _submission(next_start: NextStart, moment: datetime) -> Submission:
     start = timetable.start_at(moment)
     day = start.order_date if start else timetable.business_days.business_day(moment)
     reason = f"for {timetable.show(moment)}"
-    return Submission(next_start.workflow.name, next_start.schedule.variables, order_date=day, reason=reason)
+    name, variables = next_start.workflow.name, next_start.schedule.variables
+    return Submission(name, variables, order_date=day, reason=reason, schedule=next_start.index)
 
 
 def _notify(unit: UnitOfWork, next_start: NextStart, kind: str, text: str) -> None:
@@ -150,7 +170,7 @@ def _notify(unit: UnitOfWork, next_start: NextStart, kind: str, text: str) -> No
 
 
 def _describe(
-    timetable: Timetable, times: Iterable[datetime], latest: datetime, leave_out: Sequence[datetime] = ()
+    timetable: Timetable, times: Iterable[datetime], latest: datetime, leave_out: Collection[datetime] = ()
 ) -> str:
     """Names each of the times, which end at `latest`. Too many for a list are named as a range of the cron line."""
     found = list(islice((moment for moment in times if moment not in leave_out), MAX_TIMES_COUNTED + 1))

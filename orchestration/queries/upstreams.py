@@ -22,6 +22,8 @@ from orchestration.store import StoredOrder, conditions
 from orchestration.store.signals import AwaitedEvent
 from orchestration.store.signals import Upstream as Upstream
 
+from .planned_starts import is_skipped, without_skipped
+
 SCHEDULERS_LAG = timedelta(seconds=5)
 
 
@@ -149,8 +151,10 @@ def _standing_without_order(workflow: Workflow, day: str) -> Standing:
 
 
 def _first_start_for(workflow: Workflow, day: date) -> datetime | None:
+    """A start that was skipped is not planned."""
     definition = workflow.graph.workflow
-    start = next(language.starts_between(definition, calendars_for([definition]), day, day), None)
+    starts = language.starts_between(definition, calendars_for([definition]), day, day)
+    start = next(without_skipped(workflow.id, starts), None)
     return start.at if start else None
 
 
@@ -174,10 +178,18 @@ def _start_before(ours: Order, workflow_id: int, job: str) -> Upstream | None:
     newest = _newest_order_before(workflow_id, moment, ours)
     # The schedule says nothing about the time before it was applied.
     known_since = max(workflow.version.created_at, newest.start_at) if newest else workflow.version.created_at
-    planned = None if is_own else _last_start(workflow.graph.workflow, known_since, moment - timedelta(microseconds=1))
+    planned = None if is_own else _last_start_not_skipped(workflow, known_since, moment)
     if planned:
         return Upstream(workflow_id, planned.order_date.isoformat(), 0, job)
     return Upstream(workflow_id, newest.order_date.isoformat(), newest.id, job) if newest else None
+
+
+def _last_start_not_skipped(workflow: Workflow, after: datetime, before: datetime) -> language.Start | None:
+    while start := _last_start(workflow.graph.workflow, after, before - timedelta(microseconds=1)):
+        if not is_skipped(workflow.id, start.at):
+            break
+        before = start.at
+    return start
 
 
 def _last_start(definition: language.Workflow, after: datetime, until: datetime) -> language.Start | None:

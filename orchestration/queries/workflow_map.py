@@ -42,7 +42,7 @@ class WorkflowMap:
 
 def map_of(who: Principal, workflow: Workflow) -> WorkflowMap:
     needs, posts = needs_of(workflow.graph), _posts_of(workflow.graph)
-    others, found = _linked_workflows(who), WorkflowMap()
+    others, found = linked_workflows(who), WorkflowMap()
     named = visible_workflows(who).filter(name__in={need.workflow for need in needs if need.workflow})
     by_name = {each.name: each for each in named}
     for need in needs:
@@ -55,7 +55,7 @@ def map_of(who: Principal, workflow: Workflow) -> WorkflowMap:
 
 
 def waiting_for_event(who: Principal, event: str) -> list[Workflow]:
-    return [each for each in _linked_workflows(who) if any(need.event == event for need in needs_of(each.graph))]
+    return [each for each in linked_workflows(who) if any(need.event == event for need in needs_of(each.graph))]
 
 
 @lru_cache(maxsize=2048)
@@ -84,7 +84,7 @@ def _posts_of(graph: StepGraph) -> frozenset[str]:
     return frozenset(node.step.event for node in graph.nodes.values() if isinstance(node.step, Post))
 
 
-def _linked_workflows(who: Principal) -> list[Workflow]:
+def linked_workflows(who: Principal) -> list[Workflow]:
     """Searching the stored text spares reading every definition."""
     has_a_key = Q(*(("text__contains", f'"{key}":') for key in KEYS), _connector=Q.OR)
     in_force = visible_workflows(who).filter(retired=False)

@@ -6,7 +6,7 @@ from orchestration.db import sql
 
 from . import variables
 
-_TABLES_BY_ORDER = ("historyline", "part", "rulerestart", "wait", "letthrough")
+_TABLES_BY_ORDER = ("historyline", "part", "rulerestart", "wait", "letthrough", "note")
 
 
 def children_of(parents: Collection[int], limit: int) -> list[int]:

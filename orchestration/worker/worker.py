@@ -17,7 +17,17 @@ from orchestration import hooks, wakeup
 from orchestration.db import reserve, time
 from orchestration.hooks import PeriodicTask
 from orchestration.models import Workstation
-from orchestration.operations import breakers, holds, purge, resources, schedules, triggers, waits, workstations
+from orchestration.operations import (
+    backfill_progress,
+    breakers,
+    holds,
+    purge,
+    resources,
+    schedules,
+    triggers,
+    waits,
+    workstations,
+)
 from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
@@ -149,6 +159,7 @@ class Worker:
             PeriodicTask(self._find_lost, 0.5, "find-lost"),
             PeriodicTask(ready_runs.allow_failover_to_same_workstation, 1),
             PeriodicTask(progress.watched("working off large orders", waits.work_off_backlog), 0.2, "backlog"),
+            PeriodicTask(backfill_progress.advance_all, 0.5, "backlog"),
             PeriodicTask(waits.hold_and_release, 1, "backlog"),
             PeriodicTask(holds.QueueSweep().withdraw_held_runs, 0.5, "backlog"),
             PeriodicTask(progress.watched("releasing held orders", holds.release), 0.5, "backlog"),

@@ -1,0 +1,103 @@
+"""The workflows that depend on another one for the same date, directly or through others."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from orchestration.engine import StepGraph
+from orchestration.language import EventCondition, Post, WorkflowCondition
+from orchestration.language.triggers import WorkflowTrigger
+from orchestration.models import Workflow
+from orchestration.principal import Principal
+
+from .workflow_map import linked_workflows
+
+Outcome = tuple[str, str]  # This is ("workflow", its name) or ("event", its name).
+
+
+class Dependent(NamedTuple):
+    workflow: Workflow
+    stage: int  # All that it depends on has a lower stage, unless they wait for each other's events.
+    triggered: bool  # The success of a workflow before it makes its order.
+
+
+def with_downstream(who: Principal, root: Workflow, through_waits: bool) -> list[Dependent]:
+    """Returns the workflow and those after it, by stage. A callee counts as a part of its caller.
+
+    Without `through_waits`, only workflow triggers are followed.
+    """
+    workflows = {each.name: each for each in linked_workflows(who)} | {root.name: root}
+    waiters = defaultdict(list)
+    for name in workflows:
+        awaited = _awaited_in(_with_callees(name, workflows)) if through_waits else ()
+        for outcome in {*_followed_by(workflows[name].graph), *awaited}:
+            waiters[outcome].append(name)
+
+    upstreams: dict[str, set[str]] = {root.name: set()}
+    produced: set[Outcome] = set()
+    todo = [root.name]
+    while todo:
+        name = todo.pop()
+        outcomes = set(_produced_by(name, workflows))
+        produced |= outcomes
+        for waiter in {waiter for outcome in outcomes for waiter in waiters[outcome]} - {name}:
+            if waiter not in upstreams:
+                todo.append(waiter)
+            upstreams.setdefault(waiter, set()).add(name)
+
+    called = {callee for name in upstreams for callee in _callees_of(name, workflows)} - {root.name}
+    triggered = {name for name in upstreams if produced.intersection(_followed_by(workflows[name].graph))} - {root.name}
+    return [
+        Dependent(workflows[name], stage, name in triggered)
+        for stage, names in enumerate(_stages(upstreams))
+        for name in names
+        if name not in called
+    ]
+
+
+def _stages(upstreams: dict[str, set[str]]) -> Iterator[list[str]]:
+    """Workflows that wait for each other's events must run side by side, so they share the last stage."""
+    left = dict(upstreams)
+    while left:
+        ready = sorted(name for name, needed in left.items() if needed.isdisjoint(left)) or sorted(left)
+        yield ready
+        left = {name: needed for name, needed in left.items() if name not in ready}
+
+
+def _callees_of(name: str, workflows: dict[str, Workflow]) -> set[str]:
+    found: set[str] = set()
+    todo = [name]
+    while todo:
+        caller = workflows.get(todo.pop())
+        new = set(caller.graph.called_workflows) - found if caller else set()
+        found |= new
+        todo += new
+    return found
+
+
+def _with_callees(name: str, workflows: dict[str, Workflow]) -> list[StepGraph]:
+    return [workflows[each].graph for each in {name, *_callees_of(name, workflows)} if each in workflows]
+
+
+def _produced_by(name: str, workflows: dict[str, Workflow]) -> Iterator[Outcome]:
+    yield from (("workflow", each) for each in (name, *_callees_of(name, workflows)))
+    for graph in _with_callees(name, workflows):
+        yield from (("event", node.step.event) for node in graph.nodes.values() if isinstance(node.step, Post))
+
+
+def _followed_by(graph: StepGraph) -> list[Outcome]:
+    return [("workflow", each.source) for each in graph.workflow.trigger if isinstance(each, WorkflowTrigger)]
+
+
+def _awaited_in(graphs: list[StepGraph]) -> Iterator[Outcome]:
+    waits = (node.wait for graph in graphs for node in graph.nodes.values() if node.wait)
+    for condition in (condition for wait in waits for condition in wait.conditions):
+        if isinstance(condition, WorkflowCondition) and condition.date == "same":
+            yield "workflow", condition.workflow
+        elif isinstance(condition, EventCondition):
+            yield "event", condition.event
+
+
+def waiting_for(who: Principal, workflow: Workflow) -> list[str]:
+    """Returns the names of the workflows that wait directly for this one on the same date."""
+    return [each.name for each in linked_workflows(who) if ("workflow", workflow.name) in _awaited_in([each.graph])]
