@@ -52,6 +52,11 @@ class Followups:
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
+    @property
+    def need_runs(self) -> bool:
+        """Unless they do, new runs stay unwritten, so that a worker can claim them without going through a queue."""
+        return bool(self.stop_runs or self.started)
+
 
 class PendingWrites:
     def __init__(self, now: float, shard: int) -> None:
@@ -223,11 +228,12 @@ class PendingWrites:
         followups, self.followups = self.followups, Followups()
         return followups
 
-    def flush(self, last: bool = False) -> None:
+    def flush(self, last: bool = False, with_runs: bool = True) -> None:
         """Notifications and counts wait for the `last` flush, so that their rows are locked for the shortest time."""
         self.waits.add_to(self.writes)
         self._add_error_entries()
-        self.runs.add_to(self.writes)
+        if with_runs:
+            self.runs.add_to(self.writes)
         if last:
             for listener in hooks.on_notices if self.notices else ():
                 listener(self.notices, self.writes)
@@ -235,7 +241,8 @@ class PendingWrites:
             self.counts.add_to(self.writes)
         flush(self.writes)
         self.writes = defaultdict(list)
-        self.runs.enqueue()
+        if with_runs:
+            self.runs.enqueue()
 
     def _add_error_entries(self) -> None:
         if self._unlisted:

@@ -27,7 +27,7 @@ class UnitOfWork(LockedOrders):
             self.orders |= {order.id: order for order in moved}
             if not self.pending.followups:
                 return
-            self.pending.flush()
+            self.pending.flush(with_runs=self.pending.followups.need_runs)
             due = self.pending.take_followups()
             followups.carry_out(self, due)
             admission.admit(self, due)
