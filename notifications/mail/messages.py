@@ -17,9 +17,12 @@ from notifications import digests, wording
 from notifications.failures import DeliveryError, one_line
 from notifications.models import Delivery, Notification
 from orchestration.language import Mail
+from orchestration.language.runbooks import split_at_links
 from orchestration.models import Run
 from orchestration.principal import SYSTEM, Principal, Right
 from orchestration.queries import logs
+from orchestration.queries.definitions import find_workflow
+from orchestration.queries.runbooks import runbook_of
 
 from . import server
 from .recipients import recipients_of
@@ -32,6 +35,7 @@ UTF_8.body_encoding = QP
 def compose(mail: Delivery) -> Message:
     summary = digests.summarize(mail, MOST_CAUSES)
     template, context = ("one", _about_one(summary.last)) if summary.count == 1 else ("digest", _about_many(summary))
+    context["runbook"] = _runbook_for(summary.last)
     # The id is the same in every attempt, so that a mailbox can drop the repeat that a crash may cause.
     message_id = f"<{mail.id}.{mail.planned_at.timestamp():.0f}.{mail.topic}@{_domain()}>"
     return _build(template, context, mail.recipients or {}, message_id)
@@ -50,6 +54,13 @@ def send_test(mail: Mail, place: str, principal: Principal) -> str:
     }
     message = _build("one", context, recipients_of(mail), make_msgid(domain=_domain()))
     return server.send(message, Delivery(recipients=recipients_of(mail)).addresses)
+
+
+def _runbook_for(notification: Notification) -> list[tuple[str, bool]]:
+    """Returns the pieces of the job's runbook, each with whether it is a link. Good news needs none."""
+    is_trouble = notification.job and notification.type in ("error", "warning")
+    workflow = find_workflow(SYSTEM, notification.workflow) if is_trouble else None
+    return split_at_links(runbook_of(workflow, notification.job)) if workflow else []
 
 
 def _about_one(notification: Notification) -> dict[str, Any]:

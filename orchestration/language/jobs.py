@@ -10,6 +10,7 @@ from .faults import Unknown
 from .model import Model, lookup
 from .needs import Needs
 from .notifications import Mail, Secret
+from .overruns import WarnAfter
 from .recovery import Recovery
 from .scope import BUILT_IN
 from .shells import Shell
@@ -97,6 +98,9 @@ class Job(Model):
     )
     needs: Needs = Field(default_factory=dict, description="The resources that each of its runs holds.")
     timeout: Period | None = Field(default=None, description="How long it may run before it gets TERM.")
+    warn_after: WarnAfter | None = Field(
+        default=None, description="Raise a warning when it has run this long: 45m, or 2x for twice its usual time."
+    )
     grace: Duration = Field(default=10.0, description="The time between TERM and KILL.")
     return_codes: ReturnCodes = Field(default_factory=ReturnCodes, description="Which return codes are no error.")
     fail_on_stderr: Flag = Field(default=False, description="Count any output on stderr as an error.")
@@ -104,6 +108,9 @@ class Job(Model):
         default=None, description="A regular expression. The last line of output that matches it is the error's text."
     )
     recovery: Recovery = Field(default_factory=Recovery, description="What follows a failure of this job.")
+    runbook: NonEmptyText | None = Field(
+        default=None, description="What to do when it fails, as a text or a link. It shows with the failure."
+    )
     mail: Mail | None = Field(default=None, description="Mail settings that replace the general ones.")
     notify: Flag = Field(default=True, description="With false, the job raises no notifications.")
     keep_processes: Flag | None = Field(
