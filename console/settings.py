@@ -22,6 +22,8 @@ SMTP_URL = environment.url("SMTP_URL", "smtp", "smtp+tls", "smtp+ssl")
 MAIL_FROM = environment.text("MAIL_FROM")
 BASE_URL = environment.url("BASE_URL", "http", "https").rstrip("/") or "http://127.0.0.1:8000"
 BASE_PATH = environment.base_path(BASE_URL)
+RUN_AS = list(dict.fromkeys(environment.text("RUN_AS").replace(",", " ").split()))
+RUN_AS_FOLDER = Path(environment.text("RUN_AS_FOLDER") or "/var/lib/orchmon-jobs").absolute()
 TIME_ZONE = environment.time_zone()
 
 DEBUG = False

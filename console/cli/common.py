@@ -11,7 +11,7 @@ from typing import IO, Any, ParamSpec, TypeVar
 import click
 
 from console import id_lists
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal, Role, Way
 from orchestration.startup import open_database
 
 from . import caller
@@ -96,8 +96,13 @@ def with_database(work: Callable[P, T]) -> Callable[P, T]:
 
 
 def local_principal() -> Principal:
-    """Returns who runs this command. They can reach the database directly, so they have every right."""
-    return Principal(_caller_name(), Role.ADMIN)
+    """Returns who runs this command. Whoever can reach the database has every right, and a job at most its team's."""
+    way = Way.JOB if os.environ.get("ORCHMON_CALLER") else Way.COMMAND
+    if not (team := os.environ.get("ORCHMON_CALLER_TEAM")):
+        return Principal(_caller_name(), Role.ADMIN, way=way)
+    from orchestration.operations.owners import principal_of_teams_job
+
+    return principal_of_teams_job(_caller_name(), team)
 
 
 def _caller_name() -> str:

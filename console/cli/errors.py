@@ -30,6 +30,8 @@ class _CallersFile(click.File):
     """A path relative to the calling job's folder. The command itself runs in the worker's, as its settings need."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> IO[Any]:
+        if os.environ.get("ORCHMON_CALLER_USER") and value != "-":  # It would be read with the worker's rights.
+            self.fail("In a job that runs as another user, give the file on stdin, as in: < ids.txt", param, ctx)
         folder = os.environ.get("ORCHMON_CALLER_FOLDER")
         return super().convert(Path(folder, value) if folder and value != "-" else value, param, ctx)
 

@@ -28,6 +28,22 @@ def address_options(command: Callable[..., Any]) -> Any:
     return port(host(command))
 
 
+def _set_run_as(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> None:
+    """The option stands for a setting, which `celery -A orchestration worker` can be given too."""
+    if names:
+        os.environ["ORCHMON_RUN_AS"] = ",".join(names)
+
+
+run_as_option = click.option(
+    "--run-as",
+    multiple=True,
+    metavar="USER",
+    expose_value=False,
+    callback=_set_run_as,
+    help="A user that jobs and teams may run as. The worker must be root. Repeatable.",
+)
+
+
 def _check_names(_context: click.Context, _option: click.Parameter, given: str | tuple[str, ...]) -> object:
     for name in [given] if isinstance(given, str) else given:
         try:
@@ -51,6 +67,7 @@ def _listen(host: str, port: int) -> tuple[socket.socket, str]:
 @click.command(epilog="Example: orchmon up --demo")
 @address_options
 @slots_option
+@run_as_option
 @click.option("--demo", is_flag=True, help="Play a night's work. Unless ORCHMON_HOME is set, in a home of its own.")
 def up(host: str, port: int, slots: int, demo: bool) -> None:
     """Migrate, and run the web server and the workstation `local`.
@@ -72,6 +89,9 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
     from console.serve.supervisor import Service, Supervisor
     from console.serve.web import serve
     from orchestration.worker.bootsteps import run_workstation
+    from orchestration.worker.jobs.other_users import listed_accounts
+
+    listed_accounts()  # A wrong name must end this command, and not have the worker started again and again.
 
     def work() -> None:
         listener.close()
@@ -147,6 +167,7 @@ def web(host: str, port: int, processes: int) -> None:
 )
 @click.option("--pool", "pools", multiple=True, default=["default"], show_default=True, callback=_check_names)
 @slots_option
+@run_as_option
 def worker(name: str, pools: tuple[str, ...], slots: int) -> None:
     """Run one workstation.
 

@@ -117,6 +117,24 @@ def location() -> str:
     return f"PostgreSQL '{config['NAME']}' at {servers}"
 
 
+def sqlite_paths() -> list[Path]:
+    """Returns the files that hold the data, and their folder. With PostgreSQL there are none."""
+    if connection.vendor != "sqlite":
+        return []
+    file = Path(connection.settings_dict["NAME"]).absolute()
+    return [file.parent, *(Path(f"{file}{ending}") for ending in ("", "-wal", "-shm"))]
+
+
+def takes_no_password() -> bool:
+    """Returns whether PostgreSQL has let us in over the network with neither a password nor a certificate."""
+    if connection.vendor != "postgresql":
+        return False
+    connection.ensure_connection()
+    info = connection.connection.info
+    has_proved_who_it_is = connection.connection.pgconn.used_password or "sslcert" in info.get_parameters()
+    return not has_proved_who_it_is and not info.host.startswith(("/", "@"))
+
+
 def outage(error: Exception) -> str:
     cause = str(error).strip().partition("\n")[0]
     return f"The database ({location()}) cannot be used: {cause}"

@@ -100,6 +100,8 @@ class CommandTry:
     workflow: Workflow
     date: str
     variables: dict[str, str]
+    workflow_id: int
+    version_id: int
 
 
 def claim_commands(workstations: Collection[str], most: int) -> list[CommandTry]:
@@ -123,7 +125,8 @@ def _claim(workstations: Collection[str], now: str, most: int, orders: Sequence[
             continue
         row.update(look_at=_in(settings.LEASE_SECONDS))
         started_at, workflow = row.get().started_at, order.graph.workflow
-        claimed.append(CommandTry(order.id, wait.step, started_at, condition, workflow, order.date, order.variables))
+        of_order = order.date, order.variables, order.workflow_id, order.version_id
+        claimed.append(CommandTry(order.id, wait.step, started_at, condition, workflow, *of_order))
     return claimed
 
 

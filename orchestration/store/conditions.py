@@ -39,7 +39,7 @@ class ConditionWait(NamedTuple):
 
 
 class AwaitedFile(NamedTuple):
-    """All orders that wait for one path on one workstation or pool, for equally long, share one look at it."""
+    """The orders of a version that wait for one path on one workstation or pool, for equally long, share a look."""
 
     resource: str
     pattern: str
@@ -48,6 +48,12 @@ class AwaitedFile(NamedTuple):
     @property
     def stable(self) -> float:
         return float(self.resource.partition(" ")[0])
+
+    @property
+    def workflow_and_version(self) -> tuple[int, int] | None:
+        """These ids tell whom to look as. A wait that was stored before there were teams has none."""
+        ids = self.resource.split(" ")[2:]
+        return (int(ids[0]), int(ids[1])) if ids else None
 
 
 _SELECT = f"SELECT {', '.join(ConditionWait._fields)} FROM orchestration_wait"
@@ -66,7 +72,8 @@ def columns_for(order: StoredOrder, key: str, now: str) -> Row:
         case FileCondition():
             workstation, pattern = condition.workstation or usual_workstation, _pattern_of(order, condition)
             digest = sha256(f"{workstation}\n{pattern}".encode()).hexdigest()[:32]
-            return row | {"workstation": workstation, "pattern": pattern, "resource": f"{condition.stable} {digest}"}
+            resource = f"{condition.stable} {digest} {order.workflow_id} {order.version_id}"
+            return row | {"workstation": workstation, "pattern": pattern, "resource": resource}
         case CommandCondition():
             return row | {"look_at": now, "workstation": condition.workstation or usual_workstation}
         case TimeCondition():

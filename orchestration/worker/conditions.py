@@ -2,7 +2,6 @@
 
 import glob
 import itertools
-import os
 import queue
 import threading
 import time
@@ -20,6 +19,7 @@ from orchestration.operations.workstation_waits import AwaitedFile, CommandTry
 from orchestration.refusals import Refusal
 
 from . import files, progress
+from .file_views import view_for
 from .jobs.context import WorkerContext
 from .jobs.masking import mask_for
 from .probes import Probe, ProbeResult, run_probe
@@ -94,19 +94,23 @@ class FileWatcher:
 
     def _look_at(self, awaited: AwaitedFile) -> tuple[str, list[files.File] | None]:
         """Returns a note for people, and the files if all that match have settled. None means that it cannot tell."""
-        pattern, where = revealed(awaited.pattern, glob.escape), f"on {self._worker.name}"
+        where = f"on {self._worker.name}"
         try:
-            found = files.matching_files(pattern)
-            if found:
-                _check_paths_fit_a_variable(found)
+            ids = awaited.workflow_and_version
+            return self._look_through(view_for(self._worker, *ids) if ids else files.FileView(), awaited, where)
         except files.Unreadable as error:
             return self._masked(awaited, f"{where}: {error}"), None
+
+    def _look_through(self, view: files.FileView, awaited: AwaitedFile, where: str) -> tuple[str, list[files.File]]:
+        pattern = view.expanded(revealed(awaited.pattern, glob.escape))
+        if found := view.matching_files(pattern):
+            _check_paths_fit_a_variable(found)
         if len(self._settling[awaited.resource].settled(found, awaited.stable)) == len(found) > 0:
             return "", found
         if found:
             return f"it is there {where}, and must not change for {show_duration(awaited.stable)}", []
-        if os.path.isdir(folder := files.fixed_folder(pattern)):  # noqa: PTH112 - pathlib is slow.
-            is_folder = os.path.isdir(pattern)  # noqa: PTH112
+        if view.is_folder(folder := files.fixed_folder(pattern)):
+            is_folder = view.is_folder(pattern)
             return f"that is a folder {where}, and no file" if is_folder else f"nothing matches {where}", []
         return self._masked(awaited, f"there is no folder {folder} {where}"), []
 
@@ -164,17 +168,20 @@ class CommandRunner:
         )
 
     def _run(self, tried: CommandTry, number: int) -> None:
+        result = ProbeResult(None, "", f"a fault in the worker, on {self._worker.name}")
+        try:
+            result = run_probe(self._worker, self._probe_for(tried, number))
+        finally:
+            self._results.put((tried, result))  # Without a result, the claim would be kept for ever.
+
+    def _probe_for(self, tried: CommandTry, number: int) -> Probe:
         about = {"ORCHMON_ORDER": str(tried.order_id), "ORCHMON_ORDER_DATE": tried.date}
-        probe = Probe(
+        return Probe(
             name=f"wait-{number}",
             script=tried.condition.command,
             shell=tried.workflow.shell,
             timeout=max(tried.condition.every, SHORTEST_COMMAND_TIMEOUT),
+            owner=self._worker.owners.of_order(tried.workflow_id, tried.version_id),
             variables=all_revealed(tried.variables) | about,
             secrets=tuple(part for value in tried.variables.values() for part in hidden_parts(value)),
         )
-        result = ProbeResult(None, "", f"a fault in the worker, on {self._worker.name}")
-        try:
-            result = run_probe(self._worker, probe)
-        finally:
-            self._results.put((tried, result))  # Without a result, the claim would be kept for ever.

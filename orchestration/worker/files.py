@@ -67,6 +67,32 @@ def fixed_folder(pattern: str) -> str:
     return os.path.dirname(_WILDCARD.split(os.path.expanduser(pattern), maxsplit=1)[0])
 
 
+class FileView:
+    """The files as this process's user sees them. `file_views` has the same for another user."""
+
+    def expanded(self, pattern: str) -> str:
+        return os.path.expanduser(pattern)
+
+    def matching_paths(self, pattern: str) -> list[str]:
+        return matching_paths(pattern)
+
+    def matching_files(self, pattern: str) -> list[File]:
+        return matching_files(pattern)
+
+    def file_at(self, path: str) -> File | None:
+        return file_at(path)
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(path)
+
+    def changed_at(self, folder: str) -> int | None:
+        """Returns when a name last came or went, or None if there is no such folder."""
+        try:
+            return os.stat(os.path.expanduser(folder)).st_ctime_ns
+        except OSError:
+            return None
+
+
 class Settling:
     """Remembers since when each file of one pattern has had its size and time.
 

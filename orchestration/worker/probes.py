@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from orchestration.models import Rule
 from orchestration.operations import rules
+from orchestration.operations.owners import Owner, owner_of_rule
 from orchestration.worker.guardian.messages import JobRequest
 
 from .jobs.context import WorkerContext
 from .jobs.masking import mask_for
 from .jobs.process import CannotStart, GuardianDied, Process
-from .jobs.scratch import Scratch
-from .jobs.scripts import command_for
-from .jobs.variables import as_environment
+from .jobs.variables import command_for
 
 log = logging.getLogger(__name__)
 LONGEST_OUTPUT = 4000
@@ -29,6 +28,7 @@ class Probe:
     script: str
     shell: str | None
     timeout: float
+    owner: Owner
     variables: Mapping[str, str] = field(default_factory=dict)
     secrets: tuple[str, ...] = ()  # The variables hold these.
 
@@ -40,8 +40,12 @@ class ProbeResult(NamedTuple):
 
 
 def run_probe(worker: WorkerContext, probe: Probe) -> ProbeResult:
-    output, scratch = bytearray(), Scratch(worker.runs_folder, probe.name)
-    mask, where = mask_for(probe.secrets, tuple(worker.secrets.values())), f"on {worker.name}"
+    try:
+        run_as = worker.run_as(probe.owner)
+    except CannotStart as refusal:
+        return ProbeResult(CANNOT_RUN, str(refusal), f"could not start, on {worker.name}")
+    output, scratch = bytearray(), run_as.scratch(probe.name)
+    mask, where = mask_for(probe.secrets, tuple(run_as.secrets.values())), f"on {worker.name}"
 
     def collect(data: bytes) -> None:
         output.extend(data)
@@ -51,9 +55,14 @@ def run_probe(worker: WorkerContext, probe: Probe) -> ProbeResult:
         log.error("The script of %s left processes that cannot be killed: %s", probe.name, names)
 
     try:
-        exported, too_large = as_environment(probe.variables, worker, scratch)
-        command = command_for(probe.script, probe.shell, "probe", exported, too_large, scratch)
-        request = JobRequest(*command, timeout=probe.timeout, keep_processes=False)
+        command, _ = command_for(probe.script, probe.shell, "probe", probe.variables, run_as, scratch)
+        request = JobRequest(
+            *command,
+            timeout=probe.timeout,
+            keep_processes=False,
+            user=run_as.user,
+            hides_processes=run_as.hides_processes,
+        )
         outcome = Process(worker.guardians, request).wait(collect, collect, report_survivors)
     except (CannotStart, OSError) as error:
         status = CANNOT_RUN if isinstance(error, CannotStart) else None  # A full disk, say, may pass.
@@ -82,10 +91,10 @@ class Prober:
         return rules.run_due(self._targets, self._start)
 
     def _start(self, rule: Rule) -> None:
-        threading.Thread(target=self._probe, args=(rule,), daemon=True).start()
+        threading.Thread(target=self._probe, args=(rule, owner_of_rule(rule)), daemon=True).start()
 
-    def _probe(self, rule: Rule) -> None:
+    def _probe(self, rule: Rule, owner: Owner) -> None:
         definition = rule.definition
-        probe = Probe(f"probe-{rule.id}", definition.probe or "", definition.shell, rules.PROBE_TIMEOUT)
+        probe = Probe(f"probe-{rule.id}", definition.probe or "", definition.shell, rules.PROBE_TIMEOUT, owner)
         result = run_probe(self._worker, probe)
         self._results.put((rule, result.status == 0, f"{result.output}\n[{result.ending}]".lstrip()))

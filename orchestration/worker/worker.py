@@ -31,13 +31,14 @@ from orchestration.operations import (
 from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
-from . import conditions, file_triggers, outage, periodic, progress
+from . import conditions, file_triggers, outage, owners, periodic, progress
 from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher
 from .guardian.pool import GuardianPool
 from .jobs.commands import CommandServer
 from .jobs.context import WorkerContext
 from .jobs.execution import Execution
 from .jobs.log_writer import LogWriter
+from .jobs.other_users import OtherUsers, listed_accounts
 from .lease import RENEWALS, Lease
 from .probes import Prober
 from .registration import Registration
@@ -60,6 +61,7 @@ class Worker:
         """Takes the name and the lease. Raises a refusal if a live worker has the name."""
         _raise_open_file_limit(1024 + FILES_A_SLOT * (3 * slots + EXTRA_WAITING_JOBS))
         self._patient = patient
+        accounts = listed_accounts()
         registration = Registration(name)
         guardians = GuardianPool(registration.folder)
         self.workstation = outage.retry_on_outage(lambda: registration.join(pools, slots))
@@ -71,8 +73,15 @@ class Worker:
         periodic.start([PeriodicTask(self._renew, settings.LEASE_SECONDS / RENEWALS, "lease")])
         self._inherited = outage.retry_on_outage(lambda: registration.clean_up(lambda: not self._messages.empty()))
         self.executions: dict[int, Execution] = {}
+        other_users = OtherUsers(name, [name, *pools], registration.folder.name, accounts)
         self.context = WorkerContext(
-            name, registration.folder, registration.socket, guardians, self.lease, LogWriter(self.executions)
+            name,
+            registration.folder,
+            registration.socket,
+            guardians,
+            self.lease,
+            LogWriter(self.executions),
+            other_users,
         )
         connection.close()
 
@@ -81,7 +90,8 @@ class Worker:
         workstation = self.workstation
         self.dispatcher = Dispatcher(workstation, self.context, self.executions, launch, self._inherited)
         self.lease.on_doubt = self.dispatcher.wake
-        CommandServer(self.context.socket, self.executions, self.dispatcher.lend_slot)
+        for run_as in (self.context.own_user, *self.context.other_users.by_uid.values()):
+            CommandServer(run_as, self.executions, self.dispatcher.lend_slot)
         wakeup.listeners.append(self.dispatcher.notify)
         periodic.start([*self._periodic_tasks(), *hooks.periodic_tasks])
         threading.Thread(target=self._dispatch, name="dispatcher", daemon=True).start()
@@ -95,6 +105,7 @@ class Worker:
         if why_at_once:
             log.error("%s", why_at_once)
             os._exit(1)  # Python would wait for the pool's threads. The guardians kill the jobs, and they are lost.
+        self.context.other_users.remove()
         with suppress(*OUTAGE):
             workstations.leave(self.workstation.token)
             for listener in hooks.on_stop:
@@ -151,6 +162,7 @@ class Worker:
     def _periodic_tasks(self) -> list[PeriodicTask]:
         targets = {self.workstation.name, *self.workstation.pools}
         prober = Prober(self.context, targets)
+        watches = file_triggers.FileTriggers(self.workstation.name, targets)
         periodic_tasks = [
             PeriodicTask(self.dispatcher.pass_on_stop_requests, 0.2),
             PeriodicTask(progress.watched("ending delays", waits.end_due_waits), 0.15),
@@ -169,9 +181,8 @@ class Worker:
             PeriodicTask(resources.withdraw_from_closed, 1, "backlog"),
             PeriodicTask(waits.fill_places, 2, "backlog"),
             *conditions.periodic_tasks(self.context, targets),
-            PeriodicTask(
-                file_triggers.FileTriggers(self.workstation.name, targets).run, file_triggers.EVERY, "triggers"
-            ),
+            PeriodicTask(watches.run, file_triggers.EVERY, "triggers"),
+            PeriodicTask(self.context.owners.refresh, owners.REFRESH_EVERY, "upkeep"),
             PeriodicTask(triggers.announce_missing_workstations, 15, "upkeep"),
             PeriodicTask(prober.run_rules, 0.5, "upkeep"),
             PeriodicTask(ready_runs.announce_stranded, 15, "upkeep"),

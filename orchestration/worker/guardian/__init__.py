@@ -9,6 +9,7 @@ A guardian acts by itself when its worker dies or stops renewing the lease. It r
     pool.py       the worker's side: it hands out guardians and tells them of the lease
     server.py     the process that guardians are forked from, and a guardian's main loop
     job.py        what a guardian does with one job
+    other_user.py starting a job as another user
     processes.py  finding and signalling a job's processes
     leftovers.py  killing a job whose guardian is gone
     messages.py   what the worker and a guardian tell each other

@@ -8,12 +8,13 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from math import inf
 from time import monotonic
 
 import psutil
 
-from . import messages, processes
+from . import messages, other_user, processes
 from .messages import JobRequest, Outcome, StopReason
 
 # A process that is not our own child ends without a signal to us, so we look again at growing intervals.
@@ -39,19 +40,18 @@ class Job:
         self._kill_at_once = False
         self._seen: set[psutil.Process] = set()
         self._lifeline: tuple[int, int] | None = None
+        self._child: other_user.Child | None = None
 
     def start(self, stdout: int, stderr: int) -> None:
         """Starts the script in a process group of its own. Raises OSError if that fails."""
         request = self._request
         if request.fenced_until is not None and sys.platform == "linux":
             self._lifeline = _open_lifeline()
-        if request.shortcut:
-            with suppress(OSError):  # The shell then reports the failure in its usual words, with 126 or 127.
-                program = _find_program(request.shortcut[0], request.environment)
-                self._script_pid = _spawn(program, request.shortcut, _with_pwd(request.environment), stdout, stderr)
-        if not self._script_pid:
-            program = _find_program(request.command[0], request.environment)
-            self._script_pid = _spawn(program, request.command, request.environment, stdout, stderr)
+        if request.user:
+            self._child = other_user.Child(request, stdout, stderr, lambda: _launch(request, os.execve))
+            self._script_pid = self._child.pid
+        else:
+            self._script_pid = _launch(request, partial(_spawn, stdout=stdout, stderr=stderr))
         if self._lifeline:
             _arm_lifeline(self._lifeline[0], self._script_pid)
 
@@ -66,6 +66,10 @@ class Job:
             self._stop_everything()
         assert self._status is not None
         return Outcome(self._status, self._stop_reason, leftovers, not self._all_have_ended())
+
+    def why_it_did_not_start(self) -> str:
+        """A script for another user is known to have started only once it has ended."""
+        return self._child.why_it_did_not_start() if self._child else ""
 
     def close(self) -> None:
         if self._lifeline:
@@ -220,6 +224,15 @@ def _session_has_others() -> bool:
             if pid not in (0, os.getpid()) and os.getsid(pid) == os.getpid():
                 return True
     return False
+
+
+def _launch(request: JobRequest, run: Callable[[bytes, list[str], dict[bytes, bytes]], int]) -> int:
+    """Runs the shortcut if that is possible, and otherwise the command. Returns what `run` returns."""
+    environment = request.environment
+    if request.shortcut:
+        with suppress(OSError):  # The shell then reports the failure in its usual words, with 126 or 127.
+            return run(_find_program(request.shortcut[0], environment), request.shortcut, _with_pwd(environment))
+    return run(_find_program(request.command[0], environment), request.command, environment)
 
 
 def _find_program(name: str, environment: dict[bytes, bytes]) -> bytes:

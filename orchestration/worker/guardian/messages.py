@@ -18,6 +18,7 @@ ENDED = "ended"  # The value is an Outcome.
 
 LENGTH_BYTES = 4
 StopReason = Literal["timeout", "request", "lease"]
+UserIds = tuple[int, int, tuple[int, ...]]  # These are the ids of a user, their main group and all their groups.
 
 
 class JobRequest(NamedTuple):
@@ -29,6 +30,8 @@ class JobRequest(NamedTuple):
     grace: float = 0
     keep_processes: bool | None = None
     fenced_until: float | None = None  # A fenced job is killed at this time of the monotonic clock.
+    user: UserIds | None = None  # With None, it runs as the worker's user.
+    hides_processes: bool = False  # It then sees only the processes of its own user.
 
 
 class Outcome(NamedTuple):

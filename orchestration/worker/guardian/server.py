@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 
-from . import leftovers, messages, processes
+from . import leftovers, messages, other_user, processes
 from .job import Job
 from .messages import JobRequest
 
@@ -49,14 +49,15 @@ class Guardian:
         job = Job(request, self._worker, self._child_signals, self._is_subreaper)
         try:
             try:
-                self._start(job, request.directory, streams)
+                self._start(job, None if request.user else request.directory, streams)
             except OSError as error:
-                where = f": {os.fsdecode(error.filename)}" if error.filename else ""
-                return messages.CANNOT_START, f"{error.strerror}{where}"
+                return messages.CANNOT_START, other_user.in_words(error)
             outcome = job.watch()
         finally:
             job.close()
         self._is_reusable &= not outcome.has_released_processes
+        if failure := job.why_it_did_not_start():
+            return messages.CANNOT_START, failure
         return messages.ENDED, tuple(outcome)
 
     def _start(self, job: Job, directory: str | None, streams: list[int]) -> None:

@@ -6,7 +6,6 @@ import socketserver
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
-from pathlib import Path
 
 from orchestration.engine.variables import LONGEST_VALUE, check_text, check_variables
 from orchestration.operations.logs import save_checkpoint
@@ -15,6 +14,7 @@ from orchestration.refusals import Invalid, Refusal, WrongState
 from . import forwarding
 from .client import FORWARDED_COMMANDS, STILL_WAITING
 from .execution import Execution
+from .run_as import RunAs
 from .variables import LARGEST_WITHOUT_FILE
 
 # A character takes up to four bytes, so a checkpoint of this length always fits the environment.
@@ -62,19 +62,23 @@ COMMANDS: dict[str, Callable[[Execution, list[str]], None]] = {
 
 
 class CommandServer(socketserver.ThreadingUnixStreamServer):
-    """Answers each request on a thread of its own. `lend_slot` is entered while a job waits for an order."""
+    """Serves one user's jobs, each request on a thread. `lend_slot` is entered while a job waits for an order."""
 
     daemon_threads = True
     request_queue_size = 1024
 
     def __init__(
         self,
-        path: Path,
+        run_as: RunAs,
         executions: Mapping[int, Execution],
         lend_slot: Callable[[Execution, int], AbstractContextManager[None]],
     ) -> None:
         self.executions, self.lend_slot = executions, lend_slot
-        super().__init__(str(path), _RequestHandler)
+        self.path = run_as.socket
+        super().__init__(str(self.path), _RequestHandler)
+        if run_as.user:
+            self.path.chmod(0o600)
+            os.chown(self.path, *run_as.user[:2])
         threading.Thread(target=self.serve_forever, args=(None,), name="commands", daemon=True).start()
 
 
@@ -96,7 +100,8 @@ class _RequestHandler(socketserver.StreamRequestHandler):
         """Returns the exit code and a message for stderr."""
         run_id, *words = request.split("\0")
         execution = self.server.executions.get(int(run_id)) if run_id.isdecimal() else None
-        if execution is None or not words:
+        # A caller can name any run, so each user's socket answers only for the runs of that user.
+        if execution is None or execution.run_as.socket != self.server.path or not words:
             raise WrongState("This run is over.")
         if words[0] in FORWARDED_COMMANDS:
             return self._forward(execution, words[:-1], folder=words[-1])

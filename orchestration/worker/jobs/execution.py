@@ -25,7 +25,7 @@ from .failure import OUTPUT_ON_STDERR
 from .log import Log
 from .masking import mask_for
 from .process import CannotStart, GuardianDied, LeaseExpired, Process, Sink
-from .scratch import Scratch
+from .run_as import RunAs
 
 logger = logging.getLogger(__name__)
 LONGEST_SECRET = 32 * 1024
@@ -50,8 +50,7 @@ class Execution:
         self.job = assignment.graph.workflow.jobs.get(assignment.job)
         if assignment.context.source not in (None, assignment.graph.workflow.name):
             self.job = None  # It is a recovery job of another workflow, and that workflow is gone.
-        self._secrets = variables.secrets_given_to(self.job, assignment, worker)
-        self.mask = mask_for(self._secrets, tuple(worker.secrets.values()))
+        self._use(worker.own_user)
         self.log: Log | None = None  # It is made at the first output.
         self.progress: tuple[int, str] | None = None  # It stays here until the log writer has stored it.
         self.variables: dict[str, str] = {}  # These come from `orchmon set`.
@@ -59,7 +58,12 @@ class Execution:
         self.verdict: tuple[RunState, str] | None = None
         self.claimed_at = monotonic()
         self._process: Process | None = None
-        self._scratch = Scratch(worker.runs_folder, str(assignment.run))
+
+    def _use(self, run_as: RunAs) -> None:
+        self.run_as = run_as
+        self._secrets = variables.secrets_given_to(self.job, self.assignment, run_as)
+        self.mask = mask_for(self._secrets, tuple(run_as.secrets.values()))
+        self._scratch = run_as.scratch(str(self.assignment.run))
 
     @property
     def may_be_taken_back(self) -> bool:
@@ -108,9 +112,10 @@ class Execution:
         job, assignment = self.job, self.assignment
         if job is None:
             raise CannotStart(f"The workflow {assignment.context.source} no longer has a job {assignment.job}")
-        if job.user:
-            raise CannotStart(f"The workstation {self.worker.name} does not run jobs as {job.user}")
-        values = variables.given_to(job, assignment, self.worker) | variables.about(assignment)
+        owner = self.worker.owners.of_run(assignment)
+        if owner.confined_by or job.user:
+            self._use(self.worker.run_as(owner, job.user))
+        values = variables.given_to(job, assignment, self.worker, owner) | variables.about(assignment)
         if job.env:
             self._add_active_variables(job, values)
         outcome = self._execute(job, job.run, self._shell(job), values, job.keep_processes, self._stdout, self._stderr)
@@ -151,10 +156,12 @@ class Execution:
         """Runs the job's script or an active variable's command. Raises Interrupted if it was stopped from outside."""
         request = JobRequest(
             *self._command(script, shell, values),
-            directory=variables.directory_of(job, self.assignment),
+            directory=variables.directory_of(job, self.assignment, self.run_as),
             timeout=job.timeout,
             grace=job.grace,
             keep_processes=keep_processes,
+            user=self.run_as.user,
+            hides_processes=self.run_as.hides_processes,
         )
         is_fenced = job.recovery.on_machine_failure in GOES_ON_ELSEWHERE and not self.assignment.context.failed_job
         try:
@@ -171,8 +178,9 @@ class Execution:
 
     def _command(self, script: str, shell: str | None, values: dict[str, str]) -> scripts.Command:
         try:
-            exported, too_large = variables.as_environment(values, self.worker, self._scratch)
-            command = scripts.command_for(script, shell, self.assignment.job, exported, too_large, self._scratch)
+            command, too_large = variables.command_for(
+                script, shell, self.assignment.job, values, self.run_as, self._scratch
+            )
         except OSError as error:
             raise CannotStart(
                 f"The job's files cannot be written to {self._scratch.folder}: {error.strerror}"
@@ -257,7 +265,7 @@ class Execution:
 
     def _add_secret(self, value: str) -> None:
         self._secrets += (value,)
-        self.mask = mask_for(self._secrets, tuple(self.worker.secrets.values()))
+        self.mask = mask_for(self._secrets, tuple(self.run_as.secrets.values()))
         if self.log:
             self.log.use_mask(self.mask)
 

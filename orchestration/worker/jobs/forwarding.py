@@ -30,6 +30,8 @@ def run_command(execution: Execution, words: list[str], folder: str, streams: li
         "ORCHMON_CALLER_DATE": execution.assignment.context.date,
         "ORCHMON_CALLER_FOLDER": folder,
         "ORCHMON_CALLER_SECRETS": json.dumps(sorted(secrets)),
+        "ORCHMON_CALLER_TEAM": execution.run_as.team,
+        "ORCHMON_CALLER_USER": execution.run_as.account.name if execution.run_as.account else "",
         "ORCHMON_CALLER_WAIT_PIPE": str(write_end),
     }
     with os.fdopen(read_end, "rb") as pipe:

@@ -51,6 +51,8 @@ def command_for(
     environment: dict[bytes, bytes],
     shell_variables: Mapping[str, bytes],
     scratch: Scratch,
+    startup_file: bytes = BASH_STARTUP_FILE,
+    always_as_file: bool = False,
 ) -> Command:
     """`name` becomes the script's $0. `shell_variables` are set inside a shell, and are not exported."""
     script = _without_editor_marks(script)
@@ -66,9 +68,9 @@ def command_for(
     if words[0].endswith("/bash"):
         words.insert(1, "--norc")  # Bash reads ~/.bashrc if it believes that ssh has started it.
         if not shortcut:
-            environment = _with_startup_file(environment, scratch)
+            environment = _with_startup_file(environment, startup_file, scratch)
     script = _assignments(shell_variables, scratch) + script
-    if len(script) > LONGEST_ARGUMENT:
+    if len(script) > LONGEST_ARGUMENT or (always_as_file and not shortcut):
         return Command([*words, _as_file(script, scratch)], environment)
     return Command([*words, "-c", "--", script, name], environment, shortcut)
 
@@ -108,8 +110,8 @@ def _as_plain_command(script: str, environment: dict[bytes, bytes]) -> list[str]
     return words
 
 
-def _with_startup_file(environment: dict[bytes, bytes], scratch: Scratch) -> dict[bytes, bytes]:
-    additions = {b"BASH_ENV": BASH_STARTUP_FILE, b"ORCHMON_SIGPIPE_FILE": os.fsencode(scratch.sigpipe_file)}
+def _with_startup_file(environment: dict[bytes, bytes], startup_file: bytes, scratch: Scratch) -> dict[bytes, bytes]:
+    additions = {b"BASH_ENV": startup_file, b"ORCHMON_SIGPIPE_FILE": os.fsencode(scratch.sigpipe_file())}
     if own := environment.get(b"BASH_ENV"):
         additions[b"ORCHMON_BASH_ENV"] = own
     return environment | additions

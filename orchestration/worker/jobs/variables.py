@@ -10,9 +10,12 @@ from orchestration.hidden_text import all_revealed, hidden_parts, revealed
 from orchestration.language import Job, Secret, fill
 from orchestration.language.calendars import always_open
 from orchestration.operations.claims import Assignment
+from orchestration.operations.owners import Owner
 
+from . import scripts
 from .context import WorkerContext
 from .process import CannotStart
+from .run_as import RunAs
 from .scratch import Scratch
 
 LARGEST_WITHOUT_FILE = 32 * 1024  # A larger value is also in the file that NAME_FILE names.
@@ -28,7 +31,7 @@ class Environment(NamedTuple):
     too_large: dict[str, bytes]
 
 
-def given_to(job: Job, assignment: Assignment, worker: WorkerContext) -> dict[str, str]:
+def given_to(job: Job, assignment: Assignment, worker: WorkerContext, owner: Owner) -> dict[str, str]:
     """Returns the order's variables and the job's `env`, without its active variables."""
     variables = _order_variables(assignment)
     if not job.env:
@@ -38,6 +41,9 @@ def given_to(job: Job, assignment: Assignment, worker: WorkerContext) -> dict[st
         if isinstance(source, str):
             given[name] = fill(source, values)
         elif isinstance(source, Secret):
+            team = next(iter(owner.confined_by), None)
+            if why := owner.teams.why_secret_is_refused(source.name, owner.workflow, team):
+                raise CannotStart(f"The secret is refused, because {why}")
             if source.name not in worker.secrets:
                 raise CannotStart(
                     f"The secret {source.name} is missing: {worker.name} has no ORCHMON_SECRET_{source.name}"
@@ -46,11 +52,13 @@ def given_to(job: Job, assignment: Assignment, worker: WorkerContext) -> dict[st
     return given
 
 
-def directory_of(job: Job, assignment: Assignment) -> str | None:
+def directory_of(job: Job, assignment: Assignment, run_as: RunAs) -> str | None:
     """Fills in ~ and $name. A tilde inside a variable's value stays a tilde, as it does in a shell."""
     if job.directory is None:
         return None
     first, slash, rest = job.directory.partition("/")
+    if first == "~" and run_as.account:
+        first = f"~{run_as.account.name}"
     home = os.path.expanduser(first).replace("$", "$$") if first.startswith("~") else first  # noqa: PTH111
     directory = fill(home + slash + rest, values_for(assignment.context, _order_variables(assignment)))
     if not directory:
@@ -65,10 +73,10 @@ def _order_variables(assignment: Assignment) -> dict[str, str]:
     return variables
 
 
-def secrets_given_to(job: Job | None, assignment: Assignment, worker: WorkerContext) -> tuple[str, ...]:
+def secrets_given_to(job: Job | None, assignment: Assignment, run_as: RunAs) -> tuple[str, ...]:
     """Returns the secrets that the job names, and those that earlier runs handed on to it inside data."""
     sources = job.env.values() if job else ()
-    secrets = [worker.secrets.get(source.name, "") for source in sources if isinstance(source, Secret)]
+    secrets = [run_as.secrets.get(source.name, "") for source in sources if isinstance(source, Secret)]
     data = list(assignment.variables.values())
     if restart := assignment.context.restart:
         data += [restart.checkpoint or "", *restart.active.values()]
@@ -99,11 +107,20 @@ def about(assignment: Assignment) -> dict[str, str]:
     return facts
 
 
-def as_environment(values: Mapping[str, str], worker: WorkerContext, scratch: Scratch) -> Environment:
+def command_for(
+    script: str, shell: str | None, name: str, values: Mapping[str, str], run_as: RunAs, scratch: Scratch
+) -> tuple[scripts.Command, list[str]]:
+    """Returns the command that runs the script with these variables, and the names of those that are too large."""
+    exported, too_large = _as_environment(values, run_as, scratch)
+    options = run_as.startup_file, run_as.shows_no_script
+    return scripts.command_for(script, shell, name, exported, too_large, scratch, *options), list(too_large)
+
+
+def _as_environment(values: Mapping[str, str], run_as: RunAs, scratch: Scratch) -> Environment:
     encoded = {name: value.encode(errors="surrogateescape") for name, value in values.items()}
     if "PATH" in encoded:
-        encoded["PATH"] = bytes(worker.commands) + b":" + encoded["PATH"]
-    exported = worker.environment | {name.encode(): data for name, data in encoded.items()}
+        encoded["PATH"] = bytes(run_as.commands) + b":" + encoded["PATH"]
+    exported = run_as.environment | {name.encode(): data for name, data in encoded.items()}
     if sum(map(len, encoded.values())) <= LARGEST_WITHOUT_FILE:
         return Environment(exported, {})
     return _with_files(exported, encoded, scratch)

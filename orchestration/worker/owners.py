@@ -1,0 +1,54 @@
+"""Remembers which team each version of a workflow runs for, so that a job needs no statement to find out."""
+
+from collections.abc import Callable
+from functools import partial
+from time import monotonic
+from typing import Any
+
+from orchestration.language import Teams
+from orchestration.operations import owners
+from orchestration.operations.claims import Assignment
+from orchestration.operations.owners import Owner
+
+REFRESH_EVERY = 0.5  # seconds
+TRUSTED_FOR = 1.0  # If the periodic refresh is later than this, the next job does it.
+MOST_REMEMBERED = 100_000
+
+
+class Owners:
+    """A change to a team counts within a second. A version that is new here is never judged by an older reading."""
+
+    def __init__(self, in_database_thread: Callable[[Callable[[], Any]], Any]) -> None:
+        """All reads go through that one thread, since a slot's thread has no connection."""
+        self._ask = in_database_thread
+        self._teams = Teams(())
+        self._known: dict[tuple[int, int], Owner] = {}
+        self._read_at = 0.0
+
+    def of_order(self, workflow_id: int, version_id: int) -> Owner:
+        key = workflow_id, version_id
+        owner = self._known.get(key) if monotonic() - self._read_at < TRUSTED_FOR else None
+        return owner or self._ask(partial(self._read, key))
+
+    def of_run(self, assignment: Assignment) -> Owner:
+        order = assignment.order
+        if not assignment.context.source:
+            return self.of_order(order.workflow, order.version)
+        borrowed: Owner = self._ask(partial(owners.owner_of_borrowed_job, order.id, order.version))
+        return borrowed
+
+    def refresh(self) -> None:
+        if self._known:
+            self._ask(self._read_teams)
+
+    def _read(self, key: tuple[int, int]) -> Owner:
+        self._read_teams()
+        if key not in self._known:
+            self._known[key] = owners.owner_of_order(*key, self._teams)
+        return self._known[key]
+
+    def _read_teams(self) -> None:
+        began, teams = monotonic(), owners.teams_in_force()
+        if list(teams) != list(self._teams) or len(self._known) > MOST_REMEMBERED:
+            self._teams, self._known = teams, {}
+        self._read_at = began
