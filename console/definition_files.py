@@ -1,11 +1,11 @@
 """The documents of several files, with each fault traced to its file. `validate` and the API both use it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from orchestration import language
-from orchestration.language import Document, Fault, Faults
-from orchestration.language.cross_checks import WorkflowLookup
+from orchestration.language import Document, DocumentFaults, Fault, Faults
 
 
 @dataclass(frozen=True)
@@ -37,20 +37,27 @@ class DefinitionFiles:
         except Faults as error:
             return error.faults
         self.documents += documents
-        self._origins |= {id(document): file for document in documents}
+        self._origins |= {id(document.lines): file for document in documents}
         return []
 
     def path_of_each(self) -> dict[tuple[str, str], str]:
         """Returns the path of each document that has one, by its kind and name."""
-        paths = ((document, self._origins[id(document)].path) for document in self.documents)
+        paths = ((document, self._origin_of(document).path) for document in self.documents)
         return {(document.kind, document.name): path for document, path in paths if path}
 
-    def check(
-        self,
-        stored: WorkflowLookup | None = None,
-        calendars: language.Calendars | None = None,
-        in_force: Callable[[], Iterable[language.Definition]] | None = None,
-    ) -> None:
-        """Refuses what is wrong between the files."""
-        if faults := language.faults_among(self.documents, stored, calendars, in_force=in_force):
-            raise FaultsInFiles([(self._origins[id(document)], fault) for document, fault in faults])
+    def check(self) -> None:
+        """Refuses what is wrong between the files. Whatever they name and do not hold is assumed to be stored."""
+        with self.tracing_faults():
+            if faults := language.faults_among(self.documents):
+                raise DocumentFaults(faults)
+
+    @contextmanager
+    def tracing_faults(self) -> Iterator[None]:
+        """Turns the faults of these documents into faults of their files."""
+        try:
+            yield
+        except DocumentFaults as error:
+            raise FaultsInFiles([(self._origin_of(document), fault) for document, fault in error.found]) from None
+
+    def _origin_of(self, document: Document) -> File:
+        return self._origins[id(document.lines)]  # Applying may make a copy of a document, which shares its lines.

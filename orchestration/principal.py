@@ -118,6 +118,12 @@ class Principal:
         """Returns whether the role or the team with this name gives the right to what belongs to that team."""
         return self.role.right >= right or any(each.name == team for each in self.teams_with(right))
 
+    def may_author(self, kind: str, name: str, team: str) -> bool:
+        """Returns whether they may edit and remove this stored definition. `team` is that of its newest version."""
+        if kind == "workflow":
+            return self.may(Right.AUTHOR, name)
+        return self.may_in_team(Right.AUTHOR, team) if kind == "restart_rule" else self.has_role(Role.ADMIN)
+
     def narrowed_to(self, right: Right) -> "Principal":
         """Returns this principal as one who sees only the workflows to which they have this right.
 

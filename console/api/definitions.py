@@ -1,4 +1,3 @@
-from functools import partial
 from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -15,12 +14,10 @@ from orchestration.language.documents import Kind
 from orchestration.operations import definitions
 from orchestration.operations.deploying import deploy, overrides
 from orchestration.principal import Role
-from orchestration.queries.calendars import calendars_in_force
-from orchestration.queries.definitions import newest_version, workflow_definition
-from orchestration.queries.resources import workflows_and_resources
+from orchestration.queries.definitions import newest_version
 from orchestration.refusals import Invalid, TooLarge
 
-from .access import ADMIN
+from .access import AUTHOR
 from .formats import TEXT, TEXT_REPLY, text_body
 from .inputs import Body, any_of
 
@@ -77,7 +74,7 @@ class Deployment(Schema):
     overrides: list[str] = Field(description="What people have set for these definitions that no file shows.")
 
 
-@router.post("/definitions", auth=ADMIN, response=Applied, openapi_extra=text_body("application/yaml", "text/plain"))
+@router.post("/definitions", auth=AUTHOR, response=Applied, openapi_extra=text_body("application/yaml", "text/plain"))
 def apply_definitions(request: HttpRequest, query: Query[ApplyQuery]) -> Applied:
     """Stores all the documents of a YAML or JSON file, or none. A dry run gives their changes and next starts.
 
@@ -107,7 +104,7 @@ def apply_definitions(request: HttpRequest, query: Query[ApplyQuery]) -> Applied
     )
 
 
-@router.post("/definitions/files", auth=ADMIN, response=Deployment)
+@router.post("/definitions/files", auth=AUTHOR, response=Deployment)
 def apply_files(request: HttpRequest, body: SentFiles) -> Deployment | HttpResponse:
     """Stores the documents of several files, all or none, as `orchmon apply` does. A fault names its `file`."""
     who = principal_of(request)
@@ -115,12 +112,13 @@ def apply_files(request: HttpRequest, body: SentFiles) -> Deployment | HttpRespo
         check_text("A path or glob", text, LONGEST_PATH)
     try:
         files = DefinitionFiles(File(each.name, each.path, each.text) for each in body.files)
-        files.check(partial(workflow_definition, who), calendars_in_force(who), partial(workflows_and_resources, who))
+        with files.tracing_faults():
+            paths = files.path_of_each()
+            deployed = deploy(
+                files.documents, who, prune=body.prune, files=paths, folders=body.folders, dry_run=body.dry_run
+            )
     except FaultsInFiles as faults:
         return JsonResponse({"errors": faults.errors}, status=422)
-    deployed = deploy(
-        files.documents, who, prune=body.prune, files=files.path_of_each(), folders=body.folders, dry_run=body.dry_run
-    )
     calendars = calendars_among(deployed.applied)
     return Deployment(
         applied=[_applied_from_file(each, calendars, body.dry_run) for each in deployed.applied],

@@ -10,10 +10,10 @@ from console.accounts.access import principal_of
 from notifications.queries.deliveries import MOST_COUNTED
 from notifications.queries.feed import count_unacknowledged
 from orchestration.models import Hold, Workstation
-from orchestration.principal import Principal
+from orchestration.principal import SYSTEM, Principal
 from orchestration.queries.counts import failed_orders
 from orchestration.queries.holds import current_holds
-from orchestration.queries.workstations import all_workstations
+from orchestration.queries.workstations import all_workstations, visible_among
 
 from .times import zone_of
 
@@ -45,7 +45,11 @@ class Frame:
 
     @cached_property
     def workstations(self) -> list[Workstation]:
-        return all_workstations(self.who)
+        return visible_among(self.who, self._all_workstations)
+
+    @cached_property
+    def _all_workstations(self) -> list[Workstation]:
+        return all_workstations(SYSTEM)
 
     @cached_property
     def holds(self) -> list[Hold]:
@@ -54,7 +58,7 @@ class Frame:
 
     @cached_property
     def workers_silent(self) -> bool:
-        return not any(each.online for each in self.workstations)
+        return not any(each.online for each in self._all_workstations)
 
 
 def frame(request: HttpRequest) -> dict[str, Frame]:

@@ -13,7 +13,7 @@ from console.accounts.access import principal_of, requires
 from orchestration.db import time
 from orchestration.operations import holds
 from orchestration.operations.holds import LONGEST_GLOB, HoldRequest
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal, Right
 from orchestration.queries.holds import last_ended_holds, list_holds, orders_under_way
 from orchestration.queries.paging import PageRequest
 from orchestration.refusals import Refusal
@@ -64,7 +64,7 @@ class HoldForm(DialogForm):
         return HoldRequest(workflow, resource, given.get("starts_at"), given["ends_at"], given.get("reason", ""))
 
 
-@requires(Role.OPERATOR)
+@requires(Right.OPERATE)
 def make(request: HttpRequest) -> HttpResponse:
     who = principal_of(request)
     with timezone.override(zone_of(request)):  # The times are shown and typed in the viewer's zone.

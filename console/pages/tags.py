@@ -8,7 +8,10 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from console.models import User
 from orchestration.hidden_text import masked
+from orchestration.models import Rule
+from orchestration.principal import Right
 
 from . import params, times
 from .looks import LOOKS, Look
@@ -104,3 +107,14 @@ def repeated_filters(context: template.Context, *names: str) -> dict[str, list[t
 
 
 register.filter("masked", masked)
+
+
+@register.filter
+def authors(user: User, workflow: str | int) -> bool:
+    """Takes a workflow's name or id, as in {% if user|authors:workflow.id %}."""
+    return user.principal.may(Right.AUTHOR, workflow)
+
+
+@register.filter
+def authors_rule(user: User, rule: Rule) -> bool:
+    return user.principal.may_in_team(Right.AUTHOR, rule.version.team)

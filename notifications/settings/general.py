@@ -9,7 +9,7 @@ from orchestration.db.transactions import transactional
 from orchestration.language import Mail, NotificationSettings
 from orchestration.models import Version
 from orchestration.operations import definitions
-from orchestration.principal import Principal
+from orchestration.principal import Principal, Role
 from orchestration.refusals import ChangedMeanwhile, Invalid
 
 from .sentences import who_gets_mail
@@ -64,6 +64,7 @@ def remove_channel(channel: language.Channel, principal: Principal) -> None:
 
 def _locked(principal: Principal) -> NotificationSettings:
     """Returns the settings, which nobody else can change until the transaction ends. So no edit loses another."""
+    principal.require(Role.ADMIN)
     definitions.lock(principal)
     return stored()
 

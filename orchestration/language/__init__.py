@@ -13,7 +13,7 @@ from .conditions import (
     WorkflowCondition,
 )
 from .cross_checks import faults_among
-from .documents import KINDS, Definition, Document, read, restore
+from .documents import KINDS, Definition, Document, DocumentFaults, read, restore
 from .durations import parse_duration, show_duration
 from .expressions import ExpressionError, evaluate
 from .faults import Fault, Faults
@@ -47,6 +47,7 @@ __all__ = [
     "Definition",
     "Dependency",
     "Document",
+    "DocumentFaults",
     "EventCondition",
     "ExpressionError",
     "Fail",

@@ -1,6 +1,6 @@
 """Reads a file into checked documents, and restores the stored ones."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal
@@ -47,6 +47,14 @@ class Document:
     def line_of(self, *path: str | int) -> int:
         """Returns the line in the file, as in `line_of("jobs", "load", "recovery")`."""
         return self.lines.find(path)
+
+
+class DocumentFaults(Faults):
+    """Faults of documents that may have come from several files."""
+
+    def __init__(self, found: Sequence[tuple[Document, Fault]]) -> None:
+        super().__init__(fault for _, fault in found)
+        self.found = found
 
 
 def read(text: str | bytes) -> list[Document]:

@@ -79,6 +79,15 @@ class Teams:
     def named(self, team: str) -> Team | None:
         return self._by_name.get(team)
 
+    def any_has(self, teams: Iterable[str], workflow: str) -> bool:
+        """Returns whether one of the teams with these names has the workflow."""
+        return any(team and team.has_workflow(workflow) for team in map(self.named, teams))
+
+    def sharing_an_account_with(self, team: Team) -> list[str]:
+        """Returns the names of the other teams that run as the same user on one of its workstations."""
+        same_account = (each for each in self if team.is_confined and each.run_as == team.run_as and each != team)
+        return [each.name for each in same_account if set(each.workstations) & set(team.workstations)]
+
     def owners_of(self, workflow: str) -> list[Team]:
         """Returns the confined teams that have this workflow. Applying makes sure that there is at most one."""
         return [team for team in self if team.is_confined and team.has_workflow(workflow)]

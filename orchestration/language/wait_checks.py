@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from .conditions import WorkflowCondition
+from .conditions import Condition, WorkflowCondition
 from .documents import Document
 from .faults import Fault, Unknown, quoted
 from .steps import ForEach, JobStep, Path, Step, Stream, WaitStep, every_step
@@ -13,16 +13,19 @@ Lookup = Callable[[str], Workflow | None]
 MOST_OF_A_CYCLE_SHOWN = 10
 
 
-def awaited_by(workflow: Workflow) -> Iterator[tuple[Path, WorkflowCondition]]:
-    """Yields each condition that names a workflow, with its place in the document."""
+def conditions_in(workflow: Workflow) -> Iterator[tuple[Path, Condition]]:
+    """Yields each condition of each wait, with its place in the document."""
     for path, step in every_step(workflow.steps, ("steps",)):
         waits = {path: step.conditions} if isinstance(step, WaitStep) else {}
         if isinstance(step, Stream):
             waits = {(*path, "stream", name): job.conditions for name, job in step.jobs.items() if job.conditions}
         for place, conditions in waits.items():
-            for index, condition in enumerate(conditions):
-                if isinstance(condition, WorkflowCondition):
-                    yield (*place, "wait", index), condition
+            yield from (((*place, "wait", index), condition) for index, condition in enumerate(conditions))
+
+
+def awaited_by(workflow: Workflow) -> Iterator[tuple[Path, WorkflowCondition]]:
+    """Yields the conditions that name a workflow."""
+    return ((path, each) for path, each in conditions_in(workflow) if isinstance(each, WorkflowCondition))
 
 
 def why_job_cannot_be_awaited(workflow: Workflow, job: str) -> str:

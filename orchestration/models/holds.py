@@ -1,6 +1,10 @@
+import glob
+from collections.abc import Sequence
+
 from django.db import models
 from django.db.models import Q
 
+from orchestration import language
 from orchestration.db import time
 
 from .errors import Rule
@@ -35,7 +39,16 @@ class Hold(models.Model):
 
     @property
     def scope(self) -> str:
-        return f"workflows {self.workflow}" if self.workflow else f"resources {self.resource}"
+        scope = f"workflows {self.workflow}" if self.workflow else f"resources {self.resource}"
+        return f"{scope}, within its maker's teams" if self.teams else scope
+
+    def reaches_only(self, teams: Sequence[language.Team]) -> bool:
+        """Returns whether it can hold no workflow outside these teams, now or later."""
+        if self.teams:
+            return set(self.teams) <= {team.name for team in teams}
+        if self.workflow and self.workflow == glob.escape(self.workflow):  # It names one workflow.
+            return any(team.has_workflow(self.workflow) for team in teams)
+        return any(self.workflow in team.workflows for team in teams)
 
 
 class Breaker(models.Model):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 from django.db import transaction
@@ -11,18 +10,17 @@ from django.db.models import Max
 from orchestration import hooks, language
 from orchestration.db import time
 from orchestration.db.transactions import transactional
-from orchestration.language import KINDS, Document, Faults
+from orchestration.language import KINDS, Document
 from orchestration.language.shells import changed_defaults
 from orchestration.models import TABLES, Order, Rule, StoredDefinition, Version, Workflow
 from orchestration.models.orders import Progress
-from orchestration.principal import Principal, Role
-from orchestration.queries.calendars import calendars_in_force
-from orchestration.queries.definitions import newest_version, workflow_definition
-from orchestration.queries.resources import workflows_and_resources
-from orchestration.refusals import WrongState
+from orchestration.principal import Principal, Right
+from orchestration.queries.definitions import newest_version
+from orchestration.refusals import Forbidden, WrongState
 from orchestration.store.locks import lock_until_commit
 
-from . import audit, conditions, references, renaming, schedule_changes, triggers
+from . import audit, conditions, references, renaming, schedule_changes, team_limits, triggers
+from .authoring import Authoring
 from .wait_calendars import calendars_changed
 
 APPLY_LOCK = 0x6F726368  # Applies and removals take turns, so that each sees the result of the one before.
@@ -64,7 +62,7 @@ class EditConflict(WrongState):
 
 def lock(principal: Principal) -> None:
     """Makes changes to definitions take turns until the transaction ends. Read what an edit starts from after this."""
-    principal.require(Role.ADMIN)
+    principal.require_somewhere(Right.AUTHOR)
     lock_until_commit(APPLY_LOCK)
 
 
@@ -86,28 +84,25 @@ def apply(
     names, as `renamed_from` does in a file.
     """
     lock(principal)
+    authoring = Authoring(principal, documents)
+    authoring.check_rights()
     for rewrite in hooks.before_apply:
         documents = [rewrite(document) for document in documents]
     bases = dict(base_versions or {})
-    renamed = _rename_all(documents, renames or {}, bases, principal)
-    if faults := language.faults_among(
-        documents,
-        partial(workflow_definition, principal),
-        calendars_in_force(principal),
-        stored_triggers=triggers.stored_workflow_triggers(),
-        in_force=partial(workflows_and_resources, principal),
-    ):
-        raise Faults([fault for _, fault in faults])
+    renamed = _rename_all(documents, renames or {}, bases, authoring)
+    authoring.check_against_stored()
     applied, old_calendars = [], schedule_changes.stored_calendars()
     for start in range(0, len(documents), DOCUMENTS_PER_STATEMENT):
-        applied += _store(documents[start : start + DOCUMENTS_PER_STATEMENT], principal, bases, from_console)
+        applied += _store(documents[start : start + DOCUMENTS_PER_STATEMENT], authoring, bases, from_console)
     applied = _follow_with_schedules(applied, old_calendars)
-    applied = [_with_rename(each, renamed.get((each.document.kind, each.document.name))) for each in applied]
+    applied = [_with_rename(each, renamed.get((each.document.kind, each.document.name)), principal) for each in applied]
+    applied = [replace(each, notes=each.notes + authoring.notes_on(each.document)) for each in applied]
     conditions.note_awaited(documents)
     calendars_changed([each.document.name for each in applied if each.changed and each.document.kind == "calendar"])
     triggers.replace([each.document.definition for each in applied if each.changed])
     if check_references:
-        references.refuse_broken(names_at_risk(applied))
+        references.refuse_broken(names_at_risk(applied), principal)
+        team_limits.refuse_breaches(documents, principal)
     transaction.set_rollback(dry_run)
     return applied
 
@@ -140,14 +135,15 @@ class _Rename(NamedTuple):
 
 
 def _rename_all(
-    documents: Sequence[Document], renames: Mapping[Key, str], bases: dict[Key, int], principal: Principal
+    documents: Sequence[Document], renames: Mapping[Key, str], bases: dict[Key, int], authoring: Authoring
 ) -> dict[Key, _Rename]:
     """Renames what is stored, and changes `bases` to follow. The documents are then ordinary edits."""
     done: dict[Key, _Rename] = {}
+    principal = authoring.principal
     for document in documents:
         kind, new = key = document.kind, document.name
         old = renames.get(key) or getattr(document.definition, "renamed_from", None)
-        if not old or old == new:
+        if not old or old == new or not authoring.may_rename(old, document):
             continue
         stored = _newest_versions({old, new})
         source, occupant = stored.get((kind, old)), stored.get(key)
@@ -172,14 +168,14 @@ def _rename_all(
     return done
 
 
-def _with_rename(applied: Applied, rename: _Rename | None) -> Applied:
+def _with_rename(applied: Applied, rename: _Rename | None, principal: Principal) -> Applied:
     if rename is None:
         return applied
     name, notes = applied.document.name, list(applied.notes)
     if rename.set_aside_as:
         notes.append(f"What was stored as {name} is removed, and keeps its history as {rename.set_aside_as}.")
     if applied.document.kind == "workflow":
-        lost = references.lost_by_renaming(rename.old, name)
+        lost = references.lost_by_renaming(rename.old, name, principal)
         notes += [f"Edit {each}: it matches {rename.old}, but not {name}." for each in lost]
     return replace(applied, notes=notes, renamed_from=rename.old)
 
@@ -191,10 +187,10 @@ def _check_base(key: Key, base: int, last: Version | None) -> None:
 
 
 def _store(
-    documents: Sequence[Document], principal: Principal, base_versions: Mapping[Key, int], from_console: bool
+    documents: Sequence[Document], authoring: Authoring, base_versions: Mapping[Key, int], from_console: bool
 ) -> list[Applied]:
-    latest = _newest_versions({document.name for document in documents})
-    edits = [_Edit(each, latest.get((each.kind, each.name)), principal, from_console) for each in documents]
+    principal, latest = authoring.principal, _newest_versions({document.name for document in documents})
+    edits = [_Edit(each, latest.get((each.kind, each.name)), authoring, from_console) for each in documents]
     for edit in edits:
         if (base := base_versions.get((edit.document.kind, edit.document.name))) is not None:
             edit.check_base(base)
@@ -233,9 +229,11 @@ def _insert(versions: list[Version]) -> None:
 class _Edit:
     """A document and the last version with its name. `version` is that one if the text is the same, else a new one."""
 
-    def __init__(self, document: Document, last: Version | None, principal: Principal, from_console: bool) -> None:
+    def __init__(self, document: Document, last: Version | None, authoring: Authoring, from_console: bool) -> None:
         self.document, self.last, self.before = document, last, last.source if last else ""
-        self.same_meaning = last is not None and last.data == document.data
+        self.same_meaning = (
+            last is not None and last.data == document.data and not authoring.changes_team(document, last)
+        )
         # Editors and `export` add or drop the last line end, which is no reason for a version.
         self.changed = not self.same_meaning or self.before.strip() != document.source.strip()
         self.notes = changed_defaults(last.data, document.data) if last else []
@@ -243,8 +241,8 @@ class _Edit:
             self.version = last
         else:
             self.version = Version(kind=document.kind, name=document.name, source=document.source, data=document.data)
-            self.version.number, self.version.created_by = (last.number if last else 0) + 1, principal.name
-            self.version.from_console = from_console
+            self.version.number, self.version.created_by = (last.number if last else 0) + 1, authoring.principal.name
+            self.version.from_console, self.version.team = from_console, authoring.team_for(document, last)
 
     @property
     def previous(self) -> language.Definition | None:
@@ -306,8 +304,16 @@ def remove(name: str, principal: Principal, kind: str | None = None) -> None:
     """Retires a definition. Its history stays, its open orders go on, and applying it again brings it back."""
     lock(principal)
     version = newest_version(principal, name, kind)
+    require_author_of(version, principal)
     retire(version.kind, name, principal)
-    references.refuse_broken([name], version.kind)
+    references.refuse_broken([name], principal, version.kind)
+    if version.kind == "team":
+        team_limits.refuse_breaches([], principal, team_was_removed=True)
+
+
+def require_author_of(newest: Version, principal: Principal) -> None:
+    if not principal.may_author(newest.kind, newest.name, newest.team):
+        raise Forbidden(f"{principal.name} may view {newest.name}, but is not an author of it.")
 
 
 def retire(kind: str, name: str, principal: Principal) -> None:

@@ -13,7 +13,7 @@ from orchestration.models import TABLES, Rule, Workflow
 from orchestration.principal import Principal
 from orchestration.queries.filters import matches
 
-from . import definitions, references
+from . import definitions, references, team_limits
 from .definitions import Applied, Key
 
 
@@ -50,14 +50,15 @@ def deploy(
     """
     definitions.lock(principal)
     applied = definitions.apply(documents, principal, base_versions=base_versions, check_references=False)
-    given, in_force = {(each.kind, each.name) for each in documents}, _files_of_those_in_force()
+    given, in_force = {(each.kind, each.name) for each in documents}, _files_of_those_in_force(principal)
     others = sorted(in_force.keys() - given)
     removed = [(kind, name) for kind, name in others if matches(name, prune)]
     for kind, name in removed:
         definitions.retire(kind, name, principal)
     for each_kind in TABLES:
         at_risk = definitions.names_at_risk(applied) if each_kind == "workflow" else set()
-        references.refuse_broken(at_risk | {name for kind, name in removed if kind == each_kind}, each_kind)
+        references.refuse_broken(at_risk | {name for kind, name in removed if kind == each_kind}, principal, each_kind)
+    team_limits.refuse_breaches(documents, principal, any(kind == "team" for kind, _ in removed))
 
     files = files or {}
     _remember_files({key: file for key, file in files.items() if in_force.get(key, file) != file})
@@ -82,11 +83,13 @@ def overrides(documents: Sequence[Document]) -> list[str]:
     return sorted(found + [line for describe in hooks.describe_overrides for line in describe(workflows)])
 
 
-def _files_of_those_in_force() -> dict[Key, str]:
+def _files_of_those_in_force(principal: Principal) -> dict[Key, str]:
+    """Leaves out what the principal may not remove, so that an author prunes only within their teams."""
     return {
         (kind, name): file
         for kind, table in TABLES.items()
-        for name, file in table.objects.filter(retired=False).values_list("name", "file")
+        for name, file, team in table.objects.filter(retired=False).values_list("name", "file", "version__team")
+        if principal.may_author(kind, name, team)
     }
 
 

@@ -12,8 +12,8 @@ from orchestration.engine.history import with_reason
 from orchestration.engine.variables import check_text
 from orchestration.engine.waits import WaitKind
 from orchestration.models import Hold
-from orchestration.principal import SYSTEM, Principal, Role
-from orchestration.queries.holds import get_hold, names_held_by
+from orchestration.principal import SYSTEM, Principal, Right
+from orchestration.queries.holds import get_hold, names_held_by, teams_held_by
 from orchestration.refusals import Invalid
 from orchestration.store import CHUNK, UnitOfWork, held_runs, queues, waits
 from orchestration.store.holds import HoldsInForce, id_in, lock_out_readers
@@ -49,12 +49,12 @@ def check(request: HoldRequest, principal: Principal) -> list[str]:
         raise Invalid("The hold's end has passed already.")
     if request.ends_at and request.starts_at and request.ends_at <= request.starts_at:
         raise Invalid("The hold must end after it begins.")
-    return names_held_by(principal, request.workflow, request.resource)
+    return names_held_by(principal.narrowed_to(Right.OPERATE), request.workflow, request.resource)
 
 
 def hold(request: HoldRequest, principal: Principal) -> Hold:
     """Once this has returned, no worker claims a run that the hold covers, from its beginning to its end."""
-    principal.require(Role.OPERATOR)
+    principal.require_somewhere(Right.OPERATE)
     check(request, principal)
     made = _store(request, principal)
     QueueSweep().withdraw_held_runs()  # This does the first orders at once, and a worker does the rest.
@@ -68,6 +68,7 @@ def _store(request: HoldRequest, principal: Principal) -> Hold:
     made = Hold.objects.create(
         workflow=request.workflow,
         resource=request.resource,
+        teams=teams_held_by(principal, request.workflow, request.resource),
         starts_at=max(request.starts_at or now, now),
         ends_at=request.ends_at,
         reason=request.reason,

@@ -15,7 +15,7 @@ def matches(rule: Rule, new_jobs: Collection[str] = ()) -> QuerySet[ErrorEntry]:
 
     A lost run may still be working. So only a rule for lost runs touches its order, even if another job fits.
     """
-    found = matching(rule.definition, rule.matches_last_line, new_jobs)
+    found = matching(rule.definition, rule.matches_last_line, new_jobs, rule.version.team)
     if rule.definition.match.phase == Phase.MACHINE.value:
         return found
     return found.filter(~Exists(ErrorEntry.objects.filter(order=OuterRef("order_id"), phase=Phase.MACHINE.value)))

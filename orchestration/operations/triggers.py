@@ -13,7 +13,8 @@ from orchestration.engine.states import Phase
 from orchestration.hooks import Notice
 from orchestration.language.triggers import FileTrigger, WebhookTrigger, WorkflowTrigger
 from orchestration.models import Trigger, Workflow, Workstation
-from orchestration.principal import Principal
+from orchestration.principal import Principal, Right
+from orchestration.queries.visibility import visible
 from orchestration.refusals import Invalid
 from orchestration.store import UnitOfWork
 from orchestration.store.calls import limited_workflows
@@ -53,16 +54,17 @@ def replace(stored: Iterable[language.Definition]) -> None:
     Trigger.objects.filter(kind=WorkflowTrigger.kind).update(followed=Subquery(named))
 
 
-def stored_workflow_triggers() -> list[tuple[str, str]]:
+def stored_workflow_triggers(who: Principal) -> list[tuple[str, str]]:
     """Returns pairs of a workflow's name, and the name of one that it triggers."""
-    return list(Trigger.objects.filter(kind=WorkflowTrigger.kind).values_list("source", "workflow__name"))
+    return list(visible(who, Trigger.objects.filter(kind=WorkflowTrigger.kind)).values_list("source", "workflow__name"))
 
 
-def refuse_shared_webhooks() -> None:
+def refuse_shared_webhooks(principal: Principal) -> None:
     """Call it once all of an apply's definitions are stored or pruned, since a webhook may move between them."""
     webhooks = Trigger.objects.filter(kind=WebhookTrigger.kind)
     for name, _ in webhooks.values_list("source").annotate(count=Count("id")).filter(count__gt=1)[:1]:
-        owners = " and ".join(webhooks.filter(source=name).order_by("id").values_list("workflow__name", flat=True))
+        names = webhooks.filter(source=name).order_by("id").values_list("workflow__name", flat=True)
+        owners = " and ".join(each if principal.may(Right.VIEW, each) else "another workflow" for each in names)
         raise Invalid(f"The webhook {name} would belong to both {owners}. Give each a name of its own.")
 
 

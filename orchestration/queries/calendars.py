@@ -15,6 +15,7 @@ from orchestration.principal import Principal
 from orchestration.refusals import Invalid, NotFound, hint
 
 from .filters import LONGEST_NAME
+from .footprint import visible_calendars
 from .paging import Page, PageRequest, page_by_position
 from .starts import check_days
 from .visibility import visible_workflows
@@ -37,12 +38,13 @@ class Day:
 
 
 def calendars_in_force(who: Principal) -> language.Calendars:
-    return definitions_of(Calendar.objects.filter(retired=False))
+    return definitions_of(visible_calendars(who).filter(retired=False))
 
 
 def list_calendars(who: Principal, request: PageRequest) -> Page[StoredCalendar]:
     """Lists the calendars that are not removed, by name."""
-    page = page_by_position(Calendar.objects.filter(retired=False).select_related("version").order_by("name"), request)
+    in_force = visible_calendars(who).filter(retired=False)
+    page = page_by_position(in_force.select_related("version").order_by("name"), request)
     definitions = definitions_of(Calendar.objects.filter(id__in=[each.id for each in page.items]))
     return page.with_items([_stored(each, definitions[each.name]) for each in page.items])
 
@@ -50,10 +52,10 @@ def list_calendars(who: Principal, request: PageRequest) -> Page[StoredCalendar]
 def get_calendar(who: Principal, name: str) -> StoredCalendar:
     """Also finds a calendar that was removed."""
     check_text("The calendar's name", name, LONGEST_NAME)
-    named = Calendar.objects.filter(name=name)
+    named = visible_calendars(who).filter(name=name)
     if row := named.select_related("version").first():
         return _stored(row, definitions_of(named)[name])
-    others = Calendar.objects.filter(retired=False).values_list("name", flat=True)
+    others = visible_calendars(who).filter(retired=False).values_list("name", flat=True)
     raise NotFound(f"There is no calendar '{name}'.{hint(name, others)}")
 
 

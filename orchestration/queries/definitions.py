@@ -1,19 +1,28 @@
 """Stored definitions, found by name."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import reduce
 from operator import or_
+from typing import Any
 
 from django.db.models import Q, QuerySet, Subquery
 
 from orchestration import language
 from orchestration.engine.variables import check_text
 from orchestration.models import TABLES, AuditLine, Rule, Version, Workflow
-from orchestration.principal import Principal
+from orchestration.principal import Principal, Right, Role
 from orchestration.refusals import Invalid, NotFound, hint
 
 from .filters import LONGEST_NAME, no_such_workflow
-from .visibility import sees_everything, visible_workflows
+from .footprint import visible_calendars, visible_resources
+from .visibility import sees_everything, visible_rules, visible_workflows
+
+_SEEN_BY_MEMBERS: dict[str, Callable[[Principal], QuerySet[Any]]] = {
+    "workflow": visible_workflows,
+    "restart_rule": visible_rules,
+    "calendar": visible_calendars,
+    "resource": visible_resources,
+}
 
 
 def get_workflow(who: Principal, name: str, retired_too: bool = False) -> Workflow:
@@ -45,8 +54,8 @@ def workflow_definition(who: Principal, name: str) -> language.Workflow | None:
 
 def get_rule(who: Principal, name: str) -> Rule:
     check_text("The rule's name", name, LONGEST_NAME)
-    rules = Rule.objects.filter(retired=False)
-    if rule := rules.filter(name=name).first():
+    rules = visible_rules(who).filter(retired=False)
+    if rule := rules.select_related("version").filter(name=name).first():
         return rule
     raise NotFound(f"There is no restart rule '{name}'.{hint(name, rules.values_list('name', flat=True))}")
 
@@ -54,7 +63,7 @@ def get_rule(who: Principal, name: str) -> Rule:
 def newest_version(who: Principal, name: str, kind: str | None = None) -> Version:
     """Returns the newest version of the definition with this name. `kind` is needed where two kinds share it."""
     check_text("The name", name, LONGEST_NAME)
-    versions = _visible_versions(who).filter(kind__in=[kind] if kind else language.KINDS)
+    versions = _visible_versions(who, [kind] if kind else language.KINDS)
     kinds = sorted(set(versions.filter(name=name).values_list("kind", flat=True)))
     if not kinds:
         near = hint(name, versions.values_list("name", flat=True).distinct())
@@ -68,7 +77,7 @@ def versions_in_force(who: Principal) -> list[Version]:
     """Returns the newest version of every definition that is not removed, by name."""
     named = [Q(id__in=table.objects.filter(retired=False).values("version")) for table in TABLES.values()]
     settings = Version.objects.filter(kind="notifications").order_by("-number").values("id")[:1]
-    in_force = _visible_versions(who).filter(reduce(or_, named, Q(id__in=settings)))
+    in_force = _visible_versions(who, language.KINDS).filter(reduce(or_, named, Q(id__in=settings)))
     return list(in_force.defer("data").order_by("name"))
 
 
@@ -90,10 +99,17 @@ def recent_changes(who: Principal, workflow: Workflow, count: int) -> list[Audit
 
 
 def _versions_of(who: Principal, kind: str, name: str) -> QuerySet[Version]:
-    return _visible_versions(who).filter(kind=kind, name=name).defer("data").order_by("-number")
+    return _visible_versions(who, [kind]).filter(name=name).defer("data").order_by("-number")
 
 
-def _visible_versions(who: Principal) -> QuerySet[Version]:
+def _visible_versions(who: Principal, kinds: Collection[str]) -> QuerySet[Version]:
+    """Only admins see the teams, and no member sees the notification settings."""
+    versions = Version.objects.filter(kind__in=[kind for kind in kinds if kind != "team" or who.has_role(Role.ADMIN)])
     if sees_everything(who):
-        return Version.objects.all()
-    return Version.objects.filter(~Q(kind="workflow") | Q(name__in=visible_workflows(who).values("name")))
+        return versions
+    named = [
+        Q(kind=kind, name__in=rows(who).values("name")) for kind, rows in _SEEN_BY_MEMBERS.items() if kind in kinds
+    ]
+    own_teams = [team.name for team in who.teams_with(Right.VIEW)]
+    from_before_it_was_theirs = Q(kind="restart_rule") & ~Q(team__in=own_teams)
+    return versions.filter(reduce(or_, named, Q(id=0))).exclude(from_before_it_was_theirs)

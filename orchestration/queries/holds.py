@@ -1,24 +1,28 @@
-"""Holds, circuit breakers, and what waits for them. A hold belongs to no one workflow, so everybody sees all."""
+"""Holds, circuit breakers, and what waits for them. A member sees the holds that reach one of their workflows."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
+from functools import cache, cached_property
 
 from django.db.models import Count, Q, QuerySet
 
 from orchestration.db import LARGEST_ID, time
 from orchestration.engine.states import OrderState
 from orchestration.engine.waits import WaitKind
-from orchestration.models import Breaker, Hold, Resource, Wait
-from orchestration.principal import Principal
+from orchestration.language import Teams
+from orchestration.models import Breaker, Hold, Wait
+from orchestration.models.teams import teams_in_force
+from orchestration.principal import Principal, Right, Role
 from orchestration.refusals import Invalid, NotFound, hint
 from orchestration.store.holds import id_in
 
 from .counts import orders_in_each_state
+from .footprint import visible_resources
 from .paging import Page, PageRequest, page_oldest_first
-from .visibility import visible, visible_workflows
+from .visibility import sees_everything, visible, visible_workflows
 
 SHOWN_AHEAD = timedelta(days=1)
 
@@ -37,10 +41,44 @@ class OpenBreaker:
 
 
 def get_hold(who: Principal, number: int) -> Hold:
-    found = Hold.objects.filter(id=number).first() if 0 < number <= LARGEST_ID else None
+    found = _visible_holds(who, Hold.objects.filter(id=number)).first() if 0 < number <= LARGEST_ID else None
     if found is None:
         raise NotFound(f"There is no hold {number}.")
     return found
+
+
+def _visible_holds(who: Principal, holds: QuerySet[Hold]) -> QuerySet[Hold]:
+    if sees_everything(who):
+        return holds
+    rows = list(holds.values_list("id", "workflow", "resource", "teams"))
+    reach = HoldReach(who)
+    return holds.filter(id__in=[number for number, *globs, teams in rows if reach.is_seen(*globs, tuple(teams))])
+
+
+class HoldReach:
+    """Tells whether holds reach what a member sees. It reads each thing when a hold first needs it."""
+
+    def __init__(self, who: Principal) -> None:
+        self._who = who
+        self.is_seen = cache(self._is_seen)  # Many holds are alike.
+
+    @cached_property
+    def _workflows(self) -> list[str]:
+        return list(visible_workflows(self._who).values_list("name", flat=True))
+
+    @cached_property
+    def _resources(self) -> list[str]:
+        return _resource_names(self._who)
+
+    @cached_property
+    def _teams(self) -> Teams:
+        return teams_in_force()
+
+    def _is_seen(self, workflow_glob: str, resource_glob: str, teams: tuple[str, ...]) -> bool:
+        reached = [name for name in self._workflows if not teams or self._teams.any_has(teams, name)]
+        if resource_glob:
+            return bool(reached) and any(fnmatchcase(name, resource_glob) for name in self._resources)
+        return any(fnmatchcase(name, workflow_glob) for name in reached)
 
 
 def _open_holds() -> QuerySet[Hold]:
@@ -49,7 +87,8 @@ def _open_holds() -> QuerySet[Hold]:
 
 def list_holds(who: Principal, request: PageRequest, ended_too: bool = False) -> Page[HoldLoad]:
     """Lists the holds that are active or planned, oldest first."""
-    page = page_oldest_first((Hold.objects.all() if ended_too else _open_holds()).order_by("id"), request)
+    holds = _visible_holds(who, Hold.objects.all() if ended_too else _open_holds())
+    page = page_oldest_first(holds.order_by("id"), request)
     waiting = _waiting(who, WaitKind.HOLD) if page.items else {}
     return page.with_items([HoldLoad(hold, waiting.get(hold.id, 0)) for hold in page.items])
 
@@ -59,12 +98,14 @@ def hold_load(who: Principal, number: int) -> HoldLoad:
 
 
 def last_ended_holds(who: Principal, count: int) -> list[Hold]:
-    return list(Hold.objects.filter(Q(ended=True) | Q(ends_at__lte=time.now())).order_by("-id")[:count])
+    ended = Hold.objects.filter(Q(ended=True) | Q(ends_at__lte=time.now()))
+    return list(_visible_holds(who, ended).order_by("-id")[:count])
 
 
 def current_holds(who: Principal, most: int) -> list[Hold]:
     """Returns the holds that are active or begin within a day, the earliest first."""
-    return list(_open_holds().filter(starts_at__lte=time.now() + SHOWN_AHEAD).order_by("starts_at", "id")[:most])
+    current = _open_holds().filter(starts_at__lte=time.now() + SHOWN_AHEAD)
+    return list(_visible_holds(who, current).order_by("starts_at", "id")[:most])
 
 
 def holds_by_id(ids: Collection[int]) -> dict[int, Hold]:
@@ -97,15 +138,25 @@ def open_breakers(who: Principal) -> dict[int, OpenBreaker]:
 def names_held_by(who: Principal, workflow_glob: str, resource_glob: str) -> list[str]:
     """Returns the names that the one glob given matches. A glob that matches none is refused, as a likely typo."""
     noun, glob = ("workflow", workflow_glob) if workflow_glob else ("resource", resource_glob)
-    known = list(visible_workflows(who).values_list("name", flat=True)) if workflow_glob else _resource_names()
+    known = list(visible_workflows(who).values_list("name", flat=True)) if workflow_glob else _resource_names(who)
     names = sorted(name for name in known if fnmatchcase(name, glob))
     if not names:
         raise Invalid(f"No {noun} matches '{glob}', so nothing would be held.{hint(glob, known)}")
     return names
 
 
-def _resource_names() -> list[str]:
-    return list(Resource.objects.filter(retired=False).order_by("name").values_list("name", flat=True))
+def teams_held_by(who: Principal, workflow_glob: str, resource_glob: str) -> list[str]:
+    """Returns the teams to which a hold by this principal is limited. With none, it is not limited."""
+    if who.has_role(Role.OPERATOR):
+        return []
+    operated = [each for each in who.memberships if each.right >= Right.OPERATE]
+    in_each_team = {each.team.name: replace(who, role=Role.MEMBER, memberships=(each,)) for each in operated}
+    reached = [team for team, one in in_each_team.items() if HoldReach(one).is_seen(workflow_glob, resource_glob, ())]
+    return reached or list(in_each_team)
+
+
+def _resource_names(who: Principal) -> list[str]:
+    return list(visible_resources(who).filter(retired=False).order_by("name").values_list("name", flat=True))
 
 
 def orders_under_way(who: Principal, workflows: Sequence[str]) -> int:

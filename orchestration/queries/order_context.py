@@ -9,6 +9,7 @@ from django.db.models import OuterRef, Subquery
 
 from orchestration.engine.waits import WaitKind
 from orchestration.models import HistoryLine, Hold, Order, Rule, Wait, Workstation
+from orchestration.principal import SYSTEM
 from orchestration.store import reports
 from orchestration.store.holds import id_in
 
@@ -17,7 +18,9 @@ from .holds import current_holds, holds_by_id, waiting_behind_breakers
 from .resources import ResourceUse, amounts_awaited, resources_with_holders
 from .rules import rules_by_id
 from .upstreams import Standings
+from .visibility import sees_everything
 from .workflows import WorkflowIndex
+from .workstations import all_workstations
 
 RECENT_RUNS = 24
 MOST_HOLDS = 1000
@@ -43,7 +46,12 @@ class OrderContext:
     """`orders` must come from a query that was made for the principal of `index`."""
 
     def __init__(self, orders: Sequence[Order], index: WorkflowIndex, workstations: list[Workstation]) -> None:
-        self.orders, self.index, self.workstations = orders, index, workstations
+        self.orders, self.index, self._visible_workstations = orders, index, workstations
+
+    @cached_property
+    def workstations(self) -> list[Workstation]:
+        """They tell whether a run can start. An order of an older version may wait for one that a member cannot see."""
+        return self._visible_workstations if sees_everything(self.index.who) else all_workstations(SYSTEM)
 
     @cached_property
     def runs(self) -> dict[int, list[RunSummary]]:

@@ -1,4 +1,4 @@
-"""Resources and their use. Everyone sees each resource and its figures, but not every order that uses it."""
+"""Resources and their use. A member sees those of their teams, and in each figure only their own orders."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -15,6 +15,7 @@ from orchestration.models import Holding, Order, Resource, Wait
 from orchestration.principal import Principal
 from orchestration.store import resources as stored
 
+from .footprint import footprint_of, visible_resources
 from .visibility import visible_workflow_ids, visible_workflows
 
 
@@ -42,6 +43,7 @@ class ResourceUse:
     in_use: int = 0
     holders: list[Holder] = field(default_factory=list)
     waiting: int = 0
+    used_by_others: int = 0  # The reader may not see who holds these units. They explain a wait, and are never shown.
 
     @property
     def capacity(self) -> int:
@@ -65,19 +67,26 @@ def resources_with_holders(who: Principal, names: Collection[str] | None = None)
     for name, order, workflow_id, workflow, state, amount, stuck in holdings.values_list(*columns):
         if use := found.get(name):
             units = amount if amount <= language.LARGEST_CAPACITY else use.capacity
-            use.in_use += units
             if may_see is None or workflow_id in may_see:
+                use.in_use += units
                 use.holders.append(Holder(order, workflow, state, units, stuck > 0))
+            else:
+                use.used_by_others += units
     return found
 
 
 def list_resources(who: Principal) -> list[ResourceUse]:
-    found, waiting = resources_with_holders(who), Counter[str]()
-    for line, count in Wait.objects.filter(kind=WaitKind.UNITS).values_list("resource").annotate(Count("order_id")):
-        waiting.update({name: count for name, _ in stored.line_named(line).amounts})
+    found, waiting, may_see = resources_with_holders(who), Counter[str](), visible_workflow_ids(who)
+    for name, count in Wait.objects.filter(kind=WaitKind.UNITS).values_list("resource").annotate(Count("order_id")):
+        line = stored.line_named(name)
+        if may_see is None or line.workflow_id in may_see:
+            waiting.update({resource: count for resource, _ in line.amounts})
     for use in found.values():
         use.waiting = waiting[use.name]
-    return [use for use in found.values() if use.in_use or use.waiting or not use.retired]
+    footprint = footprint_of(who)
+    in_force = {use.name for use in found.values() if not use.retired}
+    listed = in_force & footprint.resources if footprint else in_force
+    return [use for use in found.values() if use.in_use or use.waiting or use.name in listed]
 
 
 def next_waiters(who: Principal, count: int) -> dict[str, list[NextWaiter]]:
@@ -107,10 +116,10 @@ def amounts_awaited(line: str) -> dict[str, int]:
     return dict(stored.line_named(line).amounts)
 
 
-def workflows_and_resources(who: Principal) -> list[language.Definition]:
-    """Returns those in force, which the needs in an apply are checked against."""
-    workflows = visible_workflows(who).filter(retired=False).only("version_id")
-    return [
-        *(row.graph.workflow for row in workflows),
-        *(row.definition for row in Resource.objects.filter(retired=False)),
-    ]
+def workflows_in_force(who: Principal) -> list[language.Workflow]:
+    """The needs in an apply are checked against these."""
+    return [row.graph.workflow for row in visible_workflows(who).filter(retired=False).only("version_id")]
+
+
+def resources_in_force(who: Principal) -> list[language.Resource]:
+    return [row.definition for row in visible_resources(who).filter(retired=False)]

@@ -8,23 +8,24 @@ from itertools import chain, compress
 from django.db.models import Q, QuerySet
 
 from orchestration.engine.states import Phase
-from orchestration.language import RestartRule
+from orchestration.language import RestartRule, Teams
 from orchestration.models import CauseCount, ErrorEntry, Order, Rule, RuleRestart, Workflow, Workstation
-from orchestration.principal import Principal
+from orchestration.models.teams import teams_in_force
+from orchestration.principal import SYSTEM, Principal, Right
 from orchestration.store import reports
 
 from .filters import containing, containing_glob
 from .holds import open_breakers
 from .paging import Page, PageRequest, page_by_position, page_oldest_first
 from .sharing import SharedRead
-from .visibility import sees_everything, visible
+from .visibility import sees_everything, visible, visible_rules
 
 # One query asks about this many rules, since PostgreSQL allows 1,664 columns.
 MOST_COLUMNS = 1000
 
 
-def _rules() -> QuerySet[Rule]:
-    return Rule.objects.filter(retired=False).select_related("version").order_by("name")
+def _rules(who: Principal) -> QuerySet[Rule]:
+    return visible_rules(who).filter(retired=False).select_related("version").order_by("name")
 
 
 def _add_problems(rules: list[Rule]) -> list[Rule]:
@@ -42,12 +43,12 @@ def _add_problems(rules: list[Rule]) -> list[Rule]:
     return rules
 
 
-_all_rules = SharedRead(lambda: _add_problems(list(_rules())))
+_all_rules = SharedRead(lambda: _add_problems(list(_rules(SYSTEM))))
 
 
 def list_rules(who: Principal, request: PageRequest, search: str = "", by_name: bool = False) -> Page[Rule]:
-    """Lists the rules with their definitions, oldest first or by name. They belong to no workflow, so all are shown."""
-    rules = _rules().filter(containing_glob("name", search)) if search else _rules()
+    """Lists the rules with their definitions, oldest first or by name."""
+    rules = _rules(who).filter(containing_glob("name", search)) if search else _rules(who)
     page = page_by_position(rules, request) if by_name else page_oldest_first(rules.order_by("id"), request)
     _add_problems(page.items)
     breakers = open_breakers(who) if any(rule.definition.hold_after for rule in page.items) else {}
@@ -59,16 +60,16 @@ def list_rules(who: Principal, request: PageRequest, search: str = "", by_name: 
 
 def blocked_rules(who: Principal) -> list[Rule]:
     """Returns the rules that are not paused, but whose probe no workstation can run."""
-    return [rule for rule in _add_problems(list(_rules().filter(paused=False))) if rule.problem]
+    return [rule for rule in _add_problems(list(_rules(who).filter(paused=False))) if rule.problem]
 
 
 def rules_by_id(who: Principal, ids: Collection[int]) -> dict[int, Rule]:
-    """Includes removed rules."""
+    """Includes removed rules. Whoever sees an order that a rule holds back may learn that rule's name and stage."""
     return {rule.id: rule for rule in _add_problems(list(Rule.objects.filter(id__in=ids).select_related("version")))}
 
 
 def rule_exists(who: Principal, name: str) -> bool:
-    return _rules().filter(name=name).exists()
+    return _rules(who).filter(name=name).exists()
 
 
 def last_restarted_orders(who: Principal, rules: Sequence[Rule], count: int) -> dict[int, list[int]]:
@@ -83,7 +84,7 @@ def last_restarted_orders(who: Principal, rules: Sequence[Rule], count: int) -> 
 
 def preview_matches(who: Principal, rule: RestartRule, most: int, examples: int) -> tuple[int, list[ErrorEntry]]:
     """Returns how many failures a rule would match, counted up to `most`, and a few of them."""
-    entries = visible(who, matching(rule))
+    entries = visible(who.narrowed_to(Right.AUTHOR), matching(rule))
     return entries.values("id")[:most].count(), list(entries[:examples])
 
 
@@ -112,24 +113,31 @@ def watchers(who: Principal, entries: Sequence[ErrorEntry], fresh: bool) -> list
     return [max(found[entry.id], key=lambda each: each.active, default=None) for entry in entries]
 
 
-def matching(rule: RestartRule, by_last_line: bool = False, new_jobs: Iterable[str] = ()) -> QuerySet[ErrorEntry]:
+def matching(
+    rule: RestartRule, by_last_line: bool = False, new_jobs: Iterable[str] = (), team: str = ""
+) -> QuerySet[ErrorEntry]:
     """Returns all entries that a rule matches. The workers restart from this, and pages go through the others.
 
     `new_jobs` are those whose failures this very transaction has listed, since the counts do not have them yet.
+    The rule of a `team` matches only in that team's workflows.
     """
     jobs = chain(new_jobs, CauseCount.totals().values_list("job", flat=True).distinct()) if rule.match.job else ()
-    condition = _condition(rule, by_last_line, Workflow.objects.values_list("id", "name"), jobs)
+    workflows: Iterable[tuple[int, str]] = Workflow.objects.values_list("id", "name")
+    if team:
+        workflows = _within(team, teams_in_force(), workflows)
+    condition = _condition(rule, by_last_line, workflows, jobs, only_these_workflows=bool(team))
     return ErrorEntry.objects.filter(condition) if condition else ErrorEntry.objects.none()
 
 
 def rules_matching(entries: Sequence[ErrorEntry], rules: Sequence[Rule]) -> list[tuple[int, Rule]]:
     """Returns each pair of an entry's id and a rule that matches it. The entries must come with their workflows."""
     workflows, jobs = {(each.workflow_id, each.workflow.name) for each in entries}, {each.job for each in entries}
-    candidates = [
-        (rule, found)
-        for rule in rules
-        if (found := _condition(rule.definition, rule.matches_last_line, workflows, jobs))
-    ]
+    teams, candidates = teams_in_force() if any(rule.version.team for rule in rules) else Teams([]), []
+    for rule in rules:
+        team = rule.version.team
+        reached = _within(team, teams, workflows) if team else workflows
+        if found := _condition(rule.definition, rule.matches_last_line, reached, jobs, only_these_workflows=bool(team)):
+            candidates.append((rule, found))
     rows, pairs = ErrorEntry.objects.filter(id__in=[each.id for each in entries]), []
     for start in range(0, len(candidates), MOST_COLUMNS):
         asked, conditions = zip(*candidates[start : start + MOST_COLUMNS], strict=True)
@@ -138,13 +146,21 @@ def rules_matching(entries: Sequence[ErrorEntry], rules: Sequence[Rule]) -> list
     return pairs
 
 
+def _within(team: str, teams: Teams, workflows: Iterable[tuple[int, str]]) -> list[tuple[int, str]]:
+    return [(number, name) for number, name in workflows if teams.any_has([team], name)]
+
+
 def _condition(
-    rule: RestartRule, by_last_line: bool, workflows: Iterable[tuple[int, str]], jobs: Iterable[str]
+    rule: RestartRule,
+    by_last_line: bool,
+    workflows: Iterable[tuple[int, str]],
+    jobs: Iterable[str],
+    only_these_workflows: bool,
 ) -> Q | None:
     """Returns what a rule asks of an entry of these workflows and jobs, or None if its globs fit none of them."""
     match, among = rule.match, dict[str, Sequence[object]]()
-    if match.workflow:
-        among["workflow_id__in"] = [number for number, name in workflows if fnmatchcase(name, match.workflow)]
+    if match.workflow or only_these_workflows:
+        among["workflow_id__in"] = [number for number, name in workflows if fnmatchcase(name, match.workflow or "*")]
     if match.job:
         among["job__in"] = [job for job in jobs if job and fnmatchcase(job, match.job)]
     if not all(among.values()):

@@ -10,7 +10,7 @@ from django.db.models import QuerySet, prefetch_related_objects
 from orchestration.db import LARGEST_ID
 from orchestration.engine.states import OrderState
 from orchestration.engine.variables import check_text
-from orchestration.models import Order, Workstation
+from orchestration.models import Order
 from orchestration.principal import Principal
 from orchestration.refusals import NotFound, hint
 
@@ -20,6 +20,7 @@ from .holds import get_hold
 from .orders import get_order
 from .runs import get_run
 from .visibility import visible
+from .workstations import all_workstations
 
 IDS_PER_QUERY = 10_000  # This stays below SQLite's limit on a statement's parameters.
 UNDER_WAY = (OrderState.RUNNING, OrderState.WAITING)
@@ -98,9 +99,8 @@ def rule(who: Principal, name: str) -> Subject:
 
 def workstation(who: Principal, name: str) -> Subject:
     check_text("The workstation's name", name, LONGEST_NAME)
-    row = Workstation.objects.filter(name=name).first()
-    if row is None:
-        known = Workstation.objects.values_list("name", flat=True)
+    known = {each.name: each for each in all_workstations(who)}
+    if (row := known.get(name)) is None:
         raise NotFound(f"There is no workstation '{name}'.{hint(name, known)}")
     state = "drained" if row.draining else "not drained"
     return Subject(name, name, state, state, row)

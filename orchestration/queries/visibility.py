@@ -5,8 +5,10 @@ from typing import Any, TypeVar
 
 from django.db.models import QuerySet
 
-from orchestration.models import Workflow
+from orchestration.models import Rule, Workflow
 from orchestration.principal import Principal, Right
+
+from .indexes import without_index
 
 Rows = TypeVar("Rows", bound=QuerySet[Any, Any])
 
@@ -23,10 +25,22 @@ def workflow_ids_with(who: Principal, right: Right) -> Collection[int] | None:
     return frozenset[int]().union(*(each.workflow_ids for each in who.memberships if each.right >= right))
 
 
-def visible(who: Principal, rows: Rows, column: str = "workflow_id") -> Rows:
-    """Keeps the rows that belong to a workflow which `who` may see. `column` holds the workflow's id."""
+def visible(who: Principal, rows: Rows, column: str = "workflow_id", use_index: bool = True) -> Rows:
+    """Keeps the rows that belong to a workflow which `who` may see. `column` holds the workflow's id.
+
+    Pass `use_index=False` where another condition leaves fewer rows than a team's whole history.
+    """
     ids = visible_workflow_ids(who)
-    return rows if ids is None else rows.filter(**{f"{column}__in": ids})
+    if ids is None:
+        return rows
+    return rows.filter(**{f"{column}__in": ids}) if use_index else rows.filter(without_index(column, ids))
+
+
+def visible_rules(who: Principal) -> QuerySet[Rule]:
+    """A member sees the rules of their teams. Removed rules are included."""
+    if sees_everything(who):
+        return Rule.objects.all()
+    return Rule.objects.filter(version__team__in=[team.name for team in who.teams_with(Right.VIEW)])
 
 
 def visible_workflows(who: Principal) -> QuerySet[Workflow]:

@@ -4,6 +4,7 @@ A job is checked when its run is about to be made, and again when a worker claim
 whole transaction.
 """
 
+import json
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -11,6 +12,8 @@ from typing import NamedTuple
 
 from orchestration.db import sql, time
 from orchestration.engine.waits import HeldBy, WaitKind
+from orchestration.language import Teams
+from orchestration.models.teams import teams_in_force
 
 
 class _Row(NamedTuple):
@@ -21,16 +24,17 @@ class _Row(NamedTuple):
     workflow_id: int
     job: str
     label: str  # This is the hold's reason, or the rule's name.
+    teams: str  # This is a JSON list. See `Hold.teams`.
 
 
 # The subquery with {lock} finds no row. It is there for the weak lock on the table that PostgreSQL takes for it, which
 # `lock_out_readers` conflicts with.
 _IN_FORCE = """
-    SELECT id, 0, workflow, resource, 0, '', reason FROM orchestration_hold
+    SELECT id, 0, workflow, resource, 0, '', reason, CAST(teams AS text) FROM orchestration_hold
     WHERE NOT ended AND (starts_at <= %s OR starts_at <= created_at) AND (ends_at IS NULL OR ends_at > %s)
     AND NOT EXISTS (SELECT 1 FROM orchestration_hold WHERE id = 0 {lock})
     UNION ALL
-    SELECT id, rule_id, '', '', workflow_id, job, (SELECT name FROM orchestration_rule WHERE id = rule_id)
+    SELECT id, rule_id, '', '', workflow_id, job, (SELECT name FROM orchestration_rule WHERE id = rule_id), '[]'
     FROM orchestration_breaker"""
 
 
@@ -103,9 +107,15 @@ class HoldsInForce:
         return None
 
     def _covers(self, hold: _Row, workflow: int, resources: Collection[str], source: str | None) -> bool:
+        if hold.teams != "[]" and not self._teams.any_has(json.loads(hold.teams), self._name_of(workflow)):
+            return False
         if hold.resource_glob:
             return any(fnmatchcase(name, hold.resource_glob) for name in resources)
         return any(fnmatchcase(name, hold.workflow_glob) for name in (self._name_of(workflow), source) if name)
+
+    @cached_property
+    def _teams(self) -> Teams:
+        return teams_in_force()
 
     def _name_of(self, workflow: int) -> str:
         if workflow not in self._names:

@@ -12,7 +12,7 @@ from console.accounts.access import principal_of, requires
 from orchestration import language
 from orchestration.engine.states import Phase
 from orchestration.operations import definitions
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal, Right
 from orchestration.queries.errors import find_cause
 from orchestration.queries.rules import preview_matches, rule_exists
 
@@ -21,7 +21,7 @@ from ..forms import showing_refusals
 from ..replies import go_to
 
 MATCH = ("workflow", "job", "phase", "return_code", "text", "stack", "signature")
-SETTINGS = ("probe", "workstation", "every", "limit", "rate", "hold_after")
+SETTINGS = ("team", "probe", "workstation", "every", "limit", "rate", "hold_after")
 MOST_COUNTED, EXAMPLES = 10_000, 3
 
 
@@ -54,11 +54,18 @@ class RuleForm(forms.Form):
 
     probe.widget.attrs["autofocus"] = True
 
+    source: str
     document: language.Document
 
     def __init__(self, who: Principal, data: Any) -> None:
         super().__init__(data, auto_id="dialog-%s")
-        self.who = who
+        self.who, teams = who, [team.name for team in who.teams_with(Right.AUTHOR)]
+        if len(teams) > 1:
+            self.fields["team"] = forms.ChoiceField(
+                required=False,
+                choices=[(name, name) for name in teams],
+                help_text="It restarts only this team's orders.",
+            )
 
     def clean(self) -> None:
         given = {name: value for name, value in self.cleaned_data.items() if value}
@@ -66,19 +73,22 @@ class RuleForm(forms.Form):
             return
         match = {key: given[key] for key in MATCH if key in given}
         rule = {"restart_rule": name, "match": match} | {key: given[key] for key in SETTINGS if key in given}
-        source = yaml.safe_dump(rule, sort_keys=False, allow_unicode=True, width=float("inf"))
+        self.source = yaml.safe_dump(rule, sort_keys=False, allow_unicode=True, width=float("inf"))
         try:
-            (self.document,) = language.read(source)
+            (self.document,) = language.read(self.source)
         except language.Faults as faults:
-            keys = dict(enumerate((line.strip().partition(":")[0] for line in source.splitlines()), 1))
-            for fault in faults.faults:
-                key = keys.get(fault.line or 0)
-                self.add_error(key if key in self.fields else None, fault.message)
+            self.show_faults(faults)
         if rule_exists(self.who, name):
             self.add_error("restart_rule", "There is already a rule with this name.")
 
+    def show_faults(self, faults: language.Faults) -> None:
+        keys = dict(enumerate((line.strip().partition(":")[0] for line in self.source.splitlines()), 1))
+        for fault in faults.faults:
+            key = keys.get(fault.line or 0)
+            self.add_error(key if key in self.fields else None, fault.message)
 
-@requires(Role.ADMIN)
+
+@requires(Right.AUTHOR)
 def make(request: HttpRequest) -> HttpResponse:
     who = principal_of(request)
     form = RuleForm(who, request.POST or _suggestion(who, params.text(request, "signature")) or None)
@@ -87,8 +97,12 @@ def make(request: HttpRequest) -> HttpResponse:
         with showing_refusals(form):
             # Version 0 means that the rule must be new, also if another admin has just taken the name.
             as_new = {("restart_rule", form.document.name): 0}
-            definitions.apply([form.document], who, base_versions=as_new, from_console=True)
-            return go_to("/errors/rules/")
+            try:
+                definitions.apply([form.document], who, base_versions=as_new, from_console=True)
+            except language.Faults as faults:  # The rule goes beyond what its team allows.
+                form.show_faults(faults)
+            else:
+                return go_to("/errors/rules/")
     template = "errors/matches.html" if previewing else "errors/rule_form.html"
     return render(request, template, {"form": form} | _matches(form))
 

@@ -106,13 +106,25 @@ def _describe_workflow(missing: Missing, wait: Wait, context: OrderContext) -> N
     if not wait.resource or wait.kind != WaitKind.WORKFLOW:
         missing.standing, missing.needs_a_person = wait.problem or "about to be checked", bool(wait.problem)
     elif Upstream.from_resource(wait.resource).workflow_id not in context.index.workflows:
-        missing.standing = "you may not see that workflow"
+        missing.standing, missing.needs_a_person = _state_alone(context.standings[wait.kind, wait.resource])
     else:
         standing = context.standings[wait.kind, wait.resource]
         has_a_page = standing.order_id and not standing.purged
         missing.link = f"/orders/{standing.order_id}/" if has_a_page else workflow_link(standing.name)
         missing.standing, missing.order = _words_for(standing), standing.order_id
-        missing.needs_a_person = bool(standing.problem) or standing.state in ("is failed", "is suspended")
+        missing.needs_a_person = _needs_a_person(standing)
+
+
+def _needs_a_person(standing: Standing) -> bool:
+    return bool(standing.problem) or standing.state in ("is failed", "is suspended")
+
+
+def _state_alone(standing: Standing) -> tuple[str, bool]:
+    """Of a workflow that the reader may not view, they learn the state of the awaited order and no more."""
+    if standing.progress is Progress.RESUBMITTED:
+        return "its order was resubmitted", False
+    words = f"its order {standing.state}" if standing.order_id else f"it has no order for {standing.date}"
+    return words, _needs_a_person(standing)
 
 
 def _words_for(standing: Standing) -> str:

@@ -39,7 +39,7 @@ def obstacle(amounts: Mapping[str, int], resources: Mapping[str, ResourceUse]) -
         if amount != ALL and amount > use.capacity:
             return Obstacle(f"{words}, but", "/resources/", f"the capacity of {use.name} is {use.capacity:,}")
     for use, amount in wanted:
-        if use.in_use + min(amount, use.capacity) > use.capacity:
+        if use.in_use + use.used_by_others + min(amount, use.capacity) > use.capacity:
             return Obstacle(f"{about(use)} held by", *_holders(use))
     return Obstacle(f"{words},", "/resources/", "behind an earlier waiter")
 

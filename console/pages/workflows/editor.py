@@ -11,7 +11,7 @@ from console.dry_run import calendars_among, coming_starts
 from orchestration import language
 from orchestration.models import Version
 from orchestration.operations import definitions
-from orchestration.principal import Role
+from orchestration.principal import Principal, Right, Role
 from orchestration.queries.definitions import newest_version
 from orchestration.refusals import Refusal
 
@@ -37,7 +37,17 @@ weekdays: mon-fri
 holidays: [DE-HE]
 closed: [12-24, 12-31]
 """
-FIRST_DRAFTS = {"workflow": FIRST_WORKFLOW, "calendar": FIRST_CALENDAR}
+FIRST_TEAM = """\
+team: payments
+workflows: [pay/*]
+viewers: [audit]
+operators: [night-shift]
+# Authors can run code, so their team needs an account and workstations of its own.
+# authors: [ci-payments]
+# run_as: payrun
+# workstations: [pay-linux]
+"""
+FIRST_DRAFTS = {"workflow": FIRST_WORKFLOW, "calendar": FIRST_CALENDAR, "team": FIRST_TEAM}
 HOMES = {
     "workflow": "/workflows/",
     "restart_rule": "/errors/rules/",
@@ -50,10 +60,21 @@ HOMES = {
 
 def _stored(request: HttpRequest) -> Version:
     kind = params.choice(request, "kind", HOMES) or "workflow"
-    return newest_version(principal_of(request), params.text(request, "name"), kind)
+    version = newest_version(principal_of(request), params.text(request, "name"), kind)
+    definitions.require_author_of(version, principal_of(request))
+    return version
 
 
-@requires(Role.ADMIN)
+def _first_draft(kind: str, who: Principal) -> str:
+    """An author's draft has a name and a workstation that their team allows."""
+    teams = [] if who.has_role(Role.ADMIN) else who.teams_with(Right.AUTHOR)
+    if kind != "workflow" or not teams:
+        return FIRST_DRAFTS[kind]
+    name, workstation = teams[0].workflows[0].replace("*", "hello"), teams[0].workstations[0]
+    return FIRST_WORKFLOW.replace("examples/hello", f"{name}\nworkstation: {workstation}")
+
+
+@requires(Right.AUTHOR)
 def edit(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         version = _stored(request) if "name" in request.GET else None
@@ -61,7 +82,7 @@ def edit(request: HttpRequest) -> HttpResponse:
         context = {
             "kind": kind,
             "version": version,
-            "source": version.source if version else FIRST_DRAFTS[kind],
+            "source": version.source if version else _first_draft(kind, principal_of(request)),
             "base_version": version.number if version and definitions.is_in_force(version) else 0,
         }
         return render(request, "workflows/editor.html", context)
