@@ -29,8 +29,15 @@ def permits(principal: Principal, action: Action, row: Any) -> bool:
         return True
     right = action.role.right
     match action.target:
-        case Target.WORKSTATION | Target.RULE | Target.DEFINITION | Target.HOLD:
+        case Target.WORKSTATION:
             return False
+        case Target.RULE:
+            return principal.may_in_team(right, row.version.team)
+        case Target.DEFINITION:
+            version = getattr(row, "version", row)  # A dialog has the newest version, and a page the row that names it.
+            return principal.may_author(version.kind, version.name, version.team)
+        case Target.HOLD:
+            return bool(row.reaches_only(principal.teams_with(right)))
         case Target.WORKFLOW:
             return principal.may(right, row.id)
         case _:  # Everything else belongs to one workflow.
