@@ -1,6 +1,7 @@
 """Who may use the console and the API."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,6 +10,7 @@ from django.contrib.auth.models import Group
 from django.db import models, transaction
 from django.db.models import Exists, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce, Lower, Substr
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from orchestration.models import Team
@@ -51,15 +53,22 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     deactivations = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
+    # Single sign-on knows its users by these two. They are empty for a local account.
+    issuer = models.TextField(default="")
+    subject = models.TextField(default="")
 
     role: str  # The manager fills this in from the groups.
     may_have_groups = may_have_teams = True  # Where the manager sets one of these to False, that saves a query.
     token_used = ""  # `tokens.user_of` names the token here with which the user was found.
+    token_expires_at: datetime | None = None
     objects: ClassVar[UserManager] = UserManager()
     USERNAME_FIELD = "username"
 
     class Meta:
-        constraints = [models.UniqueConstraint(Lower("username"), name="user_named_once")]
+        constraints = [
+            models.UniqueConstraint(Lower("username"), name="user_named_once"),
+            models.UniqueConstraint(fields=["issuer", "subject"], condition=~models.Q(issuer=""), name="subject_once"),
+        ]
 
     def store_role(self, role: str) -> None:
         """Puts the user in this role's group, and takes them out of the other roles' groups."""
@@ -124,6 +133,11 @@ class Token(models.Model):
     ending = models.TextField()  # People tell their tokens apart by these last characters.
     created_at = models.DateTimeField(auto_now_add=True)
     used_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class SignInAttempt(models.Model):
