@@ -1,0 +1,87 @@
+"""The network that the forecast works on. A task is a job, a wait, or a point at which ways part or meet."""
+
+from datetime import date
+from math import inf
+
+from msgspec import Struct
+
+from .night import Workflow
+from .outlooks import Blame, Goal, Outlook, Reason
+
+
+class Pause(Struct, frozen=True, order=True):
+    """A time in which a task cannot start."""
+
+    begin: float
+    end: float  # This is infinite for a hold that lasts until a person ends it.
+    reason: Reason
+    detail: str
+
+
+class Stock(Struct, eq=False):
+    """Something with a capacity: a resource, a serial line, or the places under a `max_parallel`."""
+
+    name: str
+    capacity: int
+    used: int = 0
+    waiters: list[tuple[bool, int, int]] = []  # This is a heap; see `simulation`.
+
+
+Claims = tuple[tuple[Stock, int], ...]
+
+
+class Task(Struct, eq=False):
+    number: int
+    entry: int
+    seconds: float = 0
+    known: bool = True  # If not, `seconds` and `ready` are the least that they can be.
+    target: str = ""  # It needs a slot of this workstation or pool.
+    pauses: tuple[Pause, ...] = ()
+    ready: float = 0  # It starts no sooner. The simulation raises this as its leaders end.
+    trouble: Blame | None = None
+    workstation: str = ""  # It has a slot there.
+    takes: Claims = ()
+    gives: Claims = ()
+    passes: bool = False  # Its order holds other units, so it goes ahead of those who wait for the same.
+    is_a_wait: bool = False  # What it waits for comes by itself, so it takes no longer if it is begun later.
+    goal: Goal | None = None
+    followers: list["Task"] = []
+    leaders: int = 0  # So many of those that it follows have not ended.
+    # The simulation sets these.
+    start: float = inf
+    origin: int = -1  # The way that decided its start begins in this entry, if that is not its own.
+    sure: bool = True  # All that comes before it is known.
+    blame: Blame | None = None  # This is the heaviest on the way that decided its start.
+    assumes: Blame | None = None  # This is something open-ended on any way to it.
+    # The backward pass sets these.
+    latest: float = inf
+    latest_goal: Goal | None = None
+    latest_known: bool = True
+
+    def lead(self, follower: "Task") -> None:
+        self.followers.append(follower)
+        follower.leaders += 1
+
+    @property
+    def end(self) -> float:
+        return self.start + self.seconds
+
+
+class Entry(Struct, eq=False):
+    """One order in the network, with its branches. A callee has an entry of its own."""
+
+    number: int
+    workflow: Workflow
+    date: date
+    start_at: float  # For an order that another will make, this is that of the other.
+    priority: int
+    outlook: Outlook
+    begin: Task
+    end: Task
+    caller: "Entry | None" = None
+    relative_deadline: float | None = None  # It is counted from a start that only the simulation can tell.
+    turn: Task | None = None  # With `serial`, it is at the head of its line after this task.
+    has_started: bool = False
+    jobs: list[Task] = []
+    awaited_jobs: dict[str, Task] | None = None  # This is kept only if a wait names a job of its workflow.
+    stops: list[Task] = []  # Each stands for the moment at which a person lets it go on.
