@@ -21,6 +21,7 @@ class _Simulation:
         self.slots = Slots(network.night.workstations)
         self.timeline: list[tuple[float, int]] = []  # This heap has when a task is ready or ends, and its number.
         self.ended: list[Task] = []
+        self.last_giver: dict[Stock, Task] = {}
 
     def run(self) -> list[Task]:
         tasks, timeline, free = self.tasks, self.timeline, self.slots.free
@@ -62,8 +63,9 @@ class _Simulation:
             free[workstation] += 1
         for stock, amount in task.gives:
             stock.used -= amount
+            self.last_giver[stock] = task
         sure = task.sure and task.known
-        for follower in task.followers:
+        for follower in tuple(task.followers):  # `note_wait` may add to them meanwhile.
             if not sure:
                 follower.sure = False
             if task.assumes:
@@ -80,7 +82,7 @@ class _Simulation:
             else:
                 self.try_to_start(follower, is_successor=bool(workstation))
         for stock, _ in task.gives:
-            self.give_out(stock, task)
+            self.give_out(stock)
         while free.get(workstation, 0) > 0 and (waiter := self.slots.next_for(workstation)):
             if not (waiter.pauses and self.put_off(waiter)):
                 self.note_wait(waiter, Blame(Reason.SLOTS, waiter.entry, waiter.target, now - waiter.ready), task)
@@ -142,7 +144,7 @@ class _Simulation:
         task.ready = max(task.ready, self.present)
         heappush(stock.waiters, (not task.passes, -self.entries[task.entry].priority, task.number))
 
-    def give_out(self, stock: Stock, giver: Task | None = None) -> None:
+    def give_out(self, stock: Stock) -> None:
         """Free units are kept for the first waiter. One that lacks another stock goes on to wait for that."""
         while stock.waiters:
             task = self.tasks[stock.waiters[0][2]]
@@ -155,7 +157,7 @@ class _Simulation:
             elif not (task.pauses and self.put_off(task)):
                 for each, amount in task.takes:
                     each.used += amount
-                if giver:
+                if task.ready < self.now and (giver := self.last_giver.get(stock)):
                     self.note_wait(task, Blame(Reason.UNITS, giver.entry, stock.name, self.now - task.ready), giver)
                     task.sure &= giver.sure and giver.known
                 self.start(task)

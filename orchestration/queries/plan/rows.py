@@ -10,6 +10,7 @@ from orchestration.forecast import Reason, Risk
 from orchestration.language import Calendar
 
 PLANNED, SKIPPED = "planned", "skipped"  # These are the states of a start that has no order.
+MISSED, UNSUCCESSFUL = "missed", "unsuccessful"  # Rows are counted under these words too.
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class PlanRow:
     outcome: str | None = None
     planned_start: datetime | None = None  # This is None for an order that a trigger has yet to make.
     expected_start: datetime | None = None  # This is when its first job starts, or has started.
+    started_at: datetime | None = None
+    next_start: datetime | None = None  # This is when its next job is expected to start, or now if one is running.
     expected_end: datetime | None = None  # For an order that has ended, this is when it did.
     deadline: datetime | None = None  # This is its own.
     latest_start: datetime | None = None
@@ -106,7 +109,7 @@ class PlanLine:
     workflow: str
     row: PlanRow  # This is its only start, or else the one that most needs a look, or else the next.
     total: int
-    # The keys are the states of rows, but an order that finished as failed is "unsuccessful", and a missed start "missed".
+    # The keys are states, but an order that finished as failed is UNSUCCESSFUL, and a missed start is MISSED.
     counts: Counter[str]
     needs_a_look: bool  # It is in trouble or under way, or on the way to a deadline that a troubled order leads to.
     ticks: list[Tick]  # With several starts, there is one for each. Very many are thinned out, keeping the failures.
@@ -154,3 +157,10 @@ class DayPlan:
     groups: list[PlanGroup]  # These hold one page of lines. The groups that are in trouble come first.
     lines: int  # So many lines pass the filter, on all pages.
     next: int | None  # This is the cursor of the following page.
+
+
+@dataclass(frozen=True)
+class Upcoming:
+    count: int  # So many starts are planned for the next 24 hours.
+    workflow: str  # This and `at` are those of the first.
+    at: datetime

@@ -1,0 +1,101 @@
+"""What failures cost, and which are the most urgent."""
+
+import time
+from collections.abc import Iterable
+from itertools import islice
+from math import inf
+
+from orchestration.db import time as database_time
+from orchestration.engine.states import OrderState
+from orchestration.models import ErrorEntry, Order
+from orchestration.principal import Principal
+from orchestration.queries.counts import orders_in_each_state
+from orchestration.queries.visibility import visible
+from orchestration.store import plan
+
+from . import copies
+from .catalog import any_definition_has
+from .rows import Cost
+from .snapshots import current_snapshot
+from .view import View
+
+MOST_RANKED = 200
+STOPPED = (OrderState.FAILED, OrderState.SUSPENDED)
+# Without one of these keys in any definition, no order has a deadline and none depends on another.
+KEYS_THAT_TIE = ("deadline", "wait", "trigger", "call", "serial", "keep_on_failure")
+LOOK_AGAIN_AFTER = 0.25  # seconds
+
+
+def _failures_can_cost() -> bool:
+    return any_definition_has(plan.stamp().revision, *KEYS_THAT_TIE)
+
+
+def _is_stopped(order: Order) -> bool:
+    if order.state != OrderState.WAITING:
+        return order.state in STOPPED
+    children = order.position.children
+    return bool(children and (children.failed or children.suspended))
+
+
+def costs_of(who: Principal, orders: Iterable[Order]) -> dict[int, Cost]:
+    """Has an entry for each order that is stopped, or has a stopped child, if anything depends on it."""
+    ids = [order.id for order in orders if _is_stopped(order)]
+    if not (ids and _failures_can_cost()):
+        return {}
+    view = View.of(who, current_snapshot().value)
+    entries = view.snapshot.entry_of_order
+    return {id: cost for id in ids if id in entries and (cost := view.cost(id, entries[id]))}
+
+
+def most_urgent(who: Principal, count: int = MOST_RANKED) -> list[Cost]:
+    """Lists the failed and suspended orders that cost anything."""
+    in_each_state = orders_in_each_state(who)
+    if not (any(in_each_state[state] for state in STOPPED) and _failures_can_cost()):
+        return []
+    return ranked(View.of(who, current_snapshot().value), count)
+
+
+def ranked(view: View, count: int, entries: Iterable[int] | None = None) -> list[Cost]:
+    """First come those that can still meet a deadline, then those past one, and last those that only hold others up."""
+    snapshot, keys = view.snapshot, []
+    for entry in range(len(view.outlooks)) if entries is None else entries:
+        outlook = view.outlooks[entry]
+        if not (outlook.stopped and view.sees(outlook.workflow)):
+            continue
+        own = [order for order in dict.fromkeys(outlook.stopped) if snapshot.entry_of_order[order] == entry]
+        if (slack := view.slack(outlook)) and (goal := slack.resume_goal):
+            keys += [(goal.at <= view.now, slack.resume_by or goal.at, order, entry) for order in own]
+        elif snapshot.is_awaited(entry):
+            keys += [(True, inf, order, entry) for order in own]
+    costs = (view.cost(order, entry) for *_, order, entry in sorted(keys))
+    return list(islice(filter(None, costs), count))
+
+
+def costs_of_causes(who: Principal) -> dict[str, Cost]:
+    """Returns the cost of each cause's most urgent failure by the cause's signature, the most urgent first."""
+    costs = {cost.order: cost for cost in most_urgent(who)}
+    entries = visible(who, ErrorEntry.objects.filter(order_id__in=costs)).values_list("order_id", "signature")
+    ranks = {order: rank for rank, order in enumerate(costs)}
+    found: dict[str, Cost] = {}
+    for order, signature in sorted(entries, key=lambda entry: ranks[entry[0]]):
+        found.setdefault(signature, costs[order])
+    return found
+
+
+def cost_for_message(orders: Iterable[int], failed_at: float, within_teams: bool) -> Cost | None:
+    """Returns the most urgent cost among failures that a message reports. The orders are of one workflow.
+
+    A large forecast is not made anew for a message. This waits some seconds for the next one instead.
+    """
+    if not _failures_can_cost():
+        return None
+    copy, give_up = current_snapshot(), time.monotonic() + copies.OLDEST
+    while copy.made_at < min(failed_at, database_time.seconds()) and time.monotonic() < give_up:
+        time.sleep(LOOK_AGAIN_AFTER)
+        copy = current_snapshot()
+    snapshot = copy.value
+    if not (entries := {snapshot.entry_of_order[id] for id in orders if id in snapshot.entry_of_order}):
+        return None
+    workflow = snapshot.forecast.outlooks[min(entries)].workflow
+    view = View.of_teams(workflow, snapshot) if within_teams else View(snapshot, lambda _: True)
+    return next(iter(ranked(view, 1, entries)), None)

@@ -1,0 +1,126 @@
+"""Reads the open orders for the forecast, and works out which start and which deadline an order has."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf
+
+import msgspec
+
+from orchestration.engine.state import StepState
+from orchestration.engine.states import OPEN
+from orchestration.engine.waits import WaitKind
+from orchestration.forecast.night import OpenOrder, RunningJob
+from orchestration.forecast.outline import Fork, Stream, every_step
+from orchestration.language import ClockTime
+from orchestration.models import Part
+from orchestration.models.orders import read_state
+from orchestration.store import CHUNK, plan
+from orchestration.store.plan import OrderRow
+
+from .catalog import catalog
+
+BY_SCHEDULE = "schedule"
+CLOCKS_DIFFER_BY = 0.5  # An order can be stamped so many seconds before the time that it was made for.
+FEW, MOST_A_WORKFLOW, MOST_OF_CROWDS = 50, 1500, 30_000
+_read_step_state = msgspec.json.Decoder(StepState).decode
+
+
+def share_of(counts: Iterable[int]) -> int:
+    """Returns how many orders or starts of each workflow the plan looks at one by one, given how many each has."""
+    crowds = sum(count > FEW for count in counts)
+    return max(FEW, min(MOST_A_WORKFLOW, MOST_OF_CROWDS // max(crowds, 1)))
+
+
+def open_orders(decided: Mapping[int, float]) -> list[OpenOrder]:
+    """`decided` has the planned start of each order that a person has made of one."""
+    counts = plan.order_counts([state.value for state in OPEN])
+    most, by_state = share_of(count for *_, count in counts), defaultdict(list)
+    for workflow, state, _ in counts:
+        if workflow in catalog.listed:  # One that was applied a moment ago is left to the next forecast.
+            by_state[state].append(workflow)
+    # An order that changes its state between these reads may be found twice.
+    rows = {row.id: row for state, ids in by_state.items() for row in plan.oldest_in_state(ids, state, most)}
+    outlines = catalog.outlines_of({row.version_id for row in rows.values()})
+    orders, tops = {}, []
+    for id, row in sorted(rows.items()):
+        workflow, state = catalog.listed[row.workflow_id].workflow, read_state(row.engine)
+        order = orders[id] = OpenOrder(id, workflow, outlines[row.version_id], row.order_date, state, row.start_at)
+        if row.parent_id is None:
+            tops.append(order)
+        elif row.parent_id in orders:
+            orders[row.parent_id].children.append(order)
+        order.line = row.line or ""
+    _add_waits_and_runs(orders)
+    _add_parts(orders)
+    whole = [row for row in rows.values() if not orders[row.id].state.branch_key]
+    for id, start in planned_starts_of(whole, decided).items():
+        orders[id].planned_start = start
+    for id, deadline in missed_deadlines([row for row in whole if orders[row.id].deadline is None]).items():
+        orders[id].deadline = deadline
+    return tops
+
+
+def _add_waits_and_runs(orders: dict[int, OpenOrder]) -> None:
+    for id, kind, step, due_at, resource in plan.waits_of(orders):
+        if kind == WaitKind.DEADLINE:
+            orders[id].deadline = due_at
+        elif kind == WaitKind.SERIAL_LINE:
+            orders[id].line = resource
+        elif due_at is not None:
+            orders[id].due[kind, step] = due_at
+    for order in orders.values():
+        if order.outline.serial:
+            by_variable = isinstance(catalog.listed[order.workflow.id].version.heading.serial, str)
+            order.line = (order.line or f"order {order.id}") if by_variable else ""
+    for id, step, started_at, workstation, progress in plan.running_jobs():
+        if id in orders:
+            orders[id].running[step] = RunningJob(started_at, workstation, progress)
+
+
+def _add_parts(orders: dict[int, OpenOrder]) -> None:
+    keys: dict[int, set[str]] = {}  # These are the steps that have parts, by the identity of an outline.
+    for order in orders.values():
+        if id(order.outline) not in keys:
+            steps = every_step(order.outline.steps)
+            keys[id(order.outline)] = {step.key for step in steps if isinstance(step, Stream | Fork)}
+    ids = [order.id for order in orders.values() if order.state.at in keys[id(order.outline)]]
+    for first in range(0, len(ids), CHUNK):
+        parts = Part.objects.filter(order_id__in=ids[first : first + CHUNK])
+        for order_id, key, text in parts.values_list("order_id", "key", "step_state"):
+            orders[order_id].parts[key] = _read_step_state(text)
+
+
+def planned_starts_of(rows: Iterable[OrderRow], decided: Mapping[int, float]) -> dict[int, float]:
+    """Returns the start that each order stands for, if it does. That is the last before it which no later order has."""
+    found: dict[int, float] = {}
+    taken: dict[tuple[int, object], int] = {}
+    for row in sorted(rows, reverse=True):
+        if row.id in decided:
+            found[row.id] = decided[row.id]
+        elif row.submitted_by == BY_SCHEDULE:
+            starts, key = catalog.listed[row.workflow_id].starts_on(row.order_date), (row.workflow_id, row.order_date)
+            passed = bisect_right(starts, (row.submitted_at + CLOCKS_DIFFER_BY, inf))
+            taken[key] = position = min(passed, taken.get(key, passed)) - 1
+            if position >= 0:
+                found[row.id] = starts[position].at
+    return found
+
+
+def deadlines_by_definition(rows: Sequence[OrderRow]) -> dict[int, float]:
+    """Returns the deadline of each order whose version has one, whether or not it applies to that order."""
+    outlines, found = catalog.outlines_of({row.version_id for row in rows}), {}
+    for row in rows:
+        deadline = outlines[row.version_id].deadline
+        if isinstance(deadline, ClockTime):
+            calendar = catalog.listed[row.workflow_id].workflow.calendar
+            found[row.id] = calendar.moment_of(deadline, row.order_date).timestamp()
+        elif deadline:
+            found[row.id] = row.start_at + deadline
+    return found
+
+
+def missed_deadlines(rows: Sequence[OrderRow]) -> dict[int, float]:
+    """Only the history tells, since a backfill's order and one that a person submits late have no deadline."""
+    deadlines = deadlines_by_definition(rows)
+    return {id: deadlines[id] for id, *_ in plan.history_of(deadlines, "deadline_missed")}
