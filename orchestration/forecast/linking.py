@@ -36,8 +36,9 @@ class _Builder:
         network = self.network
         self._add_orders_and_starts()
         self._follow_new_entries()
-        for workflow, day in self.night.expected:
-            self._expect(workflow, day, listed=True)
+        for workflow, day, deadline in self.night.expected:
+            entry = self._expect(workflow, day)
+            entry.outlook.listed, entry.outlook.deadline = True, entry.outlook.deadline or deadline
         for entries in network.entries_of.values():
             entries.sort(key=_start_at)
         for link in network.links:  # An awaited order that is added here may bring more links.
@@ -56,8 +57,7 @@ class _Builder:
         for start in sorted(self.night.starts, key=lambda start: (start.at, -start.workflow.outline.priority)):
             entry = add_order_to_come(self.network, start.workflow, start.date, start.at, start.line)
             entry.begin.ready = entry.outlook.planned_start = start.at
-            if entry.relative_deadline:
-                entry.outlook.deadline, entry.relative_deadline = start.at + entry.relative_deadline, None
+            entry.outlook.deadline, entry.relative_deadline = start.deadline, None
 
     def _sources_of(self, workflow: Workflow) -> list[Workflow]:
         return [self.night.workflows[name] for name in workflow.outline.follows if name in self.night.workflows]
@@ -74,25 +74,25 @@ class _Builder:
                     entry = add_order_to_come(network, workflow, source.date, source.start_at)
                     self._depend(entry.begin, source.end)
 
-    def _expect(self, workflow: Workflow, day: date, listed: bool) -> None:
+    def _expect(self, workflow: Workflow, day: date) -> Entry:
         """Makes sure that there is an entry for an order which a person, a file or a webhook has yet to make."""
         for source in self._sources_of(workflow):
             if self.night.results.get((source.id, day)) is Result.NO_ORDER and not source.outline.scheduled:
-                self._expect(source, day, listed=False)
+                self._expect(source, day)
         if found := self.by_date.get((workflow.id, day)):
-            found[0].outlook.listed |= listed and not found[0].caller
-            return
+            return found[0]
         network, usual = self.network, workflow.usual.start
         by_itself = workflow.enabled and not (workflow.outline.scheduled or workflow.outline.follows)
         day_begins = workflow.calendar.day_begins(day).timestamp()
         due = day_begins + usual if by_itself and usual is not None else None
         entry = add_order_to_come(network, workflow, day, max(due or day_begins, network.now))
-        entry.outlook.listed, entry.outlook.awaited, entry.outlook.usual_arrival = listed, True, due
+        entry.outlook.listed, entry.outlook.awaited, entry.outlook.usual_arrival = False, True, due
         entry.begin.ready, entry.begin.known, entry.begin.is_a_wait = entry.start_at, due is not None, True
         if due is None or due < network.now:
             late_by = network.now - due if due else 0
             entry.begin.trouble = Blame(Reason.MISSING, entry.number, seconds=late_by, open_ended=True)
         self._follow_new_entries()
+        return entry
 
     def _depend(self, task: Task, leader: Task) -> None:
         leader.lead(task)
@@ -163,8 +163,7 @@ class _Builder:
             stored = [each for each in entries if each.outlook.order and result is Result.OPEN]
             return max(stored, key=lambda each: each.outlook.order or 0, default=None)
         if not (entries or is_met):
-            self._expect(workflow, day, listed=False)
-            return self.by_date[workflow.id, day][0]
+            return self._expect(workflow, day)
         return (to_come or entries)[0] if entries else None
 
     def _tie_serial_lines(self) -> None:

@@ -48,6 +48,7 @@ class PlannedStart(Struct):
     workflow: Workflow
     date: date
     at: float
+    deadline: float | None = None
     line: str = ""
 
 
@@ -81,8 +82,8 @@ class Night(Struct):
     workflows: dict[str, Workflow]  # The keys are their names, former ones too.
     orders: list[OpenOrder] = field(default_factory=list)  # A child is found under its parent.
     starts: list[PlannedStart] = field(default_factory=list)
-    # These workflows must have an order for these dates, and have none yet.
-    expected: list[tuple[Workflow, date]] = field(default_factory=list)
+    # These workflows must have an order for these dates by these deadlines, and have none yet.
+    expected: list[tuple[Workflow, date, float]] = field(default_factory=list)
     # The keys are a workflow's id and a date. A wait for a date that is not listed is taken to be met.
     results: dict[tuple[int, date], Result] = field(default_factory=dict)
     posted: set[tuple[str, date]] = field(default_factory=set)

@@ -80,7 +80,7 @@ def _narrowed(night: Night, workflows: set[int]) -> Night:
         workflows={name: each for name, each in night.workflows.items() if each.id in workflows},
         orders=[each for each in night.orders if each.workflow.id in workflows or each.state.units],
         starts=[each for each in night.starts if each.workflow.id in workflows],
-        expected=[(workflow, day) for workflow, day in night.expected if workflow.id in workflows],
+        expected=[each for each in night.expected if each[0].id in workflows],
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import date
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from orchestration.db import sql
@@ -12,6 +13,11 @@ def _seconds(column: str) -> str:
     if sql.POSTGRES:
         return f"round(extract(epoch FROM {column})::numeric, 3)::float8"
     return f"round((julianday({column}) - 2440587.5) * 86400, 3)"
+
+
+def line_name(workflow_id: int, value: str) -> str:
+    """Returns the name of a serial line, as an order's row and its wait have it."""
+    return f"{workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
 
 
 class Stamp(NamedTuple):
@@ -27,7 +33,8 @@ _PARTS_OF_STAMP = (
     (
         # A version that a dry run has rolled back can leave its id to another, so the time is part of it.
         "SELECT id || ' ' || created_at FROM orchestration_version ORDER BY id DESC LIMIT 1",
-        "SELECT sum(id * CASE WHEN retired THEN 7919 ELSE 1 END) FROM orchestration_workflow WHERE retired OR NOT enabled",
+        "SELECT count(*) || ' ' || sum(id) FROM orchestration_workflow WHERE retired",
+        "SELECT count(*) || ' ' || sum(id) FROM orchestration_workflow WHERE NOT enabled",
         "SELECT sum(id) FROM orchestration_team WHERE retired",
     ),
     (
@@ -158,7 +165,8 @@ def waits_of(orders: Collection[int]) -> list[tuple[int, str, str, float | None,
 def history_of(orders: Collection[int], kind: str) -> list[tuple[int, float, str]]:
     """Returns the order, time and data of their entries of one kind, oldest first."""
     statement = f"SELECT order_id, {_seconds('at')}, data FROM orchestration_historyline"
-    return sql.query(f"{statement} WHERE order_id IN {{ids}} AND kind = %s ORDER BY id", list(orders), kind) if orders else []
+    statement += " WHERE order_id IN {ids} AND kind = %s ORDER BY order_id, id"
+    return sql.query(statement, list(orders), kind) if orders else []
 
 
 def successful_runs(orders: Collection[int]) -> list[tuple[int, str, str, float]]:

@@ -16,13 +16,13 @@ from orchestration.engine import StepGraph
 from orchestration.engine.admission import line_of
 from orchestration.engine.variables import with_defaults
 from orchestration.forecast.night import Workflow
-from orchestration.forecast.outline import Callee, Outline, every_step, outline_of
+from orchestration.forecast.outline import Callee, every_step, outline_of
 from orchestration.forecast.usual import usual_of
 from orchestration.language import ClockTime
 from orchestration.models.calendars import calendars_for, definitions_of
 from orchestration.models.teams import teams_in_force
 from orchestration.queries.usual import read_samples
-from orchestration.store.waits import line_name
+from orchestration.store.plan import line_name
 
 VERSIONS_AT_ONCE = 500
 DAYS_OF_STARTS_KEPT = 8
@@ -44,9 +44,11 @@ class Version:
         # These are the values that tell apart the serial lines of its schedules' orders.
         self.lines = [line_of(definition, with_defaults(definition, each.variables)) or "" for each in schedules]
         self.heading = definition.model_copy(update={"jobs": {}, "steps": (), "variables": {}, "description": ""})
-        days_to_deadline = definition.deadline.days_later + 1 if isinstance(definition.deadline, ClockTime) else 0
+        deadlines = [definition.deadline, *(each.deadline for each in schedules)]
+        days_to_deadlines = [each.days_later + 1 for each in deadlines if isinstance(each, ClockTime)]
+        self.has_deadline, self.has_clock_deadline = any(deadlines), bool(days_to_deadlines)
         # A start or a deadline for a date can lie so many days after it.
-        self.days_later = max([days_to_deadline, *(each.days_later for each in schedules)])
+        self.days_later = max([0, *days_to_deadlines, *(each.days_later for each in schedules)])
 
 
 class Listed:
@@ -66,6 +68,27 @@ class Listed:
             self._starts[day] = [Start(start.at.timestamp(), start.schedule) for start in starts]
         return self._starts[day]
 
+    def deadline_of(self, start: Start, day: date) -> float | None:
+        limit = self.version.heading.deadline_for(start.schedule) if self.version.has_deadline else None
+        return self.moment_of(limit, day, start.at)
+
+    def moment_of(self, limit: float | ClockTime | None, day: date, start: float) -> float | None:
+        if isinstance(limit, ClockTime):
+            return _moment_of(self.workflow.calendar, limit, day)
+        return limit and start + limit
+
+    def clock_deadline_on(self, day: date, starts: Iterable[Start], now: float) -> float | None:
+        """Returns by when it must have an order, given its starts for the date that were not skipped.
+
+        A deadline that had passed before the version was applied does not count.
+        """
+        heading = self.version.heading
+        limits = {heading.deadline_for(start.schedule) for start in starts}
+        if not self.starts_on(day) and self.is_triggered_on(day):
+            limits = {heading.deadline}
+        moments = [_moment_of(self.workflow.calendar, each, day) for each in limits if isinstance(each, ClockTime)]
+        return min((each for each in moments if each > min(self.version.created_at.timestamp(), now)), default=None)
+
     def line_of(self, start: Start) -> str:
         by_variable = isinstance(self.version.heading.serial, str)
         return line_name(self.workflow.id, self.version.lines[start.schedule]) if by_variable else ""
@@ -75,6 +98,10 @@ class Listed:
         heading = self.version.heading
         is_daily = heading.trigger and heading.calendar and isinstance(heading.deadline, ClockTime)
         return bool(is_daily) and not self.retired and self.workflow.calendar.is_open(day)
+
+
+def _moment_of(calendar: language.Calendar, clock_time: ClockTime, day: date) -> float:
+    return calendar.moment_of(clock_time, day).timestamp()
 
 
 class Catalog:
@@ -96,10 +123,10 @@ class Catalog:
                 self.listed[id].workflow.usual = usual_of(read_samples(samples))
             self._learned_until = max(self._learned_until, learned_at)
 
-    def outlines_of(self, version_ids: Collection[int]) -> dict[int, Outline]:
+    def versions(self, version_ids: Collection[int]) -> dict[int, Version]:
         """Open orders may be on older versions."""
         self._versions |= _read_versions(set(version_ids) - self._versions.keys())
-        return {id: self._versions[id].outline for id in version_ids}
+        return {id: self._versions[id] for id in version_ids}
 
     def _read_workflows(self) -> None:
         columns = "id", "name", "enabled", "retired", "version_id", "version__created_at"
@@ -119,7 +146,7 @@ class Catalog:
             is_same = old is not None and old.version is version and old.retired == retired
             calendar = old.workflow.calendar if old and is_same else _calendar_of(version, calendars)
             workflow = Workflow(id, name, version.outline, calendar, enabled and not retired)
-            workflow.teams = frozenset(team.name for team in teams.of_workflow(name))
+            workflow.teams = frozenset(team.name for team in teams if team.has_workflow(name))
             self.listed[id] = old if old and is_same else Listed(workflow, version, calendars, retired)
             self.listed[id].workflow = workflow
         everything = self.listed.values()

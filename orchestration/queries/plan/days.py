@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from orchestration.engine.states import FINAL, OrderState, Outcome
 from orchestration.forecast import Outlook, Risk
-from orchestration.language import ClockTime
 from orchestration.models import PurgedResult
 from orchestration.store import plan
 from orchestration.store.plan import OrderRow
@@ -18,7 +17,7 @@ from . import copies
 from .catalog import Listed, Start, catalog
 from .copies import Copy
 from .night import Decisions, business_days, decisions_from
-from .orders import deadlines_by_definition, planned_starts_of, share_of
+from .orders import deadlines_by_definition, planned_starts_of, share_of, were_announced_late
 from .rows import MISSED, PLANNED, SKIPPED, UNSUCCESSFUL
 from .snapshots import Snapshot, current_snapshot, make_snapshot
 
@@ -48,6 +47,7 @@ class Line(Struct, array_like=True):
     """All rows of one workflow."""
 
     workflow: int
+    date: date
     rows: list[Row]  # Of very many, these are the newest orders, those in the forecast and the next starts.
     counts: dict[str, int]
     total: int
@@ -121,10 +121,10 @@ class DayBuilder:
 
     def rows_of_orders(self, stored: Sequence[OrderRow]) -> dict[int, list[Row]]:
         """Returns each workflow's rows, oldest first."""
-        starts, deadlines = planned_starts_of(stored, self.decisions.orders), deadlines_by_definition(stored)
+        starts = planned_starts_of(stored, self.decisions.orders)
+        deadlines = deadlines_by_definition(stored, starts)
         past = [row.id for row in stored if deadlines.get(row.id, inf) < (row.ended_at or self.now)]
-        announced = {id for id, *_ in plan.history_of(past, "deadline_missed")}
-        for id in set(past) - announced:
+        for id in set(past) - were_announced_late(past):
             del deadlines[id]  # It does not apply to this order.
         found = defaultdict(list)
         for each in sorted(stored):
@@ -165,7 +165,7 @@ class DayBuilder:
             unmade[-1].entry = entries.pop(0)
         rows += [Row(PLANNED, None, deadline=self.outlooks[entry].deadline, entry=entry) for entry in entries]
         if not (rows or orders) and listed.is_triggered_on(self.day):
-            rows.append(Row(PLANNED, None, deadline=self._clock_deadline(listed)))
+            rows.append(Row(PLANNED, None, deadline=listed.clock_deadline_on(self.day, (), self.now)))
         for row in rows:
             if row.at is None and row.deadline is not None and (row.entry is None or self.outlooks[row.entry].awaited):
                 row.missed = row.deadline < self.now
@@ -180,15 +180,10 @@ class DayBuilder:
             row.deadline = self.outlooks[row.entry].deadline
             return row
         row.missed, row.disabled = start.at < self.now - SCHEDULERS_LAG, not workflow.enabled
-        row.deadline = self._clock_deadline(listed)
+        is_to_come = workflow.enabled and not row.missed
+        deadline = listed.deadline_of(start, self.day) if is_to_come else None
+        row.deadline = deadline or listed.clock_deadline_on(self.day, [start], self.now)
         return row
-
-    def _clock_deadline(self, listed: Listed) -> float | None:
-        """One that had passed before the workflow was applied does not count."""
-        if not isinstance(clock_time := listed.workflow.outline.deadline, ClockTime):
-            return None
-        deadline = listed.workflow.calendar.moment_of(clock_time, self.day).timestamp()
-        return deadline if deadline > min(listed.version.created_at.timestamp(), self.now) else None
 
     def _line(self, workflow: int, orders: list[Row], starts: list[Row], counts: Counter[str], most: int) -> Line:
         for row in starts:
@@ -196,7 +191,7 @@ class DayBuilder:
         if len(starts) > most:
             missed = [row for row in starts if row.missed]
             starts = missed[-most:] + [row for row in starts if not row.missed][:most]
-        line = Line(workflow, orders + starts, dict(counts), counts.total())
+        line = Line(workflow, self.day, orders + starts, dict(counts), counts.total())
         if orders and starts:
             line.rows.sort(key=lambda row: row.at or inf)
         ranks = []

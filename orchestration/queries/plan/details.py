@@ -10,7 +10,7 @@ from orchestration.forecast import Outlook, Risk
 from orchestration.models import Order, Run
 from orchestration.store import plan
 
-from .days import Day, Line, Row
+from .days import Line, Row
 from .rows import PLANNED, SKIPPED, Awaited, Deadline, PlanRow, Span, SpanKind
 from .view import View, moment
 
@@ -18,7 +18,7 @@ MOST_AWAITED = 20
 MOST_RUNS_DRAWN = 2000
 
 
-def plan_rows(view: View, day: Day, rows: Sequence[tuple[Line, Row]]) -> list[PlanRow]:
+def plan_rows(view: View, rows: Sequence[tuple[Line, Row]]) -> list[PlanRow]:
     orders = [row.order for _, row in rows if row.order]
     started = {id: min(filter(None, times), default=None) for id, *times in plan.first_starts(orders)}
     outlooks = [view.outlooks[row.entry] for _, row in rows if row.entry is not None]
@@ -26,7 +26,7 @@ def plan_rows(view: View, day: Day, rows: Sequence[tuple[Line, Row]]) -> list[Pl
     states = {each.id: each.state for each in plan.orders_by_id(awaited - {0})}
     found = []
     for line, row in rows:
-        shown = PlanRow(view.name(line.workflow), day.date, row.order, row.state, row.outcome, moment(row.at))
+        shown = PlanRow(view.name(line.workflow), line.date, row.order, row.state, row.outcome, moment(row.at))
         shown.deadline, shown.missed, shown.held, shown.disabled = moment(row.deadline), row.missed, row.held, row.disabled
         if row.entry is None:
             _add_result(shown, view, line, row)

@@ -6,26 +6,26 @@ from datetime import date, timedelta
 from math import inf
 
 from django.conf import settings
-from django.db.models import Min
 
 from orchestration.db import time
-from orchestration.engine.states import OrderState
+from orchestration.engine.states import FINAL, OrderState
 from orchestration.forecast import Risk
 from orchestration.language import Calendar
 from orchestration.language.calendars import ONE_DAY, always_open
-from orchestration.models import NextStart
+from orchestration.models import NextStart, Order
 from orchestration.principal import Principal
 from orchestration.queries.calendars import get_calendar
 from orchestration.queries.filters import is_glob, matches, selected_workflows, without_blanks
 from orchestration.queries.paging import Page, PageRequest, page_by_position
 from orchestration.queries.starts import check_days
+from orchestration.queries.visibility import visible
 from orchestration.store import plan
 
-from .catalog import catalog, lock
+from .catalog import any_definition_has, catalog, lock
 from .costs import ranked
 from .days import Day, DayBuilder, Line, Row, plan_of_day
 from .details import add_spans, plan_rows
-from .rows import MISSED, PLANNED, SKIPPED, UNSUCCESSFUL, DayPlan, DaySummary, Deadline, PlanFilter, PlanGroup, PlanLine, PlanRow, Tick
+from .rows import MISSED, PLANNED, SKIPPED, UNSUCCESSFUL, DayPlan, DaySummary, Deadline, PlanFilter, PlanGroup, PlanLine, PlanRow, Tick, Upcoming
 from .snapshots import current_snapshot
 from .view import View, moment
 
@@ -61,7 +61,7 @@ def _open(who: Principal, wanted: PlanFilter) -> tuple[Day, View, list[Line], li
     return day, view, seen, chosen
 
 
-def list_rows(who: Principal, wanted: PlanFilter, request: PageRequest) -> Page[PlanRow]:
+def list_rows(who: Principal, wanted: PlanFilter, request: PageRequest, spans: bool = False) -> Page[PlanRow]:
     """Lists a row for each order and each start, workflow by workflow. The cursor counts the rows before the page."""
     day, view, _, lines = _open(who, wanted)
     skip, found = request.cursor or 0, list[tuple[Line, Row]]()
@@ -70,7 +70,10 @@ def list_rows(who: Principal, wanted: PlanFilter, request: PageRequest) -> Page[
             found += [(line, row) for row in _part_of(day, line, max(skip, 0), request.size - len(found))]
         skip -= line.total
     after = (request.cursor or 0) + request.size
-    return Page(plan_rows(view, day, found), after if after < sum(line.total for line in lines) else None)
+    rows = plan_rows(view, found)
+    if spans:
+        add_spans(rows)
+    return Page(rows, after if after < sum(line.total for line in lines) else None)
 
 
 def _part_of(day: Day, line: Line, skip: int, count: int) -> list[Row]:
@@ -88,6 +91,30 @@ def _part_of(day: Day, line: Line, skip: int, count: int) -> list[Row]:
             starts = builder.rows_of_starts(catalog.listed[line.workflow], kept, len(kept) == orders)
             rows += starts[max(skip - orders, 0) :][: count - len(rows)]
     return rows
+
+
+def rows_of_orders(who: Principal, orders: Iterable[Order]) -> dict[int, PlanRow]:
+    """Returns the row of each open order that has a deadline on it or after it."""
+    open_orders = [order for order in orders if order.state not in FINAL and not order.branch]
+    if not (open_orders and any_definition_has(plan.stamp().revision, "deadline")):
+        return {}
+    view, found = View.of(who, current_snapshot().value), []
+    for order in open_orders:
+        entry = view.snapshot.entry_of_order.get(order.id)
+        if entry is not None and view.sees_entry(entry) and view.slack(outlook := view.outlooks[entry]):
+            start = outlook.planned_start or order.start_at.timestamp()
+            row = Row(order.state, start, order.id, deadline=outlook.deadline, entry=entry)
+            found.append((Line(order.workflow_id, order.order_date, [row], {}, 1), row))
+    return {row.order: row for row in plan_rows(view, found) if row.order}
+
+
+def upcoming_starts(who: Principal) -> Upcoming | None:
+    """It reads only each schedule's next start, so it needs no forecast."""
+    starts = visible(who, NextStart.objects.filter(workflow__enabled=True, due_at__lt=NextStart.NEVER))
+    if not (first := starts.order_by("due_at").values_list("workflow__name", "due_at").first()):
+        return None
+    soon = starts.filter(due_at__lte=time.now() + timedelta(days=1))
+    return Upcoming(soon.values("workflow_id").distinct().count(), *first)
 
 
 def day_plan(who: Principal, wanted: PlanFilter, request: PageRequest) -> DayPlan:
@@ -108,7 +135,7 @@ def day_plan(who: Principal, wanted: PlanFilter, request: PageRequest) -> DayPla
 
     chosen = sorted(filter(needs_a_look, chosen) if wanted.needs_a_look else chosen, key=place)
     page = page_by_position(chosen, request)
-    rows = plan_rows(view, day, [(line, line.rows[line.telling]) for line in page.items])
+    rows = plan_rows(view, [(line, line.rows[line.telling]) for line in page.items])
     add_spans(rows)
     groups: dict[GoalKey | None, list[PlanLine]] = defaultdict(list)
     for line, row in zip(page.items, rows, strict=True):
@@ -183,6 +210,6 @@ def _summary(day: Day, view: View, lines: Iterable[Line]) -> DaySummary:
         deadlines,
         met,
         moment(ends_at or None),
-        plan_rows(view, day, at_risk[:MOST_IN_SUMMARY]),
+        plan_rows(view, at_risk[:MOST_IN_SUMMARY]),
         ranked(view, MOST_IN_SUMMARY, entries),
     )

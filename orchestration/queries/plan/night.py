@@ -10,7 +10,6 @@ from typing import NamedTuple
 from orchestration import models
 from orchestration.engine.states import Outcome
 from orchestration.forecast.night import Hold, Night, PlannedStart, Result, Workstation
-from orchestration.language import ClockTime
 from orchestration.language.calendars import ONE_DAY
 from orchestration.store import plan
 
@@ -75,7 +74,7 @@ def read_night(now: float, later_day: date | None = None) -> tuple[Night, list[E
     _add_results(night, candidates, decisions, range(first.toordinal(), last.toordinal() + 1), today)
     without_order = (Result.NO_ORDER, Result.NOT_PLANNED)
     expected = [each for each in candidates if night.results[each.workflow, each.date] in without_order]
-    night.expected = [(catalog.listed[each.workflow].workflow, each.date) for each in expected]
+    night.expected = [(catalog.listed[each.workflow].workflow, each.date, each.deadline) for each in expected]
     _add_surroundings(night)
     return night, expected
 
@@ -85,7 +84,7 @@ def _add_starts(
 ) -> list[Expected]:
     """Returns the dates that have a clock deadline, but no start to come."""
     now, candidates, to_come = night.now, [], {}
-    fired = {(order.workflow.id, order.planned_start) for order in night.orders}
+    taken = {(order.workflow.id, order.planned_start) for order in night.orders} | decisions.kinds.keys()
     behind = {workflow for workflow, _ in due_since}
     days = {delay: list(_days(first - timedelta(days=delay), last)) for delay in {0, *_delays()}}
     for id, listed in catalog.listed.items():
@@ -95,20 +94,22 @@ def _add_starts(
             pending = planned[bisect_right(planned, (now, inf)) :]
             if id in behind:
                 pending = _overdue(listed, planned, now, due_since) + pending
-            if decisions.kinds or fired:
-                pending = [each for each in pending if (id, each.at) not in decisions.kinds and (id, each.at) not in fired]
+            pending = [each for each in pending if (id, each.at) not in taken]
             if pending and workflow.enabled:
                 starts += [(day, each) for each in pending]
-            elif isinstance(clock_time := workflow.outline.deadline, ClockTime) and _is_expected(listed, day, decisions):
-                deadline = workflow.calendar.moment_of(clock_time, day).timestamp()
-                if deadline > max(now - MISSING_FOR, min(listed.version.created_at.timestamp(), now)):
+            elif listed.version.has_clock_deadline:
+                not_skipped = (each for each in planned if not decisions.is_skipped(id, each))
+                if (deadline := listed.clock_deadline_on(day, not_skipped, now)) and deadline > now - MISSING_FOR:
                     candidates.append(Expected(id, day, deadline))
         if starts:
             to_come[id] = starts
     most = share_of(map(len, to_come.values()))
     for id, starts in to_come.items():
         listed = catalog.listed[id]
-        night.starts += [PlannedStart(listed.workflow, day, each.at, listed.line_of(each)) for day, each in starts[:most]]
+        night.starts += [
+            PlannedStart(listed.workflow, day, each.at, listed.deadline_of(each, day), listed.line_of(each))
+            for day, each in starts[:most]
+        ]
     return candidates
 
 
@@ -129,12 +130,6 @@ def _overdue(listed: Listed, planned: list[Start], now: float, due_since: dict[t
         own = [start for start in passed if start.schedule == index]
         found += own if schedule.missed == "all" else own[-1:]
     return sorted(found)
-
-
-def _is_expected(listed: Listed, day: date, decisions: Decisions) -> bool:
-    if starts := listed.starts_on(day):
-        return not all(decisions.is_skipped(listed.workflow.id, start) for start in starts)
-    return listed.is_triggered_on(day)
 
 
 def _add_results(night: Night, candidates: list[Expected], decisions: Decisions, days: range, today: date) -> None:

@@ -1,8 +1,8 @@
 """Reads the open orders for the forecast, and works out which start and which deadline an order has."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import inf
 
 import msgspec
@@ -12,7 +12,6 @@ from orchestration.engine.states import OPEN
 from orchestration.engine.waits import WaitKind
 from orchestration.forecast.night import OpenOrder, RunningJob
 from orchestration.forecast.outline import Fork, Stream, every_step
-from orchestration.language import ClockTime
 from orchestration.models import Part
 from orchestration.models.orders import read_state
 from orchestration.store import CHUNK, plan
@@ -41,11 +40,12 @@ def open_orders(decided: Mapping[int, float]) -> list[OpenOrder]:
             by_state[state].append(workflow)
     # An order that changes its state between these reads may be found twice.
     rows = {row.id: row for state, ids in by_state.items() for row in plan.oldest_in_state(ids, state, most)}
-    outlines = catalog.outlines_of({row.version_id for row in rows.values()})
+    versions = catalog.versions({row.version_id for row in rows.values()})
     orders, tops = {}, []
     for id, row in sorted(rows.items()):
         workflow, state = catalog.listed[row.workflow_id].workflow, read_state(row.engine)
-        order = orders[id] = OpenOrder(id, workflow, outlines[row.version_id], row.order_date, state, row.start_at)
+        outline = versions[row.version_id].outline
+        order = orders[id] = OpenOrder(id, workflow, outline, row.order_date, state, row.start_at)
         if row.parent_id is None:
             tops.append(order)
         elif row.parent_id in orders:
@@ -54,10 +54,12 @@ def open_orders(decided: Mapping[int, float]) -> list[OpenOrder]:
     _add_waits_and_runs(orders)
     _add_parts(orders)
     whole = [row for row in rows.values() if not orders[row.id].state.branch_key]
-    for id, start in planned_starts_of(whole, decided).items():
+    starts = planned_starts_of(whole, decided)
+    for id, start in starts.items():
         orders[id].planned_start = start
-    for id, deadline in missed_deadlines([row for row in whole if orders[row.id].deadline is None]).items():
-        orders[id].deadline = deadline
+    passed = deadlines_by_definition([row for row in whole if orders[row.id].deadline is None], starts)
+    for id in were_announced_late(passed):
+        orders[id].deadline = passed[id]
     return tops
 
 
@@ -107,20 +109,20 @@ def planned_starts_of(rows: Iterable[OrderRow], decided: Mapping[int, float]) ->
     return found
 
 
-def deadlines_by_definition(rows: Sequence[OrderRow]) -> dict[int, float]:
+def deadlines_by_definition(rows: Sequence[OrderRow], planned_starts: Mapping[int, float]) -> dict[int, float]:
     """Returns the deadline of each order whose version has one, whether or not it applies to that order."""
-    outlines, found = catalog.outlines_of({row.version_id for row in rows}), {}
-    for row in rows:
-        deadline = outlines[row.version_id].deadline
-        if isinstance(deadline, ClockTime):
-            calendar = catalog.listed[row.workflow_id].workflow.calendar
-            found[row.id] = calendar.moment_of(deadline, row.order_date).timestamp()
-        elif deadline:
-            found[row.id] = row.start_at + deadline
+    versions, found = catalog.versions({row.version_id for row in rows}), {}
+    for row in (row for row in rows if versions[row.version_id].has_deadline):
+        listed, heading, schedule = catalog.listed[row.workflow_id], versions[row.version_id].heading, None
+        if row.id in planned_starts and heading.schedule:
+            starts = listed.starts_on(row.order_date)
+            position = bisect_left(starts, (planned_starts[row.id], 0))
+            schedule = min(starts[position].schedule, len(heading.schedule) - 1) if position < len(starts) else None
+        if deadline := listed.moment_of(heading.deadline_for(schedule), row.order_date, row.start_at):
+            found[row.id] = deadline
     return found
 
 
-def missed_deadlines(rows: Sequence[OrderRow]) -> dict[int, float]:
-    """Only the history tells, since a backfill's order and one that a person submits late have no deadline."""
-    deadlines = deadlines_by_definition(rows)
-    return {id: deadlines[id] for id, *_ in plan.history_of(deadlines, "deadline_missed")}
+def were_announced_late(orders: Collection[int]) -> set[int]:
+    """Only the history tells, since a clock deadline applies neither to a backfill nor to an order submitted late."""
+    return {id for id, *_ in plan.history_of(orders, "deadline_missed")}

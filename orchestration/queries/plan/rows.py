@@ -161,6 +161,6 @@ class DayPlan:
 
 @dataclass(frozen=True)
 class Upcoming:
-    count: int  # So many starts are planned for the next 24 hours.
-    workflow: str  # This and `at` are those of the first.
+    count: int  # So many workflows have a start in the next 24 hours.
+    workflow: str  # This and `at` are those of the first start, however far ahead that is.
     at: datetime
