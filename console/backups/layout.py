@@ -7,7 +7,8 @@ from msgspec import Struct
 
 APPS = ("console", "orchestration", "notifications")
 ALSO_BACKED_UP = {"auth.Group"}
-LEFT_OUT = {"console.SignInAttempt", "console.SentForm"}  # Like sessions, these matter only for a short while.
+# Like sessions, these matter only for a short while.
+LEFT_OUT = {"console.SignInAttempt", "console.SentForm", "orchestration.StoredPlan"}
 ROWS_AT_ONCE = 100  # A row may hold megabytes.
 
 

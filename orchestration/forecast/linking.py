@@ -119,7 +119,9 @@ class _Builder:
         if usual is None:
             task.known = False
         else:
-            origin = entry.workflow.calendar.day_begins(entry.date).timestamp() if usual.by_the_clock else entry.start_at
+            origin = (
+                entry.workflow.calendar.day_begins(entry.date).timestamp() if usual.by_the_clock else entry.start_at
+            )
             task.ready = origin + usual.seconds
             entry.outlook.usual_arrival = entry.outlook.usual_arrival or task.ready
         if link.waits_now and task.ready < now:

@@ -85,8 +85,8 @@ class Network:
     def claims(self, amounts: Amounts) -> Claims:
         """`all` stands for more than any capacity, so each amount is cut down to what there is."""
         resources = self.night.resources
-        stocks = [(self.stock(name, name, resources[name].capacity), amounts[name]) for name in amounts & resources.keys()]
-        return tuple(sorted(((stock, min(amount, stock.capacity)) for stock, amount in stocks), key=lambda c: c[0].name))
+        stocks = [self.stock(name, name, resources[name].capacity) for name in amounts if name in resources]
+        return tuple((stock, min(amounts[stock.name], stock.capacity)) for stock in stocks)
 
     def moment(self, calendar: Calendar, clock_time: ClockTime, day: date) -> float:
         key = calendar.name, calendar.timezone, clock_time, day

@@ -112,7 +112,9 @@ def _move_earlier(
         slack, outlook = entry.outlook.slack, entry.outlook
         assert slack
         assert slack.resume_by
-        late_by, worst = max(((lateness.get(_key(network, goal), 0), goal) for goal in goals[entry]), key=lambda x: x[0])
+        late_by, worst = max(
+            ((lateness.get(_key(network, goal), 0), goal) for goal in goals[entry]), key=lambda x: x[0]
+        )
         if late_by:
             slack.resume_by, slack.resume_goal = max(slack.resume_by - late_by, network.now), worst
             if outlook.team_slack and outlook.team_slack.resume_goal == worst and outlook.team_slack.resume_by:

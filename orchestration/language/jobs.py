@@ -97,6 +97,7 @@ class Job(Model):
         default_factory=dict, description="Environment variables: text with $name, {from: COMMAND} or {secret: NAME}."
     )
     needs: Needs = Field(default_factory=dict, description="The resources that each of its runs holds.")
+    usually: Period | None = Field(default=None, description="How long it takes, until its history tells the plan.")
     timeout: Period | None = Field(default=None, description="How long it may run before it gets TERM.")
     warn_after: WarnAfter | None = Field(
         default=None, description="Raise a warning when it has run this long: 45m, or 2x for twice its usual time."
@@ -111,7 +112,9 @@ class Job(Model):
     runbook: NonEmptyText | None = Field(
         default=None, description="What to do when it fails, as a text or a link. It shows with the failure."
     )
-    mail: Mail | None = Field(default=None, description="Mail settings that replace the general ones.")
+    mail: Mail | None = Field(
+        default=None, description="Mail settings that replace the workflow's or the general ones."
+    )
     notify: Flag = Field(default=True, description="With false, the job raises no notifications.")
     keep_processes: Flag | None = Field(
         default=None,

@@ -12,6 +12,7 @@ from .faults import NestedValueError
 from .jobs import Job
 from .model import Model, lookup
 from .needs import USUAL_PRIORITY, Needs, Priority
+from .notifications import Mail
 from .schedules import Schedule
 from .scope import Scope
 from .shells import DEFAULT_SHELL, Shell
@@ -110,6 +111,7 @@ class Workflow(Model):
     if_late: IfLate = Field(
         default="suppress", description="Past latest_start: end as failed (suppress) or successful (skip), or run."
     )
+    mail: Mail | None = Field(default=None, description="Mail settings for its deadlines and its jobs without any.")
     schedule: Annotated[tuple[Schedule, ...], BeforeValidator(as_list)] = Field(
         default=(), description="When orders are submitted automatically."
     )

@@ -8,6 +8,7 @@ from .errors import CauseChoice, CauseCount, ErrorEntry, Rule, RuleRestart
 from .holds import Breaker, Hold
 from .notes import Note
 from .orders import HistoryLine, Order, OrderCount, Part, SharedVariables, Variables, Wait
+from .plan import DeadlineAlert, StoredPlan, UsualTimes
 from .planned_starts import StartDecision
 from .resources import Holding, Resource
 from .runs import LogChunk, QueuedRun, Run
@@ -35,6 +36,7 @@ __all__ = [
     "Calendar",
     "CauseChoice",
     "CauseCount",
+    "DeadlineAlert",
     "ErrorEntry",
     "HistoryLine",
     "Hold",
@@ -57,8 +59,10 @@ __all__ = [
     "SharedVariables",
     "StartDecision",
     "StoredDefinition",
+    "StoredPlan",
     "Team",
     "Trigger",
+    "UsualTimes",
     "Variables",
     "Version",
     "Wait",

@@ -33,7 +33,9 @@ def learn() -> bool:
         samples = _with_new_orders(chosen)
         now = time.seconds()
         rows = [
-            UsualTimes(workflow_id=id, samples=msgspec.json.encode(each).decode(), finished=finished[id], learned_at=now)
+            UsualTimes(
+                workflow_id=id, samples=msgspec.json.encode(each).decode(), finished=finished[id], learned_at=now
+            )
             for id, each in sorted(samples.items())
         ]
         _save(rows)
@@ -91,7 +93,10 @@ def _add_widths(order: PastOrder) -> list[int]:
     while parents:
         children = Order.objects.filter(parent_id__in=parents).exclude(branch="").order_by("id")
         # A child's `part` is the key of its step and its number in the list, so the last ones tell the length.
-        ends = {*children.values_list("id", "engine")[:MOST_BRANCHES], *children.reverse().values_list("id", "engine")[:MOST_BRANCHES]}
+        ends = {
+            *children.values_list("id", "engine")[:MOST_BRANCHES],
+            *children.reverse().values_list("id", "engine")[:MOST_BRANCHES],
+        }
         widths = Counter[str]()
         for _, engine in ends:
             step, _, number = read_state(engine).part.rpartition("/")

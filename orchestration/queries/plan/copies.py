@@ -52,7 +52,9 @@ def life_while_orders_move(size: int) -> float:
 _kept: dict[str, Copy[Any]] = {}
 
 
-def get(key: str, kind: type[T], make: Callable[[float], Copy[T]], since: float = 0, for_reader: bool = True) -> Copy[T]:
+def get(
+    key: str, kind: type[T], make: Callable[[float], Copy[T]], since: float = 0, for_reader: bool = True
+) -> Copy[T]:
     """Returns a copy that may still be used, and that was not made before `since`. `make` is given the time."""
     stamp, now = plan.stamp(), time.seconds()
     revision = f"{FORMAT} {stamp.revision} {stamp.decisions}"

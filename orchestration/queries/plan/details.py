@@ -27,7 +27,12 @@ def plan_rows(view: View, rows: Sequence[tuple[Line, Row]]) -> list[PlanRow]:
     found = []
     for line, row in rows:
         shown = PlanRow(view.name(line.workflow), line.date, row.order, row.state, row.outcome, moment(row.at))
-        shown.deadline, shown.missed, shown.held, shown.disabled = moment(row.deadline), row.missed, row.held, row.disabled
+        shown.deadline, shown.missed, shown.held, shown.disabled = (
+            moment(row.deadline),
+            row.missed,
+            row.held,
+            row.disabled,
+        )
         if row.entry is None:
             _add_result(shown, view, line, row)
         else:

@@ -25,7 +25,21 @@ from .catalog import any_definition_has, catalog, lock
 from .costs import ranked
 from .days import Day, DayBuilder, Line, Row, plan_of_day
 from .details import add_spans, plan_rows
-from .rows import MISSED, PLANNED, SKIPPED, UNSUCCESSFUL, DayPlan, DaySummary, Deadline, PlanFilter, PlanGroup, PlanLine, PlanRow, Tick, Upcoming
+from .rows import (
+    MISSED,
+    PLANNED,
+    SKIPPED,
+    UNSUCCESSFUL,
+    DayPlan,
+    DaySummary,
+    Deadline,
+    PlanFilter,
+    PlanGroup,
+    PlanLine,
+    PlanRow,
+    Tick,
+    Upcoming,
+)
 from .snapshots import current_snapshot
 from .view import View, moment
 
@@ -185,7 +199,9 @@ def _ticks(line: Line) -> list[Tick]:
     if len(rows) > MOST_TICKS:
         every, bad = len(rows) // MOST_TICKS + 1, (OrderState.FAILED, UNSUCCESSFUL)
         failures = [row for row in rows if row.counted_as in bad][:MOST_TICKS]
-        rows = sorted([row for row in rows[::every] if row.counted_as not in bad] + failures, key=lambda row: row.at or 0)
+        rows = sorted(
+            [row for row in rows[::every] if row.counted_as not in bad] + failures, key=lambda row: row.at or 0
+        )
     return [Tick(moment(row.at or 0), row.counted_as) for row in rows]
 
 

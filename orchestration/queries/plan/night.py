@@ -166,7 +166,9 @@ def _results_for(ids: Collection[int], day: date, decisions: Decisions) -> dict[
         listed = catalog.listed[id]
         if id in outcomes:
             results[id] = _RESULT_OF_OUTCOME[outcomes[id]]
-        elif listed.workflow.outline.scheduled and all(decisions.is_skipped(id, each) for each in listed.starts_on(day)):
+        elif listed.workflow.outline.scheduled and all(
+            decisions.is_skipped(id, each) for each in listed.starts_on(day)
+        ):
             results[id] = Result.NOT_PLANNED
         else:
             results[id] = Result.NO_ORDER
@@ -184,7 +186,13 @@ def _add_surroundings(night: Night) -> None:
     night.resources = {each.name: each.definition for each in models.Resource.objects.all()}
     night.breakers = set(models.Breaker.objects.values_list("workflow_id", "job"))
     night.holds = [
-        Hold(each.workflow, each.resource, each.starts_at.timestamp(), each.ends_at and each.ends_at.timestamp(), each.reason)
+        Hold(
+            each.workflow,
+            each.resource,
+            each.starts_at.timestamp(),
+            each.ends_at and each.ends_at.timestamp(),
+            each.reason,
+        )
         for each in models.Hold.objects.filter(ended=False)
     ]
     night.workstations = [
