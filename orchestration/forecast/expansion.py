@@ -191,12 +191,13 @@ class _Walk:
     def step(self, step: Step, path: Path, last: Task) -> Task:
         # This is the order if it is in the middle of this very step.
         order = self.order if path and self.order and self.order.state.step_status in _INSIDE else None
+        state = order.state.step_states.get(step.key) if order else None
         match step:
             case Job():
-                return self.job(step, self.with_place(last), order and order.state.step_states.get(step.key))
+                return self.job(step, self.with_place(last), state)
             case Wait():
                 last = last if self.under else self.give_up_place(last)
-                return self.wait(step, last, order and order.state.step_states.get(step.key))
+                return self.wait(step, last, state)
             case Stream():
                 return self.stream(step, self.with_place(last), order)
             case Block():

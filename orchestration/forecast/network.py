@@ -49,7 +49,7 @@ class Network:
         self._windows: dict[str, tuple[Pause, ...]] = {}
         self._holds: dict[tuple[int, tuple[str, ...]], tuple[Pause, ...]] = {}
         self._moments: dict[tuple[str, str, ClockTime, date], float] = {}
-        outlines = [each.outline for each in (*night.workflows.values(), *night.orders)]
+        outlines = [each.outline for each in night.workflows.values()] + [each.outline for each in night.orders]
         self._with_awaited_jobs = {
             night.workflows[each.workflow].id
             for outline in outlines

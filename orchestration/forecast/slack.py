@@ -32,7 +32,7 @@ def slack_of_entries(network: Network, ended: Sequence[Task], within_teams: bool
             other_task = tightest[task.entry]
             if other_task is None or _urgency(task, now) < _urgency(other_task, now):
                 tightest[task.entry] = task
-    return [task and _slack(entry, task, now) for entry, task in zip(network.entries, tightest, strict=True)]
+    return [_slack(entry, least, now) if (least := tightest[entry.number]) else None for entry in network.entries]
 
 
 def _urgency(task: Task, now: float) -> tuple[bool, float]:

@@ -76,7 +76,9 @@ def add_spans(rows: Sequence[PlanRow]) -> None:
         if begin:
             runs[order].append(Span(SpanKind.FAILED if end else SpanKind.RUNNING, begin, end or now))
     for row in rows:
-        spans = _spans(row, sorted(runs[row.order], key=lambda span: span.begin), changed_at.get(row.order or 0), now)
+        spans = _spans(
+            row, sorted(runs[row.order or 0], key=lambda span: span.begin), changed_at.get(row.order or 0), now
+        )
         row.spans = [span for span in spans if span.begin <= span.end]
 
 

@@ -185,16 +185,9 @@ _RESULT_OF_OUTCOME: dict[str | None, Result] = {
 def _add_surroundings(night: Night) -> None:
     night.resources = {each.name: each.definition for each in models.Resource.objects.all()}
     night.breakers = set(models.Breaker.objects.values_list("workflow_id", "job"))
-    night.holds = [
-        Hold(
-            each.workflow,
-            each.resource,
-            each.starts_at.timestamp(),
-            each.ends_at and each.ends_at.timestamp(),
-            each.reason,
-        )
-        for each in models.Hold.objects.filter(ended=False)
-    ]
+    for hold in models.Hold.objects.filter(ended=False):
+        end = hold.ends_at.timestamp() if hold.ends_at else None
+        night.holds.append(Hold(hold.workflow, hold.resource, hold.starts_at.timestamp(), end, hold.reason))
     night.workstations = [
         Workstation(each.name, each.pools, each.slots, each.takes_work) for each in models.Workstation.objects.all()
     ]

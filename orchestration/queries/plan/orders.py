@@ -35,11 +35,11 @@ def open_orders(decided: Mapping[int, float]) -> list[OpenOrder]:
     """`decided` has the planned start of each order that a person has made of one."""
     counts = plan.order_counts([state.value for state in OPEN])
     most, by_state = share_of(count for *_, count in counts), defaultdict(list)
-    for workflow, state, _ in counts:
-        if workflow in catalog.listed:  # One that was applied a moment ago is left to the next forecast.
-            by_state[state].append(workflow)
+    for workflow_id, name, _ in counts:
+        if workflow_id in catalog.listed:  # One that was applied a moment ago is left to the next forecast.
+            by_state[name].append(workflow_id)
     # An order that changes its state between these reads may be found twice.
-    rows = {row.id: row for state, ids in by_state.items() for row in plan.oldest_in_state(ids, state, most)}
+    rows = {row.id: row for name, ids in by_state.items() for row in plan.oldest_in_state(ids, name, most)}
     versions = catalog.versions({row.version_id for row in rows.values()})
     orders, tops = {}, []
     for id, row in sorted(rows.items()):
