@@ -16,6 +16,8 @@ jobs:
   book:
     run: echo "Booking $FILE, with interest up to $ORCHMON_NEXT_DATE"
     env: {FILE: "entries_${order_date:%Y%m%d}.csv"}
+    warn_after: 2x
+    runbook: Find the rejected entry in the log, correct it, and resume. See https://wiki.example.com/close
 steps: [book]
 ---
 # Salaries go out on the 25th, or on the open day before it.

@@ -77,6 +77,12 @@ def decisions_between(who: Principal, first: date, last: date) -> dict[tuple[int
     return {(row.workflow_id, row.planned_start): row for row in rows}
 
 
+def coming_decisions(workflow: Workflow) -> dict[datetime, str]:
+    """Returns the kind of each decision by its planned start. Find the workflow through a query first."""
+    rows = StartDecision.objects.filter(workflow=workflow, planned_start__gt=time.now())
+    return dict(rows.values_list("planned_start", "kind"))
+
+
 def without_skipped(workflow_id: int, starts: Iterator[Start]) -> Iterator[Start]:
     """It makes a query for each start that it looks at, so take only the first few."""
     return (start for start in starts if not is_skipped(workflow_id, start.at))

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from django.db.models import F, TextField
+from django.db.models import F, OuterRef, Subquery, TextField
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast
 
-from orchestration.models import Calendar, NextStart, Order, Workflow
+from orchestration.models import Calendar, NextStart, Order, StartDecision, Workflow
 from orchestration.models.calendars import definitions_of
 from orchestration.principal import Principal
 from orchestration.store import reports
@@ -81,6 +81,7 @@ class StartTime:
     at: datetime  # This is in the schedule's own zone.
     timezone: str
     cron: str
+    decision: str | None = None  # A person has skipped it, held it or started it early.
 
 
 @dataclass
@@ -123,12 +124,14 @@ def list_workflows(
     names = {keys["calendar"] for each in schedules.values() for keys in each if "timezone" not in keys}
     calendars = definitions_of(Calendar.objects.filter(name__in=names))
     enabled = [each.id for each in rows if each.enabled]
-    for start in NextStart.objects.filter(workflow_id__in=enabled, due_at__lt=NextStart.NEVER).order_by("due_at"):
+    next_starts = NextStart.objects.filter(workflow_id__in=enabled, due_at__lt=NextStart.NEVER).order_by("due_at")
+    decisions = StartDecision.objects.filter(workflow_id=OuterRef("workflow_id"), planned_start=OuterRef("due_at"))
+    for start in next_starts.annotate(decision=Subquery(decisions.values("kind"))):
         # The slice is empty if the workflow lost this schedule between the two queries.
         for schedule in schedules[start.workflow_id][start.index : start.index + 1]:
             zone = schedule.get("timezone") or calendars[schedule["calendar"]].timezone
             at = start.due_at.astimezone(ZoneInfo(zone))
-            listed[start.workflow_id].next_starts.append(StartTime(at, zone, schedule["cron"]))
+            listed[start.workflow_id].next_starts.append(StartTime(at, zone, schedule["cron"], start.decision))
     return page.with_items(list(listed.values()))
 
 

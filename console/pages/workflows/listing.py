@@ -70,8 +70,12 @@ def _rows(listed: list[ListedWorkflow], index: WorkflowIndex) -> list[Row]:
         id = each.workflow.id
         rows.append(row := Row(each.workflow, each.description, _strip(recent[id]), opened[id], failed[id]))
         for start in each.next_starts[:1]:
-            row.due_at, row.next_start = start.at, in_zone(start.at, start.timezone)
+            row.due_at, row.next_start = start.at, with_decision(in_zone(start.at, start.timezone), start.decision)
     return rows
+
+
+def with_decision(start: str, decision: str | None) -> str:
+    return f"{start} ({'started early' if decision == 'started' else decision})" if decision else start
 
 
 def in_zone(moment: datetime, zone: str) -> str:

@@ -1,13 +1,15 @@
 """A workflow's schedules in words, with their coming starts."""
 
 from dataclasses import dataclass
+from datetime import UTC
 
 from orchestration.language import Schedule, Timetable
 from orchestration.language.conditions import show_limit
 from orchestration.models import Workflow
+from orchestration.queries.planned_starts import coming_decisions
 from orchestration.queries.starts import ListedStart, soonest_starts, timetables_of
 
-from .listing import in_zone
+from .listing import in_zone, with_decision
 
 MOST_SCHEDULES, STARTS_SHOWN = 30, 3
 ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
@@ -29,10 +31,14 @@ class ShownSchedule:
 def shown_schedules(workflow: Workflow) -> list[ShownSchedule]:
     """A workflow that is disabled or removed has no coming starts."""
     count = STARTS_SHOWN if workflow.enabled and not workflow.retired else 0
-    return [
-        ShownSchedule(each.schedule, _words(each), list(map(describe_start, soonest_starts("", [each], count))))
-        for each in timetables_of(workflow.graph.workflow)[:MOST_SCHEDULES]
-    ]
+    timetables = timetables_of(workflow.graph.workflow)[:MOST_SCHEDULES]
+    decisions = coming_decisions(workflow) if timetables else {}
+    shown = []
+    for timetable in timetables:
+        starts = soonest_starts("", [timetable], count)
+        lines = [with_decision(describe_start(each), decisions.get(each.at.astimezone(UTC))) for each in starts]
+        shown.append(ShownSchedule(timetable.schedule, _words(timetable), lines))
+    return shown
 
 
 def describe_start(start: ListedStart) -> str:
