@@ -5,11 +5,13 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from django import template
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from console.models import User
 from orchestration.hidden_text import masked
+from orchestration.language.runbooks import split_at_links
+from orchestration.queries.runbooks import runbook_of, runbook_of_failure
 from orchestration.models import Rule
 from orchestration.principal import Right
 
@@ -20,6 +22,8 @@ register = template.Library()
 register.filter("since", times.since)
 register.filter("until", times.until)
 register.filter("took", times.took)
+register.filter("runbook", runbook_of)
+register.filter("runbook_of_failure", runbook_of_failure)
 
 
 @register.filter
@@ -42,6 +46,14 @@ def expandable(text: str) -> str:
         return text
     markup = '<details class="long"><summary><span>{}…</span> <b>Show all</b></summary><div>{}</div></details>'
     return format_html(markup, text[:300], text)
+
+
+@register.filter
+def linked(text: str) -> SafeString:
+    """Makes links of the http and https addresses in what a user wrote. All else stays text."""
+    link = '<a class="underlined" href="{0}" target="_blank" rel="noopener noreferrer">{0}</a>'
+    pieces = ((format_html(link, piece) if is_link else piece,) for piece, is_link in split_at_links(str(text)))
+    return format_html_join("", "{}", pieces)
 
 
 @register.filter

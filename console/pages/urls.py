@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from . import calendars, context, holds, resources, workstations
+from . import calendars, context, holds, notes, resources, workstations
 from .actions import paste
 from .errors import listing as errors
 from .errors import rule_form, rules
@@ -19,6 +19,7 @@ urlpatterns = [
     path("search/", monitor.search),
     path("orders/<int:number>/", order.detail, name="order"),
     path("orders/<int:number>/variables/", order.variables),
+    path("orders/<int:number>/notes/", notes.on_order),
     path("orders/submit/", submit.submit),
     path("runs/", runs.listing, name="runs"),
     path("runs/<int:number>/", run.detail, name="run"),
@@ -27,6 +28,7 @@ urlpatterns = [
     path("runs/<int:number>/log/", log.download),
     path("errors/", errors.causes, name="errors"),
     re_path(r"^errors/(?P<signature>[0-9a-f]{16})/\Z", errors.entries),
+    re_path(r"^errors/(?P<signature>[0-9a-f]{16})/notes/\Z", notes.on_cause),
     path("errors/entries/<int:number>/stack/", errors.stack),
     path("errors/paste/", paste.dialog),
     path("errors/rules/", rules.listing),

@@ -4,7 +4,7 @@ A cause can come back months later, when an old note would mislead. So a note on
 it was written after that failure, or at most a day before it. The cause's own page shows all its notes.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -34,12 +34,13 @@ def newest_notes(who: Principal, order_ids: Collection[int]) -> dict[int, Note]:
     return found
 
 
-def newest_cause_notes(who: Principal, causes: Collection[Cause]) -> Mapping[str, Note]:
-    """Returns the newest note by the cause's signature."""
+def newest_cause_notes(who: Principal, causes: Sequence[Cause]) -> list[Note | None]:
+    """Returns the newest note of each cause, in the same sequence."""
     since = {cause.signature: cause.first_at for cause in causes}
     newest = _newest_ids(Note.objects.filter(order_id=None, signature__in=since).values("signature"))
     notes = _notes(who).filter(id__in=newest) if since else ()
-    return {note.signature: note for note in notes if _covers(note, since[note.signature])}
+    found = {note.signature: note for note in notes if _covers(note, since[note.signature])}
+    return [found.get(cause.signature) for cause in causes]
 
 
 def notes_of_orders(who: Principal, order_ids: Collection[int], count: int) -> list[Note]:

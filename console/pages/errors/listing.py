@@ -7,11 +7,13 @@ from console.accounts.access import principal_of
 from orchestration.engine.states import Phase
 from orchestration.queries import errors
 from orchestration.queries.errors import ErrorFilter
+from orchestration.queries.notes import newest_cause_notes, notes_of_cause
 from orchestration.queries.rules import watchers
 from orchestration.queries.workflows import WorkflowIndex
 
 from .. import charts, params
 from ..context import frame_of
+from ..notes import MOST_ON_A_PAGE
 
 
 def causes(request: HttpRequest) -> HttpResponse:
@@ -32,8 +34,9 @@ def causes(request: HttpRequest) -> HttpResponse:
         # While the user works with the list, the counts go on changing but no row changes its place.
         shown.sort(key=lambda cause: held.find(cause.signature) % (len(held) + 1))
     watching = watchers(frame.who, [cause.newest for cause in shown], fresh=not frame.polling)
+    notes = newest_cause_notes(frame.who, shown)
     context = {
-        "groups": list(zip(shown, charts.sparks(frame.who, shown), watching, strict=True)),
+        "groups": list(zip(shown, charts.sparks(frame.who, shown), watching, notes, strict=True)),
         "page": page,
         "filtered": any([wanted.workflows, wanted.jobs, wanted.phases, signatures, page_request.cursor]),
         "phases": {phase.value: phase.capitalize() for phase in Phase},
@@ -50,6 +53,7 @@ def entries(request: HttpRequest, signature: str) -> HttpResponse:
     ids, waiting = params.rows_to_show(request, page.items)
     context = {
         "signature": signature,
+        "notes": notes_of_cause(frame.who, signature, MOST_ON_A_PAGE),
         "group": cause,
         "spark": charts.sparks(frame.who, [cause])[0] if cause else "",
         "watcher": watchers(frame.who, [cause.newest], fresh=not frame.polling)[0] if cause else None,

@@ -14,10 +14,12 @@ from orchestration.engine.states import Phase
 from orchestration.operations import definitions
 from orchestration.principal import Principal, Right
 from orchestration.queries.errors import find_cause
+from orchestration.queries.notes import notes_of_cause
 from orchestration.queries.rules import preview_matches, rule_exists
 
 from .. import params
 from ..forms import showing_refusals
+from ..notes import MOST_IN_A_DIALOG
 from ..replies import go_to
 
 MATCH = ("workflow", "job", "phase", "return_code", "text", "stack", "signature")
@@ -104,7 +106,8 @@ def make(request: HttpRequest) -> HttpResponse:
             else:
                 return go_to("/errors/rules/")
     template = "errors/matches.html" if previewing else "errors/rule_form.html"
-    return render(request, template, {"form": form} | _matches(form))
+    notes = [] if previewing else notes_of_cause(who, params.text(request, "signature"), MOST_IN_A_DIALOG)
+    return render(request, template, {"form": form, "notes": notes} | _matches(form))
 
 
 def _suggestion(who: Principal, signature: str) -> dict[str, Any]:
