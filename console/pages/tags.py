@@ -11,9 +11,9 @@ from django.utils.safestring import SafeString
 from console.models import User
 from orchestration.hidden_text import masked
 from orchestration.language.runbooks import split_at_links
-from orchestration.queries.runbooks import runbook_of, runbook_of_failure
 from orchestration.models import Rule
 from orchestration.principal import Right
+from orchestration.queries.runbooks import runbook_of, runbook_of_failure
 
 from . import params, times
 from .looks import LOOKS, Look

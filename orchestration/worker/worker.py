@@ -40,6 +40,7 @@ from .jobs.execution import Execution
 from .jobs.log_writer import LogWriter
 from .jobs.other_users import OtherUsers, listed_accounts
 from .lease import RENEWALS, Lease
+from .overruns import OverrunWatch
 from .probes import Prober
 from .registration import Registration
 from .signals import receive, stop_signals
@@ -172,6 +173,7 @@ class Worker:
             PeriodicTask(ready_runs.allow_failover_to_same_workstation, 1),
             PeriodicTask(progress.watched("working off large orders", waits.work_off_backlog), 0.2, "backlog"),
             PeriodicTask(backfill_progress.advance_all, 0.5, "backlog"),
+            PeriodicTask(OverrunWatch(self.executions).look, 1),
             PeriodicTask(waits.hold_and_release, 1, "backlog"),
             PeriodicTask(holds.QueueSweep().withdraw_held_runs, 0.5, "backlog"),
             PeriodicTask(progress.watched("releasing held orders", holds.release), 0.5, "backlog"),
