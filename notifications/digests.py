@@ -22,7 +22,13 @@ LONGEST_WINDOW = 1800
 # failures that come in bursts would get two messages for every burst.
 QUIET_WINDOWS = 30
 TEXTS_COMPARED = 200
-PLURALS = {"error": "errors", "warning": "warnings", "recovered": "recoveries", "success": "successes"}
+PLURALS = {
+    "error": "errors",
+    "warning": "warnings",
+    "recovered": "recoveries",
+    "success": "successes",
+    "approval": "requests for approval",
+}
 
 Recipients = dict[str, list[str]]
 

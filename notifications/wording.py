@@ -15,6 +15,8 @@ def headline(notification: Notification) -> str:
         return notification.text[:120]
     if notification.phase == Phase.MACHINE:  # The run was lost, or no workstation is there to start it.
         return f"{notification.place} is left without a workstation"
+    if notification.type == "approval":
+        return f"{notification.place} waits for an approval"
     if notification.type == "error":
         return f"{notification.place} {'failed' if notification.phase else 'needs a look'}"
     return f"{notification.place} {VERBS[notification.type] if notification.run else 'has a warning'}"

@@ -12,7 +12,7 @@ from orchestration.language import Definition, Document
 class Notice(Struct):
     """A notification on its way from the transaction that raises it to the feed."""
 
-    type: str  # This is error, warning, recovered or success.
+    type: str  # This is error, warning, recovered, success or approval.
     text: str
     at: float  # This is in seconds since 1970.
     final: bool = False  # It is true if nothing automatic follows this error.

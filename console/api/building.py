@@ -22,6 +22,7 @@ from .access import VIEWER
 MODULES = (
     "orders",
     "actions",
+    "approvals",
     "events",
     "runs",
     "errors",

@@ -21,7 +21,9 @@ from .access import OPERATOR
 from .inputs import NAME_OR_GLOB, Body, Id, Paging, any_of
 
 router = Router(tags=["Notifications"])
-Event = Annotated[Literal["error", "warning", "success", "recovered"], BeforeValidator(lambda word: str(word).lower())]
+Event = Annotated[
+    Literal["error", "warning", "success", "recovered", "approval"], BeforeValidator(lambda word: str(word).lower())
+]
 
 
 class NotificationQuery(Paging):

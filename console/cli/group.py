@@ -23,6 +23,7 @@ SECTIONS = {
     },
     "Watch": {
         "lists": "orders show runs",
+        "approvals": "approvals",
         "log": "log",
         "errors": "errors rules",
         "notifications": "notifications",

@@ -22,7 +22,7 @@ def notifications() -> None:
 @notifications.command("list")
 @workflows_option
 @click.option("--order", type=Id)
-@click.option("--type", "event", type=one_of(["error", "warning", "success", "recovered"]))
+@click.option("--type", "event", type=one_of(["error", "warning", "success", "recovered", "approval"]))
 @click.option("--limit", type=click.IntRange(0), default=50, show_default=True, help="At most so many; 0 for all.")
 @json_option
 def list_notifications(

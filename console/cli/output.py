@@ -19,7 +19,7 @@ _COLOURS = {
     "waiting": "yellow",
     "suspended": "magenta",
 }
-_LONG_COLUMNS = ("text", "message", "description", "probe_output", "value")
+_LONG_COLUMNS = ("text", "message", "description", "probe_output", "question", "value")
 
 
 def harmless(text: str) -> str:

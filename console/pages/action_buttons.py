@@ -36,12 +36,12 @@ def action_buttons(
     """Shows a button for each action on `row`, as in {% action_buttons "order" order %}.
 
     `place` is "heading", "card" or "table", and decides the buttons' size and emphasis.
-    A page that already knows that the actions fit passes `fits=True`, which saves asking again. `but` names an
-    action that the page shows by itself.
+    A page that already knows that the actions fit passes `fits=True`, which saves asking again. `but` names the
+    actions that the page shows by itself.
     """
     principal, kind = context["user"].principal, Target(target)
     allowed = [action for action in actions_on(kind) if permits(principal, action, row)]
-    actions = [action for action in allowed if action.name != but and (fits or not action.objection(row))]
+    actions = [action for action in allowed if action.name not in but.split() and (fits or not action.objection(row))]
     return SafeString("".join(_button(action, row, f"{action.title}…", place, query) for action in actions))
 
 

@@ -11,7 +11,7 @@ from apprise.plugins.custom_xml import NotifyXML
 from notifications.failures import DeliveryError
 from notifications.records import Record
 
-TYPES = {"error": "failure", "warning": "warning", "recovered": "success", "success": "success"}
+TYPES = {"error": "failure", "warning": "warning", "recovered": "success", "success": "success", "approval": "info"}
 
 # These libraries quote the URL when they log a problem, so their lines must not reach our log.
 logging.getLogger("apprise").propagate = False

@@ -36,7 +36,12 @@ class Policy:
         """Returns the settings that apply to the job, if they send mail to anyone for this event."""
         own = self.jobs.get((workflow, job))
         mail = own.mail if own and own.mail else self.general.mail
-        return mail if mail and mail.to and event in mail.on else None
+        return mail if mail and mail.to and _is_sent_for(mail, event) else None
+
+
+def _is_sent_for(mail: Mail, event: str) -> bool:
+    """An order that waits for an approval needs a person, as a failed one does, so the same people hear of both."""
+    return event in mail.on or (event == "approval" and "error" in mail.on)
 
 
 def _holds_back(mail: Mail, notification: Notification) -> bool:

@@ -22,6 +22,11 @@ def _all_of(parts: tuple[str, ...] | list[str]) -> str:
 
 def _occasion(mail: Mail, event: str) -> str:
     if event != "error":
-        return {"warning": "ends with a warning", "success": "succeeds", "recovered": "recovers"}[event]
+        return {
+            "warning": "ends with a warning",
+            "success": "succeeds",
+            "recovered": "recovers",
+            "approval": "waits for an approval",
+        }[event]
     often = f" {mail.after_failures:,} times in a row" if mail.after_failures > 1 else ""
     return f"fails{often}{' with nothing automatic to follow' if mail.only_final else ''}"

@@ -9,10 +9,13 @@ from orchestration.refusals import WrongState
 
 from . import (
     admission,
+    answers,
+    approvals,
     calls,
     conditions,
     events,
     forks,
+    guards,
     history,
     holds,
     interventions,
@@ -48,13 +51,15 @@ def apply(order: Order, event: events.Event) -> list[Effect]:
         advance(transition)
     elif not state.runs and not state.has_open_children and not (state.units and state.units.lost_runs):
         transition.leave(Outcome.FAILED)
+    if state.approvals:
+        approvals.update(transition)
     if state.units:
         units.update(transition, was_complete)
     if state.places:
         admission.update_place(transition)
     if state.shown is OrderState.FAILED and not transition.listed and state.failure:
-        several = isinstance(transition.node.step, Stream)
-        transition.emit(ListFailures(streams.failures(order, transition.node) if several else [state.failure]))
+        several = streams.failures(order, transition.node) if isinstance(transition.node.step, Stream) else []
+        transition.emit(ListFailures(several or [state.failure]))
     return transition.effects
 
 
@@ -73,6 +78,10 @@ def _handle(transition: Transition, event: events.Event) -> None:
             conditions.broken(transition, event)
         case events.Release():
             conditions.release(transition, event)
+        case events.Approve():
+            answers.approve(transition, event)
+        case events.Reject():
+            answers.reject(transition, event)
         case events.ChildChanged():
             forks.child_changed(transition, event)
         case events.CallRefused():
@@ -121,6 +130,8 @@ def _created(transition: Transition, event: events.Created) -> None:
     if state.branch_key:
         return  # The child for a branch gets its position from its parent.
     first = labelled(graph, event.at) if event.at else graph.steps[0]
+    if event.at:
+        guards.check_start(first)
     state.at = first.key
     if not state.part:
         state.priority = graph.workflow.priority if event.priority is None else event.priority
@@ -180,6 +191,8 @@ def _wait_over(transition: Transition, event: events.WaitOver) -> None:
             conditions.deadline_passed(transition, event.step)
         case WaitKind.WAIT_TIMEOUT:
             conditions.timed_out(transition, event.step)
+        case WaitKind.APPROVAL:
+            answers.timed_out(transition, event.step)
         case WaitKind.PLACE:
             admission.take_place(transition.state)
         case WaitKind.UNITS if event.step:

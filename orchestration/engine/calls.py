@@ -6,7 +6,7 @@ from orchestration.language import Workflow, fill
 from orchestration.language.steps import Call
 from orchestration.refusals import Invalid
 
-from . import time_limits, units
+from . import approvals, time_limits, units
 from .effects import RunContext, StartCall
 from .events import CallRefused
 from .graph import Node
@@ -22,6 +22,7 @@ def start(transition: Transition, node: Node, step: Call, part: str) -> StartCal
     state.priority, state.units = order.state.priority, units.of_child(order.state)
     state.under_callers_limit = bool(order.state.places)
     state.passed_breaker, state.time_limits = order.state.passed_breaker, time_limits.of_child(order.state)
+    state.submitters, state.approvals = list(order.state.submitters), approvals.of_callee(order, step)
     state.backfill = order.state.backfill
     return StartCall(step.workflow, state, {name: fill(text, values) for name, text in step.variables.items()})
 

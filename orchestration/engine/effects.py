@@ -134,7 +134,7 @@ class Record(Struct, frozen=True):
 class Raise(Struct, frozen=True):
     """Raises a notification."""
 
-    type: str  # This is error, warning, recovered or success.
+    type: str  # This is error, warning, recovered, success or approval.
     text: str = ""
     job: str = ""
     run: int | None = None

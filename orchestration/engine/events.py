@@ -90,6 +90,18 @@ class Release(Struct, frozen=True):
     actor: str = ""
 
 
+class Approve(Struct, frozen=True):
+    step: str = ""  # This is the key of the approval's wait.
+    actor: str = ""
+    reason: str = ""
+
+
+class Reject(Struct, frozen=True):
+    step: str
+    actor: str
+    reason: str = ""
+
+
 class Defer(Struct, frozen=True):
     """The caller's transaction is full, so the order is to start nothing until a later one."""
 
@@ -109,6 +121,7 @@ class ChildChanged(Struct, frozen=True):
     cause: str = ""  # This says why it did not succeed.
     stalled: int = 0  # This is 1 if the child has become stalled, and -1 if it has ceased to be.
     resting: int = 0  # This is counted in the same way.
+    changed_by: list[str] = []  # If a person has changed the child, these are its `State.submitters`.
 
 
 class CallRefused(Struct, frozen=True):
@@ -142,6 +155,7 @@ class Resume(Struct, frozen=True):
     age: float = 0  # The start time was this many seconds ago. A new version's deadline counts from then.
     only: tuple[str, ...] = ()  # In a stream, only the failed jobs with these step keys are run again or skipped.
     passes: BreakerPass = BreakerPass.OPEN_ONES
+    actor: str = ""
 
 
 class ParentResumed(Struct, frozen=True):
@@ -169,6 +183,8 @@ Event = (
     | ConditionMet
     | ConditionBroken
     | Release
+    | Approve
+    | Reject
     | StartTrial
     | Defer
     | WorkflowDisabled

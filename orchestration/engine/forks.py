@@ -6,7 +6,7 @@ from orchestration.hidden_text import masked, revealed
 from orchestration.language import ForEach, Fork
 from orchestration.language.steps import Call
 
-from . import calls, checkpoints, holds, time_limits, units
+from . import approvals, calls, checkpoints, holds, time_limits, units
 from .effects import Spawn, TellChildren
 from .events import ChildChanged, ParentResumed
 from .graph import Node
@@ -38,8 +38,9 @@ def report(
     returned = {name: child.variables.get(name, "") for name in state.returned} if succeeded else {}
     cause = "it was cancelled" if state.cancelled else state.failure.text if state.failure else state.message
     cancelled = state.cancelled or state.child_cancelled
+    changed_by = state.submitters if succeeded and state.changed_by_hand else []
     return ChildChanged(
-        state.part, branch, before, state.shown, state.outcome, cancelled, returned, cause, stalled, resting
+        state.part, branch, before, state.shown, state.outcome, cancelled, returned, cause, stalled, resting, changed_by
     )
 
 
@@ -112,6 +113,9 @@ def child_changed(transition: Transition, changed: ChildChanged) -> None:
     if changed.outcome is Outcome.SUCCESSFUL:
         (step_state,) = transition.order.parts([changed.part])
         step_state.stage, step_state.returned = Stage.DONE, changed.returned
+        step_state.changed_by_hand = bool(changed.changed_by)
+        if changed.changed_by:
+            approvals.note_change_by(transition.state, changed.changed_by)
         holds.end_trial(transition)
     elif changed.outcome:
         children.unsuccessful += 1
@@ -143,6 +147,7 @@ def _child(transition: Transition, node: Node, step: Fork | ForEach, branch: str
     )
     state.joins_if_failed, state.outer_try = step.join_if_failed, transition.tries_at(node)
     state.returns = list(step.returns)
+    state.submitters, state.approvals = list(transition.state.submitters), approvals.of_branch(transition.state)
     state.priority, state.units = transition.state.priority, units.of_child(transition.state)
     state.passed_breaker, state.time_limits = transition.state.passed_breaker, time_limits.of_child(transition.state)
     state.backfill = transition.state.backfill
@@ -181,3 +186,6 @@ def _go_on_with_returns(transition: Transition, node: Node, children: ChildCount
     if returned:
         transition.set_variables(returned)
     transition.go_to(node.after)
+    if node.approvals and any(part.changed_by_hand and part.returned for part in parts):
+        # The branch that had the approval has not seen what a person gave to another.
+        approvals.ask_again(transition, "a person changed a branch that returned variables")

@@ -1,10 +1,10 @@
 """A workflow's steps as linked nodes, so that the engine finds its way without searching."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from orchestration.language import (
     Dependency,
@@ -23,12 +23,21 @@ from orchestration.language import (
     WaitStep,
     Workflow,
 )
-from orchestration.language.steps import Call, NeedsBlock
+from orchestration.language.approvals import Approving
+from orchestration.language.steps import Approve, Call, NeedsBlock
 from orchestration.language.streams import StreamJob
 
 from .needs import WHOLE_ORDER, Need, amounts_of
 
 END = ""  # This is the position after the last step of a workflow or branch.
+
+
+class Guard(NamedTuple):
+    """An earlier step that is an approval, or that holds some."""
+
+    step: "Node"
+    approvals: tuple["Node", ...]
+    arm: str = ""  # An `if` also guards each of its arms, with the approvals of the other. This names that arm.
 
 
 @dataclass(eq=False, slots=True)
@@ -48,6 +57,9 @@ class Node:
     followers: list[tuple["Node", Dependency]] = field(default_factory=list)
     place: StreamJob | None = None  # For a stream's job, this has the keys that the stream gives it.
     stream_limit: int = 0  # This is the `max_parallel` of that stream, or 0 for none.
+    approval: Approving | None = None  # This is set for an `approve` step, and for a stream's job that has `approve`.
+    approvals: tuple["Node", ...] = ()  # These have an approval, among this step and all that are nested in it.
+    behind: tuple[Guard, ...] = ()  # An order comes here only through these, outermost first. See `guards`.
 
     @property
     def job(self) -> str:
@@ -91,6 +103,9 @@ class StepGraph:
         self.has_time_limits = workflow.has_latest_start or any(
             each.place and each.place.has_time_limits for each in every
         )
+        self.approvals = [node for node in every if node.approval]
+        if self.approvals:
+            _note_guards(self.steps, ())
         self.uses_resources = bool(self.job_needs) or any(node.needs for node in every)
 
     def _name(self, nodes: list[Node]) -> None:
@@ -130,7 +145,7 @@ def _arms(step: Step) -> Mapping[str, Sequence[Step]]:
             return step.branches
         case Stream():
             return {"jobs": [JobStep(job=name) for name in step.jobs]}
-        case JobStep() | Finish() | Fail() | Call() | WaitStep() | Post():
+        case JobStep() | Finish() | Fail() | Call() | WaitStep() | Approve() | Post():
             return {}
         case _:
             assert_never(step)
@@ -138,6 +153,7 @@ def _arms(step: Step) -> Mapping[str, Sequence[Step]]:
 
 def _node(step: Step, parent: Node | None, arm: str) -> Node:
     node = Node(step, parent, arm, wait=step if isinstance(step, WaitStep) else None)
+    node.approval = step if isinstance(step, Approve) else None
     node.arms = {name: [_node(each, node, name) for each in steps] for name, steps in _arms(step).items()}
     if isinstance(step, Stream):
         _connect({member.job: member for member in node.arms["jobs"]}, step)
@@ -150,11 +166,36 @@ def _connect(members: dict[str, Node], stream: Stream) -> None:
         member = members[name]
         member.place, member.stream_limit = stream.jobs[name], stream.max_parallel or 0
         member.wait = stream.jobs[name] if stream.jobs[name].conditions else None
+        member.approval = stream.jobs[name] if stream.jobs[name].question else None
         for dependency in stream.jobs[name].follows:
             leader = members[dependency.job]
             member.follows.append((leader, dependency))
             leader.followers.append((member, dependency))
             member.depth = max(member.depth, leader.depth + 1)
+
+
+def reach(member: Node, links: Callable[[Node], Iterable[tuple[Node, Dependency]]]) -> set[Node]:
+    """Returns a stream's job, and all those that the links lead to from it."""
+    reached, todo = {member}, [member]
+    while todo:
+        found = [node for node, _ in links(todo.pop()) if node not in reached]
+        reached.update(found)
+        todo += found
+    return reached
+
+
+def _approvals_in(nodes: Sequence[Node]) -> tuple[Node, ...]:
+    return tuple(node for node in walk(nodes) if node.approval)
+
+
+def _note_guards(nodes: list[Node], behind: tuple[Guard, ...]) -> None:
+    for node in nodes:
+        node.behind, node.approvals = behind, _approvals_in([node])
+        for name, arm in node.arms.items():
+            avoided = _approvals_in(node.arms["else" if name == "then" else "then"]) if node.kind == "if" else ()
+            _note_guards(arm, (*behind, Guard(node, avoided, name)) if avoided else behind)
+        if node.approvals and not node.stream:  # A stream's jobs do not run in the sequence of their lines.
+            behind = (*behind, Guard(node, node.approvals))
 
 
 def _note_needs(nodes: list[Node], around: tuple[Need, ...]) -> None:

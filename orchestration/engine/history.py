@@ -211,6 +211,37 @@ class Posted(Entry, frozen=True, tag="posted"):
         return f"Posted the event {self.event}."
 
 
+# These record an approval. `question` has the values that the order had then.
+
+
+class ApprovalAsked(Entry, frozen=True, tag="approval_asked"):
+    step: str
+    question: str
+    again_because: str = ""
+
+    def sentence(self) -> str:
+        again = f" again, because {self.again_because}" if self.again_because else ""
+        return f"Asked for an approval{again}: {self.question}"
+
+
+class Approved(Entry, frozen=True, tag="approved"):
+    step: str
+    question: str
+    reason: str = ""
+
+    def sentence(self) -> str:
+        return with_reason(f"Approved “{self.question}”", self.reason)
+
+
+class Rejected(Entry, frozen=True, tag="rejected"):
+    step: str
+    question: str
+    reason: str = ""
+
+    def sentence(self) -> str:
+        return with_reason(f"Rejected “{self.question}”", self.reason)
+
+
 # These record what happened around the order.
 
 

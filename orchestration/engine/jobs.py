@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from orchestration.language import Job
 
-from . import checkpoints, history, holds, stream_limits, time_limits, units, waiting
+from . import approvals, checkpoints, history, holds, stream_limits, time_limits, units, waiting
 from .effects import DisableWorkflow, Raise, RunContext, StartRun
 from .events import RunEnded
 from .graph import Node
@@ -59,6 +59,9 @@ def drop_next_run(transition: Transition, node: Node, step_state: StepState) -> 
         units.stop_asking_for_job(transition, node, step_state)
     elif step_state.waits_for is WaitKind.STREAM_LIMIT:
         stream_limits.leave_queue(transition, node, step_state)
+    elif step_state.waits_for is WaitKind.APPROVAL:
+        approvals.withdraw(transition, node.key)
+        step_state.waits_for = None
     elif step_state.waits_for:
         transition.end_wait(step_state.waits_for, node.key)
         step_state.waits_for = None
@@ -78,6 +81,9 @@ def launch(transition: Transition, node: Node, step_state: StepState, has_place:
     if too_late or not transition.ask_to_start():
         step_state.stage = Stage.BLOCKED
         transition.state.blocked.append(node.key)
+        return
+    if node.approval and not step_state.approved:
+        approvals.ask(transition, node, step_state)
         return
     start = (_recovery_run if step_state.next_run.recovery else _own_run)(transition, node, step_state)
     if held := holds.hold_on(transition, start):

@@ -166,7 +166,7 @@ def _leave_out(transition: Transition, node: Node) -> None:
             limits.is_cut_short = True
             transition.record(history.LeftOut(node.job, limits.written))
             return
-        if node.place.if_late == "skip":
+        if node.place.if_late == "skip" and (step_state.approved or not node.approval):
             step_state.stage = Stage.DONE
         _tell(transition, "warning", history.LeftOut(node.job, show_limit(node.place.latest_start)))
 

@@ -16,8 +16,9 @@ from orchestration.language.steps import Call
 from . import conditions
 from .apply import apply
 from .effects import Effect, Spawn, StartCall, StartRun
-from .events import ChildChanged, Event, Release, RunEnded, WaitOver
+from .events import Approve, ChildChanged, Event, Release, RunEnded, WaitOver
 from .graph import Node
+from .questions import AGAIN
 from .state import ChildCounts, Order, Rehearsal, Stage, StepStatus
 from .states import OrderState, Outcome, RunState
 from .waits import WaitKind
@@ -160,6 +161,13 @@ def _awaited(order: Order, seen: Preview) -> Event | None:
     state = order.state
     if state.outcome or state.step_status is StepStatus.FAILED or state.shown is OrderState.SUSPENDED:
         return None
+    if state.approvals and state.approvals.asked:
+        key = state.approvals.asked[0]
+        if key == AGAIN:
+            seen.waits += [WaitKind.APPROVAL] * (WaitKind.APPROVAL not in seen.waits)
+        else:
+            seen.conditions[key] = " and ".join(filter(None, [seen.conditions.get(key), "an approval"]))
+        return Approve(key)
     if waits := state.waits - {WaitKind.DEADLINE, WaitKind.TIME_LIMIT, WaitKind.MORE_CHILDREN}:
         return WaitOver(min(waits))
     if state.children:

@@ -3,7 +3,21 @@
 from orchestration.language import Stream
 from orchestration.refusals import WrongState
 
-from . import admission, checkpoints, forks, history, holds, jobs, latest_starts, streams, time_limits, units, waiting
+from . import (
+    admission,
+    approvals,
+    checkpoints,
+    forks,
+    guards,
+    history,
+    holds,
+    jobs,
+    latest_starts,
+    streams,
+    time_limits,
+    units,
+    waiting,
+)
 from .effects import SaveVariables
 from .events import Resume
 from .graph import END, Node, StepGraph
@@ -21,11 +35,21 @@ def resume(transition: Transition, event: Resume) -> None:
     variables = after_resume(order, graph, target, event.variables)
     stays = not event.skip and _is_same_step(transition, here, target, variables)
     new_line = admission.changes_line(order, graph, variables)
-    undisturbed = stays and graph is order.graph and not (new_line or _runs_step_anew(transition, here, event))
-    if state.has_open_children and not undisturbed:
+    changes = approvals.changes_by(order, graph, variables, event.variables)
+    has_approvals = bool(order.graph.approvals or graph.approvals or state.approvals)
+    if has_approvals:
+        guards.check_resume(order, graph, target, event)
+    covering = guards.covering(order) if has_approvals and changes else []
+    # A question that is open was asked about other values, so its step asks anew.
+    anew = new_line or _runs_step_anew(transition, here, event) or (changes and approvals.steps_are_asking(state))
+    undisturbed = stays and graph is order.graph and not anew
+    if state.has_open_children and (covering or not undisturbed):
         raise WrongState("It has open children. Resume it as it is and where it stands, or cancel them first.")
 
     # Nothing is refused past this line.
+    if changes:
+        approvals.note_change_by(state, [event.actor])
+    in_old_version = covering if graph is not order.graph else []
     if variables is not None:
         order.known_variables = variables
         transition.emit(SaveVariables())
@@ -33,14 +57,16 @@ def resume(transition: Transition, event: Resume) -> None:
     begun = here if state.step_status is not StepStatus.BEFORE else None
     _set_tries_back(transition, here)
     if begun and not undisturbed:
-        _drop_next_runs(transition, begun)
+        drop_next_runs(transition, begun)
     if graph is not order.graph:
         _switch_to(transition, graph, begun, target, event.age)
     if new_line:
         admission.join_new_line(transition)
     if event.fresh:
         checkpoints.forget_all(order)
-    state.suspended = False
+    # What is to be asked again depends on where the order ends up. Until that is known, it must start nothing.
+    asks_again = has_approvals and bool(changes or (event.at and state.approvals and state.approvals.again))
+    state.suspended = asks_again
     holds.let_past_breakers(transition, event.passes)
     if event.at and state.time_limits:
         latest_starts.lift(transition)
@@ -60,6 +86,9 @@ def resume(transition: Transition, event: Resume) -> None:
         _go_on_at(transition, target, stays and bool(begun), begun, event.only)
     else:
         transition.go_to(END)
+    if asks_again:
+        state.suspended = False
+        approvals.ask_again(transition, f"{event.actor} changed {changes}" if changes else "", in_old_version)
     if state.time_limits and not state.outcome:
         latest_starts.enforce(transition)
 
@@ -105,11 +134,11 @@ def _set_tries_back(transition: Transition, here: Node | None) -> None:
     state.tries = {key: count for key, count in state.tries.items() if key in around}
 
 
-def _drop_next_runs(transition: Transition, begun: Node) -> None:
+def drop_next_runs(transition: Transition, begun: Node) -> None:
     """Drops all that the step is waiting to do."""
     transition.reopen()
     transition.state.blocked = []
-    if begun.job or begun.wait:
+    if begun.job or begun.wait or begun.approval:
         jobs.clear(transition, begun, transition.order.step_state(begun))
     elif isinstance(begun.step, Stream):
         streams.drop_next_run(transition, begun)

@@ -16,6 +16,7 @@ from orchestration.language.needs import USUAL_PRIORITY
 
 from .graph import END, Node, StepGraph
 from .needs import Units
+from .questions import Approvals
 from .states import OrderState, Outcome, Phase, RunState
 from .waits import PENDING, HeldBy, WaitKind
 
@@ -125,8 +126,10 @@ class StepState(Struct, omit_defaults=True):
     restart_data: RestartData | None = field(default=None, name="memory")
 
     returned: dict[str, str] = {}  # A child that succeeded has set these, of the variables that its step `returns`.
+    changed_by_hand: bool = False  # A person has changed that child's variables or version.
 
     # Only the members of a stream have these.
+    approved: bool = False  # This lasts until the order enters the stream anew, or goes back to an earlier job.
     has_failed: bool = field(default=False, name="troubled")  # It has failed since it last succeeded.
     met: int = 0  # So many of its dependencies are met.
     ruled_out: int = field(default=0, name="false")  # So many have turned out false.
@@ -191,6 +194,11 @@ class State(Struct, omit_defaults=True):
 
     time_limits: TimeLimits | None = None
     schedule_deadline: str = ""  # This is the deadline of its schedule, if that has one of its own.
+
+    # These submitted it, or an order that led to it, or changed its variables or version. They may not approve it.
+    submitters: list[str] = field(default_factory=list)
+    changed_by_hand: bool = False
+    approvals: Approvals | None = None
 
     runs: int = 0  # So many of its runs are ready or running.
     blocked: list[str] = field(default_factory=list, name="parked")  # These steps start as soon as the order may.

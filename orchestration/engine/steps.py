@@ -21,9 +21,9 @@ from orchestration.language import (
     evaluate,
 )
 from orchestration.language.expressions import names_in
-from orchestration.language.steps import Call, NeedsBlock
+from orchestration.language.steps import Approve, Call, NeedsBlock
 
-from . import forks, history, jobs, latest_starts, stream_limits, streams, waiting
+from . import approvals, forks, history, jobs, latest_starts, stream_limits, streams, waiting
 from .effects import PostEvent, Raise, RunContext
 from .graph import END, Node
 from .state import Failure, Stage, StepState, StepStatus
@@ -116,6 +116,9 @@ def _enter(transition: Transition, node: Node) -> None:
         case WaitStep():
             step_state = transition.state.step_states[node.key] = StepState()
             waiting.start(transition, node, step_state)
+        case Approve():
+            step_state = transition.state.step_states[node.key] = StepState()
+            approvals.ask(transition, node, step_state)
         case Post():
             transition.emit(PostEvent(step.event))
             transition.record(history.Posted(node.key, step.event))

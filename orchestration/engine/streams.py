@@ -3,7 +3,7 @@
 A member counts its met and false dependencies, so a result costs one visit to each direct follower.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from copy import copy
 from heapq import heappop, heappush
@@ -13,7 +13,7 @@ from orchestration.language import Dependency
 
 from . import checkpoints, history, jobs, repeats, time_limits, waiting
 from .effects import Suppress
-from .graph import Node
+from .graph import Node, reach
 from .state import Failure, JobResult, Order, Stage, StepState, StepStatus
 from .states import Phase, RunState
 from .transition import Transition
@@ -32,7 +32,7 @@ class Progress(NamedTuple):
 
 
 def enter(transition: Transition, stream: Node) -> None:
-    _clear(transition, stream)
+    clear(transition, stream)
     _judge_all(transition, stream)
 
 
@@ -63,12 +63,13 @@ def resume_at(transition: Transition, member: Node, inside: bool) -> None:
     """
     assert member.stream
     if not inside:
-        _clear(transition, member.stream)
-    later, earlier = _reach(member, lambda node: node.followers), _reach(member, lambda node: node.follows)
+        clear(transition, member.stream)
+    later, earlier = reach(member, lambda node: node.followers), reach(member, lambda node: node.follows)
     for node, step_state in transition.order.members(member.stream):
         if node in later:
             jobs.clear(transition, node, step_state)
             step_state.repeats = None
+            step_state.approved &= node is member
         elif (node in earlier or not inside) and step_state.stage not in (Stage.DONE, Stage.SUPPR):
             jobs.count_as_succeeded(transition, node, step_state)
     jobs.begin(transition, member, transition.order.step_state(member))
@@ -96,11 +97,14 @@ def carry_over(order: Order, old: Node, new: Node) -> None:
 @contextmanager
 def changing(transition: Transition, member: Node, step_state: StepState) -> Iterator[None]:
     """Updates a member's followers after the body has changed it."""
-    before, agenda = _progress(step_state), [_entry(member)]
+    before, agenda = _progress(member, step_state), [_entry(member)]
     yield
     if step_state.repeats:
         repeats.plan_next(transition, member, step_state)
-    _update_followers(transition, member, before, _progress(step_state), agenda)
+    if transition.state.approvals and transition.state.approvals.again and member.stream:
+        _judge_all(transition, member.stream)  # A rejected change has set back the jobs that were about to start.
+        return
+    _update_followers(transition, member, before, _progress(member, step_state), agenda)
     _judge_agenda(transition, agenda)
 
 
@@ -112,30 +116,24 @@ def failures(order: Order, stream: Node) -> list[Failure]:
     ]
 
 
-def _clear(transition: Transition, stream: Node) -> None:
+def clear(transition: Transition, stream: Node) -> None:
     checkpoints.stream_entered(transition.order, stream)
     for node, step_state in transition.order.members(stream):
         jobs.clear(transition, node, step_state)
         step_state.wait = step_state.repeats = None
+        step_state.approved = False
     time_limits.stream_entered(transition, stream)
-
-
-def _reach(member: Node, links: Callable[[Node], Iterable[tuple[Node, Dependency]]]) -> set[Node]:
-    reached, todo = {member}, [member]
-    while todo:
-        found = [node for node, _ in links(todo.pop()) if node not in reached]
-        reached.update(found)
-        todo += found
-    return reached
 
 
 def _entry(member: Node) -> tuple[int, int, Node]:
     return member.depth, member.number, member
 
 
-def _progress(step_state: StepState) -> Progress:
+def _progress(member: Node, step_state: StepState) -> Progress:
     lost = step_state.stage is Stage.FAILED and step_state.lost_run  # The lost run may be its recovery job's.
-    result = RunState.LOST if lost else step_state.result
+    # A job that was never approved has no result to go by either, so no follower gets past its approval.
+    unapproved = step_state.stage is Stage.FAILED and member.approval and not step_state.approved
+    result = RunState.LOST if lost or unapproved else step_state.result
     # A job that an operator has confirmed or skipped has no run, and counts as having ended with 0.
     code = step_state.code if step_state.run else 0 if result is RunState.SUCC else None
     return Progress(step_state.stage, result, code, repeats.first_result(step_state))
@@ -163,7 +161,9 @@ def _judge_all(transition: Transition, stream: Node) -> None:
     state.failed_members = sum(step_state.stage is Stage.FAILED for step_state in step_states.values())
     state.held_by_wait = {node.key for node, step_state in step_states.items() if waiting.is_held_by_wait(step_state)}
     for node, step_state in step_states.items():
-        verdicts = [_verdict(transition, leader, _progress(step_states[leader]), need) for leader, need in node.follows]
+        verdicts = [
+            _verdict(transition, leader, _progress(leader, step_states[leader]), need) for leader, need in node.follows
+        ]
         step_state.met, step_state.ruled_out = verdicts.count(True), verdicts.count(False)
     _judge_agenda(transition, sorted(map(_entry, step_states)))
 
@@ -175,9 +175,9 @@ def _judge_agenda(transition: Transition, agenda: Agenda) -> None:
     while agenda:
         *_, member = heappop(agenda)
         step_state = transition.order.step_state(member)
-        before = _progress(step_state)
+        before = _progress(member, step_state)
         _judge(transition, member, step_state)
-        _update_followers(transition, member, before, _progress(step_state), agenda)
+        _update_followers(transition, member, before, _progress(member, step_state), agenda)
     if transition.state.busy_members:
         return
     if transition.state.failed_members:

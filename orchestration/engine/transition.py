@@ -91,7 +91,10 @@ class Transition:
     @property
     def halted(self) -> bool:
         """Whether a person or a wait keeps the order from starting anything."""
-        return self.state.suspended or self.state.cancelled or not HALTING.isdisjoint(self.state.waits)
+        state = self.state
+        if state.approvals and state.approvals.again:
+            return True
+        return state.suspended or state.cancelled or not HALTING.isdisjoint(state.waits)
 
     def ask_to_start(self) -> bool:
         """Returns whether the order may start something now. Unless it is halted, it waits for what it lacks."""

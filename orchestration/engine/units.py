@@ -218,4 +218,5 @@ def _is_stalled(transition: Transition) -> bool:
     is_held = any(
         step_state.waits_for in (WaitKind.HOLD, WaitKind.BREAKER) for step_state in state.step_states.values()
     )
-    return units.inside_block and (_has_stopped(state) or awaits_others or is_held or bool(state.held_by_wait))
+    is_at_a_wait = bool(state.held_by_wait or (state.approvals and (state.approvals.asked or state.approvals.again)))
+    return units.inside_block and (_has_stopped(state) or awaits_others or is_held or is_at_a_wait)

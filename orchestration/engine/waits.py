@@ -52,6 +52,9 @@ class WaitKind(StrEnum):
     WAIT_DEADLINE = "wait_deadline"
     WAIT_TIMEOUT = "wait_timeout"
 
+    # A person ends this. Its due time is its timeout. It belongs to a step, or to the whole order if it is asked again.
+    APPROVAL = "approval"
+
     # These are work that did not fit into its transaction. They end as soon as a worker gets to them.
     DEFERRED = "deferred"
     MORE_CHILDREN = "more_children"

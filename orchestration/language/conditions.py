@@ -170,9 +170,12 @@ class Waiting(Model):
     deadline: PeriodOrClockTime | None = Field(default=None, description="If it still waits then, an error is raised.")
     timeout: PeriodOrClockTime | None = Field(default=None, description="If it still waits then, the step fails.")
 
+    def _has_use_for_timeout(self) -> bool:
+        return bool(self.conditions)
+
     @model_validator(mode="after")
     def _check_limits_have_a_wait(self) -> Self:
-        if not self.conditions and (self.deadline or self.timeout):
+        if (self.deadline and not self.conditions) or (self.timeout and not self._has_use_for_timeout()):
             key = "deadline" if self.deadline else "timeout"
             raise NestedValueError(f"here {key} limits a `wait`, and there is none; a job's own is under jobs", key)
         return self

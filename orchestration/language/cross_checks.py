@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
+from .approval_checks import approval_faults
 from .calendar_checks import calendar_faults
 from .calendars import Calendar, Calendars
 from .documents import Definition, Document
@@ -40,6 +41,7 @@ def faults_among(
                 continue
             faults.append((document, Fault(document.line_of("jobs", job_name, "recovery"), cause)))
     faults += link_faults(documents, stored, stored_triggers)
+    faults += approval_faults(documents)
     faults += wait_faults(documents, stored)
     faults += need_faults(documents, in_force)
     return faults + list(islice(_calendar_faults(documents, stored_calendars), MAX_CALENDAR_FAULTS))

@@ -10,7 +10,7 @@ from .model import Model
 from .scope import Scope
 from .values import Count, Flag, NonEmptyText, ShellName, as_list, choice, choices, lines, non_empty_text
 
-EVENTS = ("error", "warning", "success", "recovered")
+EVENTS = ("error", "warning", "success", "recovered", "approval")
 ChannelKind = Literal["log_file", "command", "queue", "url"]
 CHANNEL_KINDS: tuple[ChannelKind, ...] = get_args(ChannelKind)
 

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from . import templates
+from .approvals import QUESTION_DESCRIPTION, Approving, QuestionText
 from .conditions import CONDITIONS_DESCRIPTION, Conditions, EventName, Waiting
 from .expressions import names_in
 from .faults import Unknown, either
@@ -290,13 +291,21 @@ class WaitStep(BaseStep, Waiting):
     conditions: Conditions = Field(validation_alias="wait", description=CONDITIONS_DESCRIPTION)
 
 
+class Approve(BaseStep, Approving):
+    """Wait until a second person approves."""
+
+    question: QuestionText = Field(validation_alias="approve", description=QUESTION_DESCRIPTION)
+
+
 class Post(BaseStep):
     """Post an event for the order's date."""
 
     event: EventName = Field(validation_alias="post", description="The event's name.")
 
 
-Step = JobStep | NeedsBlock | Retry | Try | If | Finish | Fail | Fork | ForEach | Call | Stream | WaitStep | Post
+Step = (
+    JobStep | NeedsBlock | Retry | Try | If | Finish | Fail | Fork | ForEach | Call | Stream | WaitStep | Approve | Post
+)
 
 STEP_KINDS: dict[str, type[BaseStep]] = {
     "job": JobStep,
@@ -311,6 +320,7 @@ STEP_KINDS: dict[str, type[BaseStep]] = {
     "stream": Stream,
     "needs": NeedsBlock,
     "wait": WaitStep,
+    "approve": Approve,
     "post": Post,
 }
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from .approvals import Approving
 from .clock_times import IfLate, PeriodOrClockTime
 from .conditions import Waiting
 from .faults import NestedValueError, Unknown, quoted
@@ -52,7 +53,7 @@ class Dependency(Model):
         return super().written() if self.is_conditional else self.job
 
 
-class StreamJob(Waiting):
+class StreamJob(Waiting, Approving):
     """A job's place in a stream."""
 
     shorthand_key = "follows"
@@ -85,6 +86,16 @@ class StreamJob(Waiting):
         if self.repeat_every and self.repeat_every < 1:
             raise NestedValueError("a job can be repeated at most once a second", "repeat_every")
         return self
+
+    @model_validator(mode="after")
+    def _check_approval_has_a_question(self) -> Self:
+        if not self.question and (self.by or self.self_approval):
+            key = "by" if self.by else "self_approval"
+            raise NestedValueError(f"{key} belongs to an `approve`, and there is none", key)
+        return self
+
+    def _has_use_for_timeout(self) -> bool:
+        return bool(self.conditions or self.question)
 
     @field_validator("follows")
     @classmethod

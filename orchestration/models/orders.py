@@ -92,6 +92,11 @@ class Order(models.Model):
         """Returns the engine's state: where the order stands, and what it waits for."""
         return read_state(self.engine)
 
+    @property
+    def submitters(self) -> list[str]:
+        """Returns those who may not approve it. The state of an order from an earlier release does not have them."""
+        return list(dict.fromkeys(filter(None, [self.submitted_by, *self.position.submitters])))
+
 
 class SharedVariables(models.Model):
     """Large values that many orders have in common. See `store.variables`."""

@@ -52,7 +52,7 @@ def resume(ids: Collection[int], principal: Principal, reason: str = "", options
 
         def change(unit: UnitOfWork, order: StoredOrder) -> None:
             version, age = newest.get(order.id, (order.version_id, 0))
-            unit.apply(order, _resume(options, version, age), entry, principal.name)
+            unit.apply(order, _resume(options, version, age, principal), entry, principal.name)
             order.version_id = version
 
         return change
@@ -68,7 +68,7 @@ def resume_with(ids: Collection[int], principal: Principal, reason: str = "", **
 def preview_resume(order_id: int, principal: Principal, options: ResumeOptions = PLAIN) -> Preview:
     """Returns what `resume` would run if every job succeeded, or raises the refusal that it would meet."""
     order = copy_of(get_order(principal, order_id).id)
-    return preview(order, _resume(options, *_newest_versions([order.id])[order.id]))
+    return preview(order, _resume(options, *_newest_versions([order.id])[order.id], principal))
 
 
 def suspend(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = False) -> Receipt:
@@ -124,9 +124,9 @@ def _newest_versions(ids: Collection[int]) -> dict[int, tuple[int, float]]:
     return {number: (version, (now - start).total_seconds()) for number, version, start in rows}
 
 
-def _resume(options: ResumeOptions, version: int, age: float) -> Resume:
+def _resume(options: ResumeOptions, version: int, age: float, principal: Principal) -> Resume:
     graph = graph_of(version) if options.latest else None
-    return Resume(options.at, options.skip, dict(options.variables), options.fresh, graph, age)
+    return Resume(options.at, options.skip, dict(options.variables), options.fresh, graph, age, actor=principal.name)
 
 
 def act(ids: Collection[int], change: OrderChange, by_person: bool = False) -> Receipt:

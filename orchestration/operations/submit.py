@@ -1,7 +1,7 @@
 """Makes new orders."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 
 from django.utils import timezone
@@ -17,7 +17,7 @@ from orchestration.language import Calendar, Calendars
 from orchestration.language.needs import HIGHEST_PRIORITY, LOWEST_PRIORITY
 from orchestration.models import Order, Workflow
 from orchestration.models.calendars import calendars_for
-from orchestration.principal import Principal, Role
+from orchestration.principal import Principal, Right
 from orchestration.queries.definitions import get_workflow, get_workflows
 from orchestration.queries.orders import get_order
 from orchestration.refusals import ChangedMeanwhile, Invalid, Refusal, TooLarge, WrongState
@@ -46,6 +46,7 @@ class Submission:
     schedule: int | None = None  # This is the position of the schedule that starts it.
     backfill: int = 0  # This is the id of the backfill that makes it.
     hold_if_disabled: bool = False  # A trigger loses no work, so its order is made even then, and waits.
+    on_behalf_of: Sequence[str] = ()  # Like the principal, these people may not approve the order.
 
 
 @transactional
@@ -53,10 +54,18 @@ def submit(submissions: Sequence[Submission], principal: Principal) -> list[int]
     """Stores all the orders or none. Returns their ids, in the sequence given."""
     if len(submissions) > LARGEST_BATCH:
         raise TooLarge(f"A batch has at most {LARGEST_BATCH:,} orders, and this one has {len(submissions):,}.")
+    if principal.is_a_job:
+        inherited = _submitters_of(int(principal.name.removeprefix("order ")))
+        submissions = [replace(each, on_behalf_of=inherited) for each in submissions]
     unit = UnitOfWork()
     orders = add_orders(unit, submissions, principal, by_hand=not principal.is_a_job)
     unit.commit()
     return [order if isinstance(order, int) else order.id for order in orders]
+
+
+def _submitters_of(order_id: int) -> list[str]:
+    order = Order.objects.filter(id=order_id).only("engine", "submitted_by").first()
+    return order.submitters if order else []
 
 
 def add_orders(
@@ -66,8 +75,10 @@ def add_orders(
 
     A person knows that an order is late, so with `by_hand` a clock deadline that has passed raises nothing.
     """
-    principal.require(Role.OPERATOR)
+    principal.require_somewhere(Right.OPERATE)
     workflows = get_workflows(principal, dict.fromkeys(each.workflow for each in submissions))
+    for name in workflows:
+        principal.require_right(Right.OPERATE, name)
     keys: dict[str, set[str]] = {}
     for each in submissions:
         if each.key:
@@ -148,7 +159,8 @@ def _new_order(
     start = _start_seconds(given.start_at, unit.now) if given.start_at else unit.now
     day = given.order_date or _day_of(start, calendars[definition.calendar] if definition.calendar else None)
     variables = with_defaults(definition, given.variables)
-    order = StoredOrder(workflow.id, workflow.version_id, State(backfill=given.backfill), day.isoformat(), variables)
+    state = State(backfill=given.backfill, submitters=list(dict.fromkeys([*given.on_behalf_of, principal.name])))
+    order = StoredOrder(workflow.id, workflow.version_id, state, day.isoformat(), variables)
     order.origin = {"key": given.key or None, "submitted_by": principal.name, "reason": given.reason}
     if given.key:
         order.origin["submitted_digest"] = digest_of(workflow.version_id, given.variables)
@@ -210,7 +222,7 @@ def resubmit(
     unit = UnitOfWork()
     unit.lock_workflows(limited_workflows([(old.workflow_id, old.workflow.version_id)]))
     again = Submission(old.workflow.name, kept | changed, order_date=old.order_date, at=at, reason=reason)
-    (new,) = add_orders(unit, [again], principal, by_hand=True)
+    (new,) = add_orders(unit, [replace(again, on_behalf_of=old.submitters)], principal, by_hand=True)
     assert isinstance(new, StoredOrder)
     unit.record(new, history.Resubmission(old.id, at), principal.name)
     unit.settle()

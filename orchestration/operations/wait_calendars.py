@@ -11,7 +11,7 @@ from orchestration.models import Wait
 from orchestration.models.calendars import calendar_of
 from orchestration.models.workflows import graph_of
 
-KINDS = [kind.value for kind in (WaitKind.WORKFLOW, WaitKind.TIME, *WAIT_LIMITS)]
+KINDS = [kind.value for kind in (WaitKind.WORKFLOW, WaitKind.TIME, WaitKind.APPROVAL, *WAIT_LIMITS)]
 
 
 def calendars_changed(names: Collection[str]) -> None:
@@ -26,7 +26,9 @@ def calendars_changed(names: Collection[str]) -> None:
 
 def _changes(graph: StepGraph, day: date, kind: WaitKind, step: str) -> dict[str, object]:
     due: float | ClockTime | None = None
-    if kind in WAIT_LIMITS and (wait := graph.nodes[step].wait):
+    if kind is WaitKind.APPROVAL:
+        due = approval.timeout if step and (approval := graph.nodes[step].approval) else None
+    elif kind in WAIT_LIMITS and (wait := graph.nodes[step].wait):
         due = wait.deadline if kind is WaitKind.WAIT_DEADLINE else wait.timeout
     elif isinstance(condition := condition_at(graph, step), TimeCondition):
         due = condition.time

@@ -45,8 +45,8 @@ def start_followers(unit: LockedOrders, succeeded: Sequence[StoredOrder]) -> Non
         reason = f"after order {source.id} of {source.graph.workflow.name}"
         for each in followers[source.workflow_id]:
             definition, backfill = graph_of(each.version_id).workflow, source.state.backfill
-            variables = with_defaults(definition, {})
-            order = StoredOrder(each.id, each.version_id, State(backfill=backfill), source.date, variables)
+            state = State(backfill=backfill, submitters=list(source.state.submitters))
+            order = StoredOrder(each.id, each.version_id, state, source.date, with_defaults(definition, {}))
             order.origin = {"submitted_by": SUBMITTED_BY, "reason": reason}
             unit.count_work(WORK_OF_A_CHILD)
             # What follows from a backfill must not take the slots of tonight's orders either.

@@ -48,7 +48,7 @@ def resource_of(order: StoredOrder, kind: WaitKind) -> str:
     match kind:
         case WaitKind.START_TIME | WaitKind.RETRY_DELAY | WaitKind.RERUN_DELAY | WaitKind.DEADLINE:
             return ""
-        case WaitKind.HOLD | WaitKind.BREAKER:
+        case WaitKind.HOLD | WaitKind.BREAKER | WaitKind.APPROVAL:
             raise ValueError(f"A wait of the kind {kind} must name what it waits for.")
         case WaitKind.TIME_LIMIT | WaitKind.REPEAT | WaitKind.STREAM_LIMIT:
             return ""
@@ -97,6 +97,8 @@ class WaitChanges:
     ) -> str:
         """Returns the resource that the order waits for."""
         resource = resource or resource_of(order, kind)
+        if kind is WaitKind.APPROVAL:
+            resource = f"{order.workflow_id} {resource}"  # The operators differ from workflow to workflow.
         due_at = None if seconds is None else time.stamp(self._now + seconds)
         self._rows[order.id][kind.value, step] = {
             "resource": resource,

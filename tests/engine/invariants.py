@@ -3,7 +3,7 @@
 from collections import Counter
 
 from orchestration.engine.forks import counted_as
-from orchestration.engine.state import UNLIMITED, Stage, StepStatus
+from orchestration.engine.state import UNLIMITED, Stage, StepState, StepStatus
 from orchestration.engine.states import OrderState
 from orchestration.engine.waits import KIND_OF_CONDITION, WaitKind, condition_key
 from orchestration.language import Stream
@@ -26,7 +26,11 @@ def check(world):
             check_waits(order)
             check_errors(order)
             check_awaits_something(order, runs, children)
-            if isinstance(getattr(_current(order), "step", None), Stream) and not order.state.cancelled:
+            # The jobs of a stream are not judged while a change to the order is turned down.
+            asks_again = order.state.approvals and order.state.approvals.again
+            is_turned_down = asks_again and order.state.step_status is StepStatus.FAILED
+            in_stream = isinstance(getattr(_current(order), "step", None), Stream)
+            if in_stream and not (order.state.cancelled or is_turned_down):
                 check_stream(order)
     for name in {order.graph.workflow.name for order in everyone}:
         own = [order for order in everyone if order.graph.workflow.name == name]
@@ -49,7 +53,9 @@ def _step_states(order):
         return []
     if isinstance(node.step, Stream):
         return order.members(node)
-    return [(node, order.state.step_states[node.key])] if node.job or node.wait else []
+    return (
+        [(node, order.state.step_states.get(node.key, StepState()))] if node.job or node.wait or node.approval else []
+    )
 
 
 def _steps_in(order, stage):
@@ -65,6 +71,8 @@ def check_runs(order, runs):
     if state.suspended or state.cancelled or state.pending or held:
         assert all(run.state == "running" for run in runs), "a halted order has nothing on the queue"
         assert not state.kill or held or all(run.stop for run in runs)
+    if state.approvals and state.approvals.again:
+        assert all(run.state == "running" for run in runs), "a job is queued before a change is approved"
     if state.places and not state.has_place:
         assert all(run.state == "running" for run in runs), "without a place, it has only runs that came back"
     if state.shown in (OrderState.FAILED, OrderState.SUSPENDED):
@@ -104,7 +112,9 @@ def check_waits(order):
     if not state.cancelled:
         assert (WaitKind.RETRY_DELAY in state.waits) == (state.step_status is StepStatus.RETRYING)
         makes_children = state.children and state.children.spawned < state.children.total and not state.blocked
-        assert (WaitKind.MORE_CHILDREN in state.waits) == bool(makes_children)
+        assert (WaitKind.MORE_CHILDREN in state.waits) == bool(
+            makes_children and state.step_status is not StepStatus.FAILED
+        )
 
 
 def _waits_of_steps(order):
@@ -127,6 +137,8 @@ def _waits_of_steps(order):
             if step_state.wait.overdue and (WaitKind.WAIT_DEADLINE, node.key) not in order.waits:
                 expected.discard((WaitKind.WAIT_DEADLINE, node.key))
     assert order.state.held_by_wait == held
+    asked = {step for kind, step in order.waits if kind is WaitKind.APPROVAL}
+    assert asked == set(order.state.approvals.asked if order.state.approvals else ())
     return expected
 
 
@@ -163,6 +175,8 @@ def _verdict(order, node, step_state, wanted):
     if step_state.repeats and (first := step_state.repeats.first_result):
         return not wanted or first.state in wanted
     if step_state.stage is Stage.IDLE or step_state.stage in BUSY:
+        return None
+    if step_state.stage is Stage.FAILED and node.approval and not step_state.approved:
         return None
     if step_state.stage is Stage.FAILED and (wanted is None or step_state.failure.phase == "machine"):
         return None

@@ -1,5 +1,6 @@
 """Random workflows, and a random operator and workers for them. `TEST_SEEDS=5000` tries that many."""
 
+import json
 import os
 from contextlib import suppress
 from copy import deepcopy
@@ -102,6 +103,23 @@ def add_time_limits(rng, part):
                 keys["if_late"] = rng.choice(IF_LATE)
 
 
+def add_approvals(rng, steps):
+    """Puts approvals between the steps and on the jobs of streams, but none into a `try` that would go on."""
+    for step in [step for step in steps if isinstance(step, dict)]:
+        for keys in step.get("stream", {}).values():
+            keys |= {"approve": "Run it?", **some(rng, timeout="1h")} if rng.random() < 0.3 else {}
+        for inner in [
+            *step.get("fork", {}).values(),
+            *(step.get(key, []) for key in ("retry", "then", "steps", "catch")),
+        ]:
+            add_approvals(rng, inner)
+        if "try" in step and rng.random() < 0.5 and '"successful"' not in json.dumps(step["catch"]):
+            add_approvals(rng, step["try"])
+            step["catch"] = [*step["catch"], {"finish": "failed"}]
+    if rng.random() < 0.5:
+        steps.insert(rng.randint(0, len(steps)), {"approve": "Go on with $items?", **some(rng, timeout="1h")})
+
+
 def _need(rng, name):
     states = rng.sample(["succ", "abend", "fail", "suppr"], rng.randint(1, 3))
     return name if rng.random() < 0.5 else {"job": name, "if": states}
@@ -179,7 +197,9 @@ class Driver:
     def end_a_wait(self):
         order = self._an_order("waiting", "running", "failed", "suspended")
         commands = sorted(key for kind, key in order.waits if kind is WaitKind.COMMAND)
-        if commands and self.rng.random() < 0.5:
+        if asked := order.state.approvals and order.state.approvals.asked:
+            self.rng.choice([self.world.approve] * 3 + [self.world.reject])(order.id, self.rng.choice(asked))
+        elif commands and self.rng.random() < 0.5:
             self.world.break_command(order.id, self.rng.choice(commands))
         else:
             self.world.release(order.id, self.rng.choice(["", *sorted(order.state.held_by_wait)]))
@@ -208,6 +228,9 @@ class Driver:
     def help_along(self):
         """One step towards the end of all orders, by an operator who never cancels."""
         self.world.enable(True)
+        for order in self.open_orders():
+            if order.state.approvals and order.state.approvals.asked:
+                return self.world.approve(order.id)
         for order in self.open_orders("waiting"):
             if order.state.step_status is StepStatus.RETRYING and not order.state.cancelled:
                 self.world.suspend(order.id)

@@ -126,7 +126,7 @@ class World:
         return preview(self.orders[order].copy(), self._resume(order, **options))
 
     def _resume(self, order, latest=False, **options):
-        return events.Resume(**options, graph=self.graphs[self.orders[order].name] if latest else None)
+        return events.Resume(**options, actor="ann", graph=self.graphs[self.orders[order].name] if latest else None)
 
     def suspend(self, order, kill=False):
         self.apply(self.orders[order], events.Suspend(kill))
@@ -136,6 +136,19 @@ class World:
 
     def release(self, order, step=""):
         self.apply(self.orders[order], events.Release(step))
+
+    def approve(self, order, step=None):
+        self.apply(self.orders[order], events.Approve(self._question(order, step), "bob"))
+
+    def reject(self, order, step=None):
+        self.apply(self.orders[order], events.Reject(self._question(order, step), "bob"))
+
+    def asked(self, order):
+        approvals = self.orders[order].state.approvals
+        return list(approvals.asked) if approvals else []
+
+    def _question(self, order, step):
+        return next(iter(self.asked(order)), "") if step is None else step
 
     def break_command(self, order, key):
         self.apply(self.orders[order], events.ConditionBroken(key, "not found"))

@@ -157,7 +157,8 @@ def is_on_record(name):
 
 
 def test_every_action_has_a_case():
-    assert set(CASES) == {action.name for action in ACTIONS}
+    # An approval does not go by the role alone, so `test_approvals.py` has those two.
+    assert {*CASES, "approve", "reject"} == {action.name for action in ACTIONS}
 
 
 @pytest.mark.parametrize("role", [Role.VIEWER, Role.OPERATOR, Role.ADMIN])

@@ -17,7 +17,7 @@ from ..forms import DialogForm
 from ..orders.rows import name_of
 
 MOST_RADIO_BUTTONS, MOST_STEPS = 16, 300
-STEP_KINDS = ("job", "fork", "for_each", "call", "stream", "wait", "post")
+STEP_KINDS = ("job", "fork", "for_each", "call", "stream", "wait", "approve", "post")
 
 
 def write_shown(action: Action, subjects: Sequence[Subject]) -> str:
@@ -40,6 +40,7 @@ def read_shown(action: Action, request: HttpRequest) -> dict[Key, str]:
 
 class ActionForm(DialogForm):
     template = "actions/dialog.html"
+    refuses_with_a_status = False  # With this, a refusal gets its HTTP status, and the dialog stays as it is.
     shown = forms.CharField(widget=forms.HiddenInput)
 
     def __init__(self, request: HttpRequest, action: Action, subjects: Sequence[Subject], **initial: Any) -> None:

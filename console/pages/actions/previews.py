@@ -21,6 +21,7 @@ WAITS = {
     WaitKind.RERUN_DELAY: "the end of its rerun delay",
     WaitKind.REPEAT: "its next repeat",
     WaitKind.DISABLED_WORKFLOW: "its workflow to be enabled",
+    WaitKind.APPROVAL: "a second person to approve the change",
     WaitKind.HOLD: "the end of a hold",
     WaitKind.BREAKER: "a circuit breaker to close",
 }

@@ -23,6 +23,7 @@ from orchestration.refusals import Invalid
 from .. import params
 from ..action_addresses import path_of
 from ..replies import go_to, refused
+from .approve import AnswerForm
 from .choosing import chosen_by
 from .forms import ActionForm, RestartForm, read_shown
 from .previews import RunForm
@@ -33,6 +34,8 @@ from .resume import ResumeForm
 
 MOST_WORKFLOWS = 5
 FORMS_FOR_ONE: dict[str, type[ActionForm]] = {
+    "approve": AnswerForm,
+    "reject": AnswerForm,
     "release": ReleaseForm,
     "resume": ResumeForm,
     "resubmit": ResubmitForm,
@@ -74,6 +77,10 @@ def _confirm(request: HttpRequest, action: Action) -> HttpResponse:
     form = _form_class(action, len(single))(request, action, single)
     if "preview" in request.POST:
         return render(request, "orders/preview.html", form.extra_context())
+    if form.is_valid() and form.refuses_with_a_status:
+        receipt = perform(action, principal, list(shown), form.options(), shown)
+        receipt.check()
+        return _reply(request, action, receipt, single)
     if form.is_valid():
         with form.showing_refusals():
             receipt = perform(action, principal, list(shown), form.options(), shown)

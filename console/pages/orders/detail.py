@@ -12,6 +12,7 @@ from orchestration.models import Order, Run
 from orchestration.operations.actions import Target, names_that_fit
 from orchestration.operations.runs import holding
 from orchestration.principal import Principal, Right
+from orchestration.queries.approvals import open_approvals
 from orchestration.queries.errors import entries_of_order
 from orchestration.queries.families import most_urgent_children
 from orchestration.queries.logs import RunLog
@@ -69,6 +70,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "headline": what_happened,
         "aside": aside,
         "why": why(order, about),
+        "approvals": open_approvals(who, [order])[:MOST_ON_A_PAGE],
         "missing": missing[:MOST_ON_A_PAGE],
         "more_missing": max(len(missing) - MOST_ON_A_PAGE, 0),
         "wait_limits": limits_of(order, about),

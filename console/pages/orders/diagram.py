@@ -25,8 +25,9 @@ from orchestration.language import (
     WaitStep,
     show_duration,
 )
+from orchestration.language.approvals import Approving
 from orchestration.language.conditions import show_limit
-from orchestration.language.steps import Call, NeedsBlock
+from orchestration.language.steps import Approve, Call, NeedsBlock
 from orchestration.models import Order, Run
 from orchestration.principal import Principal
 from orchestration.queries.families import (
@@ -200,7 +201,7 @@ class Diagram:
 
     def mark_waits(self, who: Principal, order: Order) -> None:
         """A `wait` and a `post` have no run to be painted by. Call this after `paint`."""
-        if not any(box.node.wait or box.node.kind == "post" for box in self.boxes.values()):
+        if not any(box.node.wait or box.node.approval or box.node.kind == "post" for box in self.boxes.values()):
             return
         state = order.position
         for key, ending in how_waits_ended(who, order).items():
@@ -272,6 +273,11 @@ def _times_of(node: Node) -> list[str]:
     return [f"{words} {show_limit(limit)}" for words, limit in limits.items() if limit]
 
 
+def _about_approval(approval: Approving) -> list[str]:
+    by = f"by {', '.join(approval.by[:9])}" if approval.by else ""
+    return [by, f"timeout {show_limit(approval.timeout)}" if approval.timeout else ""]
+
+
 def _caption(node: Node) -> tuple[str, str]:
     step = node.step
     if node.job:
@@ -296,6 +302,8 @@ def _caption(node: Node) -> tuple[str, str]:
             notes = [step.outcome, step.message]
         case WaitStep():
             notes = _about(step)
+        case Approve():
+            notes = [step.question, *_about_approval(step)]
         case Post():
             notes = [step.event]
         case Fail():

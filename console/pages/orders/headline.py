@@ -24,7 +24,7 @@ def headline(order: Order, runs: Sequence[Run], stuck: Run | None) -> tuple[str,
     if stuck and order.position.failed_members and order.state == OrderState.RUNNING:
         return f"{stuck.job} failed ({stuck.what}), and the rest of its stream runs on.", ""
     place = place_of(order)
-    is_worth_naming = place and (order.state, place) != (OrderState.WAITING, "wait")
+    is_worth_naming = place and not (order.state == OrderState.WAITING and place in ("wait", "approve"))
     where = f"{order.state.capitalize()}{f' at {place}' if is_worth_naming else ''}"
     if order.state == OrderState.SUSPENDED and standing_failure(order):
         return f"{where}, after a failure.", ""

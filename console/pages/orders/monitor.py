@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from console.accounts.access import principal_of
 from orchestration.db import time
 from orchestration.engine.states import OrderState
+from orchestration.queries.approvals import waiting_for
 from orchestration.queries.counts import ended_since
 from orchestration.queries.errors import Cause, largest_causes
 from orchestration.queries.order_list import ALL_STATES, FINAL_STATES, OPEN_STATES
@@ -26,6 +27,7 @@ from ..looks import workstation_look
 from .rows import rows_of
 from .selection import Selection
 
+MOST_APPROVALS = 5
 MOST_SUGGESTIONS = 5
 
 
@@ -59,6 +61,7 @@ def monitor(request: HttpRequest) -> HttpResponse:
         "bulk": bulk_actions(frame.who, orders.states),
         "more_links": _more_links(chosen),
     }
+    context["approvals"], context["approvals_in_all"] = waiting_for(frame.who, MOST_APPROVALS)
     if causes:
         others = orders.counts.by_state()[OrderState.FAILED] - causes[0].count if len(causes) > 1 else 0
         context |= {"largest": causes[0], "spark": charts.sparks(frame.who, causes[:1])[0], "others": others}

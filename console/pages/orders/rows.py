@@ -84,7 +84,7 @@ def _strip_steps(graph: StepGraph, home: str) -> list[Node]:
     return [
         node
         for node in walk(graph.steps_of(home))
-        if node.branch_key == home and node.kind in ("job", "wait", "fork", "for_each", "call")
+        if node.branch_key == home and node.kind in ("job", "wait", "approve", "fork", "for_each", "call")
     ]
 
 

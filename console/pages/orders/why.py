@@ -8,7 +8,9 @@ from typing import assert_never
 from django.template.defaultfilters import pluralize
 from django.utils.safestring import SafeString
 
+from orchestration.engine.approvals import open_questions
 from orchestration.engine.history import Cancelled, Suspended
+from orchestration.engine.questions import AGAIN
 from orchestration.engine.state import UNLIMITED, ChildCounts, Failure, StepStatus
 from orchestration.engine.states import FAILED_RUN, OrderState, Phase
 from orchestration.engine.waits import HALTING, WaitKind
@@ -197,6 +199,8 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return Why(f"Repeats {wait.step} {when}")
         case WaitKind.STREAM_LIMIT:
             return None  # Other jobs of the stream run or wait for resources, and those say more.
+        case WaitKind.APPROVAL:
+            return _for_approval(order, wait, when)
         case WaitKind.UNITS:
             return _for_units(order, wait, context)
         case WaitKind.PARENTS_UNITS:
@@ -209,6 +213,14 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return None
         case _:
             assert_never(kind)
+
+
+def _for_approval(order: Order, wait: Wait, times_out: str) -> Why | None:
+    if not (question := open_questions(order.graph, order.position).get(wait.step)):
+        return None  # The order was read before its wait began.
+    by = f" by {' or '.join(question.by[:3])}{' and others' * (len(question.by) > 3)}" if question.by else ""
+    what = "a new approval" if wait.step == AGAIN else "an approval"
+    return Why(f"Waits for {what}{by}" + (f"; times out {times_out}" if times_out else ""))
 
 
 def _for_units(order: Order, wait: Wait, context: OrderContext) -> Why:

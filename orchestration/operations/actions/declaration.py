@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from orchestration.engine.states import objection
-from orchestration.principal import Role
+from orchestration.principal import Principal, Role
 
 Key = int | str  # Orders, runs and holds are known by their ids, and everything else by its name.
 
@@ -75,6 +75,8 @@ class Action:
     # returns the receipt.
     bulk: bool = False
     role: Role = Role.OPERATOR  # For its own workflows, a team can give the same right; see `rights`.
+    # It takes a principal who has that role and the model instance, and says why they may not do it all the same.
+    forbids: Callable[[Principal, Any], str] | None = None
     options: tuple[Option, ...] = ()
 
     states: Collection[str] = ()  # These are the states that an order must be in. If there are none, any will do.

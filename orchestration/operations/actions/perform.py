@@ -45,7 +45,7 @@ def find_subjects(
     permitted = [each for each in found if permits(principal, action, each.row)]
     if len(permitted) < len(found) and not (action.bulk and permitted):
         refused = next(each for each in found if not permits(principal, action, each.row))
-        raise Forbidden(f"{refused.heading}: {refusal_for(principal, action)}")
+        raise Forbidden(f"{refused.heading}: {refusal_for(principal, action, refused.row)}")
     return permitted
 
 
@@ -97,7 +97,7 @@ class _Call:
             if number not in found:
                 refusals[number] = NotFound("There is no such order.")
             elif not permits(self.principal, self.action, found[number].row):
-                refusals[number] = refusal_for(self.principal, self.action)
+                refusals[number] = refusal_for(self.principal, self.action, found[number].row)
             elif objection := self._objection(found[number]):
                 refusals[number] = WrongState(objection)
         return refusals

@@ -3,12 +3,15 @@
 An action that names no `role` needs an operator. `LEGAL` is in `engine.states`, because the engine enforces it too.
 """
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from orchestration.engine.answers import why_not_answerable
 from orchestration.engine.conditions import why_not_releasable
 from orchestration.engine.states import LEGAL, OrderState
 from orchestration.language import KINDS
 from orchestration.principal import Principal, Role
+from orchestration.queries import approvers
 from orchestration.refusals import NotFound
 
 from .declaration import Action, Option, OptionType, Target
@@ -18,6 +21,13 @@ if TYPE_CHECKING:
     from orchestration.models import Order, Run
 
 REASON = Option("reason", OptionType.TEXT, "Why; it goes into the history.", "Reason", default="")
+ANSWER = (
+    Option("step", OptionType.STEP, "Answer only the question at this step or stream's job.", "Which question", ""),
+    Option(
+        "fingerprint", OptionType.TEXT, "Refuse if the order has changed since it had this fingerprint.", default=""
+    ),
+    REASON,
+)
 
 
 def _flag(name: str, label: str, help: str, default: bool = False) -> Option:
@@ -86,6 +96,34 @@ ACTIONS = (
         explanation="The order goes on as if what is missing there had come. It still waits for everything else.",
         done="Released {}",
         examples=('orchmon release 17 --reason "agreed by phone"', "orchmon release 17 --step report"),
+    ),
+    Action(
+        name="approve",
+        target=Target.ORDER,
+        operation="approvals:approve",
+        role=Role.VIEWER,  # Those whom `by` names need not be operators.
+        forbids=approvers.why_none,
+        check=lambda order: why_not_answerable(order.position),
+        options=ANSWER,
+        summary="Approve what orders ask.",
+        explanation="The order goes on with these variables. If a person changes one, or the version, it asks again.",
+        done="Approved {}",
+        examples=('orchmon approve 17 --reason "invoice checked"',),
+        primary=True,
+    ),
+    Action(
+        name="reject",
+        target=Target.ORDER,
+        operation="approvals:reject",
+        role=Role.VIEWER,
+        forbids=partial(approvers.why_none, approving=False),
+        check=lambda order: why_not_answerable(order.position),
+        options=ANSWER,
+        summary="Turn down what orders ask.",
+        explanation="The step fails, and nothing behind it runs. If the order is resumed, it asks again.",
+        done="Rejected {}",
+        examples=('orchmon reject 17 --reason "wrong account"',),
+        dangerous=True,
     ),
     Action(
         name="suspend",

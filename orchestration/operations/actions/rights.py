@@ -25,6 +25,10 @@ def require_open_to(principal: Principal, action: Action) -> None:
 
 
 def permits(principal: Principal, action: Action, row: Any) -> bool:
+    return _has_the_right(principal, action, row) and not (action.forbids and action.forbids(principal, row))
+
+
+def _has_the_right(principal: Principal, action: Action, row: Any) -> bool:
     if principal.has_role(action.role):
         return True
     right = action.role.right
@@ -44,5 +48,7 @@ def permits(principal: Principal, action: Action, row: Any) -> bool:
             return principal.may(right, row.workflow_id)
 
 
-def refusal_for(principal: Principal, action: Action) -> Forbidden:
+def refusal_for(principal: Principal, action: Action, row: Any) -> Forbidden:
+    if action.forbids and (cause := action.forbids(principal, row)):
+        return Forbidden(cause)
     return Forbidden(f"{principal.name} may view it, but only {action.role.right.holder} of it may {action.name} it.")

@@ -1,0 +1,52 @@
+"""Approving and rejecting. `actions.perform` has locked the order when it calls these."""
+
+from orchestration.engine.answers import why_not_answerable
+from orchestration.engine.approvals import open_questions
+from orchestration.engine.events import Approve, Reject
+from orchestration.engine.questions import Question
+from orchestration.principal import Principal
+from orchestration.queries.approvals import fingerprint_of
+from orchestration.queries.approvers import why_not
+from orchestration.queries.orders import get_order
+from orchestration.refusals import Forbidden, WrongState
+from orchestration.store import StoredOrder, UnitOfWork
+
+from .orders import act
+from .submit import checked_reason
+
+
+def approve(order_id: int, principal: Principal, reason: str = "", step: str = "", fingerprint: str = "") -> None:
+    _answer(Approve, order_id, principal, checked_reason(reason), step, fingerprint)
+
+
+def reject(order_id: int, principal: Principal, reason: str = "", step: str = "", fingerprint: str = "") -> None:
+    _answer(Reject, order_id, principal, checked_reason(reason), step, fingerprint)
+
+
+def _answer(
+    answer: type[Approve | Reject], order_id: int, principal: Principal, reason: str, step: str, fingerprint: str
+) -> None:
+    """Answers the questions that are open now, and none that the order comes to because of that."""
+
+    def change(unit: UnitOfWork, order: StoredOrder) -> None:
+        if fingerprint and fingerprint != fingerprint_of(order.version_id, order.state, order.variables):
+            raise WrongState("It has changed since it was shown to you. Look at it again.")
+        for key in _questions_for(principal, order, step, approving=answer is Approve):
+            unit.apply(order, answer(key, principal.name, reason))
+
+    act([order_id], change, by_person=True).check()
+
+
+def _questions_for(principal: Principal, order: StoredOrder, step: str, approving: bool) -> dict[str, Question]:
+    """Returns the question at this step or, without one, all that the principal may answer."""
+    if cause := why_not_answerable(order.state):
+        raise WrongState(cause)
+    questions = open_questions(order.graph, order.state)
+    if not (chosen := {key: each for key, each in questions.items() if step in ("", each.step)}):
+        steps = ", ".join(each.step for each in list(questions.values())[:5])
+        raise WrongState(f"It does not wait for an approval at {step[:100]}, but at {steps}.")
+    row = get_order(principal, order.id)
+    objections = {key: why_not(principal, row, each, approving) for key, each in chosen.items()}
+    if all(objections.values()):
+        raise Forbidden(next(iter(objections.values())))
+    return {key: each for key, each in chosen.items() if not objections[key]}
