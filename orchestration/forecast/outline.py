@@ -12,8 +12,11 @@ from orchestration import language
 from orchestration.engine.graph import Node, StepGraph
 from orchestration.engine.needs import Amounts, amounts_of
 from orchestration.language import ClockTime, Condition, WorkflowCondition
-from orchestration.language.steps import Call, NeedsBlock
+from orchestration.language.steps import Approve, Call, NeedsBlock
 from orchestration.language.triggers import WorkflowTrigger
+
+# Like a command's success, an approval comes from outside, and only earlier orders tell when.
+AN_ANSWER = language.CommandCondition(command="approve")
 
 
 class Job(Struct):
@@ -129,6 +132,8 @@ def _step(node: Node, graph: StepGraph) -> Step:
             return _job(node, graph)
         case language.WaitStep():
             return Wait(node.key, step.conditions, step.deadline)
+        case Approve():
+            return Wait(node.key, (AN_ANSWER,), None)
         case language.Stream():
             return Stream(node.key, _members(node, graph))
         case language.Retry() | language.Try():
