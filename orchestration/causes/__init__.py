@@ -2,7 +2,7 @@
 
 from .last_line import last_line_cause
 from .lines import TAIL_LINES, Line, OutputTail, visible, without_escapes
-from .patterns import check_pattern, position_of_match
+from .patterns import check_pattern, matches_whole, position_of_match
 from .ranking import Candidate, best_unusual, fingerprint, rank, stack_for, usual_fingerprints
 from .signatures import common_to, pattern_of, signature_of
 
@@ -16,6 +16,7 @@ __all__ = [
     "common_to",
     "fingerprint",
     "last_line_cause",
+    "matches_whole",
     "pattern_of",
     "position_of_match",
     "rank",

@@ -1,4 +1,4 @@
-"""A job's own `cause` pattern.
+"""Patterns that users write: a job's `cause`, and a file trigger's `name_matches`.
 
 Python's `re` can take exponential time, and would hold up the whole worker meanwhile. So these patterns run on the
 Rust engine inside pydantic, whose time is linear in the length of the line.
@@ -26,6 +26,10 @@ def check_pattern(pattern: str) -> str:
         reason = str(error).splitlines()[-1].strip().removeprefix("error: ").removeprefix("SchemaError: ")
         raise ValueError(f"this regular expression cannot be used: {reason}") from None
     return pattern
+
+
+def matches_whole(pattern: str, text: str) -> bool:
+    return _compiled(f"^(?:{pattern})$").isinstance_python(text)
 
 
 def position_of_match(pattern: str, lines: Sequence[Line]) -> int | None:

@@ -8,6 +8,8 @@ import jmespath
 from jmespath.exceptions import JMESPathError
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo, model_validator
 
+from orchestration.causes import check_pattern, matches_whole
+
 from .faults import NestedValueError, either, quoted
 from .model import Model
 from .values import Duration, Name, NonEmptyText, PathName, ShellName, WorkflowName, as_list, check_declared
@@ -25,6 +27,11 @@ def _absolute(path: str) -> str:
     if re.search(r"\$\{?order_date", path):
         raise ValueError("a trigger has no order yet, and so no order_date; use a * in its place, or a wait step")
     return path
+
+
+def _name_pattern(pattern: str) -> str:
+    check_pattern(f"^(?:{check_pattern(pattern)})$")  # A comment at its end, for one, would swallow the bracket.
+    return pattern
 
 
 def _url_part(name: str) -> str:
@@ -71,6 +78,9 @@ class FileTrigger(BaseTrigger):
     source: Annotated[NonEmptyText, AfterValidator(_absolute)] = Field(
         validation_alias="file", description="A path or glob, such as /in/partner/*.xml."
     )
+    name_matches: Annotated[NonEmptyText, AfterValidator(_name_pattern)] | None = Field(
+        default=None, description="A regular expression that the file's whole name must match too."
+    )
     workstation: PathName | None = Field(
         default=None, description="The workstation or pool that looks, if not the workflow's."
     )
@@ -82,6 +92,10 @@ class FileTrigger(BaseTrigger):
     @property
     def variables_given(self) -> Collection[str]:
         return [self.variable] if self.variable else []
+
+    def takes(self, path: str) -> bool:
+        """Whether a file that matches the glob gets an order."""
+        return not self.name_matches or matches_whole(self.name_matches, path.rpartition("/")[2])
 
 
 class WorkflowTrigger(BaseTrigger):

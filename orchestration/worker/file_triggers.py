@@ -116,10 +116,12 @@ class FileTriggers:
         """`targets` holds the workstation's name and its pools."""
         self._workstation, self._targets = workstation, targets
         self._watches: dict[int, Watch] = {}
+        self._name_patterns: dict[int, str | None] = {}
         self._looks: dict[int, tuple[threading.Thread, float]] = {}  # Each comes with the time when it began.
 
     def run(self, patience: float = USUAL_LOOK) -> None:
         triggers = file_triggers.file_triggers_for(self._targets)
+        self._forget_edited(triggers)
         self._watches = {each.id: self._watches.get(each.id) or Watch(each.source) for each in triggers}
         self._looks = {number: self._looks.get(number) or _begin_look(each) for number, each in self._watches.items()}
         until = monotonic() + patience
@@ -132,14 +134,24 @@ class FileTriggers:
             elif monotonic() - began > HANGS_AFTER:
                 file_triggers.report(trigger, self._workstation, f"{fixed_folder(trigger.source)} does not answer")
 
+    def _forget_edited(self, triggers: Collection[Trigger]) -> None:
+        """A file that a trigger has passed over may match its new `name_matches`, so its watch begins afresh."""
+        patterns = {each.id: getattr(each.definition, "name_matches", None) for each in triggers}
+        for number, pattern in patterns.items():
+            if self._name_patterns.get(number) != pattern:
+                self._watches.pop(number, None)
+                self._looks.pop(number, None)
+        self._name_patterns = patterns
+
     def _follow_up(self, trigger: Trigger) -> str:
         """Submits the orders for what a look has found. Returns the trigger's problem, if it has one."""
         watch = self._watches[trigger.id]
         try:
             definition = trigger.definition
             assert isinstance(definition, FileTrigger)
-            seen = file_triggers.seen_before(trigger, watch.fresh)
-            watch.mark_done([file for file in watch.fresh if file in seen])
+            taken = [file for file in watch.fresh if definition.takes(file.path)]
+            new = set(taken).difference(file_triggers.seen_before(trigger, taken))
+            watch.mark_done([file for file in watch.fresh if file not in new])
             ready = watch.ready(definition.stable)
             file_triggers.submit_files(trigger, ready)
             watch.mark_done(ready)

@@ -66,6 +66,21 @@ def test_a_file_that_is_written_again_gets_another_order_and_one_that_is_moved_b
     assert look(worker) == ["a", "a"]
 
 
+def test_only_a_file_whose_whole_name_matches_gets_an_order(orchestrator, folder):
+    def match(pattern):
+        orchestrator.apply(
+            flow("w", f"trigger: {{file: '{folder}/*', name_matches: '{pattern}', stable: 0s, set: path}}")
+        )
+
+    worker = watching.FileTriggers("here", ["here", "default"])
+    for age, name in enumerate(["a12.csv", "a1x.csv", "a3.csv.bak", "b"]):
+        write(folder / name, at=age)
+    match(r"a\d+\.csv|c")
+    assert look(worker) == ["a12.csv"]
+    match(r"a\d+\.csv|b")
+    assert look(worker) == ["a12.csv", "b"]
+
+
 def test_seen_files_outlast_purging_and_a_new_glob(orchestrator, folder, clock):
     write(folder / "a")
     look()
