@@ -20,6 +20,7 @@ _PATTERNS = [
     re.compile(pattern)
     for pattern in (
         rf"(?<![\w$-])(?P<name>[\w-]{{1,100}}+)={_VALUE}",
+        r'"(?P<name>[\w-]{1,100}+)" ?: ?"(?P<double>(?:[^"\\\n]|\\.)++)"',
         rf"(?<!\S)--(?P<name>(?:[a-z]+-)?(?:password|passwd|passphrase|token|secret|api-key)) +(?!-){_VALUE}",
         rf"\b(?:mysql|mariadb)[\w-]*+ {_SAME_COMMAND}(?<= )-p{_VALUE}",
         rf"\bsshpass +-p *{_VALUE}",

@@ -65,24 +65,29 @@ def contents(paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
 
     for path in dict.fromkeys(paths):
         with click.open_file(str(path), "rb") as file:
-            name = "stdin" if str(path) == "-" else os.fsencode(path).decode(errors="replace")
-            yield name, file.read(MAX_SOURCE_BYTES + 1)
+            yield "stdin" if str(path) == "-" else _as_text(path), file.read(MAX_SOURCE_BYTES + 1)
+
+
+def _as_text(path: Path) -> str:
+    return os.fsencode(path).decode(errors="replace")
 
 
 def run_import(
     read: "Callable[[list[Source], Conversion], None]",
     files: Iterator[tuple[str, bytes]],
     *,
-    out: Path,
-    folder: str,
-    overwrite: bool,
     encoding: str,
+    **options: Any,
 ) -> None:
+    _convert(lambda conversion: read(conversion.decoded(files, encoding), conversion), **options)
+
+
+def _convert(read: "Callable[[Conversion], None]", *, out: Path, folder: str, overwrite: bool) -> None:
     from importers import Conversion, finish, report, saving
 
     with progress_bar() as progress:
         conversion = Conversion(folder, progress)
-        read(conversion.decoded(files, encoding), conversion)
+        read(conversion)
         imported = finish(conversion)
         if imported.files:
             saving.save(imported, out, overwrite)
@@ -105,6 +110,7 @@ def import_() -> None:
     what runs or when, the workflow is disabled and has a TODO, and the exit code is 1.
 
     $ crontab -l | orchmon import crontab - --timezone Europe/Berlin --out flows/
+    $ orchmon import js7 export.zip --out flows/
     """
 
 
@@ -122,3 +128,26 @@ def crontab(paths: list[Path], timezone: str, system: bool, **options: Any) -> N
     from importers.crontab import read
 
     run_import(partial(read, timezone=timezone, system=system), contents(paths), **options)
+
+
+@import_.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path, exists=True))
+@shared_options
+def js7(paths: list[Path], encoding: str, **options: Any) -> None:
+    """Turn JS7's inventory into definitions.
+
+    Takes an export as .zip or .tar.gz, a folder with its files, or single files such as load.workflow.json.
+
+    $ orchmon import js7 export.zip --out flows/
+    """
+    from importers.js7 import File, is_entry, read
+
+    paths_in_export: dict[Path, str] = {}
+    for path in paths:
+        if path.is_dir():
+            found = {each: _as_text(each.relative_to(path)) for each in sorted(path.rglob("*")) if each.is_file()}
+            paths_in_export |= {each: within for each, within in found.items() if is_entry(within)}
+        else:
+            paths_in_export[path] = _as_text(Path(path.name))
+    files = zip(contents(list(paths_in_export)), paths_in_export.values(), strict=True)
+    _convert(partial(read, (File(name, within, data) for (name, data), within in files), encoding=encoding), **options)
