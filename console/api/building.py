@@ -34,6 +34,9 @@ MODULES = (
     "workstations",
     "resources",
     "holds",
+    "planned_starts",
+    "backfills",
+    "notes",
 )
 
 View = Callable[..., Any]

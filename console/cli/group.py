@@ -31,7 +31,15 @@ SECTIONS = {
         "resources": "resources",
         "triggers": "triggers",
     },
-    "Act": {"submit": "submit", "post": "post", "holds": "hold holds", "actions": " ".join(actions.COMMANDS)},
+    "Act": {
+        "submit": "submit",
+        "post": "post",
+        "holds": "hold holds",
+        "planned_starts": "planned",
+        "backfills": "backfill backfills",
+        "notes": "note",
+        "actions": " ".join(actions.COMMANDS),
+    },
     "Administer": {"accounts": "user token", "doctor": "doctor", "upkeep": "migrate backup restore purge completion"},
     "Inside a job": {"in_job": "checkpoint progress set"},
 }

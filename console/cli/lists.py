@@ -95,8 +95,9 @@ def show(number: int, as_json: bool) -> None:
     """
     order = api.get(f"/orders/{number}")
     its_runs, events, waits = (list(api.items(f"/orders/{number}/{part}")) for part in ("runs", "events", "waits"))
+    notes = list(api.items(f"/orders/{number}/notes"))
     if as_json:
-        show_json(order | {"runs": its_runs, "events": events, "waits": waits})
+        show_json(order | {"runs": its_runs, "events": events, "waits": waits, "notes": notes})
         return
     click.secho(f"Order {number} of {order['workflow']}, version {order['version']}, is {order['state']}.", bold=True)
     for name in ("outcome", "order_date", "parent", "branch", "children", "actions"):
@@ -104,6 +105,7 @@ def show(number: int, as_json: bool) -> None:
             click.echo(f"{name.replace('_', ' ').capitalize()}: {cell(value)}")
     variables = [{"variable": name, "value": value[:200]} for name, value in order["variables"].items()]
     for records, columns in (
+        (notes, ("at", "author", "text")),
         (variables, ("variable", "value")),
         (waits, ("step", "awaited", "standing")),
         (its_runs, ("id", *RUN_COLUMNS)),

@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 
+from console.accounts.access import principal_of
 from orchestration.engine.graph import StepGraph
 from orchestration.operations.actions import Action, Key, Option, OptionType
 from orchestration.queries.subjects import Subject
@@ -45,7 +46,7 @@ class ActionForm(DialogForm):
 
     def __init__(self, request: HttpRequest, action: Action, subjects: Sequence[Subject], **initial: Any) -> None:
         super().__init__(request, **initial)
-        self.action, self.subjects = action, subjects
+        self.action, self.subjects, self.who = action, subjects, principal_of(request)
         if not self.is_bound:
             self.initial["shown"] = write_shown(action, subjects)
         reason = self.fields.pop("reason")

@@ -22,6 +22,7 @@ from orchestration.refusals import Invalid
 
 from .. import params
 from ..action_addresses import path_of
+from ..notes import notes_for_dialog
 from ..replies import go_to, refused
 from .approve import AnswerForm
 from .choosing import chosen_by
@@ -115,6 +116,7 @@ def _context(form: ActionForm) -> dict[str, Any]:
         "about": f"actions/about/{action.target.noun}.html",
     }
     context |= {"subject": subjects[0]} if len(subjects) == 1 else _overview(action, subjects)
+    context["notes"] = notes_for_dialog(form.who, [each.order_id for each in subjects if each.order_id])
     return context | form.extra_context()
 
 

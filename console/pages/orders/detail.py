@@ -16,6 +16,7 @@ from orchestration.queries.approvals import open_approvals
 from orchestration.queries.errors import entries_of_order
 from orchestration.queries.families import most_urgent_children
 from orchestration.queries.logs import RunLog
+from orchestration.queries.notes import notes_of_orders
 from orchestration.queries.order_context import OrderContext
 from orchestration.queries.orders import get_order, order_history, order_variables
 from orchestration.queries.rules import Watcher, watchers
@@ -25,6 +26,7 @@ from orchestration.queries.workflows import WorkflowIndex
 from .. import params
 from ..context import frame_of
 from ..looks import order_look
+from ..notes import MOST_ON_A_PAGE as MOST_NOTES
 from ..runs.terminal import shown
 from .conditions import MOST_ON_A_PAGE, limits_of, missing_of
 from .diagram import MOST_COUNTED, Diagram
@@ -85,6 +87,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "more_children": len(children) > MOST_CHILDREN,
         "variables": list(order_variables(who, order).items())[:MOST_VARIABLES],
         "checkpoint": next((run for run in reversed(runs) if run.checkpoint is not None), None),
+        "notes": notes_of_orders(who, [order.id], MOST_NOTES),
         "history": lines,
         "more_history": most_lines == MOST_LINES and len(lines) > MOST_LINES + bool(order.ended_at),
     }

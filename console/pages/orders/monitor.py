@@ -13,6 +13,7 @@ from orchestration.engine.states import OrderState
 from orchestration.queries.approvals import waiting_for
 from orchestration.queries.counts import ended_since
 from orchestration.queries.errors import Cause, largest_causes
+from orchestration.queries.notes import newest_cause_notes
 from orchestration.queries.order_list import ALL_STATES, FINAL_STATES, OPEN_STATES
 from orchestration.queries.orders import order_exists
 from orchestration.queries.paging import PAGE_SIZE
@@ -65,6 +66,7 @@ def monitor(request: HttpRequest) -> HttpResponse:
     if causes:
         others = orders.counts.by_state()[OrderState.FAILED] - causes[0].count if len(causes) > 1 else 0
         context |= {"largest": causes[0], "spark": charts.sparks(frame.who, causes[:1])[0], "others": others}
+        (context["cause_note"],) = newest_cause_notes(frame.who, causes[:1])
         context["watcher"] = watchers(frame.who, [causes[0].newest], fresh=not frame.polling)[0]
     return render(request, "orders/monitor.html", context | (_suggestions(chosen, frame) if chosen.q else {}))
 

@@ -10,7 +10,8 @@ from django.utils.safestring import SafeString
 from orchestration.engine.graph import Node, StepGraph, walk
 from orchestration.engine.state import StepStatus
 from orchestration.language import ForEach
-from orchestration.models import Order, Workstation
+from orchestration.models import Note, Order, Workstation
+from orchestration.queries.notes import newest_notes
 from orchestration.queries.order_context import RECENT_RUNS, OrderContext, RunSummary
 from orchestration.queries.orders import orders_by_id
 from orchestration.queries.workflows import WorkflowIndex
@@ -40,11 +41,13 @@ class Row:
     why: Why
     age: str
     buttons: SafeString
+    note: Note | None
 
 
 def rows_of(ids: Sequence[int], index: WorkflowIndex, workstations: list[Workstation]) -> list[Row]:
     orders = orders_by_id(index.who, ids)
     context = OrderContext(orders, index, workstations)
+    notes = newest_notes(index.who, ids)
     return [
         Row(
             str(order.id),
@@ -59,6 +62,7 @@ def rows_of(ids: Sequence[int], index: WorkflowIndex, workstations: list[Worksta
             why(order, context),
             since(order.changed_at),
             row_buttons(index.who, order),
+            notes.get(order.id),
         )
         for order in orders
     ]
