@@ -95,13 +95,9 @@ class Authoring:
 
     def notes_on(self, document: Document) -> list[str]:
         """Says what the one who applies this document might not expect."""
-        definition, old = document.definition, getattr(document.definition, "renamed_from", None)
+        old = getattr(document.definition, "renamed_from", None)
         if old and not self.may_rename(old, document):
             return [f"renamed_from has no effect, since {old} is not in the same team."]
-        if isinstance(definition, Team) and (others := self._teams.sharing_an_account_with(definition)):
-            return [
-                f"Its jobs run as {definition.run_as} beside those of {either(others)}, and can read their secrets."
-            ]
         return []
 
     def check_against_stored(self) -> None:

@@ -7,7 +7,7 @@ from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 
 from orchestration import language
-from orchestration.language import Document, DocumentFaults, Fault, RestartRule, Teams
+from orchestration.language import Document, DocumentFaults, Fault, RestartRule, Team, Teams
 from orchestration.language.steps import Path
 from orchestration.language.team_checks import rule_breaches, workflow_breaches
 from orchestration.models import Rule, Version, Workflow
@@ -25,7 +25,7 @@ def refuse_breaches(documents: Sequence[Document], principal: Principal, team_wa
         return
     given = {(each.kind, each.name): each for each in documents}
     teams_changed = team_was_removed or any(each.kind == "team" for each in documents)
-    faults, others = [], []
+    faults, others = list(_shared_accounts(documents, teams)), []
     for version, path, cause in _breaches(teams, None if teams_changed else {each.name for each in documents}):
         if document := given.get((version.kind, version.name)):  # type: ignore[arg-type]
             faults.append((document, Fault(document.line_of(*path), cause)))
@@ -37,6 +37,13 @@ def refuse_breaches(documents: Sequence[Document], principal: Principal, team_wa
         raise DocumentFaults(faults)
     if others:
         raise WrongState(f"This would put definitions beyond what the teams allow: {listed(others)}")
+
+
+def _shared_accounts(documents: Sequence[Document], teams: Teams) -> Iterator[tuple[Document, Fault]]:
+    for document in documents:
+        if isinstance(team := document.definition, Team) and (others := teams.sharing_an_account_with(team)):
+            cause = f"the team {others[0]} runs as {team.run_as} on the same workstation, and could read its secrets"
+            yield document, Fault(document.line_of("run_as"), f"{cause}; give each team an account of its own")
 
 
 def _breaches(teams: Teams, names: set[str] | None) -> Iterator[tuple[Version, Path, str]]:

@@ -184,8 +184,10 @@ def test_a_rule_stays_in_its_team(teams):
 
 
 def test_an_author_of_two_teams_says_whose_rule_it_is(teams):
-    (applied,) = teams.apply("team: cards\nworkflows: cards/*\nauthors: ci\nrun_as: payrun\nworkstations: default")
-    assert applied.notes == ["Its jobs run as payrun beside those of payments, and can read their secrets."]
+    cards = "team: cards\nworkflows: cards/*\nauthors: ci\nworkstations: default\nrun_as: "
+    with pytest.raises(Faults, match="the team payments runs as payrun on the same workstation"):
+        teams.apply(f"{cards}payrun")
+    teams.apply(f"{cards}cardrun")
     with pytest.raises(Faults, match="with the key team: cards or payments"):
         apply_as("ci", "restart_rule: r\nmatch: {text: x}")
     apply_as("ci", "restart_rule: r\nmatch: {workflow: cards/*}")

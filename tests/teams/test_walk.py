@@ -39,11 +39,10 @@ RANDOM = re.compile(r"\b[A-Za-z0-9]{64}\b|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f
 class Answer(NamedTuple):
     status: int  # For a command, this is 200 or 400.
     text: str
-    rows_written: int
+    has_written: bool
 
     @property
     def is_refusal(self):
-        """A form's refusal comes back with 200, so there it shows in that nothing was written."""
         return self.status >= 400 or "/login/?next=" in self.text
 
 
@@ -75,10 +74,10 @@ class Visitor:
     def tries(self, way):
         self.browser.cookies = self._cookies.__class__(self._cookies)
         if way.kind in ("page", "get"):
-            return Answer(*self._send(way), 0)
+            return Answer(*self._send(way), False)
         with undone():
             before = rows_written()
-            return Answer(*self._send(way), rows_written() - before)
+            return Answer(*self._send(way), rows_written() > before)
 
     def _send(self, way):
         if way.kind == "command":
@@ -146,25 +145,22 @@ def problems_of(way, visitors):
     """Each visitor comes with the most that they may. One who needs more must be refused, and change nothing."""
     answers = {}
     for visitor, most in visitors:
-        is_told_nothing_new = (way.needs is VIEW and most in (VIEW, AUTHOR)) or (
-            way.needs is OPERATE and most is AUTHOR
-        )
-        if is_told_nothing_new:
-            continue
+        if most in (VIEW, AUTHOR) and way.needs not in (most + 1, AUTHOR):
+            continue  # The team's viewer and author try only what tells them from its operator.
         answer = answers[most] = visitor.tries(way)
         if way.needs is DATABASE:
             is_right = "does not work over HTTP" in answer.text
         elif way.needs <= most:
-            is_right = not answer.is_refusal and bool(answer.rows_written) == bool(answers[ROLE].rows_written)
+            is_right = not answer.is_refusal and answer.has_written == answers[ROLE].has_written
         else:
-            is_right = (answer.is_refusal or (most and not way.refuses)) and not answer.rows_written
+            is_right = (answer.is_refusal or (most and not way.refuses)) and not answer.has_written
         if not is_right:
             yield f"{visitor.name}: {way.kind} {way.address} gave {answer.status}: {answer.text[-300:]}"
 
 
 def difference(way, one, other):
     lines = difflib.unified_diff(str(other.text).split(), str(one.text).split(), n=4, lineterm="")
-    rest = f"{one.status} and {one.rows_written} rows against {other.status} and {other.rows_written}"
+    rest = f"{one.status} against {other.status}; has written: {one.has_written} against {other.has_written}"
     return f"the outsider can tell from {way.kind} {way.address} ({rest}): {' '.join(lines)[:600]}"
 
 

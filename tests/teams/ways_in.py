@@ -66,6 +66,7 @@ PAGES = [
     *pages("/ /?state=all /?q=broke /?q=account=* /?since=1h /?workstation=here /?folder=$team /?parent=$parent"),
     *pages("/?workflow=$flow /?workflow=* /?q=$failed /pulse/ /search/?q=broke /search/?q=$failed /search/?q=$flow"),
     *pages("/orders/$failed/ /orders/$waiting/ /orders/$parent/ /orders/$behind_breaker/ /orders/$failed/variables/"),
+    *pages("/orders/$asking/"),
     *pages("/runs/ /runs/?state=abend /runs/?job=* /runs/?workstation=here /runs/?workflow=$flow /runs/?job=$job"),
     *pages("/runs/$run/ /runs/$run/lines/?after=0 /runs/$run/search/?q=broke /runs/$run/log/"),
     *pages("/errors/ /errors/$signature/ /errors/entries/$entry/stack/ /errors/rules/"),
@@ -94,6 +95,8 @@ PAGES = [
     *dialog(OPERATE, "/plan/unskip/?workflow=$flow&planned_start=$skipped"),
     form(OPERATE, "/backfills/new/", workflow="$flow", first="2026-01-05", last="2026-01-06", redo="none", parallel=1),
     *dialog(OPERATE, "/backfills/$backfill/cancel/"),
+    *dialog(OPERATE, "/orders/$failed/notes/", text="seen"),
+    *dialog(OPERATE, "/errors/$signature/notes/", text="seen"),
     form(AUTHOR, "/definitions/edit/", source=NEW_WORKFLOW),
     form(AUTHOR, "/errors/rules/new/", restart_rule="new", text="broke", preview="on"),
     form(ROLE, "/notifications/deliveries/$delivery/retry/"),
@@ -110,7 +113,7 @@ PAGES = [
     *dialog(ROLE, "/users/$user/password/", password=PASSWORD),
     *dialog(ROLE, "/users/$user/activate/"),
     *dialog(ROLE, "/users/$user/deactivate/"),
-    form(NOTHING, "/logout/"),
+    form(VIEW, "/logout/"),
 ]
 
 CALLS = [
@@ -127,7 +130,7 @@ CALLS = [
         for way in gets(f"/definitions/export?name={name}")
     ),
     *gets("/definitions/export?name=$team /definitions/export?name=general", ROLE),
-    *gets("/openapi.json /metrics"),
+    *gets("/approvals /approvals?order=$asking /openapi.json /metrics"),
     post(OPERATE, "/orders", '{"workflow": "$flow"}'),
     post(OPERATE, "/orders/batch", '{"orders": [{"workflow": "$flow"}]}'),
     post(OPERATE, "/orders/$failed/resume/preview"),
@@ -154,13 +157,13 @@ CALLS = [
 COMMANDS = [
     *commands(VIEW, "orders", "show $failed", "runs", "log $run", "errors list", "errors groups", "rules list"),
     *commands(VIEW, "workflows", "export $flow", "calendars", "starts", "triggers", "resources", "workstations"),
-    *commands(VIEW, "holds list", "notifications list"),
+    *commands(VIEW, "holds list", "notifications list", "approvals"),
     *commands(
         OPERATE, "submit $flow", "post $team-go", "hold --workflow $flow", "notifications acknowledge $notification"
     ),
     *commands(OPERATE, "errors restart", stdin="$failed", refuses=False),
     *commands(AUTHOR, "apply -", stdin=NEW_WORKFLOW),
-    *commands(DATABASE, "doctor", "migrate", "backup x", "restore -", "purge --days 0"),
+    *commands(DATABASE, "doctor", "migrate", "backup x", "restore README.md", "purge --days 0"),
     *commands(
         DATABASE, "user list", "user add x --no-password", "user role x admin", "user password x --password-stdin"
     ),
@@ -176,6 +179,8 @@ COMMANDS = [
 SUBJECTS = {
     "resume": "$failed",
     "release": "$waiting",
+    "approve": "$asking",
+    "reject": "$asking",
     "suspend": "$failed",
     "cancel": "$failed",
     "priority": "$failed",

@@ -10,7 +10,17 @@ from orchestration import language
 from orchestration.db import time
 from orchestration.engine.states import RunState
 from orchestration.models import ErrorEntry, Version
-from orchestration.operations import backfills, events, holds, orders, planned_starts, rules, workflows, workstations
+from orchestration.operations import (
+    backfills,
+    events,
+    holds,
+    notes,
+    orders,
+    planned_starts,
+    rules,
+    workflows,
+    workstations,
+)
 from orchestration.operations.claims import Claimer
 from orchestration.operations.logs import Chunk
 from orchestration.operations.results import RunResult
@@ -20,13 +30,17 @@ from tests.teams.conftest import apply_as, person
 
 SHARED = """
 resource: mainframe
-capacity: 2
+capacity: 5
 ---
 calendar: office
 timezone: UTC
 ---
 restart_rule: everybody
 match: {text: nothing like this}
+---
+workflow: of-no-team
+jobs: {a: x}
+steps: [a]
 """
 OF_THE_ADMIN = """
 team: NAME
@@ -70,6 +84,10 @@ workflow: NAME/family
 jobs: {NAME-part: {run: x, workstation: NAME-nowhere}}
 steps: [{fork: {NAME-left: [NAME-part], NAME-right: [{call: NAME/waits}]}}]
 ---
+workflow: NAME/asks
+jobs: {NAME-pay: x}
+steps: [{approve: "Pay NAME?", self_approval: true}, NAME-pay]
+---
 workflow: NAME/off
 jobs: {NAME-off: x}
 steps: [NAME-off]
@@ -96,7 +114,7 @@ def make_team(orchestrator, name):
     apply_as(f"{name}-author", OF_THE_AUTHOR.replace("NAME", name))
     operator = person(f"{name}-operator", groups=[f"{name}-group"])
     person(f"{name}-viewer")
-    claimer = Claimer(workstations.join(f"{name}-host", ["default", f"{name}-pool"], 4, name, None))
+    claimer = Claimer(workstations.join(f"{name}-host", [f"{name}-pool"], 4, name, None))
     for state in ("drained", "stopped"):
         workstations.join(f"{name}-{state}", [f"{name}-pool"], 1, f"{name}-{state}", None)
     workstations.drain(f"{name}-drained", SYSTEM), workstations.leave(f"{name}-stopped")
@@ -115,9 +133,9 @@ def make_team(orchestrator, name):
     claim([RunResult(run.run, run.order, RunState.ABEND, "exit 7", 7, text=text, stack=text, log=log)])
     found |= {"ended": order("main"), "behind_breaker": order("main"), "waiting": order("waits")}
     orders.cancel([found["ended"]], operator, f"{name} says so")
-    found |= {"running": order("busy"), "parent": order("family"), "run": run.run}
-    orchestrator.claim(1)
-    order("busy"), order("busy")
+    found |= {"running": order("busy"), "parent": order("family"), "asking": order("asks"), "run": run.run}
+    order("busy"), order("busy")  # The last of the second team has to wait for a unit.
+    orchestrator.claim(3)
 
     workflows.disable(f"{name}/off", operator, f"{name} says so")
     rules.pause(f"{name}-paused", operator)
@@ -131,13 +149,16 @@ def make_team(orchestrator, name):
     found |= {"start": f"{start:%FT%TZ}", "skipped": f"{start + timedelta(days=1):%FT%TZ}"}
     past = backfills.BackfillRequest(found["flow"], date(2026, 2, 2), date(2026, 2, 4), reason=f"for {name}")
     found["backfill"] = backfills.backfill(past, operator).id
-    return found | _failure_and_its_messages(found) | _account(f"{name}-operator")
+    found |= _failure_and_its_messages(found)
+    notes.add_to_order(found["failed"], operator, f"{name} knows")
+    notes.add_to_cause(found["signature"], operator, f"{name} knows why")
+    return found | _account(f"{name}-operator")
 
 
 def _add_channel(orchestrator, name):
     stored = Version.objects.filter(kind="notifications").order_by("number").last()
     before = stored.source if stored else "notifications: general\nmail: {to: ops@example.com}\nchannels:"
-    orchestrator.apply(f"{before}\n- {{command: 'true', name: {name}-chat, workflow: {name}/*}}")
+    orchestrator.apply(f"{before}\n- {{command: true {name}, name: {name}-chat, workflow: {name}/*}}")
 
 
 def _failure_and_its_messages(found):
