@@ -7,12 +7,13 @@ from typing import NamedTuple
 from orchestration.engine import StepGraph
 from orchestration.language import EventCondition, Post, WorkflowCondition
 from orchestration.language.triggers import WorkflowTrigger
-from orchestration.models import Workflow
+from orchestration.models import Trigger, Workflow
 from orchestration.principal import Principal
 
 from .workflow_map import linked_workflows
 
 Outcome = tuple[str, str]  # This is ("workflow", its name) or ("event", its name).
+Graphs = dict[str, StepGraph]  # The key is the workflow's name.
 
 
 class Dependent(NamedTuple):
@@ -26,11 +27,14 @@ def with_downstream(who: Principal, root: Workflow, through_waits: bool) -> list
 
     Without `through_waits`, only workflow triggers are followed.
     """
+    if not (through_waits or root.graph.called_workflows or Trigger.objects.filter(followed=root).exists()):
+        return [Dependent(root, 0, triggered=False)]  # This spares reading the other definitions.
     workflows = {each.name: each for each in linked_workflows(who)} | {root.name: root}
+    graphs = {name: each.graph for name, each in workflows.items()}
     waiters = defaultdict(list)
     for name in workflows:
-        awaited = _awaited_in(_with_callees(name, workflows)) if through_waits else ()
-        for outcome in {*_followed_by(workflows[name].graph), *awaited}:
+        awaited = _awaited_in(_with_callees(name, graphs)) if through_waits else ()
+        for outcome in {*_followed_by(graphs[name]), *awaited}:
             waiters[outcome].append(name)
 
     upstreams: dict[str, set[str]] = {root.name: set()}
@@ -38,15 +42,15 @@ def with_downstream(who: Principal, root: Workflow, through_waits: bool) -> list
     todo = [root.name]
     while todo:
         name = todo.pop()
-        outcomes = set(_produced_by(name, workflows))
+        outcomes = set(_produced_by(name, graphs))
         produced |= outcomes
         for waiter in {waiter for outcome in outcomes for waiter in waiters[outcome]} - {name}:
             if waiter not in upstreams:
                 todo.append(waiter)
             upstreams.setdefault(waiter, set()).add(name)
 
-    called = {callee for name in upstreams for callee in _callees_of(name, workflows)} - {root.name}
-    triggered = {name for name in upstreams if produced.intersection(_followed_by(workflows[name].graph))} - {root.name}
+    called = {callee for name in upstreams for callee in _callees_of(name, graphs)} - {root.name}
+    triggered = {name for name in upstreams if produced.intersection(_followed_by(graphs[name]))} - {root.name}
     return [
         Dependent(workflows[name], stage, name in triggered)
         for stage, names in enumerate(_stages(upstreams))
@@ -64,24 +68,24 @@ def _stages(upstreams: dict[str, set[str]]) -> Iterator[list[str]]:
         left = {name: needed for name, needed in left.items() if name not in ready}
 
 
-def _callees_of(name: str, workflows: dict[str, Workflow]) -> set[str]:
+def _callees_of(name: str, graphs: Graphs) -> set[str]:
     found: set[str] = set()
     todo = [name]
     while todo:
-        caller = workflows.get(todo.pop())
-        new = set(caller.graph.called_workflows) - found if caller else set()
+        caller = graphs.get(todo.pop())
+        new = set(caller.called_workflows) - found if caller else set()
         found |= new
         todo += new
     return found
 
 
-def _with_callees(name: str, workflows: dict[str, Workflow]) -> list[StepGraph]:
-    return [workflows[each].graph for each in {name, *_callees_of(name, workflows)} if each in workflows]
+def _with_callees(name: str, graphs: Graphs) -> list[StepGraph]:
+    return [graphs[each] for each in {name, *_callees_of(name, graphs)} if each in graphs]
 
 
-def _produced_by(name: str, workflows: dict[str, Workflow]) -> Iterator[Outcome]:
-    yield from (("workflow", each) for each in (name, *_callees_of(name, workflows)))
-    for graph in _with_callees(name, workflows):
+def _produced_by(name: str, graphs: Graphs) -> Iterator[Outcome]:
+    yield from (("workflow", each) for each in (name, *_callees_of(name, graphs)))
+    for graph in _with_callees(name, graphs):
         yield from (("event", node.step.event) for node in graph.nodes.values() if isinstance(node.step, Post))
 
 
@@ -100,4 +104,5 @@ def _awaited_in(graphs: list[StepGraph]) -> Iterator[Outcome]:
 
 def waiting_for(who: Principal, workflow: Workflow) -> list[str]:
     """Returns the names of the workflows that wait directly for this one on the same date."""
-    return [each.name for each in linked_workflows(who) if ("workflow", workflow.name) in _awaited_in([each.graph])]
+    others = linked_workflows(who) if workflow.awaited else []
+    return [each.name for each in others if ("workflow", workflow.name) in _awaited_in([each.graph])]

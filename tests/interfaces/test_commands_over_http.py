@@ -51,6 +51,8 @@ starts nightly --from 2031-01-01 --until 2031-01-03
 resources
 workstations
 holds list
+backfills list
+backfill shop/idle --from 2026-03-02 --until 2026-03-04 --dry-run
 notifications list
 resume {broken} {idle} --skip --dry-run
 """
@@ -69,6 +71,10 @@ drain nowhere
 post rates --order-date 2031-01-01
 notifications acknowledge --all
 submit nighty
+planned skip nightly
+planned hold shop/idle
+note {broken} known
+backfills cancel 999999
 """
 
 

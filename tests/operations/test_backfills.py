@@ -22,6 +22,7 @@ from orchestration.operations.backfills import BackfillRequest
 from orchestration.principal import SYSTEM, Principal, Role
 from orchestration.queries.backfills import backfill_progress as progress_of
 from orchestration.refusals import Forbidden, Invalid, WrongState
+from tests.teams.conftest import person
 
 ANN = Principal("ann", Role.OPERATOR)
 DAILY = "schedule: {cron: '0 2 * * *', timezone: UTC}"
@@ -179,6 +180,26 @@ def test_a_viewer_can_neither_begin_nor_cancel_one(orchestrator):
         backfills.backfill(BackfillRequest("load", day(1), day(2)), viewer)
     with pytest.raises(Forbidden):
         backfills.cancel(ask(1, 2).id, viewer)
+
+
+def test_a_member_backfills_and_cancels_only_what_their_team_operates(orchestrator):
+    define(orchestrator)
+    define(orchestrator, DAILY, "report", "[{wait: {workflow: load}}, a]")
+    define(orchestrator, "trigger: {workflow: load}", "clean", "[{wait: {event: never}}]")
+    orchestrator.apply("team: ours\nworkflows: [load]\noperators: [cy]")
+    orchestrator.apply("team: theirs\nworkflows: [report, clean]\nviewers: [cy]")
+    cy = person("cy")
+    with pytest.raises(Forbidden):
+        backfills.backfill(BackfillRequest("report", day(1), day(2)), cy)
+    with pytest.raises(Forbidden):
+        planned_starts.skip("report", None, cy)
+    plan = backfills.backfill(BackfillRequest("load", day(1), day(2), downstream=True), cy)
+    assert plan.left_out == [("report", None, "cy is not an operator of it")]
+    orchestrator.work(), tick()
+    backfills.cancel(plan.id, cy), tick()
+    assert (progress_of(cy, plan.id).state, Order.objects.get(ended_at=None).workflow.name) == ("cancelled", "clean")
+    with pytest.raises(Forbidden, match="each workflow"):
+        backfills.cancel(ask(3, 3, downstream=True).id, cy)
 
 
 def test_clock_limits_apply_neither_to_its_orders_nor_to_their_children_and_followers(orchestrator, notices):

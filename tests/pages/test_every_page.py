@@ -22,7 +22,7 @@ def places(module_system, tmp_path_factory):
         "workflow": flow.name,
         "description": LONG,
         "variables": {"text": LONG * 5, "list": LONG},
-        "jobs": {LONG: script, "a": "true", "b": "true", "c": {"run": "true", "workstation": "w" * 60}},
+        "jobs": {LONG: {"run": script, "runbook": f"{LONG} https://wiki.example.com/{LONG}"}, "a": "true", "b": "true", "c": {"run": "true", "workstation": "w" * 60}},
         "steps": [
             {"for_each": "item", "in": "list", "steps": ["a"], "label": MARKUP},
             {"stream": {"b": {}, LONG: {"follows": "b"}, "c": {"follows": [{"job": LONG, "if": "succ"}]}}},
@@ -41,6 +41,11 @@ def places(module_system, tmp_path_factory):
     (error,) = module_system.items(f"/errors?workflow={quote(flow.name)}")
     later = datetime.now(UTC) + timedelta(hours=12)
     module_system.api("/holds", {"workflow": f"{LONG}/*", "from": later.isoformat(), "reason": LONG})
+    module_system.api(f"/orders/{order.id}/notes", {"text": LONG * 3})
+    module_system.api(f"/errors/groups/{error['signature']}/notes", {"text": LONG * 3})
+    past = {"workflow": f"{LONG}-past", "from": "2026-03-02", "until": "2026-03-04", "reason": LONG}
+    module_system.apply({"workflow": past["workflow"], "steps": [{"wait": {"event": "never"}}]})
+    backfill = module_system.api("/backfills", past)["id"]
     name, cause = quote(flow.name), f"/errors/{error['signature']}/"
     return [
         (f"/?workflow={name}", "Submit an order…"),
@@ -62,6 +67,8 @@ def places(module_system, tmp_path_factory):
         ("/resources/", None),
         ("/workstations/", None),
         ("/holds/", "End…"),
+        ("/backfills/", "Backfill…"),
+        (f"/backfills/{backfill}/", "Cancel…"),
     ]
 
 

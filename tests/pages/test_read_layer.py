@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ from console.accounts import tokens
 from console.cli import cli
 from console.models import User
 from orchestration.models import ErrorEntry, Workflow
+from orchestration.operations import backfills, notes
+from orchestration.operations.backfills import BackfillRequest
 from orchestration.principal import SYSTEM
 from orchestration.queries import visibility
 
@@ -57,7 +60,10 @@ def failures(orchestrator):
     for name, job in (("open/books", "books"), ("hidden/payroll", "payroll")):
         schedule = "{cron: '@daily', timezone: UTC}"
         orchestrator.apply(f"workflow: {name}\nschedule: {schedule}\njobs: {{{job}: x}}\nsteps: {job}")
-        orchestrator.submit(name), orchestrator.work(f"{name} broke")
+        backfills.backfill(BackfillRequest(name, date(2027, 2, 1), date(2027, 2, 2)), SYSTEM)
+        (order,) = orchestrator.work(f"{name} broke")
+        notes.add_to_order(order, SYSTEM, name)
+        notes.add_to_cause(ErrorEntry.objects.get(order=order).signature, SYSTEM, name)
     orchestrator.apply("restart_rule: again\nmatch: {text: broke}")
     orchestrator.submit("open/books"), orchestrator.submit("hidden/payroll"), orchestrator.claim()
     return list(ErrorEntry.objects.select_related("workflow").order_by("id"))
@@ -75,7 +81,7 @@ LISTS = ["/", "/?state=all", "/?q=broke", "/?since=1h", "/runs/", "/errors/", "/
 LISTS += ["/workstations/", "/notifications/", "/orders/submit/", "/metrics"]
 LISTS += [f"/api/v1/{path}" for path in ("orders", "runs", "errors", "errors/groups", "workflows", "rules")]
 LISTS += ["/calendars/", "/api/v1/calendars", "/api/v1/starts"]
-LISTS += ["/resources/", "/api/v1/resources"]
+LISTS += ["/resources/", "/api/v1/resources", "/backfills/", "/backfills/new/", "/api/v1/backfills"]
 LISTS += ["/api/v1/workstations", "/api/v1/notifications"]
 
 
@@ -84,6 +90,8 @@ def addresses_of(entry):
     pages = [f"/orders/{order}/", f"/orders/{order}/variables/", f"/runs/{run}/", f"/runs/{run}/log/"]
     pages += [f"/workflows/{name}/", f"/workflows/{name}/?version=", f"/definitions/edit/?name={name}"]
     calls = [f"orders/{order}", f"orders/{order}/runs", f"orders/{order}/events", f"runs/{run}", f"runs/{run}/log"]
+    pages += [f"/orders/{order}/notes/"]
+    calls += [f"orders/{order}/notes"]
     calls += [f"definitions/export?name={name}", f"orders?workflow={name}"]
     return pages + [f"/api/v1/{call}" for call in calls]
 
