@@ -22,7 +22,12 @@ def places(module_system, tmp_path_factory):
         "workflow": flow.name,
         "description": LONG,
         "variables": {"text": LONG * 5, "list": LONG},
-        "jobs": {LONG: {"run": script, "runbook": f"{LONG} https://wiki.example.com/{LONG}"}, "a": "true", "b": "true", "c": {"run": "true", "workstation": "w" * 60}},
+        "jobs": {
+            LONG: {"run": script, "runbook": f"{LONG} https://wiki.example.com/{LONG}"},
+            "a": "true",
+            "b": "true",
+            "c": {"run": "true", "workstation": "w" * 60},
+        },
         "steps": [
             {"for_each": "item", "in": "list", "steps": ["a"], "label": MARKUP},
             {"stream": {"b": {}, LONG: {"follows": "b"}, "c": {"follows": [{"job": LONG, "if": "succ"}]}}},
