@@ -27,6 +27,7 @@ class Stamp(NamedTuple):
     decisions: str  # It changes with the holds, and with what people decide about starts.
     activity: str  # It changes when any order moves, and when something is learned.
     wanted_at: float  # Somebody last read a stored plan then.
+    claimed_until: float  # Until then, a process of one worker sees to the forecast.
 
 
 _PARTS_OF_STAMP = (
@@ -49,7 +50,7 @@ _PARTS_OF_STAMP = (
         "SELECT min(id) FROM orchestration_order WHERE ended_at IS NULL",
         "SELECT max(learned_at) FROM orchestration_usualtimes",
     ),
-    ("SELECT max(wanted_at) FROM orchestration_storedplan",),
+    ("SELECT max(wanted_at) FROM orchestration_storedplan", "SELECT max(claimed_until) FROM orchestration_storedplan"),
 )
 _STAMP = "SELECT " + ", ".join(f"({query})" for part in _PARTS_OF_STAMP for query in part)
 
@@ -57,7 +58,7 @@ _STAMP = "SELECT " + ", ".join(f"({query})" for part in _PARTS_OF_STAMP for quer
 def stamp() -> Stamp:
     values = iter(sql.query(_STAMP)[0])
     revision, decisions, activity = (" ".join(str(next(values)) for _ in part) for part in _PARTS_OF_STAMP[:3])
-    return Stamp(revision, decisions, activity, next(values) or 0)
+    return Stamp(revision, decisions, activity, next(values) or 0, next(values) or 0)
 
 
 def order_counts(states: Collection[str]) -> list[tuple[int, str, int]]:

@@ -41,6 +41,10 @@ class Copy(Generic[T]):
     said_wanted_at: float = 0
 
 
+def revision_of(stamp: plan.Stamp) -> str:
+    return f"{FORMAT} {stamp.revision} {stamp.decisions}"
+
+
 def longest_life(size: int) -> float:
     return max(OLDEST, size * SECONDS_ALLOWED_FOR_EACH)
 
@@ -57,7 +61,7 @@ def get(
 ) -> Copy[T]:
     """Returns a copy that may still be used, and that was not made before `since`. `make` is given the time."""
     stamp, now = plan.stamp(), time.seconds()
-    revision = f"{FORMAT} {stamp.revision} {stamp.decisions}"
+    revision = revision_of(stamp)
 
     def may_be_used(copy: Copy[Any] | StoredPlan | None) -> bool:
         if copy is None or copy.revision != revision or copy.made_at < since:
