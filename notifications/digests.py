@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db.models import Count, Max
 
 from orchestration.causes import common_to
+from orchestration.hooks import AT_RISK
 
 from . import wording
 from .keys import key_of
@@ -22,6 +23,8 @@ LONGEST_WINDOW = 1800
 # failures that come in bursts would get two messages for every burst.
 QUIET_WINDOWS = 30
 TEXTS_COMPARED = 200
+# A message about a deadline joins no digest, unless its workflow has had so many within the longest window.
+MOST_AT_ONCE = 10
 PLURALS = {
     "error": "errors",
     "warning": "warnings",
@@ -39,23 +42,40 @@ def topic_of(notification: Notification, audience: object) -> str:
     A missed deadline has an order but no phase, and a missed schedule has neither.
     """
     kind = notification.phase, notification.order is None, notification.restart_rule
-    return key_of(*notification.topic.values(), *kind, audience)
+    return key_of(*notification.topic.values(), *kind, *filter(None, [notification.deadline]), audience)
 
 
 def gather(
-    notifications: Sequence[Notification], topic: str, destination: str, recipients: Recipients | None, now: datetime
+    notifications: Sequence[Notification],
+    topic: str,
+    destination: str,
+    recipients: Recipients | None,
+    now: datetime,
+    delay: float = 0,
 ) -> None:
-    """Adds the notifications to the digest that their topic is collecting, or else to new messages."""
+    """Adds the notifications to the digest that their topic is collecting, or else to new messages.
+
+    A new message is sent no sooner than after `delay` seconds.
+    """
     message = Delivery.objects.filter(topic=topic, notification=None).order_by("id").last()
-    items = []
-    for notification in notifications:
-        if not message or message.state != Delivery.State.COLLECTING:
-            message = next_message(message, now)
+    items, at_once = [], _how_many_go_at_once(notifications[0], topic, now)
+    for number, notification in enumerate(notifications):
+        if number < at_once or not message or message.state != Delivery.State.COLLECTING:
+            message = next_message(None if number < at_once else message, now)
             message.destination_id, message.topic, message.recipients = destination, topic, recipients
+            message.due_at = max(message.planned_at, now + timedelta(seconds=delay))
             message.unreached = message.addresses or None
             message.save()
         items.append(DigestItem(delivery_id=message.id, notification_id=notification.id))
     DigestItem.objects.bulk_create(items)
+
+
+def _how_many_go_at_once(notification: Notification, topic: str, now: datetime) -> int:
+    if not notification.deadline:
+        return 0
+    recent = Delivery.objects.filter(topic=topic, notification=None).order_by("-id")[:MOST_AT_ONCE]
+    since = now - timedelta(seconds=LONGEST_WINDOW)
+    return MOST_AT_ONCE - sum(planned_at > since for planned_at in recent.values_list("planned_at", flat=True))
 
 
 def next_message(previous: Delivery | None, now: datetime) -> Delivery:
@@ -97,6 +117,8 @@ class Summary:
     @property
     def headline(self) -> str:
         place = f" in {self.first.place}" if self.first.place else ""
+        if self.first.deadline:
+            return f"{self.count:,} more deadlines {'at risk' if self.first.deadline == AT_RISK else 'missed'}{place}"
         return f"{self.count:,} more {PLURALS[self.first.type]}{place}"
 
     @property

@@ -12,6 +12,7 @@ from orchestration.principal import Principal, Right
 from orchestration.queries.definitions import get_workflow
 
 from .models import JobSettings
+from .models.settings import WHOLE_WORKFLOW
 from .queries.settings import job_mail
 from .settings import general, policy
 from .settings.sentences import who_gets_mail
@@ -77,6 +78,9 @@ def update_from_document(document: Document, previous: language.Definition | Non
             for name, job in document.definition.jobs.items()
             if job.mail != before.get(name)
         ]
+        mail = document.definition.mail
+        if mail != (previous.mail if isinstance(previous, language.Workflow) else None):
+            changed.append(JobSettings(workflow=document.name, job=WHOLE_WORKFLOW, data=mail and mail.written()))
         if changed:
             _store("data", changed)
 

@@ -81,4 +81,5 @@ def _row(notice: Notice, failures: int) -> Row:
         "text": notice.text,
         "signature": notice.signature,
         "failures": failures,
+        "deadline": notice.deadline,
     }

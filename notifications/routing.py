@@ -1,13 +1,14 @@
 """Folds new notifications into the feed, and puts their messages into the outbox."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from django.db.models import Q
 
 from orchestration.causes import pattern_of
 from orchestration.db import time
+from orchestration.queries.plan.costs import delays_of_messages
 
 from . import channels, digests, restart_rules
 from .keys import key_of
@@ -27,7 +28,7 @@ def route() -> bool:
     if not Notification.objects.filter(series=None).order_by("id").values_list("id")[:1]:
         return False
     settings = policy.current()
-    return _route_batch(settings.revision, _chats(settings))
+    return _route_batch(settings.revision, _chats(settings), delays_of_messages())
 
 
 def reroute(removed_key: str) -> None:
@@ -45,14 +46,14 @@ def _chats(settings: Policy) -> set[str]:
 
 
 @exclusive
-def _route_batch(revision: str, chats: Collection[str]) -> bool:
+def _route_batch(revision: str, chats: Collection[str], delays: Mapping[str, float]) -> bool:
     settings, now = policy.current(), time.now()
     if settings.revision != revision:
         return True  # The channels may have changed since `chats` was worked out, so the caller begins again.
     batch = list(Notification.objects.filter(series=None).order_by("id")[:BATCH_SIZE])
     restart_rules.note_watching_rules(batch)
     _add_to_series(batch)
-    labels = _queue_mail(batch, settings, now) | _queue_for_channels(batch, settings, chats, now)
+    labels = _queue_mail(batch, settings, now, delays) | _queue_for_channels(batch, settings, chats, now)
     _add_destinations(labels, now)
     return len(batch) == BATCH_SIZE
 
@@ -106,7 +107,9 @@ def _cause_key(notification: Notification) -> str:
     return key_of(*notification.topic.values(), cause)
 
 
-def _queue_mail(batch: list[Notification], settings: Policy, now: datetime) -> dict[str, str]:
+def _queue_mail(
+    batch: list[Notification], settings: Policy, now: datetime, delays: Mapping[str, float]
+) -> dict[str, str]:
     """Returns the label of the mail destination by its key, if it was used."""
     by_topic, recipients = defaultdict(list), {}
     for notification in batch:
@@ -115,7 +118,9 @@ def _queue_mail(batch: list[Notification], settings: Policy, now: datetime) -> d
             by_topic[topic].append(notification)
             recipients[topic] = recipients_of(mail)
     for topic, notifications in by_topic.items():
-        digests.gather(notifications, topic, Destination.MAIL, recipients[topic], now)
+        first = notifications[0]
+        delay = delays.get(first.workflow, 0) if first.is_failure else 0
+        digests.gather(notifications, topic, Destination.MAIL, recipients[topic], now, delay)
     return {Destination.MAIL: "Mail"} if by_topic else {}
 
 

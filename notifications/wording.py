@@ -3,6 +3,7 @@
 from django.conf import settings
 
 from orchestration.engine.states import Phase
+from orchestration.hooks import AT_RISK
 
 from .models import Notification
 
@@ -17,6 +18,10 @@ def headline(notification: Notification) -> str:
         return f"{notification.place} is left without a workstation"
     if notification.type == "approval":
         return f"{notification.place} waits for an approval"
+    if notification.deadline == AT_RISK:
+        return f"{notification.place} is at risk of missing its deadline"
+    if notification.deadline:
+        return f"{notification.place} has missed its deadline"
     if notification.type == "error":
         return f"{notification.place} {'failed' if notification.phase else 'needs a look'}"
     return f"{notification.place} {VERBS[notification.type] if notification.run else 'has a warning'}"

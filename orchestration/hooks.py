@@ -8,6 +8,8 @@ from msgspec import Struct
 from orchestration.db.writes import Writes
 from orchestration.language import Definition, Document
 
+AT_RISK, MISSED = "at_risk", "missed"  # An error about a deadline is one of these.
+
 
 class Notice(Struct):
     """A notification on its way from the transaction that raises it to the feed."""
@@ -24,6 +26,7 @@ class Notice(Struct):
     phase: str = ""
     return_code: int | None = None
     signature: str = ""
+    deadline: str | None = None
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ MODULES = (
     "workstations",
     "resources",
     "holds",
+    "plan",
     "planned_starts",
     "backfills",
     "notes",

@@ -22,6 +22,7 @@ SECTIONS = {
         "calendars": "calendars starts",
     },
     "Watch": {
+        "plan": "plan",
         "lists": "orders show runs",
         "approvals": "approvals",
         "log": "log",

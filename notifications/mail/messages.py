@@ -1,5 +1,6 @@
 """Writes a mail, in text and in HTML. A job's output goes only into the body, and there only as text."""
 
+import logging
 from email.charset import QP, Charset
 from email.header import Header
 from email.message import Message
@@ -16,17 +17,23 @@ from django.template import Context, Engine
 from notifications import digests, wording
 from notifications.failures import DeliveryError, one_line
 from notifications.models import Delivery, Notification
+from notifications.settings import policy
 from orchestration.language import Mail
 from orchestration.language.runbooks import split_at_links
 from orchestration.models import Run
+from orchestration.operations.isolation import OUTAGE
 from orchestration.principal import SYSTEM, Principal, Right
 from orchestration.queries import logs
 from orchestration.queries.definitions import find_workflow
+from orchestration.queries.plan import Cost
+from orchestration.queries.plan.costs import cost_for_message
 from orchestration.queries.runbooks import runbook_of
 
 from . import server
 from .recipients import recipients_of
 
+log = logging.getLogger(__name__)
+MOST_ORDERS_RANKED = 5000
 LOG_LINES, LINE_LENGTH, MOST_CAUSES = 20, 300, 20
 UTF_8 = Charset("utf-8")
 UTF_8.body_encoding = QP
@@ -35,6 +42,7 @@ UTF_8.body_encoding = QP
 def compose(mail: Delivery) -> Message:
     summary = digests.summarize(mail, MOST_CAUSES)
     template, context = ("one", _about_one(summary.last)) if summary.count == 1 else ("digest", _about_many(summary))
+    context["cost"] = _cost_of(mail, summary.last)
     context["runbook"] = _runbook_for(summary.last)
     # The id is the same in every attempt, so that a mailbox can drop the repeat that a crash may cause.
     message_id = f"<{mail.id}.{mail.planned_at.timestamp():.0f}.{mail.topic}@{_domain()}>"
@@ -56,6 +64,22 @@ def send_test(mail: Mail, place: str, principal: Principal) -> str:
     return server.send(message, Delivery(recipients=recipients_of(mail)).addresses)
 
 
+def _cost_of(mail: Delivery, last: Notification) -> Cost | None:
+    """A team can choose a workflow's recipients, so only the general ones are told of other teams' deadlines."""
+    if not last.is_failure:
+        return None
+    general = policy.current().general.mail
+    is_general = general is not None and recipients_of(general) == mail.recipients
+    orders = mail.gathered.order_by("id").values_list("order", flat=True)[:MOST_ORDERS_RANKED]
+    try:
+        return cost_for_message(filter(None, orders), within_teams=not is_general)
+    except OUTAGE:
+        raise
+    except Exception:
+        log.exception("The forecast failed, so the mail does not say by when to resume")
+        return None
+
+
 def _runbook_for(notification: Notification) -> list[tuple[str, bool]]:
     """Returns the pieces of the job's runbook, each with whether it is a link. Good news needs none."""
     is_trouble = notification.job and notification.type in ("error", "warning")
@@ -74,7 +98,7 @@ def _about_one(notification: Notification) -> dict[str, Any]:
     }
     # Without a workflow, the headline is the beginning of the text.
     text = notification.text if notification.workflow else notification.text[len(headline) :]
-    log = logs.RunLog(SYSTEM, run.id).lines_before(LOG_LINES) if run else []
+    lines = logs.RunLog(SYSTEM, run.id).lines_before(LOG_LINES) if run else []
     return {
         "subject": headline + (f" in order {notification.order}" if notification.order else ""),
         "headline": headline,
@@ -85,7 +109,7 @@ def _about_one(notification: Notification) -> dict[str, Any]:
         "at": notification.at,
         "order": notification.order,
         "link": wording.link_to(notification),
-        "log": [wording.without_colours(line.text)[:LINE_LENGTH] for line in log],
+        "log": [wording.without_colours(line.text)[:LINE_LENGTH] for line in lines],
     }
 
 

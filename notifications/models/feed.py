@@ -48,6 +48,7 @@ class Notification(FeedItem):
     # Routing notes here which rule, if any, is going to restart the order.
     restart_rule = models.TextField(null=True)  # noqa: DJ001 - SQLite adds a nullable column without copying the table
 
+    deadline = models.TextField(null=True)  # noqa: DJ001 - An error about one has `hooks.AT_RISK` or `hooks.MISSED`.
     series = models.ForeignKey(
         "Series", models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="notifications"
     )
@@ -60,6 +61,11 @@ class Notification(FeedItem):
             models.Index(fields=["id"], condition=Q(series=None), name="notification_unrouted"),
             models.Index(fields=["series", "id"], condition=Q(series__isnull=False), name="notification_by_series"),
         ]
+
+    @property
+    def is_failure(self) -> bool:
+        """Returns whether it says that an order has failed and waits for a person."""
+        return bool(self.type == "error" and self.final and self.order and self.phase)
 
     @property
     def acknowledgement(self) -> FeedItem | None:

@@ -4,6 +4,8 @@ from django.db import models
 
 from orchestration.language import Mail
 
+WHOLE_WORKFLOW = ""  # The row with this in place of a job has the workflow's own `mail`.
+
 
 class JobSettings(models.Model):
     """A job's current settings, whether a file or a person made them. They belong to no version of the workflow."""

@@ -8,6 +8,7 @@ from django.db.models import Q
 from notifications import channels
 from notifications.channels.credentials import credential_id
 from notifications.models import JobSettings
+from notifications.models.settings import WHOLE_WORKFLOW
 from notifications.settings import general
 from notifications.settings.sentences import who_gets_mail
 from orchestration.language import Channel, Mail, NotificationSettings
@@ -26,13 +27,14 @@ class JobMail:
     workflow: str
     job: str
     own: Mail | None
+    of_workflow: Mail | None
     general: Mail | None
     exempt: bool  # An operator has turned its notifications off.
     silenced: bool  # Its definition says `notify: false`, which only a new version can change.
 
     @property
     def mail(self) -> Mail | None:
-        return self.own or self.general
+        return self.own or self.of_workflow or self.general
 
     @property
     def version(self) -> str:
@@ -54,16 +56,17 @@ class ChannelRow:
 
 
 def job_mail(who: Principal, workflow: str, job: str) -> JobMail:
-    jobs = get_workflow(who, workflow, retired_too=True).graph.workflow.jobs
+    definition = get_workflow(who, workflow, retired_too=True).graph.workflow
+    jobs = definition.jobs
     if job not in jobs:
         raise NotFound(f"The workflow {workflow} has no job '{job[:200]}'.{hint(job, jobs)}")
     own = JobSettings.objects.filter(workflow=workflow, job=job).first() or JobSettings()
-    return JobMail(workflow, job, own.mail, general.stored().mail, own.exempt, not jobs[job].notify)
+    return JobMail(workflow, job, own.mail, definition.mail, general.stored().mail, own.exempt, not jobs[job].notify)
 
 
 def jobs_with_own_settings(who: Principal, limit: int) -> list[JobSettings]:
     rows = of_workflows(who, JobSettings.objects.filter(Q(data__isnull=False) | Q(exempt=True)))
-    return list(rows.order_by("workflow", "job")[:limit])
+    return list(rows.exclude(job=WHOLE_WORKFLOW).order_by("workflow", "job")[:limit])
 
 
 def general_mail(who: Principal) -> Mail | None:

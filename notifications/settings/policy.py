@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from uuid import uuid4
 
 from notifications.models import JobSettings, Notification, Revision
+from notifications.models.settings import WHOLE_WORKFLOW
 from orchestration.language import Channel, Mail, NotificationSettings
 from orchestration.models import Workflow
 
@@ -34,8 +35,8 @@ class Policy:
 
     def mail_settings(self, event: str, workflow: str, job: str) -> Mail | None:
         """Returns the settings that apply to the job, if they send mail to anyone for this event."""
-        own = self.jobs.get((workflow, job))
-        mail = own.mail if own and own.mail else self.general.mail
+        rows = (self.jobs.get((workflow, each)) for each in (job, WHOLE_WORKFLOW))
+        mail = next((row.mail for row in rows if row and row.mail), self.general.mail)
         return mail if mail and mail.to and _is_sent_for(mail, event) else None
 
 

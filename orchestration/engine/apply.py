@@ -184,7 +184,7 @@ def _wait_over(transition: Transition, event: events.WaitOver) -> None:
             own = transition.state.schedule_deadline
             missed = history.DeadlineMissed.of(period_or_clock_time(own) if own else workflow.deadline or 0)
             transition.record(missed)
-            transition.emit(Raise("error", missed.sentence().removesuffix("."), final=True))
+            transition.emit(Raise("error", missed.sentence().removesuffix("."), final=True, missed_deadline=True))
         case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:
             conditions.met(transition, events.ConditionMet(event.step))
         case WaitKind.WAIT_DEADLINE:

@@ -140,6 +140,7 @@ class Raise(Struct, frozen=True):
     run: int | None = None
     final: bool = False
     failure: Failure | None = None
+    missed_deadline: bool = False
 
 
 Effect = (

@@ -44,7 +44,9 @@ def warn_of_dangers(snapshot: Snapshot) -> None:
         is_by_the_clock = goal.at.is_integer() and not outlook.planned_start
         start = goal.at if is_by_the_clock else outlook.planned_start or f"order {outlook.order}"
         subject = f"{outlook.date} {start}{' wait' * goal.of_wait}"
-        alerts.append(Alert(outlook.workflow, subject, goal.at, outlook.order, partial(dangers.describe, snapshot, danger)))
+        alerts.append(
+            Alert(outlook.workflow, subject, goal.at, outlook.order, partial(dangers.describe, snapshot, danger))
+        )
     _announce(snapshot, Kind.AT_RISK, alerts)
     on_the_way = ((outlooks[entry], goal) for entry, goal in dangers.orders_on_the_way(snapshot, found).items())
     _put_first([Alert(each.workflow, str(each.order), goal.at, each.order) for each, goal in on_the_way])
@@ -81,7 +83,9 @@ def _new(kind: Kind, alerts: Collection[Alert]) -> list[Alert]:
 
 
 def _note(kind: Kind, alerts: Iterable[Alert]) -> None:
-    rows = [DeadlineAlert(workflow_id=id, kind=kind, subject=subject, deadline=moment(at)) for id, subject, at, *_ in alerts]
+    rows = [
+        DeadlineAlert(workflow_id=id, kind=kind, subject=subject, deadline=moment(at)) for id, subject, at, *_ in alerts
+    ]
     DeadlineAlert.objects.bulk_create(rows, ignore_conflicts=True)
 
 

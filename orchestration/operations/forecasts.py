@@ -90,5 +90,3 @@ def claim(until: float, held_until: float) -> bool:
     """Takes or renews the claim. Returns False if another process has changed it since it was `held_until`."""
     StoredPlan.objects.bulk_create([StoredPlan(key=CLAIM, made_at=0, size=0, data=b"")], ignore_conflicts=True)
     return bool(StoredPlan.objects.filter(key=CLAIM, claimed_until=held_until).update(claimed_until=until))
-
-

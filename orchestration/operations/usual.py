@@ -53,6 +53,7 @@ def _with_new_orders(ids: Collection[int]) -> dict[int, Samples]:
     samples = {id: read_samples(stored[id]) if id in stored else Samples() for id in ids}
     rows = sorted(row for row in plan.newest_finished(ids, SAMPLES) if row.id not in samples[row.workflow_id].orders)
     workflows = some_workflows({row.workflow_id for row in rows})
+    rows = [row for row in rows if row.workflow_id in workflows]
     for row, past in zip(rows, _past_orders(rows, workflows), strict=True):
         samples[row.workflow_id].add(past, workflows[row.workflow_id].outline.steps)
     return samples

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from django.db.models import F, Max, Q, QuerySet, Sum
+from django.db.models import Case, F, Max, Q, QuerySet, Sum, When
 
 from orchestration.causes import common_to
 from orchestration.models import CauseCount, ErrorEntry
@@ -17,6 +17,7 @@ from orchestration.store import reports
 from .filters import expand_globs, id_in, selected_workflows, without_blanks
 from .indexes import newest_with
 from .paging import Page, PageRequest, in_order, page_by_position, page_of_ids, page_of_oldest_ids
+from .plan import costs_of_causes
 from .search import text_contains
 from .sharing import SharedRead
 from .visibility import sees_everything, visible
@@ -130,8 +131,11 @@ def stack_of_entry(who: Principal, number: int) -> str | None:
 
 
 def list_causes(who: Principal, wanted: ErrorFilter, request: PageRequest) -> Page[Cause]:
-    """Lists the causes, the largest first."""
-    totals = visible(who, CauseCount.totals()).filter(**_lookups(who, wanted)).order_by("-count", "signature")
+    """Lists the causes. Those that hold something up come first, by their urgency, and then the largest."""
+    urgent = [] if len(wanted.signatures) == 1 else list(costs_of_causes(who))
+    rank = Case(*(When(signature=each, then=place) for place, each in enumerate(urgent)), default=len(urgent))
+    totals = visible(who, CauseCount.totals()).filter(**_lookups(who, wanted))
+    totals = totals.order_by(*([rank] if urgent else []), "-count", "signature")
     page = page_by_position(totals.values_list("signature", "count"), request)
     counts = dict(page.items)
     samples = reports.samples_of_causes(counts, SAMPLE - 1)

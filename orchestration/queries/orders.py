@@ -14,6 +14,7 @@ from orchestration.principal import Principal
 from orchestration.refusals import NotFound
 
 from .paging import in_order
+from .plan import costs_of
 from .runs import without_large_columns
 from .visibility import visible
 
@@ -67,6 +68,8 @@ class OrderDetails:
     child_ids: list[int]
     variable_values: dict[str, str]
     last_runs: list[Run]
+    holds_up: list[str]
+    resume_by: datetime | None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.order, name)
@@ -75,7 +78,9 @@ class OrderDetails:
 def order_details(who: Principal, number: int) -> OrderDetails:
     order = get_order(who, number)
     children = _orders(who).filter(parent_id=number).order_by("id").values_list("id", flat=True)
-    return OrderDetails(order, list(children), order_variables(who, order), _last_run_of_each_step(order))
+    variables, cost = order_variables(who, order), costs_of(who, [order]).get(order.id)
+    holds_up, resume_by = (cost.holds_up, cost.resume_by) if cost else ([], None)
+    return OrderDetails(order, list(children), variables, _last_run_of_each_step(order), holds_up, resume_by)
 
 
 def _last_run_of_each_step(order: Order) -> list[Run]:

@@ -207,6 +207,8 @@ class PendingWrites:
         if failure := raised.failure:
             notice.phase, notice.return_code = failure.phase.value, failure.code
             notice.signature = _signature(order, failure)
+        elif raised.missed_deadline:
+            notice.deadline = hooks.MISSED
         return notice
 
     def _error_entry(self, order: StoredOrder, failure: Failure) -> Row:

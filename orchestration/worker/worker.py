@@ -31,7 +31,7 @@ from orchestration.operations import (
 from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
 
-from . import conditions, file_triggers, outage, owners, periodic, progress
+from . import conditions, file_triggers, forecaster, outage, owners, periodic, progress
 from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher
 from .guardian.pool import GuardianPool
 from .jobs.commands import CommandServer
@@ -178,6 +178,7 @@ class Worker:
             PeriodicTask(holds.QueueSweep().withdraw_held_runs, 0.5, "backlog"),
             PeriodicTask(progress.watched("releasing held orders", holds.release), 0.5, "backlog"),
             PeriodicTask(holds.note_expired, 2, "upkeep"),
+            PeriodicTask(forecaster.Forecaster().run, forecaster.EVERY, "upkeep"),
             PeriodicTask(breakers.review, 1, "upkeep"),
             PeriodicTask(resources.hand_out_units, 0.4, "backlog"),
             PeriodicTask(resources.withdraw_from_closed, 1, "backlog"),

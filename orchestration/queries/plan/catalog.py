@@ -1,5 +1,6 @@
 """What a process remembers of all workflows between forecasts, so that it reads each version only once."""
 
+import logging
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -24,6 +25,7 @@ from orchestration.models.teams import teams_in_force
 from orchestration.queries.usual import read_samples
 from orchestration.store.plan import line_name
 
+log = logging.getLogger(__name__)
 VERSIONS_AT_ONCE = 500
 DAYS_OF_STARTS_KEPT = 8
 SLOWEST_COMMIT = 30  # What was learned this many seconds before the last read may not have been visible then.
@@ -126,7 +128,7 @@ class Catalog:
     def versions(self, version_ids: Collection[int]) -> dict[int, Version]:
         """Open orders may be on older versions."""
         self._versions |= _read_versions(set(version_ids) - self._versions.keys())
-        return {id: self._versions[id] for id in version_ids}
+        return {id: self._versions[id] for id in version_ids if id in self._versions}
 
     def _read_workflows(self) -> None:
         columns = "id", "name", "enabled", "retired", "version_id", "version__created_at"
@@ -141,7 +143,7 @@ class Catalog:
         if calendars != self._calendars:
             before, self._calendars = {}, calendars
         self.listed = {}
-        for id, name, enabled, retired, version_id, _ in rows:
+        for id, name, enabled, retired, version_id, _ in (row for row in rows if row[4] in self._versions):
             version, old = self._versions[version_id], before.get(id)
             is_same = old is not None and old.version is version and old.retired == retired
             calendar = old.workflow.calendar if old and is_same else _calendar_of(version, calendars)
@@ -171,7 +173,11 @@ def _read_versions(ids: Collection[int]) -> dict[int, Version]:
     for first in range(0, len(todo), VERSIONS_AT_ONCE):
         rows = models.Version.objects.filter(id__in=todo[first : first + VERSIONS_AT_ONCE])
         for id, data, created_at in rows.values_list("id", "data", "created_at"):
-            definition = language.restore(data)
+            try:
+                definition = language.restore(data)
+            except ValueError:
+                log.warning("The version with the id %s cannot be read, so the plan leaves it out.", id)
+                continue
             assert isinstance(definition, language.Workflow)
             found[id] = Version(definition, created_at)
     return found
@@ -189,6 +195,7 @@ def some_workflows(ids: Collection[int]) -> dict[int, Workflow]:
     return {
         id: Workflow(id, name, versions[version].outline, _calendar_of(versions[version], calendars))
         for id, name, version in rows
+        if version in versions
     }
 
 

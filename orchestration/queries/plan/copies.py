@@ -90,6 +90,17 @@ def get(
     return copy
 
 
+def stored_copy(key: str, kind: type[T]) -> Copy[T] | None:
+    """Returns the shared copy however old it is, and makes none."""
+    made_at, copy = StoredPlan.objects.filter(key=key).values_list("made_at", flat=True).first(), _kept.get(key)
+    if made_at is None or (copy and copy.made_at == made_at):
+        return copy if made_at else None
+    if copy := _load(key, kind):
+        with lock:
+            _keep(key, copy)
+    return copy
+
+
 def _keep(key: str, copy: Copy[Any]) -> None:
     if before := _kept.pop(key, None):
         copy.said_wanted_at = before.said_wanted_at if before.size >= SMALL else 0
@@ -99,7 +110,7 @@ def _keep(key: str, copy: Copy[Any]) -> None:
 
 
 def _load(key: str, kind: type[T]) -> Copy[T] | None:
-    if row := StoredPlan.objects.filter(key=key).first():
+    if row := StoredPlan.objects.filter(key=key, revision__startswith=f"{FORMAT} ").first():
         value = msgspec.msgpack.decode(zlib.decompress(row.data), type=kind)
         return Copy(value, row.made_at, row.size, row.revision, row.activity)
     return None

@@ -1,11 +1,9 @@
 """What failures cost, and which are the most urgent."""
 
-import time
 from collections.abc import Iterable
 from itertools import islice
 from math import inf
 
-from orchestration.db import time as database_time
 from orchestration.engine.states import OrderState
 from orchestration.models import ErrorEntry, Order
 from orchestration.principal import Principal
@@ -16,18 +14,21 @@ from orchestration.store import plan
 from . import copies
 from .catalog import any_definition_has
 from .rows import Cost
-from .snapshots import current_snapshot
+from .snapshots import Snapshot, current_snapshot
 from .view import View
 
 MOST_RANKED = 200
 STOPPED = (OrderState.FAILED, OrderState.SUSPENDED)
 # Without one of these keys in any definition, no order has a deadline and none depends on another.
 KEYS_THAT_TIE = ("deadline", "wait", "trigger", "call", "serial", "keep_on_failure")
-LOOK_AGAIN_AFTER = 0.25  # seconds
 
 
 def _failures_can_cost() -> bool:
     return any_definition_has(plan.stamp().revision, *KEYS_THAT_TIE)
+
+
+def has_deadlines() -> bool:
+    return any_definition_has(plan.stamp().revision, "deadline")
 
 
 def _is_stopped(order: Order) -> bool:
@@ -82,20 +83,24 @@ def costs_of_causes(who: Principal) -> dict[str, Cost]:
     return found
 
 
-def cost_for_message(orders: Iterable[int], failed_at: float, within_teams: bool) -> Cost | None:
-    """Returns the most urgent cost among failures that a message reports. The orders are of one workflow.
-
-    A large forecast is not made anew for a message. This waits some seconds for the next one instead.
-    """
-    if not _failures_can_cost():
+def cost_for_message(orders: Iterable[int], within_teams: bool) -> Cost | None:
+    """Returns the most urgent cost among the failures that a message reports. The orders are of one workflow."""
+    if not has_deadlines():
         return None
-    copy, give_up = current_snapshot(), time.monotonic() + copies.OLDEST
-    while copy.made_at < min(failed_at, database_time.seconds()) and time.monotonic() < give_up:
-        time.sleep(LOOK_AGAIN_AFTER)
-        copy = current_snapshot()
-    snapshot = copy.value
+    snapshot = current_snapshot(for_reader=False).value
     if not (entries := {snapshot.entry_of_order[id] for id in orders if id in snapshot.entry_of_order}):
         return None
     workflow = snapshot.forecast.outlooks[min(entries)].workflow
     view = View.of_teams(workflow, snapshot) if within_teams else View(snapshot, lambda _: True)
     return next(iter(ranked(view, 1, entries)), None)
+
+
+def delays_of_messages() -> dict[str, float]:
+    """Returns for how many seconds the mail about a failure waits, by the name of its workflow.
+
+    A large forecast is not made anew for a mail. Where a deadline is at stake, the mail waits for the next one.
+    """
+    if not (has_deadlines() and (copy := copies.stored_copy(copies.FORECAST, Snapshot))):
+        return {}
+    delay, headings = min(copies.life_while_orders_move(copy.size), copies.OLDEST), copy.value.headings
+    return {headings[each.workflow].name: delay for each in copy.value.forecast.outlooks if each.slack}

@@ -21,8 +21,8 @@ from orchestration.queries.starts import check_days
 from orchestration.queries.visibility import visible
 from orchestration.store import plan
 
-from .catalog import any_definition_has, catalog, lock
-from .costs import ranked
+from .catalog import catalog, lock
+from .costs import has_deadlines, ranked
 from .days import Day, DayBuilder, Line, Row, plan_of_day
 from .details import add_spans, plan_rows
 from .rows import (
@@ -110,7 +110,7 @@ def _part_of(day: Day, line: Line, skip: int, count: int) -> list[Row]:
 def rows_of_orders(who: Principal, orders: Iterable[Order]) -> dict[int, PlanRow]:
     """Returns the row of each open order that has a deadline on it or after it."""
     open_orders = [order for order in orders if order.state not in FINAL and not order.branch]
-    if not (open_orders and any_definition_has(plan.stamp().revision, "deadline")):
+    if not (open_orders and has_deadlines()):
         return {}
     view, found = View.of(who, current_snapshot().value), []
     for order in open_orders:

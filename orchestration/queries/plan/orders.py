@@ -43,8 +43,11 @@ def open_orders(decided: Mapping[int, float]) -> list[OpenOrder]:
     versions = catalog.versions({row.version_id for row in rows.values()})
     orders, tops = {}, []
     for id, row in sorted(rows.items()):
-        workflow, state = catalog.listed[row.workflow_id].workflow, read_state(row.engine)
-        outline = versions[row.version_id].outline
+        try:
+            outline, state = versions[row.version_id].outline, read_state(row.engine)
+        except (KeyError, msgspec.DecodeError):
+            continue  # The worker reports an order that cannot be read. It must not take the whole plan with it.
+        workflow = catalog.listed[row.workflow_id].workflow
         order = orders[id] = OpenOrder(id, workflow, outline, row.order_date, state, row.start_at)
         if row.parent_id is None:
             tops.append(order)
@@ -53,7 +56,7 @@ def open_orders(decided: Mapping[int, float]) -> list[OpenOrder]:
         order.line = row.line or ""
     _add_waits_and_runs(orders)
     _add_parts(orders)
-    whole = [row for row in rows.values() if not orders[row.id].state.branch_key]
+    whole = [row for row in rows.values() if row.id in orders and not orders[row.id].state.branch_key]
     starts = planned_starts_of(whole, decided)
     for id, start in starts.items():
         orders[id].planned_start = start
@@ -112,7 +115,7 @@ def planned_starts_of(rows: Iterable[OrderRow], decided: Mapping[int, float]) ->
 def deadlines_by_definition(rows: Sequence[OrderRow], planned_starts: Mapping[int, float]) -> dict[int, float]:
     """Returns the deadline of each order whose version has one, whether or not it applies to that order."""
     versions, found = catalog.versions({row.version_id for row in rows}), {}
-    for row in (row for row in rows if versions[row.version_id].has_deadline):
+    for row in (row for row in rows if row.version_id in versions and versions[row.version_id].has_deadline):
         listed, heading, schedule = catalog.listed[row.workflow_id], versions[row.version_id].heading, None
         if row.id in planned_starts and heading.schedule:
             starts = listed.starts_on(row.order_date)

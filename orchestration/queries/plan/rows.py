@@ -1,5 +1,6 @@
 """What the plan's queries return. A reader is given nothing here of a workflow that it may not see."""
 
+import datetime as dt
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ MISSED, UNSUCCESSFUL = "missed", "unsuccessful"  # Rows are counted under these 
 
 @dataclass(frozen=True)
 class PlanFilter:
-    date: date | None = None  # With None, it is the current business day.
+    date: dt.date | None = None  # With None, it is the current business day.
     workflows: Sequence[str] = ()  # These are names or globs.
     search: str = ""  # This is a part of a workflow's name, such as its folder.
     needs_a_look: bool = False  # Only `day_plan` heeds this. See `PlanLine.needs_a_look`.
@@ -148,7 +149,7 @@ class DaySummary:
 
 @dataclass
 class DayPlan:
-    date: date
+    date: dt.date
     made_at: datetime  # The forecast is of this moment.
     calendar: Calendar  # Most workflows go by it. Its name is empty if they name none.
     begins: datetime  # This and `ends` are the bounds of that calendar's business day.
