@@ -63,7 +63,8 @@ def report_missing_orders(snapshot: Snapshot) -> None:
     alerts = []
     for alert in _new(Kind.NO_ORDER, due):
         if not plan.results_for_date([alert.workflow], due[alert]):
-            text = f"There is no order for {due[alert]}, and its deadline of {view.clock(alert.deadline, alert.workflow)} has passed."
+            deadline = view.clock(alert.deadline, alert.workflow)
+            text = f"There is no order for {due[alert]}, and its deadline of {deadline} has passed."
             alerts.append(alert._replace(text=partial(str, text)))
     _announce(snapshot, Kind.NO_ORDER, alerts)
 
@@ -76,7 +77,7 @@ def forget_old_alerts() -> None:
 
 def _new(kind: Kind, alerts: Collection[Alert]) -> list[Alert]:
     stored = DeadlineAlert.objects.filter(kind=kind, workflow_id__in={alert.workflow for alert in alerts})
-    subjects, raised = sorted({alert.subject for alert in alerts}), set()
+    subjects, raised = sorted({alert.subject for alert in alerts}), set[tuple[int, str]]()
     for first in range(0, len(subjects), CHUNK):
         raised.update(stored.filter(subject__in=subjects[first : first + CHUNK]).values_list("workflow_id", "subject"))
     return [alert for alert in alerts if alert[:2] not in raised]
@@ -115,7 +116,7 @@ def _raise(snapshot: Snapshot, kind: Kind, alerts: list[Alert]) -> None:
 def _put_first(alerts: list[Alert]) -> None:
     """It is done once for an order, so a person can give it a lower priority again."""
     if chosen := _new(Kind.GOES_FIRST, alerts)[:MOST_PUT_FIRST]:
-        orders = Order.objects.filter(id__in=[alert.order for alert in chosen], ended_at=None).only("engine")
+        orders = Order.objects.filter(id__in=[alert.order or 0 for alert in chosen], ended_at=None).only("engine")
         ids = [order.id for order in orders if order.position.priority < HIGHEST_PRIORITY]
         set_priority(ids, SYSTEM, HIGHEST_PRIORITY, WHY_FIRST)
         transactional(_note)(Kind.GOES_FIRST, chosen)

@@ -123,6 +123,7 @@ CALLS = [
     *gets("/runs/$run /runs/$run/log /runs/$run/log/piece /errors /errors/ids /errors/groups /rules"),
     *gets("/errors?signature=$signature /notifications /notifications?order=$failed /notifications/$notification"),
     *gets("/job-mail?workflow=$flow&job=$job /definitions/schema /starts /starts?workflow=$flow /calendars"),
+    *gets("/plan /plan?workflow=$flow"),
     *gets("/calendars/days?name=$team-days&year=2026 /workflows /triggers /workstations /resources /holds?ended=true"),
     *(
         way
@@ -157,6 +158,7 @@ CALLS = [
 COMMANDS = [
     *commands(VIEW, "orders", "show $failed", "runs", "log $run", "errors list", "errors groups", "rules list"),
     *commands(VIEW, "workflows", "export $flow", "calendars", "starts", "triggers", "resources", "workstations"),
+    *commands(VIEW, "plan"),
     *commands(VIEW, "holds list", "notifications list", "approvals"),
     *commands(
         OPERATE, "submit $flow", "post $team-go", "hold --workflow $flow", "notifications acknowledge $notification"
