@@ -102,8 +102,8 @@ def up(host: str, port: int, slots: int, demo: bool) -> None:
         Service("worker", work),
     ]
     if demo:
-        demo_show.prepare()
-        services.append(Service("demo", demo_show.play))
+        night_begins = demo_show.prepare(own_home)
+        services.append(Service("demo", lambda: demo_show.play(night_begins)))
     click.echo(f"\nOrchestration Monitor is at {address}/")
     if password:
         click.echo(f"Sign in as admin, with the password {password}\n")

@@ -1,9 +1,10 @@
-# The rest of a night's work, so that the monitor has every kind of row.
+# The rest of the night in bank.yaml, so that the monitor has every kind of row.
 workflow: search/reindex
 description: Rebuild the search index, reporting its progress
-schedule: {cron: "*/3 * * * *", timezone: UTC, overlap: allow}
+calendar: demo-bank
+schedule: [{cron: "0 0 0 * * *"}, {cron: "0 3 0 * * *"}, {cron: "0 6 0 * * *"}]
 jobs:
-  snapshot: echo "took a snapshot"
+  snapshot: {run: echo "took a snapshot", usually: 1s}
   index:
     run: |
       percent=${ORCHMON_CHECKPOINT:-0}
@@ -15,11 +16,13 @@ jobs:
         sleep 1
       done
     recovery: {on_machine_failure: restart, attempts: 10}
-  switch: echo "the new index is live"
+    usually: 110s
+  switch: {run: echo "the new index is live", usually: 1s}
 steps: [snapshot, index, switch]
 ---
 workflow: billing/export
 description: Upload invoices to a partner whose server answers only on the fifth try
+calendar: demo-bank
 jobs:
   collect: echo "collected 412 invoices"
   upload:
@@ -37,6 +40,7 @@ steps:
 ---
 workflow: stores/rollup
 description: Add up each shop's takings; one till is offline until its order is resumed
+calendar: demo-bank
 variables: {shops: []}
 jobs:
   list-shops: printf '%s\n' bern graz lyon oslo porto riga | orchmon set shops -
@@ -57,18 +61,21 @@ steps:
 ---
 workflow: ledger/post
 description: Post batches strictly one after the other
+calendar: demo-bank
 serial: true
 variables: {batch: "1"}
 jobs:
   post:
     run: echo "posting batch $batch"; sleep 15
     recovery: {on_machine_failure: restart}
-  reconcile: echo "batch $batch is reconciled"
+    usually: 15s
+  reconcile: {run: echo "batch $batch is reconciled", usually: 1s}
 steps: [post, reconcile]
 ---
 workflow: warehouse/refresh
 description: A job stream; each job starts when those that it follows have ended
-schedule: {cron: "*/2 * * * *", timezone: UTC, overlap: skip}
+calendar: demo-bank
+schedule: [{cron: "10 0 0 * * *"}, {cron: "10 2 0 * * *"}, {cron: "10 4 0 * * *"}, {cron: "10 6 0 * * *"}]
 jobs:
   customers: sleep 2
   products: sleep 1

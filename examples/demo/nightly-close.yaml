@@ -1,21 +1,26 @@
 # `load` fails three times, so its reruns are used up and the order waits for you.
+# payroll/transfer depends on it, so the failure says by when to resume it.
 # Resume it: the fourth run goes on from its checkpoint, and succeeds.
 workflow: finance/nightly-close
 description: Close the day's books
 variables: {region: emea}
-schedule: {cron: "30 2 * * *", timezone: Europe/Berlin}
+calendar: demo-bank
+schedule: {cron: "0 0 0 * * *"}
 jobs:
-  extract: |
-    for table in accounts invoices payments; do
-      echo "extracting $region.$table for $ORCHMON_ORDER_DATE"
-      sleep 0.2
-    done
+  extract:
+    run: |
+      for table in accounts invoices payments; do
+        echo "extracting $region.$table for $ORCHMON_ORDER_DATE"
+        sleep 0.2
+      done
+    usually: 1s
   validate:
     run: |
       echo "checked 1,204,332 rows"
       echo "3 invoices have no cost centre" >&2
       exit 1
     return_codes: {success: 0, warning: 1}
+    usually: 1s
   free-space: echo "dropped last week's staging tables"
   load:
     run: |
@@ -29,9 +34,11 @@ jobs:
       fi
       echo "all partitions are loaded"
     recovery: rerun for 2 attempts after free-space
-  publish: echo "the books of $ORCHMON_ORDER_DATE are published"; sleep 1
-  report: echo "the report is written"; sleep 1
-  archive: echo "the extracts are archived"; sleep 1
+    runbook: Add a data file to the tablespace, then resume
+    usually: 2s
+  publish: {run: echo "the books of $ORCHMON_ORDER_DATE are published"; sleep 1, usually: 1s}
+  report: {run: echo "the report is written"; sleep 1, usually: 1s}
+  archive: {run: echo "the extracts are archived"; sleep 1, usually: 1s}
 steps:
   - extract
   - validate

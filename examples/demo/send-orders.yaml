@@ -2,6 +2,7 @@
 # and open the rule's circuit breaker, so the later orders wait. When it is back, all go on with no one acting.
 workflow: edi/send-orders
 description: Deliver purchase orders to the ERP system
+calendar: demo-bank
 variables:
   file: {required: true}
 jobs:

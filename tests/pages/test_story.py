@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 def test_an_operator_finds_the_demos_failure_reads_its_log_resumes_it_and_sees_it_finish(new_system, visit, set_up):
     operator = visit(new_system("--demo", set_up=set_up), "operator")
     page = operator.open("/")
-    row = page.locator("tr", has_text="finance/nightly-close").filter(has_text="Failed")
+    row = page.locator("tr", has=page.get_by_title("finance/nightly-close", exact=True))
     expect(row).to_contain_text("Exit 3 after 3 runs: unable to extend table LEDGER: tablespace USERS is full")
 
     row.get_by_role("link").click()
