@@ -132,6 +132,16 @@ CALLS = [
     ),
     *gets("/definitions/export?name=$team /definitions/export?name=general", ROLE),
     *gets("/approvals /approvals?order=$asking /openapi.json /metrics"),
+    *gets("/backfills /backfills/$backfill /backfills/$backfill/orders"),
+    *gets("/orders/$failed/notes /errors/groups/$signature/notes"),
+    *(
+        post(OPERATE, f"/plan/{verb}", f'{{"workflow": "$flow", "planned_start": "{start}"}}')
+        for verb, start in (("skip", "$start"), ("hold", "$start"), ("start", "$start"), ("unskip", "$skipped"))
+    ),
+    post(OPERATE, "/backfills", '{"workflow": "$flow", "from": "2026-01-05", "until": "2026-01-06"}'),
+    post(OPERATE, "/backfills/$backfill/cancel"),
+    post(OPERATE, "/orders/$failed/notes", '{"text": "seen"}'),
+    post(OPERATE, "/errors/groups/$signature/notes", '{"text": "seen"}'),
     post(OPERATE, "/orders", '{"workflow": "$flow"}'),
     post(OPERATE, "/orders/batch", '{"orders": [{"workflow": "$flow"}]}'),
     post(OPERATE, "/orders/$failed/resume/preview"),
@@ -163,6 +173,10 @@ COMMANDS = [
     *commands(
         OPERATE, "submit $flow", "post $team-go", "hold --workflow $flow", "notifications acknowledge $notification"
     ),
+    *commands(VIEW, "backfills list", "backfills show $backfill"),
+    *commands(OPERATE, "backfill $flow --from 2026-01-05", "backfills cancel $backfill", "note $failed seen"),
+    *commands(OPERATE, "planned skip $flow", "planned unskip $flow $skipped", "planned hold $flow"),
+    *commands(OPERATE, "planned start $flow"),
     *commands(OPERATE, "errors restart", stdin="$failed", refuses=False),
     *commands(AUTHOR, "apply -", stdin=NEW_WORKFLOW),
     *commands(DATABASE, "doctor", "migrate", "backup x", "restore README.md", "purge --days 0"),
