@@ -6,6 +6,7 @@ from .errors import listing as errors
 from .errors import rule_form, rules
 from .orders import detail as order
 from .orders import monitor, submit
+from .plan import views as plan
 from .runs import detail as run
 from .runs import listing as runs
 from .runs import log
@@ -16,6 +17,8 @@ from .workflows import listing as workflows
 urlpatterns = [
     path("", monitor.monitor, name="monitor"),
     path("pulse/", context.pulse, name="pulse"),
+    path("plan/", plan.plan, name="plan"),
+    path("plan/report/", plan.report),
     path("search/", monitor.search),
     path("orders/<int:number>/", order.detail, name="order"),
     path("orders/<int:number>/variables/", order.variables),

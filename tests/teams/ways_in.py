@@ -67,6 +67,7 @@ PAGES = [
     *pages("/?workflow=$flow /?workflow=* /?q=$failed /pulse/ /search/?q=broke /search/?q=$failed /search/?q=$flow"),
     *pages("/orders/$failed/ /orders/$waiting/ /orders/$parent/ /orders/$behind_breaker/ /orders/$failed/variables/"),
     *pages("/orders/$asking/"),
+    *pages("/plan/ /plan/?show=look /plan/?q=$team&span=day /plan/?date=2027-03-02 /plan/report/"),
     *pages("/runs/ /runs/?state=abend /runs/?job=* /runs/?workstation=here /runs/?workflow=$flow /runs/?job=$job"),
     *pages("/runs/$run/ /runs/$run/lines/?after=0 /runs/$run/search/?q=broke /runs/$run/log/"),
     *pages("/errors/ /errors/$signature/ /errors/entries/$entry/stack/ /errors/rules/"),
