@@ -27,6 +27,7 @@ from orchestration.queries.workstations import all_workstations, queue_lengths, 
 from orchestration.refusals import Refusal
 from orchestration.worker.registration import missing_files
 
+from . import environment
 from .accounts.queries import admins_who_can_sign_in
 
 MIN_FREE_BYTES = 500 * 2**20
@@ -54,6 +55,7 @@ def findings() -> Iterator[Finding]:
         yield from [Finding("FAULT", "database", unsuitable)] if unsuitable else [_database(), _migrations(applied)]
     yield _broker()
     yield _mail()
+    yield from _single_sign_on()
     if applied == schema.shipped():
         yield from _workers()
         yield from _rules()
@@ -105,6 +107,31 @@ def _mail() -> Finding:
         return Finding("ok", "mail", f"The server answers: {check_server()}")
     except Refusal as error:
         return Finding("FAULT", "mail", str(error), "Check the host, port, scheme and sign-in in ORCHMON_SMTP_URL.")
+
+
+def _single_sign_on() -> Iterator[Finding]:
+    if not settings.OIDC.issuer:
+        return
+    from .accounts import provider
+
+    try:
+        metadata = provider.check()
+    except provider.ProviderError as error:
+        advice = "ORCHMON_OIDC_ISSUER must be exactly the `issuer` in the provider's /.well-known/openid-configuration."
+        yield Finding("FAULT", "sign-on", f"The provider cannot be used: {error.detail}", advice)
+        return
+    if provider.refuses_client():
+        advice = "Check ORCHMON_OIDC_CLIENT_ID and ORCHMON_OIDC_CLIENT_SECRET."
+        yield Finding("FAULT", "sign-on", f"{metadata['issuer']} does not accept the client.", advice)
+    else:
+        advice = f"It must allow the redirect URI {provider.callback_url()}"
+        yield Finding("ok", "sign-on", f"{metadata['issuer']} answers.", advice)
+    if not environment.text("BASE_URL"):
+        advice = "Set it to the console's address in the browser."
+        yield Finding("note", "sign-on", "ORCHMON_BASE_URL is not set, and the redirect URI is made from it.", advice)
+    if not settings.OIDC.roles:
+        advice = "To give roles, set ORCHMON_OIDC_ROLES=GROUP=ROLE,..."
+        yield Finding("note", "sign-on", "Its users are members, with only what their teams give them.", advice)
 
 
 def _workers() -> Iterator[Finding]:

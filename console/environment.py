@@ -7,7 +7,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 from zoneinfo import ZoneInfo
 
@@ -17,7 +17,9 @@ from django.core.exceptions import ImproperlyConfigured
 
 from orchestration import broker
 from orchestration.language.zones import check_has_summer_time
+from orchestration.principal import Role
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 SQLITE_PRAGMAS = (
     "PRAGMA journal_mode=WAL",
     "PRAGMA synchronous=FULL",
@@ -122,6 +124,39 @@ def broker_url() -> str:
         except broker.BadBrokerUrl as error:
             raise ImproperlyConfigured(f"ORCHMON_BROKER_URL {error}") from None
     return given
+
+
+class Oidc(NamedTuple):
+    issuer: str  # It is empty if there is no single sign-on.
+    client_id: str
+    client_secret: str
+    roles: list[tuple[str, str]]  # Each is a group, and the role that it gives.
+    scopes: str
+    groups_claim: str
+
+
+def oidc() -> Oidc:
+    """A worker that shares the web server's settings checks them too, but none of this asks the provider."""
+    issuer = url("OIDC_ISSUER", "https", "http")
+    if issuer.startswith("http:") and urlsplit(issuer).hostname not in LOOPBACK:
+        raise ImproperlyConfigured("ORCHMON_OIDC_ISSUER must start with https://, or the network could forge sign-ins.")
+    given = {name: text(f"OIDC_{name}") for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET")}
+    if missing := [name for name, value in given.items() if not value and any(given.values())]:
+        raise ImproperlyConfigured(f"Single sign-on needs ORCHMON_OIDC_{missing[0]} too.")
+    scopes = text("OIDC_SCOPES").replace(",", " ").split()
+    if scopes and "openid" not in scopes:
+        raise ImproperlyConfigured("ORCHMON_OIDC_SCOPES must include openid.")
+    roles = [_group_and_role(pair) for pair in text("OIDC_ROLES").split(",") if pair.strip()]
+    groups_claim = text("OIDC_GROUPS_CLAIM") or "groups"
+    return Oidc(issuer, given["CLIENT_ID"], given["CLIENT_SECRET"], roles, " ".join(scopes), groups_claim)
+
+
+def _group_and_role(pair: str) -> tuple[str, str]:
+    group, _, role = map(str.strip, pair.rpartition("="))
+    if not group or role not in list(Role):
+        example = "such as it-ops=admin,night-shift=operator"
+        raise ImproperlyConfigured(f"ORCHMON_OIDC_ROLES takes GROUP=ROLE pairs {example}, not '{pair.strip()}'.")
+    return group, role
 
 
 def database(folder: Path, lease: float) -> dict[str, Any]:

@@ -288,3 +288,4 @@ class TokenRecord(Schema):
     ending: str
     created_at: datetime
     used_at: datetime | None
+    expires_at: datetime | None

@@ -24,6 +24,7 @@ BASE_URL = environment.url("BASE_URL", "http", "https").rstrip("/") or "http://1
 BASE_PATH = environment.base_path(BASE_URL)
 RUN_AS = list(dict.fromkeys(environment.text("RUN_AS").replace(",", " ").split()))
 RUN_AS_FOLDER = Path(environment.text("RUN_AS_FOLDER") or "/var/lib/orchmon-jobs").absolute()
+OIDC = environment.oidc()
 TIME_ZONE = environment.time_zone()
 
 DEBUG = False

@@ -1,17 +1,21 @@
 """The forms of the Account and Users pages."""
 
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
 from django.contrib.auth import forms as auth_forms
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
+from django.utils import timezone
 
+from console.models import User
 from orchestration.principal import Role
 
 from . import throttle, tokens, users
 from .access import signed_in
 
+TOKEN_DAYS = (7, 30, 90, 365)
 ROLES = [(role.value, role.value) for role in Role]
 
 
@@ -65,6 +69,19 @@ class TokenForm(forms.Form):
         max_length=tokens.MAX_NAME,
         widget=forms.TextInput({"placeholder": "What it is for", "aria-label": "The new token's name"}),
     )
+    days = forms.TypedChoiceField(
+        coerce=int, empty_value=None, required=False, widget=forms.Select({"aria-label": "When it expires"})
+    )
+
+    def __init__(self, user: User, data: Any = None) -> None:
+        super().__init__(data)
+        lifetimes = [days for days in TOKEN_DAYS if not user.issuer or days <= tokens.LONGEST_WITH_SSO.days]
+        choices = [(str(days), f"Expires in {days} days") for days in lifetimes]
+        self.fields["days"].choices = choices if user.issuer else [("", "Never expires"), *choices]  # type: ignore[attr-defined]
+
+    def expires_at(self) -> datetime | None:
+        days = self.cleaned_data["days"]
+        return timezone.now() + timedelta(days=days) if days else None
 
 
 class NewUserForm(forms.Form):

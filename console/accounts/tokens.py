@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
@@ -15,20 +15,48 @@ from . import queries, users
 
 MAX_NAME = 100
 USE_NOTED_EVERY = timedelta(hours=1)
+# The provider does not tell us when somebody leaves, or leaves a group. So their tokens must end by themselves.
+LONGEST_WITH_SSO = timedelta(days=30)
+CLOCKS_MAY_DIFFER_BY = timedelta(minutes=5)
 
 
 @transaction.atomic
-def create(user: User, name: str, principal: Principal) -> str:
-    """Returns the token, which cannot be shown again."""
+def create(
+    user: User, name: str, principal: Principal, expires_at: datetime | None = None, latest: datetime | None = None
+) -> str:
+    """Returns the token, which cannot be shown again. `latest` is the expiry of the token that asks for it."""
     users.require_self_or_admin(principal, user)
     if not user.is_active:
         raise WrongState(f"{user.username} is deactivated.")
     if len(name) > MAX_NAME or not name.isprintable():
         raise Invalid(f"A token's name is one line of at most {MAX_NAME} characters.")
+    expires_at = _checked_expiry(user, expires_at, latest)
     secret = f"orchmon_{secrets.token_hex(24)}"
-    token = Token.objects.create(user=user, name=name.strip() or "unnamed", digest=_digest(secret), ending=secret[-4:])
-    users.record(principal, user, f"Token {token.id} ({token.name}) made.")
+    token = Token.objects.create(
+        user=user, name=name.strip() or "unnamed", digest=_digest(secret), ending=secret[-4:], expires_at=expires_at
+    )
+    until = f", until {expires_at.isoformat(timespec='seconds')}" if expires_at else ""
+    users.record(principal, user, f"Token {token.id} ({token.name}) made{until}.")
     return secret
+
+
+def _checked_expiry(user: User, wanted: datetime | None, latest: datetime | None) -> datetime | None:
+    now = timezone.now()
+    limits = {"the token that makes it": latest} if latest else {}
+    if user.issuer:
+        limits[f"{LONGEST_WITH_SSO.days} days, for a user of single sign-on"] = now + LONGEST_WITH_SSO
+    if wanted is None:
+        return min(limits.values(), default=None)
+    if wanted <= now:
+        raise Invalid("The token's expiry has passed already.")
+    for what, limit in limits.items():
+        if wanted > limit + CLOCKS_MAY_DIFFER_BY:
+            raise Invalid(f"A token cannot last longer than {what}.")
+    return min([wanted, *limits.values()])
+
+
+def stored(secret: str) -> Token:
+    return Token.objects.select_related("user").get(digest=_digest(secret))
 
 
 @transaction.atomic
@@ -44,12 +72,12 @@ def user_of(secret: str) -> User | None:
     Every API call asks this, so it reads plain values in one query.
     """
     token = Token.objects.filter(digest=_digest(secret))
-    columns = "id", "name", "used_at", "user_id", "user__username", "user__is_active"
+    columns = "id", "name", "used_at", "expires_at", "user_id", "user__username", "user__is_active"
     rows = list(token.values_list(*columns, any_team_exists(), "user__groups__name"))
     if not rows:
         return None
-    token_id, token_name, used_at, user_id, name, is_active, there_are_teams, _ = rows[0]
-    if not is_active:
+    token_id, token_name, used_at, expires_at, user_id, name, is_active, there_are_teams, _ = rows[0]
+    if not is_active or (expires_at and expires_at <= timezone.now()):
         return None
     if used_at is None or used_at <= timezone.now() - USE_NOTED_EVERY:
         with transaction.atomic():  # On SQLite, only a transaction gets its turn among busy workers.
@@ -59,7 +87,7 @@ def user_of(secret: str) -> User | None:
     roles = {group for group in groups if group.startswith(ROLE_PREFIX)}
     user.role = min(roles).removeprefix(ROLE_PREFIX) if roles else Role.MEMBER
     user.group_names, user.may_have_teams = frozenset(groups - roles), there_are_teams
-    user.token_used = f"{token_id} ({token_name})"
+    user.token_used, user.token_expires_at = f"{token_id} ({token_name})", expires_at
     return user
 
 

@@ -3,6 +3,7 @@
 import re
 import secrets
 
+from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -22,6 +23,13 @@ def find(name: str) -> User:
     except User.DoesNotExist:
         known = User.objects.values_list("username", flat=True)
         raise NotFound(f"There is no user '{name}'.{hint(name, known)}") from None
+
+
+def find_for(principal: Principal, name: str) -> User:
+    """Only an admin learns whether there is such a user, unless it is their own."""
+    if name.lower() != principal.name.lower():
+        principal.require(Role.ADMIN)
+    return find(name)
 
 
 def require_self_or_admin(principal: Principal, user: User) -> None:
@@ -62,6 +70,8 @@ def ensure_admin() -> str | None:
 def set_password(user: User, password: str, principal: Principal) -> None:
     """This also ends the user's sign-ins."""
     require_self_or_admin(principal, user)
+    if user.issuer:
+        raise WrongState(f"{user.username} signs in through single sign-on, and cannot have a password here.")
     user.password = _hashed(password)
     with transaction.atomic():
         user.save(update_fields=["password"])
@@ -72,7 +82,9 @@ def set_password(user: User, password: str, principal: Principal) -> None:
 def set_role(user: User, role: str, principal: Principal, shown_role: str | None = None) -> None:
     """With `shown_role`, the change is refused if the user no longer has the role that a page showed."""
     principal.require(Role.ADMIN)
-    current = _lock_accounts(user)
+    if user.issuer:
+        raise WrongState(f"The role of {user.username} follows their groups at the provider. See ORCHMON_OIDC_ROLES.")
+    current = _lock_and_reread(user)
     if shown_role not in (None, current.role):
         change = f"Someone has given {user.username} the role {current.role} since you looked."
         raise ChangedMeanwhile(f"{change} Send the form again to change it all the same.", current.role)
@@ -86,7 +98,7 @@ def set_role(user: User, role: str, principal: Principal, shown_role: str | None
 def set_active(user: User, active: bool, principal: Principal) -> None:
     """Deactivating ends the user's sign-ins and tokens for good. Activating does not bring them back."""
     principal.require(Role.ADMIN)
-    current = _lock_accounts(user)
+    current = _lock_and_reread(user)
     if active != current.is_active:
         _keep_an_admin(current)
         # This is also done on activation, in case a token was being made while the user was deactivated.
@@ -96,16 +108,22 @@ def set_active(user: User, active: bool, principal: Principal) -> None:
     user.refresh_from_db()
 
 
-def _lock_accounts(user: User) -> User:
-    """Makes changes to accounts take turns, so that two admins cannot demote each other. Returns the user afresh."""
+def lock_accounts() -> None:
+    """Makes changes to accounts take turns, so that two admins cannot demote each other."""
     User.objects.order_by("id").select_for_update(no_key=True).values("id").first()
+
+
+def _lock_and_reread(user: User) -> User:
+    lock_accounts()
     return User.objects.get(id=user.id)
 
 
 def _keep_an_admin(user: User) -> None:
-    admins = User.objects.filter(groups__name=f"{ROLE_PREFIX}{Role.ADMIN}", is_active=True)
+    """Only local accounts count, because they work while the provider of single sign-on is down."""
+    admins = User.objects.filter(groups__name=f"{ROLE_PREFIX}{Role.ADMIN}", is_active=True, issuer="")
     if list(admins.values_list("id", flat=True)) == [user.id]:
-        raise WrongState(f"{user.username} is the only admin. Make another one first.")
+        which = "admin with a local account" if settings.OIDC.issuer else "admin"
+        raise WrongState(f"{user.username} is the only {which}. Make another one first.")
 
 
 def _checked_name(name: str) -> str:

@@ -34,6 +34,7 @@ MODULES = (
     "workstations",
     "resources",
     "holds",
+    "tokens",
     "plan",
     "planned_starts",
     "backfills",

@@ -1,9 +1,12 @@
 import sys
+from datetime import UTC, datetime, timedelta
 
 import click
 
-from .common import Family, Id, json_option, local_principal, one_of, with_database
-from .output import say, show_list
+from . import api
+from .common import Family, Id, json_option, local_principal, moment, one_of, with_database
+from .output import cell, say, show_list
+from .server import server_url
 
 ROLES = one_of(["member", "viewer", "operator", "admin"])
 LONGEST_PASSWORD = 4096
@@ -112,43 +115,52 @@ def activate(name: str) -> None:
 def token() -> None:
     """Make, list and revoke API tokens.
 
-    $ TOKEN=$(orchmon token create ada --name deploy)
+    $ TOKEN=$(orchmon token create ada --name deploy --expires 90d)
     $ orchmon token revoke 3
     """
 
 
-@token.command()
-@click.argument("username", metavar="USER")
-@click.option("--name", default="", help="What it is for.")
-@with_database
-def create(username: str, name: str) -> None:
-    """Print a new token. It cannot be shown again."""
-    from console.accounts import tokens, users
+def _expiry(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
+    """Takes a duration, or a day or time in the zone of whoever typed it."""
+    if text is None or "-" in text:
+        return moment(ctx, param, text)
+    from orchestration.language.durations import parse_duration
 
-    click.echo(tokens.create(users.find(username), name, local_principal()))
+    try:
+        return datetime.now(UTC) + timedelta(seconds=parse_duration(text))
+    except (ValueError, OverflowError) as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@token.command()
+@click.argument("username", metavar="[USER]", required=False)
+@click.option("--name", default="", help="What it is for.")
+@click.option("--expires", metavar="WHEN", callback=_expiry, help="After a duration such as 90d, or at 2027-06-30.")
+def create(username: str | None, name: str, expires: datetime | None) -> None:
+    """Print a new token. It cannot be shown again.
+
+    Over HTTP, the user may be left out for a token of your own.
+    """
+    if not username and not server_url():
+        raise click.UsageError("Name the user whose token it is to be.")
+    made = api.post("/tokens", {"user": username, "name": name, "expires_at": expires})
+    click.echo(made["token"])
+    if made["expires_at"]:
+        say(f"It expires at {cell(datetime.fromisoformat(made['expires_at']))}.")
 
 
 @token.command("list")
 @click.argument("username", metavar="[USER]", required=False)
 @json_option
-@with_database
 def list_tokens(username: str | None, as_json: bool) -> None:
-    """List tokens, with the hour of their last use."""
-    from console.accounts import queries
-    from console.accounts.users import find
-    from console.schemas import TokenRecord
-
-    columns = "id", "user", "name", "ending", "created_at", "used_at"
-    tokens = queries.list_tokens(local_principal(), find(username) if username else None)
-    show_list(map(TokenRecord.from_orm, tokens), columns, as_json, "No tokens.")
+    """List tokens, with the hour of their last use and their expiry."""
+    columns = "id", "user", "name", "ending", "created_at", "used_at", "expires_at"
+    show_list(api.items("/tokens", user=username), columns, as_json, "No tokens.")
 
 
 @token.command()
 @click.argument("number", metavar="ID", type=Id)
-@with_database
 def revoke(number: int) -> None:
     """Revoke a token, at once."""
-    from console.accounts import tokens
-
-    tokens.revoke(number, local_principal())
+    api.post(f"/tokens/{number}/revoke")
     say(f"Revoked token {number}.")

@@ -14,8 +14,9 @@ ADMINS_ONLY = {"/definitions", "/definitions/files", "/definitions/remove"}
 def calls():
     for path, methods in ninja.get_openapi_schema(path_prefix="")["paths"].items():
         for method in methods:
-            least = "viewer" if method == "get" else "admin" if path in ADMINS_ONLY else "operator"
-            yield method, re.sub(r"\{\w+\}", "1", path), least
+            is_for_all = method == "get" or path.startswith("/tokens")
+            least = "viewer" if is_for_all else "admin" if path in ADMINS_ONLY else "operator"
+            yield method, re.sub(r"\{\w+\}", "1", path.replace("{token_id}", "0")), least
 
 
 @pytest.mark.parametrize("role", ["viewer", "operator", "admin"])

@@ -40,7 +40,11 @@ def routes(patterns, prefix="/"):
 
 def test_every_page_but_the_sign_in_needs_one(client):
     pages = [path for path in routes(get_resolver().url_patterns) if not path.startswith(("/api/v1/", "/metrics"))]
-    assert [path for path in pages if not client.get(path).get("Location", "").startswith("/login/")] == ["/login/"]
+    assert [path for path in pages if not client.get(path).get("Location", "").startswith("/login/")] == [
+        "/login/",
+        "/login/sso/",
+        "/login/sso/callback/",
+    ]
 
 
 def test_a_sign_in_returns_to_the_page_but_to_no_other_site():

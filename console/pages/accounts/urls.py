@@ -1,11 +1,13 @@
 from django.urls import path
 
-from console.accounts.sign_in import SignIn, sign_out
+from console.accounts.sign_in import SignIn, begin_single_sign_on, finish_single_sign_on, sign_out
 
 from . import views
 
 urlpatterns = [
     path("login/", SignIn.as_view(), name="login"),
+    path("login/sso/", begin_single_sign_on, name="sso"),
+    path("login/sso/callback/", finish_single_sign_on, name="sso-callback"),
     path("logout/", sign_out, name="logout"),
     path("account/", views.account, name="account"),
     path("account/password/", views.change_own_password, name="account-password"),

@@ -27,7 +27,8 @@ def account(request: HttpRequest, **shown: Any) -> HttpResponse:
     """`shown` holds a form that was refused, or the token that was just made."""
     context = {
         "tokens": queries.list_tokens(principal_of(request), signed_in(request))[::-1],
-        "token_form": TokenForm(),
+        "token_form": TokenForm(signed_in(request)),
+        "groups": sorted(signed_in(request).group_names),
         "password_form": OwnPasswordForm(request),
     }
     return render(request, "accounts/account.html", context | shown)
@@ -44,10 +45,12 @@ def change_own_password(request: HttpRequest) -> HttpResponse:
 
 
 def create_token(request: HttpRequest) -> HttpResponse:
-    form = TokenForm(_posted(request))
+    form = TokenForm(signed_in(request), _posted(request))
     if form.is_valid():
         with showing_refusals(form):
-            secret = tokens.create(signed_in(request), form.cleaned_data["name"], principal_of(request))
+            secret = tokens.create(
+                signed_in(request), form.cleaned_data["name"], principal_of(request), form.expires_at()
+            )
             # The token is shown in this answer and not after a redirect, so that it is never in a cookie or a table.
             return account(request, new_token=secret)
     return account(request, token_form=form)
