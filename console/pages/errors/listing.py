@@ -6,13 +6,15 @@ from django.shortcuts import render
 from console.accounts.access import principal_of
 from orchestration.engine.states import Phase
 from orchestration.queries import errors
-from orchestration.queries.errors import ErrorFilter
+from orchestration.queries.errors import Cause, ErrorFilter
 from orchestration.queries.notes import newest_cause_notes, notes_of_cause
+from orchestration.queries.plan import costs_of_causes
 from orchestration.queries.rules import watchers
 from orchestration.queries.workflows import WorkflowIndex
 
 from .. import charts, params
-from ..context import frame_of
+from ..context import Frame, frame_of
+from ..costs import cost_html
 from ..notes import MOST_ON_A_PAGE
 
 
@@ -36,7 +38,7 @@ def causes(request: HttpRequest) -> HttpResponse:
     watching = watchers(frame.who, [cause.newest for cause in shown], fresh=not frame.polling)
     notes = newest_cause_notes(frame.who, shown)
     context = {
-        "groups": list(zip(shown, charts.sparks(frame.who, shown), watching, notes, strict=True)),
+        "groups": list(zip(shown, charts.sparks(frame.who, shown), watching, _costs(frame, shown), notes, strict=True)),
         "page": page,
         "filtered": any([wanted.workflows, wanted.jobs, wanted.phases, signatures, page_request.cursor]),
         "phases": {phase.value: phase.capitalize() for phase in Phase},
@@ -57,11 +59,18 @@ def entries(request: HttpRequest, signature: str) -> HttpResponse:
         "group": cause,
         "spark": charts.sparks(frame.who, [cause])[0] if cause else "",
         "watcher": watchers(frame.who, [cause.newest], fresh=not frame.polling)[0] if cause else None,
+        "cost": _costs(frame, [cause])[0] if cause else "",
         "entries": errors.entries_by_id(frame.who, ids),
         "page": page,
         "waiting": waiting,
     }
     return render(request, "errors/entries.html", context)
+
+
+def _costs(frame: Frame, causes: list[Cause]) -> list[str]:
+    """Returns what the most urgent failure of each cause costs."""
+    costs = costs_of_causes(frame.who) if causes else {}
+    return [cost_html(costs[each.signature], frame.zone) if each.signature in costs else "" for each in causes]
 
 
 def stack(request: HttpRequest, number: int) -> HttpResponse:

@@ -19,12 +19,14 @@ from orchestration.queries.logs import RunLog
 from orchestration.queries.notes import notes_of_orders
 from orchestration.queries.order_context import OrderContext
 from orchestration.queries.orders import get_order, order_history, order_variables
+from orchestration.queries.plan import costs_of, rows_of_orders
 from orchestration.queries.rules import Watcher, watchers
 from orchestration.queries.runs import failed_last_runs, find_run, newest_runs_of_order
 from orchestration.queries.workflows import WorkflowIndex
 
 from .. import params
 from ..context import frame_of
+from ..costs import urgency_of
 from ..looks import order_look
 from ..notes import MOST_ON_A_PAGE as MOST_NOTES
 from ..runs.terminal import shown
@@ -83,7 +85,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "holding": held if can_operate else set(),
         "confirmable": stuck if len(held) == 1 else None,
         "watcher": _watcher(request, order),
-        "rows": rows_of(children[:MOST_CHILDREN], index, workstations),
+        "rows": rows_of(children[:MOST_CHILDREN], index, frame_of(request)),
         "more_children": len(children) > MOST_CHILDREN,
         "variables": list(order_variables(who, order).items())[:MOST_VARIABLES],
         "checkpoint": next((run for run in reversed(runs) if run.checkpoint is not None), None),
@@ -91,13 +93,21 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "history": lines,
         "more_history": most_lines == MOST_LINES and len(lines) > MOST_LINES + bool(order.ended_at),
     }
-    return render(request, "orders/detail.html", context | _featured_run(who, order, runs, stuck))
+    context |= _featured_run(who, order, runs, stuck) | _in_the_plan(request, order)
+    return render(request, "orders/detail.html", context)
 
 
 def variables(request: HttpRequest, number: int) -> HttpResponse:
     who = principal_of(request)
     text = "".join(f"{name}={value}\n" for name, value in order_variables(who, get_order(who, number)).items())
     return HttpResponse(text, content_type="text/plain; charset=utf-8")
+
+
+def _in_the_plan(request: HttpRequest, order: Order) -> dict[str, Any]:
+    frame = frame_of(request)
+    cost, planned = costs_of(frame.who, [order]).get(order.id), rows_of_orders(frame.who, [order]).get(order.id)
+    urgency = urgency_of(cost if cost and cost.deadline else None, planned, frame.zone)
+    return {"urgency": urgency, "planned": planned, "holds_up": cost.holds_up if cost else []}
 
 
 def _watcher(request: HttpRequest, order: Order) -> Watcher | None:

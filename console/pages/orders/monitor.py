@@ -17,12 +17,14 @@ from orchestration.queries.notes import newest_cause_notes
 from orchestration.queries.order_list import ALL_STATES, FINAL_STATES, OPEN_STATES
 from orchestration.queries.orders import order_exists
 from orchestration.queries.paging import PAGE_SIZE
+from orchestration.queries.plan import costs_of_causes, upcoming_starts
 from orchestration.queries.rules import watchers
 from orchestration.queries.workstations import slots_in_use
 
 from .. import charts, params
 from ..action_buttons import bulk_actions
 from ..context import Frame, frame_of
+from ..costs import cost_html
 from ..folders import folder_tree
 from ..looks import workstation_look
 from .rows import rows_of
@@ -47,13 +49,14 @@ def monitor(request: HttpRequest) -> HttpResponse:
     shows_cause = not (chosen.q or orders.needs_scan) and chosen.state in ([], [OrderState.FAILED])
     causes = _causes(chosen, frame) if shows_cause else []
     page = chosen.overview(causes) if chosen.is_overview else chosen.page()
-    ids, waiting = params.rows_to_show(request, page.items)
+    ids, waiting = params.rows_to_show(request, chosen.most_urgent_first(page.items))
     context = {
         "chosen": chosen,
         "page": page,
-        "rows": rows_of(ids, orders.index, frame.workstations),
+        "rows": rows_of(ids, orders.index, frame),
         "waiting": waiting,
         "states": _states(chosen, frame),
+        "upcoming": None if chosen.is_filtered else upcoming_starts(frame.who),
         "folders": _folders(chosen),
         "workstations": _workstations(chosen, frame),
         "periods": params.PERIODS,
@@ -67,6 +70,8 @@ def monitor(request: HttpRequest) -> HttpResponse:
         others = orders.counts.by_state()[OrderState.FAILED] - causes[0].count if len(causes) > 1 else 0
         context |= {"largest": causes[0], "spark": charts.sparks(frame.who, causes[:1])[0], "others": others}
         (context["cause_note"],) = newest_cause_notes(frame.who, causes[:1])
+        cost = costs_of_causes(frame.who).get(causes[0].signature)
+        context["cost"] = cost_html(cost, frame.zone) if cost else ""
         context["watcher"] = watchers(frame.who, [causes[0].newest], fresh=not frame.polling)[0]
     return render(request, "orders/monitor.html", context | (_suggestions(chosen, frame) if chosen.q else {}))
 
@@ -83,7 +88,7 @@ def _causes(chosen: Selection, frame: Frame) -> list[Cause]:
     selected = chosen.orders.workflow_ids
     if not chosen.orders.index.counts.by_state(selected)[OrderState.FAILED]:
         return []
-    found = largest_causes(frame.who, fresh=not frame.polling)
+    found = sorted(largest_causes(frame.who, fresh=not frame.polling), key=lambda cause: -cause.count)
     return [each for each in found if selected is None or each.newest.workflow_id in selected]
 
 

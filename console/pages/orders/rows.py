@@ -10,13 +10,16 @@ from django.utils.safestring import SafeString
 from orchestration.engine.graph import Node, StepGraph, walk
 from orchestration.engine.state import StepStatus
 from orchestration.language import ForEach
-from orchestration.models import Note, Order, Workstation
+from orchestration.models import Note, Order
 from orchestration.queries.notes import newest_notes
 from orchestration.queries.order_context import RECENT_RUNS, OrderContext, RunSummary
 from orchestration.queries.orders import orders_by_id
+from orchestration.queries.plan import costs_of, rows_of_orders
 from orchestration.queries.workflows import WorkflowIndex
 
 from ..action_buttons import row_buttons
+from ..context import Frame
+from ..costs import Urgency, urgency_of
 from ..looks import LOOKS, order_look
 from ..tags import badge, without_long_folder
 from ..times import since
@@ -39,14 +42,16 @@ class Row:
     strip: SafeString
     at: str
     why: Why
+    urgency: Urgency
     age: str
     buttons: SafeString
     note: Note | None
 
 
-def rows_of(ids: Sequence[int], index: WorkflowIndex, workstations: list[Workstation]) -> list[Row]:
+def rows_of(ids: Sequence[int], index: WorkflowIndex, frame: Frame) -> list[Row]:
     orders = orders_by_id(index.who, ids)
-    context = OrderContext(orders, index, workstations)
+    context = OrderContext(orders, index, frame.workstations)
+    costs, planned = costs_of(index.who, orders), rows_of_orders(index.who, orders)
     notes = newest_notes(index.who, ids)
     return [
         Row(
@@ -60,6 +65,7 @@ def rows_of(ids: Sequence[int], index: WorkflowIndex, workstations: list[Worksta
             _strip(order, context.runs[order.id]),
             place_of(order),
             why(order, context),
+            urgency_of(costs.get(order.id), planned.get(order.id), frame.zone),
             since(order.changed_at),
             row_buttons(index.who, order),
             notes.get(order.id),

@@ -8,12 +8,16 @@ from console.accounts.access import principal_of
 from orchestration.engine.states import OrderState
 from orchestration.queries.errors import Cause
 from orchestration.queries.order_list import ALL_STATES, OPEN_STATES, OrderFilter, OrderList
+from orchestration.queries.orders import orders_by_id
 from orchestration.queries.paging import PAGE_SIZE, Page, PageRequest
+from orchestration.queries.plan import most_urgent
 
 from .. import params
 
 # A cause or a workflow with more orders than this gives way to the others in the overview.
 FLOOD = 10
+# The first page begins with at most this many of the failures that put a deadline at risk.
+MOST_URGENT = 20
 
 
 class Selection:
@@ -68,6 +72,24 @@ class Selection:
 
     def page(self) -> Page[int]:
         return self.orders.page(self.page_request)
+
+    def most_urgent_first(self, ids: list[int]) -> list[int]:
+        """Puts the selected failures that have a deadline after them at the top, however old they are."""
+        orders = self.orders
+        is_list_of_trouble = not self.state or set(self.state) <= {OrderState.FAILED, OrderState.SUSPENDED}
+        if not is_list_of_trouble or self.page_request.cursor:
+            return ids
+        urgent = [cost.order for cost in most_urgent(orders.who) if cost.deadline]
+        if orders.needs_scan:
+            # Only the search knows which orders it selects, so none is added to what it has found.
+            urgent = [id for id in urgent if id in ids]
+        selected = [
+            order.id
+            for order in (orders_by_id(orders.who, urgent) if urgent else ())
+            if order.state in orders.states
+            and (orders.workflow_ids is None or order.workflow_id in orders.workflow_ids)
+        ]
+        return list(dict.fromkeys([*selected[:MOST_URGENT], *ids]))
 
     def ids_for_action(self, states: Collection[str], limit: int) -> Page[int]:
         """Returns up to `limit` of the selected orders that are in one of `states`. `next` is set if more may match."""
