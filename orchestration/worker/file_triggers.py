@@ -1,11 +1,10 @@
 """Watches the folders of the file triggers that name this workstation or one of its pools."""
 
 import logging
-import os
 import threading
 from collections.abc import Callable, Collection
+from functools import partial
 from itertools import takewhile
-from pathlib import Path
 from time import monotonic, thread_time
 
 from orchestration.language.triggers import FileTrigger
@@ -13,7 +12,7 @@ from orchestration.models import Trigger
 from orchestration.operations import file_triggers
 from orchestration.operations.isolation import OUTAGE
 
-from .files import File, Settling, Unreadable, file_at, fixed_folder, matching_paths
+from .files import File, FileView, Settling, Unreadable, fixed_folder
 
 log = logging.getLogger(__name__)
 EVERY = 1.0  # seconds
@@ -23,6 +22,7 @@ REST_FACTOR = 100
 COARSEST_TIME = 2  # seconds; on some file systems two changes this close together give a folder the same time
 USUAL_LOOK = 0.05  # A look that is done within so many seconds is followed up in the same round.
 HANGS_AFTER = 300
+ViewFinder = Callable[[int, int], FileView]  # It takes the ids of a workflow and of its version.
 
 
 class Watch:
@@ -30,6 +30,7 @@ class Watch:
 
     def __init__(self, pattern: str, clock: Callable[[], float] = monotonic) -> None:
         self.pattern, self.problem, self._clock = pattern, "", clock
+        self._view = FileView()
         self.fresh: list[File] = []  # The last look found these for the first time.
         self._done: dict[str, File] = {}  # These have had their order.
         self._waiting: dict[str, File] = {}
@@ -40,8 +41,16 @@ class Watch:
         self._listed_at = self._folder_changed_at = clock()
         self._settling = Settling(clock)
 
-    def look(self) -> None:
+    def look(self, find_view: Callable[[], FileView] = FileView) -> None:
         """Looks at the files that are waiting and, as often as their number allows, for new and rewritten ones."""
+        try:
+            self._view = find_view()
+            self._look()
+        except Unreadable as error:
+            self.fresh, self._waiting, self.problem = [], {}, str(error)
+            self._check_all_at = self._clock()
+
+    def _look(self) -> None:
         paths, self._odd, self.problem = {*self._waiting, *self._odd}, set(), ""
         may_have_new_files = self._folder_may_have_changed()
         if self._clock() >= self._check_all_at:
@@ -60,10 +69,7 @@ class Watch:
     def _folder_may_have_changed(self) -> bool:
         """A folder's time changes when a name comes or goes. That tells nothing of its subfolders."""
         folder, _, name = self.pattern.rpartition("/")
-        try:
-            folder_time = Path(folder).expanduser().stat().st_ctime_ns if name != "**" else None
-        except OSError:  # So it is too if the folder's name has a wildcard.
-            folder_time = None
+        folder_time = self._view.changed_at(folder or "/") if name != "**" else None  # With a wildcard it is None too.
         if folder_time is None or folder_time != self._folder_time:
             self._folder_time, self._folder_changed_at = folder_time, self._clock()
         return self._listed_at <= self._folder_changed_at + COARSEST_TIME
@@ -71,12 +77,12 @@ class Watch:
     def _new_paths(self) -> set[str]:
         self._listed_at = self._clock()
         try:
-            listed = set(matching_paths(self.pattern))
+            listed = set(self._view.matching_paths(self.pattern))
         except Unreadable as error:
             self._listing_problem = str(error)
             return set()
-        folder = fixed_folder(self.pattern)
-        is_there = os.path.isdir(folder)  # noqa: PTH112 - unlike pathlib, it raises nothing
+        folder = fixed_folder(self._view.expanded(self.pattern))
+        is_there = self._view.is_folder(folder)
         self._listing_problem = "" if is_there else f"The folder {folder} does not exist, or cannot be reached"
         for path in self._done.keys() - listed:
             del self._done[path]
@@ -85,7 +91,7 @@ class Watch:
     def _file_at(self, path: str) -> File | None:
         """A file with a problem holds up no other."""
         try:
-            file = file_at(path)
+            file = self._view.file_at(path)
             path.encode()
         except (Unreadable, UnicodeEncodeError) as error:
             self.problem = str(error) if isinstance(error, Unreadable) else f"The name {path} is not UTF-8; rename it"
@@ -109,12 +115,16 @@ class Watch:
             self._done[file.path] = self._waiting.pop(file.path)
 
 
+def _own_view(workflow_id: int, version_id: int) -> FileView:
+    return FileView()
+
+
 class FileTriggers:
     """Each look has a thread of its own, so that a network folder which hangs holds up no other trigger."""
 
-    def __init__(self, workstation: str, targets: Collection[str]) -> None:
+    def __init__(self, workstation: str, targets: Collection[str], view_for: ViewFinder = _own_view) -> None:
         """`targets` holds the workstation's name and its pools."""
-        self._workstation, self._targets = workstation, targets
+        self._workstation, self._targets, self._view_for = workstation, targets, view_for
         self._watches: dict[int, Watch] = {}
         self._name_patterns: dict[int, str | None] = {}
         self._looks: dict[int, tuple[threading.Thread, float]] = {}  # Each comes with the time when it began.
@@ -123,7 +133,7 @@ class FileTriggers:
         triggers = file_triggers.file_triggers_for(self._targets)
         self._forget_edited(triggers)
         self._watches = {each.id: self._watches.get(each.id) or Watch(each.source) for each in triggers}
-        self._looks = {number: self._looks.get(number) or _begin_look(each) for number, each in self._watches.items()}
+        self._looks = {each.id: self._looks.get(each.id) or self._begin_look(each) for each in triggers}
         until = monotonic() + patience
         for trigger in triggers:
             thread, began = self._looks[trigger.id]
@@ -163,8 +173,8 @@ class FileTriggers:
             return f"No order could be submitted ({type(error).__name__}: {error})"
         return watch.problem
 
-
-def _begin_look(watch: Watch) -> tuple[threading.Thread, float]:
-    thread = threading.Thread(target=watch.look, name="look", daemon=True)
-    thread.start()
-    return thread, monotonic()
+    def _begin_look(self, trigger: Trigger) -> tuple[threading.Thread, float]:
+        find_view = partial(self._view_for, trigger.workflow_id, trigger.workflow.version_id)
+        thread = threading.Thread(target=self._watches[trigger.id].look, args=[find_view], name="look", daemon=True)
+        thread.start()
+        return thread, monotonic()

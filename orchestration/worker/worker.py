@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from django.conf import settings
 from django.db import connection
@@ -33,6 +34,7 @@ from orchestration.operations.isolation import OUTAGE
 
 from . import conditions, file_triggers, forecaster, outage, owners, periodic, progress
 from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher
+from .file_views import view_for
 from .guardian.pool import GuardianPool
 from .jobs.commands import CommandServer
 from .jobs.context import WorkerContext
@@ -163,7 +165,7 @@ class Worker:
     def _periodic_tasks(self) -> list[PeriodicTask]:
         targets = {self.workstation.name, *self.workstation.pools}
         prober = Prober(self.context, targets)
-        watches = file_triggers.FileTriggers(self.workstation.name, targets)
+        watches = file_triggers.FileTriggers(self.workstation.name, targets, partial(view_for, self.context))
         periodic_tasks = [
             PeriodicTask(self.dispatcher.pass_on_stop_requests, 0.2),
             PeriodicTask(progress.watched("ending delays", waits.end_due_waits), 0.15),

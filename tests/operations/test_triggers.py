@@ -16,6 +16,7 @@ from orchestration.operations import definitions, file_triggers, orders, purge, 
 from orchestration.principal import SYSTEM
 from orchestration.refusals import Refusal
 from orchestration.worker import file_triggers as watching
+from orchestration.worker import files
 from orchestration.worker.files import matching_files
 
 
@@ -94,11 +95,11 @@ def test_seen_files_outlast_purging_and_a_new_glob(orchestrator, folder, clock):
 def test_workers_that_find_the_same_files_at_once_make_one_order_for_each(transactional_db, folder):
     for number in range(50):
         write(folder / str(number), at=number)
-    (trigger,), files = file_triggers.file_triggers_for(["default"]), matching_files(f"{folder}/*")
+    (trigger,), found = file_triggers.file_triggers_for(["default"]), matching_files(f"{folder}/*")
 
     def submit(_):
         try:
-            file_triggers.submit_files(trigger, files)
+            file_triggers.submit_files(trigger, found)
         finally:
             connection.close()
 
@@ -127,8 +128,8 @@ def test_a_file_waits_until_it_has_settled_and_for_a_while_for_an_older_one(tmp_
 
 
 def test_a_large_folder_is_listed_only_when_it_has_changed(tmp_path, monkeypatch):
-    now, listings, usual = [0], [], watching.matching_paths
-    monkeypatch.setattr(watching, "matching_paths", lambda glob: listings.append(now[0]) or usual(glob))
+    now, listings, usual = [0], [], files.matching_paths
+    monkeypatch.setattr(files, "matching_paths", lambda glob: listings.append(now[0]) or usual(glob))
     watch = watching.Watch(f"{tmp_path}/*", lambda: now[0])
     monkeypatch.setattr(watching, "REST_FACTOR", 10**12)  # The check of all files is not due again.
     watch.look()
@@ -170,9 +171,9 @@ def test_a_file_with_a_problem_holds_up_no_other(folder, notices):
 
 def test_a_folder_that_hangs_holds_up_no_other(orchestrator, folder, notices, monkeypatch):
     orchestrator.apply(flow("hangs", "trigger: {file: /hangs/*}"))
-    answer, usual = threading.Event(), watching.matching_paths
+    answer, usual = threading.Event(), files.matching_paths
     monkeypatch.setattr(
-        watching, "matching_paths", lambda glob: answer.wait() and [] if "/hangs/" in glob else usual(glob)
+        files, "matching_paths", lambda glob: answer.wait() and [] if "/hangs/" in glob else usual(glob)
     )
     write(folder / "a")
     worker = watching.FileTriggers("here", ["here", "default"])
