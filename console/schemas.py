@@ -11,6 +11,7 @@ from orchestration.hidden_text import masked
 from orchestration.models import ErrorEntry, Order, Rule, Run
 from orchestration.operations.actions import Target, names_that_fit
 from orchestration.queries.orders import OrderDetails
+from orchestration.queries.runbooks import runbook_of_failure
 
 T = TypeVar("T")
 # The database holds an empty text where the API shows null.
@@ -68,6 +69,11 @@ class OrderDetail(OrderSummary):
     variables: dict[str, str] = read_from("variable_values")
     jobs: list[LastRun] = read_from("last_runs")
     actions: list[str]
+    runbook: OptionalText = Field(description="That of the job that it has failed at.")
+
+    @staticmethod
+    def resolve_runbook(details: OrderDetails) -> str:
+        return runbook_of_failure(details.order)
 
     @staticmethod
     def resolve_actions(details: OrderDetails) -> list[str]:

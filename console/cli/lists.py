@@ -100,7 +100,7 @@ def show(number: int, as_json: bool) -> None:
         show_json(order | {"runs": its_runs, "events": events, "waits": waits, "notes": notes})
         return
     click.secho(f"Order {number} of {order['workflow']}, version {order['version']}, is {order['state']}.", bold=True)
-    for name in ("outcome", "order_date", "parent", "branch", "children", "actions"):
+    for name in ("outcome", "order_date", "parent", "branch", "children", "actions", "runbook"):
         if value := order[name]:
             click.echo(f"{name.replace('_', ' ').capitalize()}: {cell(value)}")
     variables = [{"variable": name, "value": value[:200]} for name, value in order["variables"].items()]

@@ -27,9 +27,10 @@ def newest_notes(who: Principal, order_ids: Collection[int]) -> dict[int, Note]:
     notes = list(_notes(who).filter(id__in=_newest_ids(of_orders).union(_newest_ids(of_causes), all=True)))
     found = {note.order_id: note for note in notes if note.order_id}
     if by_cause := {note.signature: note for note in notes if not note.order_id}:
-        for order_id, signature, at in entries.filter(signature__in=by_cause).values_list("order", "signature", "at"):
-            note = by_cause[signature]
-            if _covers(note, at) and (order_id not in found or found[order_id].id < note.id):
+        # The signatures are compared here, or the database might read all entries of a large cause.
+        for order_id, signature, at in entries.values_list("order", "signature", "at"):
+            note = by_cause.get(signature)
+            if note and _covers(note, at) and (order_id not in found or found[order_id].id < note.id):
                 found[order_id] = note
     return found
 
@@ -53,9 +54,12 @@ def notes_of_orders(who: Principal, order_ids: Collection[int], count: int) -> l
     of_causes = Note.objects.filter(order_id=None, signature__in=entries.values("signature")).values("id")
     notes = _notes(who).filter(id__in=of_orders.union(of_causes, all=True)).order_by("-id")
     found: dict[tuple[datetime, str, str], Note] = {}
+    first_failures: dict[str, datetime] = {}
     for note in notes.iterator():
-        too_old = not note.order_id and not _fails_soon_enough(entries, note)
-        if not too_old:
+        if not (note.order_id or first_failures):
+            first_failures = _first_failures(entries)
+        failed_at = first_failures.get(note.signature)
+        if note.order_id or (failed_at and _covers(note, failed_at)):
             found.setdefault((note.at, note.author, note.text), note)
         if len(found) == count:
             break
@@ -79,5 +83,6 @@ def _covers(note: Note, failed_at: datetime) -> bool:
     return failed_at <= note.at + COVERS_FAILURES_FOR
 
 
-def _fails_soon_enough(entries: QuerySet[ErrorEntry], note: Note) -> bool:
-    return entries.filter(signature=note.signature, at__lte=note.at + COVERS_FAILURES_FOR).exists()
+def _first_failures(entries: QuerySet[ErrorEntry]) -> dict[str, datetime]:
+    """Returns the earliest time by signature. Asked to group them, the database might read all entries."""
+    return dict(sorted(entries.values_list("signature", "at"), reverse=True))

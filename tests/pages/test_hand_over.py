@@ -102,6 +102,7 @@ def test_the_runbook_of_the_newest_version_shows_with_the_failure(entry, orchest
     for url in [f"/runs/{entry.run_id}/", f"/errors/{entry.signature}/", *places_of_order(entry)]:
         assert "Runbook: Make <b>space</b>:" in page_client.text(url), url
         assert 'href="https://wiki.example.com/a?x=1&amp;y=2"' in page_client.html(url), url
+    assert "Runbook: Make <b>" in CliRunner().invoke(cli, f"show {entry.order_id}").stdout
 
 
 @pytest.mark.parametrize(

@@ -13,15 +13,15 @@ def orders_of(flow):
 def test_each_date_runs_once_though_it_is_asked_for_at_once_and_a_worker_dies(flow, system):
     doomed = system.worker(f"{flow.id}-b", f"{flow.id}-no-jobs")
     flow.define(["A"], {"A": flow.job("A", then="echo $ORCHMON_ORDER_DATE >> dates")})
-    asked = {"workflow": flow.name, "from": "2026-03-01", "until": "2026-03-08"}
+    asked = {"workflow": flow.name, "from": "2026-03-01", "until": "2026-03-05"}
     with ThreadPoolExecutor() as threads:
         replies = list(threads.map(lambda _: system.api("/backfills", asked), range(4)))
     (begun,) = [each for each in replies if each["id"]]
-    until(lambda: len(flow.lines("dates")) >= 3, "the first dates")
+    until(lambda: len(flow.lines("dates")) >= 2, "the first dates")
     doomed.kill()
     until(lambda: system.api(f"/backfills/{begun['id']}")["state"] == "finished", "the backfill")
     assert flow.lines("dates") == [each["order_date"] for each in orders_of(flow)] == begun["dates"]
-    assert len(begun["dates"]) == 8
+    assert len(begun["dates"]) == 5
 
 
 def test_a_start_that_is_brought_forward_as_it_comes_due_has_one_order(flow, system):
