@@ -151,3 +151,52 @@ def js7(paths: list[Path], encoding: str, **options: Any) -> None:
             paths_in_export[path] = _as_text(Path(path.name))
     files = zip(contents(list(paths_in_export)), paths_in_export.values(), strict=True)
     _convert(partial(read, (File(name, within, data) for (name, data), within in files), encoding=encoding), **options)
+
+
+def _checked_start_of_day(ctx: click.Context, param: click.Parameter, hhmm: str) -> str:
+    from importers.hcl import minutes_of_day
+
+    try:
+        minutes_of_day(hhmm)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    return hhmm
+
+
+@import_.command()
+@files_argument
+@timezone_option
+@click.option(
+    "--start-of-day",
+    default="0600",
+    show_default=True,
+    metavar="HHMM",
+    callback=_checked_start_of_day,
+    help="When HCL's production day begins. `optman show sd` tells.",
+)
+@click.option(
+    "--matching",
+    type=click.Choice(["sameday", "previous"], case_sensitive=False),
+    default="sameday",
+    show_default=True,
+    help="Which instance a FOLLOWS means if it does not say.",
+)
+@click.option(
+    "--date-format",
+    type=click.Choice(["mdy", "dmy", "ymd"], case_sensitive=False),
+    default="mdy",
+    show_default=True,
+    help="How to read a date like 01/02/27.",
+)
+@shared_options
+def hcl(paths: list[Path], timezone: str, start_of_day: str, matching: str, date_format: str, **options: Any) -> None:
+    """Make a workflow of each job stream that HCL's composer has extracted.
+
+    Give the streams together with their jobs, calendars, resources, prompts and variable tables.
+
+    $ orchmon import hcl streams.txt jobs.txt calendars.txt --timezone Europe/Berlin --start-of-day 0500 --out flows/
+    """
+    from importers.hcl import read
+
+    reader = partial(read, timezone=timezone, start_of_day=start_of_day, matching=matching, date_format=date_format)
+    run_import(reader, contents(paths), **options)
