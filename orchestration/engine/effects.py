@@ -24,7 +24,6 @@ class RunContext(Struct, omit_defaults=True, frozen=True):
     resources: tuple[str, ...] = ()  # It runs under these, so a hold on any of them keeps it from starting.
     passed_breaker: int = 0  # See `State.passed_breaker`.
     latest_start: float | None = None  # No worker takes it from its queue after this moment.
-    priority: int | None = None  # This is the job's own, where that counts in place of the order's.
 
 
 class StartRun(Struct, frozen=True):

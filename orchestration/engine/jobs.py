@@ -142,10 +142,6 @@ def _own_run(transition: Transition, node: Node, step_state: StepState) -> Start
     context = _context(transition, node, restart_data)
     if transition.state.time_limits:
         context = replace(context, latest_start=time_limits.last_moment_to_start(transition.order, node, step_state))
-    # A priority that a person has given to the order outranks the job's own.
-    own_priority = node.place.priority if node.place else None
-    if own_priority is not None and transition.state.priority == transition.order.graph.workflow.priority:
-        context = replace(context, priority=own_priority)
     target = step_state.next_run.pin or job.workstation or transition.order.graph.workflow.workstation
     return StartRun(node.key, node.job, target, context, step_state.next_run.avoid, first=not transition.state.started)
 

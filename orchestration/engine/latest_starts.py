@@ -3,7 +3,7 @@
 from orchestration.language import Fail, Finish, If, Post, Retry, Try
 from orchestration.language.conditions import show_limit
 
-from . import history, jobs, repeats, streams, time_limits
+from . import history, jobs, repeats, streams, time_limits, waiting
 from .effects import Raise, StopRuns, Suppress
 from .events import Created
 from .graph import Node
@@ -142,8 +142,10 @@ def _must_be_left_out(transition: Transition, node: Node, step_state: StepState)
     order = transition.order
     if step_state.stage is Stage.RUN or not time_limits.is_too_late(order, node, step_state):
         return False
-    # The order's latest start leaves a job alone until it is its turn, since a condition may rule it out anyway.
-    return step_state.stage is not Stage.IDLE or _has_missed_its_own(transition, node)
+    if step_state.stage is not Stage.IDLE:
+        return True
+    # A job fails, or cuts the order short, only when it is its turn, since a condition may rule it out anyway.
+    return bool(node.place and node.place.if_late != "fail") and _has_missed_its_own(transition, node)
 
 
 def _has_missed_its_own(transition: Transition, node: Node) -> bool:
@@ -160,6 +162,9 @@ def _leave_out(transition: Transition, node: Node) -> None:
             return
         jobs.clear(transition, node, step_state)
         step_state.repeats = None
+        if node.place.if_late == "fail" and _has_missed_its_own(transition, node):
+            _fail(transition, node, step_state)
+            return
         step_state.stage, step_state.result, step_state.too_late = Stage.SUPPR, RunState.SUPPR, True
         transition.emit(Suppress(node.key, node.job))
         if not _has_missed_its_own(transition, node):
@@ -169,6 +174,17 @@ def _leave_out(transition: Transition, node: Node) -> None:
         if node.place.if_late == "skip" and (step_state.approved or not node.approval):
             step_state.stage = Stage.DONE
         _tell(transition, "warning", history.LeftOut(node.job, show_limit(node.place.latest_start)))
+
+
+def _fail(transition: Transition, node: Node, step_state: StepState) -> None:
+    """To its followers, this is a job that could not start. Like any job that has failed, it can be run again."""
+    assert node.place
+    text = f"{node.job} had not started by its latest start ({show_limit(node.place.latest_start)})"
+    failure = step_state.failure = Failure(node.key, Phase.WORKFLOW, text)
+    step_state.stage, step_state.result, step_state.has_failed = Stage.FAILED, RunState.FAIL, True
+    if waiting.must_wait(node, step_state):
+        waiting.hold(transition, node, step_state)
+    transition.emit(Raise("error", text, final=transition.is_final(node, failure), failure=failure))
 
 
 def _tell(transition: Transition, severity: str, entry: history.Entry) -> None:

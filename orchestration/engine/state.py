@@ -302,6 +302,12 @@ class Order:
             self.state.step_states[node.key] = StepState()
         return self.state.step_states[node.key]
 
+    def priority_of(self, step: str) -> int:
+        """Returns the priority of a step's runs. One that a person has given to the order outranks the job's own."""
+        node = self.graph.nodes.get(step)
+        own = node.place.priority if node and node.place else None
+        return own if own is not None and self.state.priority == self.graph.workflow.priority else self.state.priority
+
     def members(self, stream: Node) -> list[tuple[Node, StepState]]:
         nodes = stream.arms["jobs"]
         return list(zip(nodes, self.parts([node.key for node in nodes]), strict=True))

@@ -30,12 +30,19 @@ def missing_conditions(node: Node, step_state: StepState) -> dict[int, Condition
     return {index: node.wait.conditions[index] for index in step_state.wait.missing} if step_state.wait else {}
 
 
-def start(transition: Transition, node: Node, step_state: StepState) -> None:
-    """A condition that was met before a resume stays met."""
+def hold(transition: Transition, node: Node, step_state: StepState) -> None:
+    """Notes that the step's conditions stand in its way, so that an operator can release it."""
     assert node.wait
     step_state.wait = step_state.wait or WaitProgress(list(range(len(node.wait.conditions))))
-    step_state.stage = Stage.AT_WAIT
     transition.state.held_by_wait.add(node.key)
+
+
+def start(transition: Transition, node: Node, step_state: StepState) -> None:
+    """A condition that was met before a resume stays met."""
+    hold(transition, node, step_state)
+    assert node.wait
+    assert step_state.wait
+    step_state.stage = Stage.AT_WAIT
     for index, condition in missing_conditions(node, step_state).items():
         due = condition.time if isinstance(condition, TimeCondition) else None
         transition.start_wait(KIND_OF_CONDITION[type(condition)], due, condition_key(node.key, index))

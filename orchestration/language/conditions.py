@@ -52,6 +52,7 @@ def show_limit(limit: float | ClockTime | None) -> str:
     return str(limit) if isinstance(limit, ClockTime) else show_duration(limit or 0)
 
 
+WhichDate = Literal["same", "previous", "before", "latest"]
 EventName = Annotated[str, BeforeValidator(event_name)]
 
 
@@ -67,8 +68,9 @@ class WorkflowCondition(BaseCondition):
 
     workflow: WorkflowName = Field(description="The workflow to wait for.")
     job: Name | None = Field(default=None, description="Wait only until this job has succeeded in that order.")
-    date: Annotated[Literal["same", "previous", "before"], BeforeValidator(choice("same", "previous", "before"))] = (
-        Field(default="same", description="Our date, our previous open day, or its newest start before ours.")
+    date: Annotated[WhichDate, BeforeValidator(choice(*get_args(WhichDate)))] = Field(
+        default="same",
+        description="Our date, our previous open day, its newest start before ours, or its latest date up to ours.",
     )
     if_not_planned: Annotated[Literal["wait", "pass"], BeforeValidator(choice("wait", "pass"))] = Field(
         default="wait", description="If its schedules leave the date out: raise an error and wait, or pass."
@@ -76,7 +78,8 @@ class WorkflowCondition(BaseCondition):
 
     @property
     def summary(self) -> str:
-        which = {"same": "", "previous": " of the previous open day", "before": " of the start before"}[self.date]
+        dates = {"previous": "the previous open day", "before": "the start before", "latest": "its latest date"}
+        which = f" of {dates[self.date]}" if self.date in dates else ""
         return f"the job {self.job} of {self.workflow}{which}" if self.job else f"{self.workflow}{which}"
 
 

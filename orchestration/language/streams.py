@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from .approvals import Approving
-from .clock_times import IfLate, PeriodOrClockTime
+from .clock_times import PeriodOrClockTime
 from .conditions import Waiting
 from .faults import NestedValueError, Unknown, quoted
 from .model import Model
 from .needs import Priority
-from .values import Codes, Name, Period, as_list, choices, not_empty, show_codes
+from .values import Codes, Name, Period, as_list, choice, choices, not_empty, show_codes
 
 END_STATES = ("succ", "abend", "fail", "suppr")
+IfJobIsLate = Literal["suppress", "skip", "fail", "run"]
 
 
 class Dependency(Model):
@@ -65,8 +66,8 @@ class StreamJob(Waiting, Approving):
     latest_start: PeriodOrClockTime | None = Field(
         default=None, description="A clock time, or a duration from the stream's start. The job does not start later."
     )
-    if_late: IfLate = Field(
-        default="suppress", description="Past latest_start: suppress it and its followers, skip only it, or run it."
+    if_late: Annotated[IfJobIsLate, BeforeValidator(choice(*get_args(IfJobIsLate)))] = Field(
+        default="suppress", description="Past latest_start: suppress it and its followers, skip it, fail it, or run it."
     )
     finish_by: PeriodOrClockTime | None = Field(
         default=None, description="If the job has not finished by then, an error is raised. It is not stopped."

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import NamedTuple
 
 from .conditions import Condition, WorkflowCondition
 from .documents import Document
@@ -11,6 +13,14 @@ from .workflows import Workflow
 
 Lookup = Callable[[str], Workflow | None]
 MOST_OF_A_CYCLE_SHOWN = 10
+OUR_DATE = ("same", "latest")  # These can mean an order of the waiter's own date.
+
+
+class Goal(NamedTuple):
+    """The end of a workflow's job or, without one, of its order."""
+
+    workflow: str
+    job: str | None
 
 
 def conditions_in(workflow: Workflow) -> Iterator[tuple[Path, Condition]]:
@@ -60,38 +70,62 @@ def wait_faults(documents: Sequence[Document], stored: Lookup | None) -> Iterato
         for path, condition in awaited_by(document.definition)
     ]
     cycle = _cycle_on_one_date({document.name for document, _, _ in waits}, find)
+    links = {(goal.workflow, awaited) for goal, awaited in pairwise(cycle + cycle[:1])}
     for document, path, condition in waits:
         other, cause = find(condition.workflow), ""
         if stored and not other:
             cause = f"the workflow {quoted(condition.workflow)} is neither stored nor applied with this one"
         elif other and condition.job and (why := why_job_cannot_be_awaited(other, condition.job)):
             cause = f"in {condition.workflow}: {why}"
-        elif condition.date == "same" and cycle.get(document.name) == condition.workflow:
-            cause, cycle = _describe_cycle(document.name, cycle), {}
+        elif condition.date in OUR_DATE and (document.name, _goal_of(condition, document.name)) in links:
+            cause, links = _describe_cycle(document.name, cycle), set()
         if cause:
             yield document, Fault(document.line_of(*path), cause)
 
 
-def _cycle_on_one_date(names: set[str], find: Lookup) -> dict[str, str]:
-    """Returns the workflow that each one in a cycle waits for. It is empty if the names lead to no cycle."""
-    awaited: dict[str, list[str]] = {}
-    todo = sorted(names)
+def _cycle_on_one_date(names: set[str], find: Lookup) -> list[Goal]:
+    """Returns goals of which each waits for the next, and the last for the first. It is empty if there is no cycle."""
+    awaited: dict[Goal, list[Goal]] = {}
+    todo = [Goal(name, None) for name in sorted(names)]
     while todo:
-        if (name := todo.pop()) not in awaited and (workflow := find(name)):
-            awaited[name] = [each.workflow for _, each in awaited_by(workflow) if each.date == "same"]
-            todo += awaited[name]
+        if (goal := todo.pop()) not in awaited and (workflow := find(goal.workflow)):
+            conditions = (each for each in _awaited_before(workflow, goal.job) if each.date in OUR_DATE)
+            awaited[goal] = [_goal_of(each, workflow.name) for each in conditions]
+            todo += awaited[goal]
     try:
         TopologicalSorter(awaited).prepare()
     except CycleError as error:
-        return dict(zip(error.args[1][1:], error.args[1], strict=False))
-    return {}
+        return list(error.args[1][:0:-1])
+    return []
 
 
-def _describe_cycle(first: str, cycle: dict[str, str]) -> str:
+def _goal_of(condition: WorkflowCondition, waiter: str) -> Goal:
+    """Within one workflow, `follows` says that one job waits for another."""
+    return Goal(condition.workflow, None if condition.workflow == waiter else condition.job)
+
+
+def _awaited_before(workflow: Workflow, job: str | None) -> Iterator[WorkflowCondition]:
+    """Yields what can keep the job from ending or, without a job, the order.
+
+    Two streams may wait for each other's jobs, as long as none of those jobs follows the one that waits for it.
+    """
+    steps = list(every_step(workflow.steps, ("steps",)))
+    path, stream = next(((path, step) for path, step in steps if job and _runs(step, job)), ((), None))
+    ahead, todo = set[str](), [job or ""]
+    while todo and isinstance(stream, Stream):
+        if (name := todo.pop()) not in ahead:
+            ahead.add(name)
+            todo += [each.job for each in stream.jobs[name].follows]
+    for place, condition in awaited_by(workflow):
+        is_beside_it = bool(ahead) and place[: len(path)] == path and place[len(path) + 1] not in ahead
+        if not is_beside_it:
+            yield condition
+
+
+def _describe_cycle(first: str, cycle: list[Goal]) -> str:
     if len(cycle) == 1:
         return f"{first} cannot wait for itself on the same date; use `date: previous` or `date: before`"
-    names = [first]
-    while len(names) < min(len(cycle), MOST_OF_A_CYCLE_SHOWN):
-        names.append(cycle[names[-1]])
+    start = next(place for place, goal in enumerate(cycle) if goal.workflow == first)
+    names = [goal.workflow for goal in (cycle[start:] + cycle[:start])[:MOST_OF_A_CYCLE_SHOWN]]
     chain = " waits for ".join([*names, *["..."] * (len(names) < len(cycle)), first])
     return f"these workflows wait for each other in a cycle on the same date: {chain}"

@@ -8,13 +8,14 @@ from datetime import date, datetime, timedelta
 from enum import Enum, auto
 from typing import NamedTuple
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
 
 from orchestration import language
 from orchestration.engine import history
 from orchestration.engine.states import FINAL, Outcome
 from orchestration.engine.waits import WaitKind
 from orchestration.language import Fork, WorkflowCondition
+from orchestration.language.dates import FIRST_DAY
 from orchestration.models import HistoryLine, Order, PostedEvent, PurgedResult, Workflow
 from orchestration.models.calendars import calendar_of, calendars_for
 from orchestration.models.workflows import graph_of
@@ -24,6 +25,7 @@ from orchestration.store.signals import Upstream as Upstream
 
 from .planned_starts import is_skipped, without_skipped
 
+PLANNED_LOOK_BACK = timedelta(days=40)  # For `date: latest`, an older start counts only if it got an order.
 SCHEDULERS_LAG = timedelta(seconds=5)
 
 
@@ -166,7 +168,27 @@ def upstream_of(order: StoredOrder, condition: WorkflowCondition, workflow_id: i
     if condition.date == "previous":
         day = calendar_of(order.graph.workflow).previous_open_day(date.fromisoformat(order.date))
         return Upstream(workflow_id, day.isoformat(), 0, job) if day else None
+    if condition.date == "latest":
+        day = _latest_date(workflow_id, date.fromisoformat(order.date))
+        return Upstream(workflow_id, day.isoformat(), 0, job) if day else None
     return _start_before(_first_submission_of(order.id), workflow_id, job)
+
+
+def _latest_date(workflow_id: int, ours: date) -> date | None:
+    """Returns the workflow's last date up to ours that has an order, or a start since its schedule was applied."""
+    tables = (_top_orders(workflow_id), PurgedResult.objects.filter(workflow_id=workflow_id))
+    found = [each.filter(order_date__lte=ours).aggregate(day=Max("order_date"))["day"] for each in tables]
+    ordered: date | None = max(filter(None, found), default=None)
+    if ordered == ours:
+        return ours
+    workflow = Workflow.objects.select_related("version").get(id=workflow_id)
+    definition = workflow.graph.workflow
+    first = max(ordered or FIRST_DAY, max(ours, FIRST_DAY) - PLANNED_LOOK_BACK)
+    starts = language.starts_between(definition, calendars_for([definition]), first, ours)
+    last_of_each_day = {start.order_date: start for start in starts if start.at >= workflow.version.created_at}
+    latest_first = (last_of_each_day[day] for day in sorted(last_of_each_day, reverse=True))
+    planned = next(without_skipped(workflow_id, latest_first), None)
+    return planned.order_date if planned else ordered
 
 
 def _start_before(ours: Order, workflow_id: int, job: str) -> Upstream | None:

@@ -46,7 +46,7 @@ class NewRuns:
         row = self._row(order, start.step, start.job, start.context)
         row |= {"version_id": version, "target": target, "recovery": start.recovery}
         avoid = start.avoid if elsewhere else ""
-        self.unwritten.append(NewRun(row, start.context, avoid, start.first, order.state.priority))
+        self.unwritten.append(NewRun(row, start.context, avoid, start.first, order.priority_of(start.step)))
 
     def add_suppressed(self, order: StoredOrder, suppress: Suppress) -> None:
         context = RunContext(order.date)
@@ -55,7 +55,7 @@ class NewRuns:
 
     def put_back(self, order: StoredOrder, run: LockedRun, writes: Writes) -> None:
         """Gives a run that was claimed, but never started, its place in the queue again."""
-        queue = Queue(run.target, order.workflow_id, order.state.priority)
+        queue = Queue(run.target, order.workflow_id, order.priority_of(run.step))
         ready = {"state": "ready", "workstation": "", "started_at": None, "stop": False}
         writes[UNCLAIM_RUNS].append({"id": run.id, **ready})
         writes[INSERT_QUEUED_RUNS].append(_queued(queue, run.id, "", not order.state.started))

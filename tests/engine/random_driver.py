@@ -100,7 +100,7 @@ def add_time_limits(rng, part):
         for keys in part["stream"].values():
             keys |= some(rng, latest_start=rng.choice(["1h", "02:00"]), finish_by="90m", repeat_every="5h", priority=70)
             if "latest_start" in keys:
-                keys["if_late"] = rng.choice(IF_LATE)
+                keys["if_late"] = rng.choice([*IF_LATE, "fail"])
 
 
 def add_approvals(rng, steps):

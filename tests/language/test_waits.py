@@ -46,7 +46,7 @@ def test_every_key_is_stored_restored_and_known_to_the_schema():
         ("{wait: {file: /x, set: nope}}", "unknown variable 'nope'"),
         ("{wait: {time: '25:00'}}", "is not a clock time"),
         ("{wait: {time: '0700'}}", "is ambiguous"),
-        ("{wait: {workflow: x, date: yesterday}}", "expected same, previous or before"),
+        ("{wait: {workflow: x, date: yesterday}}", "expected same, previous, before or latest"),
         ("{stream: {a: {timeout: 1h}}}", "limits a `wait`, and there is none"),
     ],
 )

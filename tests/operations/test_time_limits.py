@@ -232,3 +232,18 @@ def test_a_dependency_on_return_codes(day):
 def test_faults(day, steps, keys, message):
     with pytest.raises(Faults, match=message):
         day.start(steps, **keys)
+
+
+def test_if_late_fail_leaves_the_job_to_a_person(day, notices):
+    day.start(stream(A={"wait": NEVER, "latest_start": "13:00", "if_late": "fail"}, B={"follows": "A"}))
+    day.at("13:00")
+    assert (day.stands, notices[0].text) == ("failed", "A had not started by its latest start (13:00)")
+    orders.release(day.id, TESTER)
+    day.orchestrator.work()
+    assert (day.runs, day.stands) == ("A:succ B:succ", "successful")
+
+
+def test_a_streams_job_with_a_priority_gets_a_slot_before_older_runs(day):
+    day.start(stream(A=None, B={"priority": 90}))
+    (first,) = day.orchestrator.claim(slots=1)
+    assert Run.objects.get(id=first.run).job == "B"
