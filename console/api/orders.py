@@ -107,7 +107,8 @@ def get_order(request: HttpRequest, order_id: int) -> OrderDetails:
 @router.get("/orders/{int:order_id}/result", response=OrderResult)
 def get_result(request: HttpRequest, order_id: int) -> OrderResult:
     """For a program that waits for the order, as `orchmon submit --wait` does. Ask until it is `settled`."""
-    if result := result_of_waiting(orders.get_order(principal_of(request), order_id).id):
+    who = principal_of(request)
+    if result := result_of_waiting(orders.get_order(who, order_id).id, who):
         return OrderResult(settled=True, successful=result.successful, report=result.report)
     return OrderResult(settled=False, successful=False, report=[])
 

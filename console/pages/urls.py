@@ -50,4 +50,5 @@ urlpatterns = [
     path("", include("console.pages.backfills")),
     path("", include("console.pages.actions.urls")),
     path("", include("console.pages.notifications.urls")),
+    path("", include("console.pages.teams")),
 ]

@@ -83,6 +83,10 @@ class Teams:
         """Returns whether one of the teams with these names has the workflow."""
         return any(team and team.has_workflow(workflow) for team in map(self.named, teams))
 
+    def keep_apart(self, workflow: str, other: str) -> bool:
+        """Returns whether a team has the one workflow and not the other."""
+        return any(team.has_workflow(workflow) and not team.has_workflow(other) for team in self)
+
     def sharing_an_account_with(self, team: Team) -> list[str]:
         """Returns the names of the other teams that run as the same user on one of its workstations."""
         same_account = (each for each in self if team.is_confined and each.run_as == team.run_as and each != team)

@@ -49,6 +49,9 @@ class Order(models.Model):
     line = models.TextField(null=True)  # noqa: DJ001
     place = models.TextField(null=True)  # noqa: DJ001
 
+    # These are not stored. `queries.other_orders` sets them for a member who may not view that other order.
+    parent_is_hidden = submitter_is_hidden = False
+
     class Meta:
         indexes = [
             models.Index(fields=["state", "id"], name="order_by_state"),
@@ -86,6 +89,14 @@ class Order(models.Model):
     @property
     def graph(self) -> StepGraph:
         return graph_of(self.version_id)
+
+    @property
+    def shown_parent_id(self) -> int | None:
+        return None if self.parent_is_hidden else self.parent_id
+
+    @property
+    def shown_submitter(self) -> str:
+        return "an order" if self.submitter_is_hidden else self.submitted_by
 
     @cached_property
     def position(self) -> State:

@@ -16,6 +16,8 @@ from orchestration.language import Document, WorkflowCondition
 from orchestration.language import Workflow as Definition
 from orchestration.language.wait_checks import awaited_by
 from orchestration.models import LetThrough, Wait, Workflow
+from orchestration.models.teams import teams_in_force
+from orchestration.queries.other_orders import without_order_id
 from orchestration.queries.upstreams import Progress, Standing, Standings, standing_of, upstream_of
 from orchestration.store import CHUNK, StoredOrder, UnitOfWork, conditions, refs_of, signals
 from orchestration.store.conditions import ConditionWait
@@ -210,9 +212,13 @@ def meet(unit: UnitOfWork, wait: ConditionWait, by_order: int | None = None, fou
 def announce(unit: UnitOfWork, wait: ConditionWait, problem: str) -> None:
     """Raises an error for a wait that will not end without a person. The order waits on."""
     order = unit.orders[wait.order_id]
-    entry = history.WaitStuck(split_condition_key(wait.step)[0], condition_at(order.graph, wait.step).summary, problem)
+    condition = condition_at(order.graph, wait.step)
+    entry = history.WaitStuck(split_condition_key(wait.step)[0], condition.summary, problem)
     unit.record(order, entry)
-    name, text, phase = order.graph.workflow.name, entry.sentence().removesuffix("."), Phase.WORKFLOW.value
+    name, phase = order.graph.workflow.name, Phase.WORKFLOW.value
+    if isinstance(condition, WorkflowCondition) and teams_in_force().keep_apart(name, condition.workflow):
+        entry = history.WaitStuck(entry.step, entry.awaited, without_order_id(problem))  # All readers get one text.
+    text = entry.sentence().removesuffix(".")
     notice = Notice("error", text, unit.now, True, order.workflow_id, name, order.id, phase=phase)
     notice.signature = signature_of(name, "", phase, None, text)
     unit.pending.notices.append(notice)

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from orchestration.engine.states import OrderState, Outcome
 from orchestration.models import ErrorEntry, Order
+from orchestration.principal import SYSTEM, Principal
+from orchestration.queries.subjects import order_ids_among
+from orchestration.queries.visibility import sees_everything
 
 ERRORS_REPORTED = 5
 
@@ -14,8 +17,8 @@ class WaitResult:
     report: list[str]  # These lines go to stderr.
 
 
-def result_of_waiting(order_id: int) -> WaitResult | None:
-    """Returns None while the order may still get on by itself. Only the order's submitter asks this."""
+def result_of_waiting(order_id: int, who: Principal = SYSTEM) -> WaitResult | None:
+    """Returns None while the order may still get on by itself. `who` must be one who may view the order."""
     order = Order.objects.filter(id=order_id).first()
     if order is None:
         return WaitResult(False, [f"Order {order_id} has ended and has been purged, so its outcome is unknown."])
@@ -24,7 +27,9 @@ def result_of_waiting(order_id: int) -> WaitResult | None:
     if order.ended_at or order.state == OrderState.FAILED:
         summary = f"Order {order.id} is {order.state}{', with a failed outcome' if order.outcome else ''}."
         return WaitResult(False, [summary, *_error_lines([order.id])])
-    if failed := _failed_descendants_that_block(order):
+    if blocking := _failed_descendants_that_block(order):
+        if not (failed := blocking if sees_everything(who) else order_ids_among(who, blocking)):
+            return WaitResult(False, [f"Order {order.id} cannot go on, since a workflow that it calls has failed."])
         which = f"its child order {failed[0]} has" if len(failed) == 1 else f"{len(failed):,} of its child orders have"
         return WaitResult(False, [f"Order {order.id} cannot go on, since {which} failed.", *_error_lines(failed)])
     return None

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from django.db.models import OuterRef, Subquery
 
 from orchestration.engine.waits import WaitKind
+from orchestration.language import Teams
 from orchestration.models import HistoryLine, Hold, Order, Rule, Wait, Workstation
+from orchestration.models.teams import teams_in_force
 from orchestration.principal import SYSTEM
 from orchestration.store import reports
 from orchestration.store.holds import id_in
@@ -111,8 +113,16 @@ class OrderContext:
         lines = {wait.resource for waits in self.waits.values() for wait in waits if wait.kind == WaitKind.UNITS}
         return resources_with_holders(self.index.who, {name for line in lines for name in amounts_awaited(line)})
 
+    def holds_reaching(self, workflow: str) -> list[Hold]:
+        """Returns the active holds, without those that are limited to teams which do not have the workflow."""
+        return [hold for hold in self._active_holds if not hold.teams or self._teams.any_has(hold.teams, workflow)]
+
     @cached_property
-    def holds_in_force(self) -> list[Hold]:
+    def _teams(self) -> Teams:
+        return teams_in_force()
+
+    @cached_property
+    def _active_holds(self) -> list[Hold]:
         return [hold for hold in current_holds(self.index.who, MOST_HOLDS) if hold.state == "active"]
 
     @cached_property

@@ -13,6 +13,7 @@ from orchestration.models import HistoryLine, Order, Run, Variables
 from orchestration.principal import Principal
 from orchestration.refusals import NotFound
 
+from .other_orders import as_seen_by, with_origins_marked
 from .paging import in_order
 from .plan import costs_of
 from .runs import without_large_columns
@@ -35,7 +36,7 @@ def _with_names(orders: QuerySet[Order]) -> QuerySet[Order]:
 def get_order(who: Principal, number: int) -> Order:
     """The order comes with its workflow and its version's number."""
     if order := _with_names(_orders(who)).filter(id=number).first():
-        return order
+        return with_origins_marked(who, [order])[0]
     raise no_such_order(number)
 
 
@@ -45,12 +46,12 @@ def order_exists(who: Principal, number: int) -> bool:
 
 def orders_by_id(who: Principal, ids: Sequence[int]) -> list[Order]:
     """Returns the orders in the order of `ids`, each with its workflow."""
-    return in_order(_orders(who).select_related("workflow"), ids)
+    return with_origins_marked(who, in_order(_orders(who).select_related("workflow"), ids))
 
 
 def order_summaries(who: Principal, ids: Sequence[int]) -> list[Order]:
     """Like `orders_by_id`, but also with each version's number."""
-    return in_order(_with_names(_orders(who)), ids)
+    return with_origins_marked(who, in_order(_with_names(_orders(who)), ids))
 
 
 def order_variables(who: Principal, order: Order) -> dict[str, str]:
@@ -121,4 +122,4 @@ def order_history(who: Principal, order: Order, last: int | None = None) -> list
     if order.ended_at:
         ended = Ended(order.state, order.outcome or "", order.position.message)
         lines.append(HistoryLine.of(ended, at=order.ended_at, actor=""))
-    return sorted(lines, key=lambda line: line.at)
+    return as_seen_by(who, sorted(lines, key=lambda line: line.at))

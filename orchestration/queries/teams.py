@@ -1,12 +1,48 @@
 """Teams, and the rights that they give."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from orchestration import language
-from orchestration.models import Workflow
+from orchestration.models import Rule, Team, Workflow
 from orchestration.models.teams import teams_in_force
 from orchestration.principal import Membership, Principal, Right, Role
+
+
+@dataclass(frozen=True)
+class ListedTeam:
+    id: int
+    name: str
+    version: int
+    definition: language.Team
+    workflows: list[str]  # These are the names of its workflows that are in force.
+    rules: list[str]
+
+
+def list_teams(who: Principal) -> list[ListedTeam]:
+    """Lists the teams in force by name. They say who may do what, so they are for admins."""
+    who.require(Role.ADMIN)
+    workflows = list(Workflow.objects.filter(retired=False).order_by("name").values_list("name", flat=True))
+    rules = list(Rule.objects.filter(retired=False).order_by("name").values_list("name", "version__team"))
+    found = []
+    for row in Team.objects.filter(retired=False).select_related("version").order_by("name"):
+        team = row.version.definition
+        assert isinstance(team, language.Team)
+        own_rules = [name for name, its_team in rules if its_team == row.name]
+        own_workflows = list(filter(team.has_workflow, workflows))
+        found.append(ListedTeam(row.id, row.name, row.version.number, team, own_workflows, own_rules))
+    return found
+
+
+def left_with_former_teams(who: Principal) -> list[tuple[str, str]]:
+    """Returns each workflow that still runs for the team whose author wrote it, though it is no longer in that team."""
+    who.require(Role.ADMIN)
+    teams, authored = teams_in_force(), Workflow.objects.filter(retired=False).exclude(version__team="")
+    return [
+        (name, team)
+        for name, team in authored.order_by("name").values_list("name", "version__team")
+        if team not in (owner.name for owner in teams.owners_of(name))
+    ]
 
 
 def right_in(team: language.Team, who: Principal) -> Right:

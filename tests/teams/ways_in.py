@@ -81,6 +81,7 @@ PAGES = [
     *pages("/definitions/edit/ /definitions/edit/?name=$flow /errors/rules/new/?signature=$signature", AUTHOR),
     *pages("/definitions/edit/?kind=restart_rule&name=$team-rule", AUTHOR),
     *pages("/definitions/edit/?kind=team&name=$team /definitions/edit/?kind=resource&name=$team-db /users/", ROLE),
+    *pages("/teams/ /teams/$team/ /rights/ /rights/?workflow=$flow", ROLE),
     *dialog(OPERATE, "/orders/submit/?workflow=$flow"),
     form(OPERATE, "/errors/paste/", refuses=False, ids="$failed"),
     form(OPERATE, "/holds/new/", on="workflow", glob="$flow"),

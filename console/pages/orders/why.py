@@ -203,6 +203,8 @@ def _waiting(order: Order, wait: Wait, context: OrderContext) -> Why | None:
             return _for_approval(order, wait, when)
         case WaitKind.UNITS:
             return _for_units(order, wait, context)
+        case WaitKind.PARENTS_UNITS if order.parent_is_hidden:
+            return Why("Waits for the resources of its parent")
         case WaitKind.PARENTS_UNITS:
             return Why("Waits for the resources of", link=f"/orders/{order.parent_id}/", link_text="its parent")
         case WaitKind.RETRY_DELAY:
@@ -225,7 +227,7 @@ def _for_approval(order: Order, wait: Wait, times_out: str) -> Why | None:
 
 def _for_units(order: Order, wait: Wait, context: OrderContext) -> Why:
     amounts, workflow = amounts_awaited(wait.resource), context.index.workflows[order.workflow_id].name
-    for hold in context.holds_in_force:
+    for hold in context.holds_reaching(workflow):
         if any(
             fnmatchcase(name, hold.resource or hold.workflow) for name in (amounts if hold.resource else [workflow])
         ):

@@ -39,6 +39,8 @@ def _check_suspend(order: "Order") -> str:
 
 
 def _check_resubmit(order: "Order") -> str:
+    if order.parent_id and not order.branch:  # The reader may not be allowed to view the caller.
+        return "It was called by another order. Resume or resubmit that one."
     if order.parent_id:
         return f"It is a child. Resume or resubmit its parent, order {order.parent_id}."
     if order.workflow.retired:
