@@ -62,7 +62,7 @@ NEW_WORKFLOW = "workflow: $team/new\njobs: {a: x}\nsteps: [a]"
 PASSWORD = "correct horse battery"
 
 PAGES = [
-    *pages("/login/ /healthz", NOTHING),
+    *pages("/login/ /login/sso/ /login/sso/callback/ /healthz", NOTHING),
     *pages("/ /?state=all /?q=broke /?q=account=* /?since=1h /?workstation=here /?folder=$team /?parent=$parent"),
     *pages("/?workflow=$flow /?workflow=* /?q=$failed /pulse/ /search/?q=broke /search/?q=$failed /search/?q=$flow"),
     *pages("/orders/$failed/ /orders/$waiting/ /orders/$parent/ /orders/$behind_breaker/ /orders/$failed/variables/"),
@@ -164,6 +164,9 @@ CALLS = [
     ),
     post(ROLE, "/deliveries/$delivery/retry"),
     post(ROLE, "/deliveries/$delivery/discard"),
+    *gets("/tokens"),
+    post(OPERATE, "/tokens/$token/revoke"),
+    post(ROLE, "/tokens", '{"user": "admin"}'),
     post(NOTHING, "/hooks/$team-hook"),
 ]
 
@@ -181,11 +184,18 @@ COMMANDS = [
     *commands(OPERATE, "planned start $flow"),
     *commands(OPERATE, "errors restart", stdin="$failed", refuses=False),
     *commands(AUTHOR, "apply -", stdin=NEW_WORKFLOW),
+    *commands(VIEW, "token list"),
+    *commands(OPERATE, "token revoke $token"),
+    *commands(ROLE, "token create admin"),
     *commands(DATABASE, "doctor", "migrate", "backup x", "restore README.md", "purge --days 0"),
     *commands(
         DATABASE, "user list", "user add x --no-password", "user role x admin", "user password x --password-stdin"
     ),
-    *commands(DATABASE, "user activate x", "user deactivate x", "token list", "token create x", "token revoke 1"),
+    *commands(
+        DATABASE,
+        "user activate x",
+        "user deactivate x",
+    ),
     *commands(DATABASE, "notifications test"),
     *commands(NO_DATA, "validate -", "schema", "completion bash", "checkpoint x", "progress 1", "set a b"),
     *commands(NO_DATA, "import crontab --help", "import js7 --help"),
