@@ -193,7 +193,8 @@ class _Crontab:
         for message in (
             "Cron mails whatever a command prints. Here that goes to the run's log, and mail is sent for an exit code"
             " other than 0, which also puts the order on the error list.",
-            "Besides cron's variables, a job gets those of its worker. Cron gave it those of /etc/environment.",
+            "Besides cron's variables, a job gets those of its worker, and PATH begins with the folder of orchmon."
+            " Cron added those of /etc/environment.",
         ):
             self.conversion.note(self.source.at(None), message)
 

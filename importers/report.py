@@ -42,12 +42,19 @@ class Report:
 
     @property
     def summary(self) -> str:
+        return f"Imported {self.counts}. {self.caveats}".strip()
+
+    @property
+    def counts(self) -> str:
         kinds = Counter(kind for kind, _, _ in self.definitions)
+        counted = (_counted(kinds[kind], kind) for kind in ("workflow", "calendar", "resource") if kinds[kind])
+        return ", ".join(counted) or "nothing"
+
+    @property
+    def caveats(self) -> str:
         workflows = [remarks for kind, _, remarks in self.definitions if kind == "workflow"]
-        with_todo = sum(any(each.level is Level.TODO for each in remarks) for remarks in workflows)
-        counts = ", ".join(_counted(kinds[kind], kind) for kind in ("workflow", "calendar", "resource") if kinds[kind])
-        sentences = [f"Imported {counts or 'nothing'}."]
-        if with_todo:
+        sentences = []
+        if with_todo := sum(any(each.level is Level.TODO for each in remarks) for remarks in workflows):
             sentences.append(f"{_counted(with_todo, 'workflow')} with a TODO {_is(with_todo)} disabled.")
         if unread := len(self.unread):
             sentences.append(f"{_counted(unread, 'part')} of the source {_is(unread)} left out.")

@@ -12,6 +12,7 @@ from orchestration.language.dates import LAST_DAY, WEEKDAYS
 
 from .day_rules import Rule, bounds_of, read_rules
 from .inventory import Entry, Inventory, name_in
+from .nodes import todo_for_unknown_keys
 from .times import weekday_field
 
 YEARS_LISTED = 10
@@ -144,8 +145,7 @@ def _read(entry: Entry, conversion: Conversion) -> Calendar:
     body: dict[str, Any] = {"description": root.text("title")}
     draft = conversion.add("calendar", entry.path, root.place, entry.source.text)
     draft.body = body
-    for place, key in root.leftovers():
-        draft.todo(place, f"The importer does not know the key {key}.")
+    todo_for_unknown_keys(root, draft)
     calendar = Calendar(*rules, *bounds, draft)
     if any(rule.kind == "dates" and min(rule.values) < years_ahead()[0] for rule in calendar.excludes):
         draft.note(root.place, "Excluded dates from before last year are left out.")

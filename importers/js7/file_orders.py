@@ -10,6 +10,7 @@ from orchestration.language import show_duration
 
 from .expressions import Untranslatable, parse_value
 from .inventory import Entry
+from .nodes import todo_for_unknown_keys
 from .variables import Variables
 
 FILE_VARIABLE = "file"
@@ -38,8 +39,7 @@ def trigger_of(source: Entry, draft: Draft, variables: Variables, conversion: Co
         "stable": None if delay == OUR_DELAY else show_duration(delay),
         "set": FILE_VARIABLE,
     }
-    for place, key in root.leftovers():
-        draft.todo(place, f"The importer does not know the key {key}.", trigger)
+    todo_for_unknown_keys(root, draft, trigger)
     return trigger
 
 

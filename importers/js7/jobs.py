@@ -14,7 +14,7 @@ from orchestration.language import parse_addresses, show_duration
 from . import scripts, values
 from .admission import Admission, read_admission
 from .inventory import Entry, Inventory
-from .nodes import Node
+from .nodes import Node, todo_for_unknown_keys
 from .values import Scope, Value
 from .variables import Variables, our_name
 
@@ -182,6 +182,8 @@ class Jobs:
     def _used_of(self, resource: Entry, job_name: str) -> list[tuple[str, object]]:
         """JS7's standard resource gives dozens of variables, many of which would each take a command here."""
         entries = resource.root.child("env").items()
+        resource.root.child("arguments", "variables").items()
+        todo_for_unknown_keys(resource.root, self._draft)
         unused = [key for key in entries if key.startswith("JS7_") and key not in self._scripts[job_name]]
         if unused:
             message = "A job gets only those JS7_ variables of this resource that its own script names."

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
+from importers.conversion import Draft
 from importers.sources import Place, Source, Unreadable
 from orchestration.language.sources import UNSTORABLE
 
@@ -82,6 +83,12 @@ class Node:
 
 def _says_something(value: Any) -> bool:
     return bool(value.data if isinstance(value, Node) else value)
+
+
+def todo_for_unknown_keys(root: Node, draft: Draft, at: object = None, key: str | None = None) -> None:
+    """Call it once all of an entry has been read."""
+    for place, unknown in root.leftovers():
+        draft.todo(place, f"The importer does not know the key {unknown}.", at, key)
 
 
 def parse(source: Source) -> Node:

@@ -7,7 +7,7 @@ from importers.conversion import Draft
 from .expressions import Expression, Untranslatable, parse
 from .inventory import Entry
 from .links import Links
-from .nodes import Node
+from .nodes import Node, todo_for_unknown_keys
 from .values import is_date_of_order
 
 
@@ -55,6 +55,9 @@ def _check_board(name: str, node: Node, step: object, links: Links, draft: Draft
         draft.todo(board.root.place, message, step)
     elif board.root.raw("endOfLife"):
         draft.note(board.root.place, "An event stays posted for its date, and has no end of life.")
+    if board:
+        board.root.pass_over("endOfLife")
+        todo_for_unknown_keys(board.root, draft, step)
 
 
 def _goes_by_date(board: Entry) -> bool:

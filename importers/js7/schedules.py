@@ -17,7 +17,7 @@ from .calendars import Calendar, Calendars
 from .day_rules import read_rules, weekday_codes
 from .expressions import Untranslatable
 from .inventory import Entry
-from .nodes import Node
+from .nodes import Node, todo_for_unknown_keys
 from .schedule_days import Choice, DayPicker, OnHoliday, Picked
 from .times import cron_lines, times_of
 from .variables import Variables, our_name, plain_text
@@ -84,8 +84,7 @@ class Schedules:
                 self._add(schedule, cycle)
             except Unreadable as error:
                 raise Untranslatable(f"of a fault at {error.place}: {error.message.removesuffix('.')}") from None
-            for place, key in root.leftovers():
-                draft.todo(place, f"The importer does not know the key {key}.", draft.body, "schedule")
+            todo_for_unknown_keys(root, draft, draft.body, "schedule")
 
     def _add(self, schedule: Entry, cycle: Cycle | None) -> None:
         all_starts, place = list(self._starts(schedule)), schedule.root.place

@@ -14,7 +14,7 @@ from .instructions import Instructions
 from .inventory import Entry
 from .jobs import Jobs, UsedJob
 from .links import Links
-from .nodes import Node
+from .nodes import Node, todo_for_unknown_keys
 from .schedule_days import DayPicker
 from .schedules import Cycle, Schedules, zone_of
 from .variables import Variables
@@ -63,8 +63,7 @@ class WorkflowReader:
         self._limit_jobs(list(jobs.used.values()), variables)
         self._share_workstation([*jobs.definitions.values(), *triggers])
         jobs.note_unused()
-        for place, key in root.leftovers():
-            draft.todo(place, f"The importer does not know the key {key}.")
+        todo_for_unknown_keys(root, draft)
         others = [*links.schedules[entry.name], *links.file_order_sources[entry.name]]
         draft.excerpt += "".join(f"\n\n// {each.source.name}\n{each.source.text}" for each in others)
 
