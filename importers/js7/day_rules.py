@@ -152,7 +152,7 @@ def _rules(node: Node) -> Iterator[Rule]:
 
 def _lists_numbers(node: Node) -> bool:
     """An entry of `months` has a key `months` too, which lists their numbers."""
-    return isinstance(node.data["months"], list) and any(isinstance(each, int) for each in node.data["months"])
+    return isinstance(node.data["months"], list) and not any(isinstance(each, Node) for each in node.data["months"])
 
 
 def _nth_weekday(node: Node, sign: int) -> tuple[int, int]:

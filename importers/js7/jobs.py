@@ -30,7 +30,7 @@ _WITHOUT_COUNTERPART = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class UsedJob:
     """One of JS7's jobs, and what became of it."""
 
@@ -57,7 +57,7 @@ class Jobs:
         self._scripts = {name: self._script_of(name) for name in self._own_names}
         returned = [name for script in self._scripts.values() for name in scripts.returned_names(script)]
         variables.add_undeclared(returned)
-        variables.takes_any_name |= any(scripts.RETURN_VALUES in script for script in self._scripts.values())
+        variables.jobs_return_unnamed = any(map(scripts.returns_unnamed, self._scripts.values()))
         self._returned_names = {name: our_name(name) for name in returned if variables.is_defined(name)}
 
     def add(self, name: str, job: dict[str, Any]) -> str:

@@ -15,6 +15,7 @@ from orchestration.language.sources import UNSTORABLE
 T = TypeVar("T")
 DEEPEST = 120
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}]', re.DOTALL)
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,12})(?:\.0)?")
 _KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list"}
 
 
@@ -44,6 +45,8 @@ class Node:
 
     def list_of(self, kind: type[T], *keys: str) -> list[T]:
         items = self._checked(self.raw(*keys), list, keys[0]) or []
+        if None in items:
+            raise Unreadable(self.place, f"{keys[0]} holds a null.")
         return [item for each in items if (item := self._checked(each, kind, f"Each of {keys[0]}")) is not None]
 
     def children(self, *keys: str) -> list["Node"]:
@@ -75,8 +78,10 @@ class Node:
             todo += [each for each in reversed(inner) if isinstance(each, Node | list)]
 
     def _checked(self, value: Any, kind: type[T], what: str) -> T | None:
-        is_huge = isinstance(value, int) and abs(value) > 10**12
-        if value is None or (type(value) is kind and not is_huge):
+        if kind is int and value is not None:
+            digits = _WHOLE_NUMBER.fullmatch(str(value))  # Like JS7, it takes "3" and 3.0.
+            value = int(digits[1]) if digits else ""
+        if value is None or type(value) is kind:
             return value
         raise Unreadable(self.place, f"{what} must be {_KINDS.get(kind, 'an object')}.")
 

@@ -48,6 +48,11 @@ def returned_names(script: str) -> list[str]:
     return [found[1] for line in lines if (found := re.search(r"""\b(?:echo|printf)\s+["']?(\w+)=""", line))]
 
 
+def returns_unnamed(script: str) -> bool:
+    """Whether the script may return more variables than it is seen to."""
+    return script.count(RETURN_VALUES) > len(returned_names(script))
+
+
 def with_returns(script: str, our_names: dict[str, str]) -> str:
     """Has the script set the order's variables where it wrote to JS7's file. `our_names` has those that can be set."""
 

@@ -66,7 +66,8 @@ class Variables:
     def __init__(self, entry: Entry, draft: Draft, inventory: Inventory, conversion: Conversion) -> None:
         self.definitions: dict[str, Any] = {}  # This is the workflow's key `variables`.
         self.lists: dict[str, ListVariable] = {}
-        self.takes_any_name = False  # This is so if orders or jobs may set variables that nobody has named.
+        self.jobs_return_unnamed = False  # This is so if a job returns variables whose names its script does not show.
+        self._orders_may_give_any = False
         self._draft, self._inventory, self._conversion = draft, inventory, conversion
         self._values: dict[str, Value] = {"js7WorkflowPath": values.constant(entry.name)}
         self._values |= {name: values.built_in(ours, "Number") for name, ours in _BUILT_IN.items()}
@@ -74,7 +75,7 @@ class Variables:
 
     def declare(self, preparation: Node) -> None:
         if preparation.flag("allowUndeclared"):
-            self.takes_any_name = True
+            self._orders_may_give_any = True
             self._draft.note(preparation.place, "An order can set only the variables that its workflow declares.")
         parameters = preparation.child("parameters")
         for name in parameters.items():
@@ -87,6 +88,8 @@ class Variables:
             if name not in self._values and name not in self.lists:
                 self._undeclared.add(name)
                 self._define(name, "")
+                message = "A variable that JS7 did not declare is empty until it is set. There, reading it failed."
+                self._draft.note(self._draft.place, message)
 
     def is_defined(self, name: str) -> bool:
         """Whether an order can set it."""
@@ -194,14 +197,21 @@ class Variables:
         if name not in self._values:
             if default is not None:
                 return default
-            if name.startswith("js7") or name in self.lists or not self.takes_any_name:
-                raise Untranslatable(f"${name} has no value here")
-            self.add_undeclared([name])
+            self._declare_unknown(name)
         elif default is not None and name in self._undeclared:
             if self.definitions[our_name(name)] not in ("", default.as_constant()):
                 raise Untranslatable(f"${name} has another default elsewhere")
             self.definitions[our_name(name)] = default.as_constant()
         return self._values[name]
+
+    def _declare_unknown(self, name: str) -> None:
+        """A variable is read that nothing in the input is seen to set."""
+        if name.startswith("js7") or name in self.lists or not (self.jobs_return_unnamed or self._orders_may_give_any):
+            raise Untranslatable(f"${name} has no value here")
+        if self.jobs_return_unnamed:
+            self.add_undeclared([name])
+        else:
+            self._define(name, {"required": True})
 
     def _resource_variable(self, resource_name: str, name: str) -> Value:
         if not (resource := self._inventory.find("jobresource", resource_name)):

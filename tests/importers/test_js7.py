@@ -142,6 +142,17 @@ def test_what_could_run_differently_disables_the_workflow(instruction, keys, tod
     assert not written.document.definition.enabled
 
 
+def test_a_variable_that_nothing_declares():
+    def variables(script, **preparation):
+        jobs = {"work": job(script, {"A": "$a"}, timeout="60")}
+        imported = from_js7({"w.workflow": workflow(run("work"), jobs=jobs) | {"orderPreparation": preparation}})
+        return imported.files[0].document.data.get("variables"), bool(todos_of(imported))
+
+    assert variables("echo b=1 >> $JS7_RETURN_VALUES") == ([{"b": ""}], True)
+    assert variables("cat values >> $JS7_RETURN_VALUES") == ([{"a": ""}], False)
+    assert variables("true", allowUndeclared=True) == ([{"a": {"required": True}}], False)
+
+
 def test_a_remark_has_the_line_of_its_object():
     imported = one(run("work"), {"TYPE": "Break"})
     (remark,) = imported.files[0].remarks
