@@ -4,6 +4,7 @@ from . import calendars, context, holds, notes, resources, workstations
 from .actions import paste
 from .errors import listing as errors
 from .errors import rule_form, rules
+from .importing import views as importing
 from .orders import detail as order
 from .orders import monitor, submit
 from .plan import views as plan
@@ -41,6 +42,7 @@ urlpatterns = [
     path("calendars/", calendars.listing),
     path("calendars/<path:name>/", calendars.detail),
     path("definitions/edit/", editor.edit),
+    path("definitions/import/", importing.page),
     path("definitions/reference/", reference.reference),
     path("holds/", holds.listing, name="holds"),
     path("holds/new/", holds.make),

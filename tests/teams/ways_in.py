@@ -100,6 +100,7 @@ PAGES = [
     *dialog(OPERATE, "/orders/$failed/notes/", text="seen"),
     *dialog(OPERATE, "/errors/$signature/notes/", text="seen"),
     form(AUTHOR, "/definitions/edit/", source=NEW_WORKFLOW),
+    *dialog(AUTHOR, "/definitions/import/", text="@daily new", timezone="UTC", folder="$team"),
     form(AUTHOR, "/errors/rules/new/", restart_rule="new", text="broke", preview="on"),
     form(ROLE, "/notifications/deliveries/$delivery/retry/"),
     form(ROLE, "/notifications/deliveries/$delivery/discard/"),
