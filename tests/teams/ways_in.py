@@ -199,7 +199,7 @@ COMMANDS = [
     ),
     *commands(DATABASE, "notifications test"),
     *commands(NO_DATA, "validate -", "schema", "completion bash", "checkpoint x", "progress 1", "set a b"),
-    *commands(NO_DATA, "import crontab --help", "import js7 --help"),
+    *commands(NO_DATA, "import crontab --help", "import hcl --help", "import js7 --help"),
     # These are the servers themselves, which whoever has the database may start.
     *commands(NO_DATA, "up --help", "web --help", "worker --help"),
 ]
