@@ -32,6 +32,12 @@ def text(name: str) -> str:
     return os.environ.get(f"ORCHMON_{name}", "").strip()
 
 
+def flag(name: str) -> bool:
+    if (given := text(name).lower()) not in ("", "0", "1", "false", "true"):
+        raise ImproperlyConfigured(f"ORCHMON_{name} must be 1 or 0, not '{given}'.")
+    return given in ("1", "true")
+
+
 def number(name: str, default: float, least: float) -> float:
     if not (given := text(name)):
         return default

@@ -17,6 +17,8 @@ LEASE_SECONDS = environment.number("LEASE_SECONDS", 20, least=2)
 DATABASES = {"default": environment.database(HOME, LEASE_SECONDS)}
 BROKER_URL = environment.broker_url()
 KEEP_DAYS = environment.number("KEEP_DAYS", 0, least=0.0001) or None
+RESUME_WARNING_SECONDS = environment.number("RESUME_WARNING_SECONDS", 900, least=0)
+REQUIRE_REASON = environment.flag("REQUIRE_REASON")
 DIGEST_SECONDS = environment.number("DIGEST_SECONDS", 60, least=0.1)
 SMTP_URL = environment.url("SMTP_URL", "smtp", "smtp+tls", "smtp+ssl")
 MAIL_FROM = environment.text("MAIL_FROM")

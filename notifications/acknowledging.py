@@ -8,6 +8,8 @@ from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 
 from orchestration.db import LARGEST_ID, time
 from orchestration.engine.variables import check_text
+from orchestration.models import Workflow
+from orchestration.operations import audit
 from orchestration.operations.notes import keep_comment
 from orchestration.principal import Principal, Right
 from orchestration.refusals import NotFound, TooLarge
@@ -38,6 +40,9 @@ def acknowledge(ids: Collection[int], principal: Principal, comment: str = "") -
     Notification.objects.filter(id__in=series_by_id).update(**fields)
     if fields["comment"]:
         _leave_notes(fields, Notification.objects.filter(id__in=series_by_id).values_list("order", flat=True))
+    _record(
+        principal, fields, Counter(Notification.objects.filter(id__in=series_by_id).values_list("workflow", flat=True))
+    )
     counts = Counter(series_by_id.values())
     for series in Series.objects.filter(id__in=counts):
         remaining = series.unacknowledged - counts[series.id]
@@ -54,13 +59,13 @@ def acknowledge_series(wanted: SeriesFilter, principal: Principal, comment: str 
     seen = Notification.objects.filter(OPEN, series=OuterRef("id"), id__lte=until)
     rows = matching_series(principal.narrowed_to(Right.OPERATE), wanted).filter(OPEN, Exists(seen))
     total = 0
-    while counts := _acknowledge_chunk(rows, until, fields):
+    while counts := _acknowledge_chunk(rows, until, principal, fields):
         total += sum(counts)
     return total
 
 
 @exclusive
-def _acknowledge_chunk(rows: QuerySet[Series], until: int, fields: dict[str, Any]) -> list[int]:
+def _acknowledge_chunk(rows: QuerySet[Series], until: int, principal: Principal, fields: dict[str, Any]) -> list[int]:
     counts = dict(rows.values_list("id", "unacknowledged")[:CHUNK])
     chunk = Series.objects.filter(id__in=counts)
     if fields["comment"] and counts:
@@ -70,7 +75,23 @@ def _acknowledge_chunk(rows: QuerySet[Series], until: int, fields: dict[str, Any
     chunk.update(unacknowledged=0, **fields)
     for series in chunk.filter(latest_id__gt=until):
         counts[series.id] -= _split(series, until)
+    by_workflow = Counter[str]()
+    for series_id, workflow in chunk.values_list("id", "workflow"):
+        by_workflow[workflow] += counts[series_id]
+    _record(principal, fields, by_workflow)
     return list(counts.values())
+
+
+def _record(principal: Principal, fields: dict[str, Any], counts: Counter[str]) -> None:
+    """Each workflow gets one row in the audit record, with the number of its notifications."""
+    ids = dict(Workflow.objects.filter(name__in=counts).values_list("name", "id"))
+    entries = (
+        audit.Entry(
+            "acknowledge", "notifications", "", ids.get(name), None, fields["comment"], {"count": (None, count)}
+        )
+        for name, count in counts.items()
+    )
+    audit.record_all(principal, entries)
 
 
 def _leave_notes(fields: dict[str, Any], orders: Iterable[int | None], signatures: Iterable[str] = ()) -> None:

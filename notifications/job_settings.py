@@ -10,6 +10,7 @@ from orchestration.models import Version, Workflow
 from orchestration.operations import audit
 from orchestration.principal import Principal, Right
 from orchestration.queries.definitions import get_workflow
+from orchestration.store.audit import Changes
 
 from .models import JobSettings
 from .models.settings import WHOLE_WORKFLOW
@@ -22,6 +23,11 @@ def _require_operator(workflow: str, principal: Principal) -> None:
     principal.require_right(Right.OPERATE, get_workflow(principal, workflow, retired_too=True).name)
 
 
+def _record(principal: Principal, workflow: str, changes: Changes) -> None:
+    workflow_id = Workflow.objects.get(name=workflow).id
+    audit.record(principal, "change", "workflow", workflow, workflow_id=workflow_id, changes=changes)
+
+
 @transactional
 def set_mail(workflow: str, job: str, mail: Mail | None, principal: Principal, shown: str | None = None) -> None:
     """With None, the job goes back to the general settings. `shown` is the version that a form showed."""
@@ -31,8 +37,8 @@ def set_mail(workflow: str, job: str, mail: Mail | None, principal: Principal, s
     if current.own != mail:
         general.refuse_if_changed(shown, current.version, current.sentence)
         _store("data", [JobSettings(workflow=workflow, job=job, data=mail and mail.written())])
-        sentence = who_gets_mail(mail) if mail else "Back to the general settings."
-        audit.record(principal, workflow, f"Changed the mail settings of {job}: {sentence}")
+        old, new = (who_gets_mail(each) if each else "The general settings." for each in (current.own, mail))
+        _record(principal, workflow, {f"jobs.{job}.mail": (old, new)})
 
 
 @transactional
@@ -40,7 +46,7 @@ def set_exempt(workflow: str, job: str, exempt: bool, principal: Principal) -> N
     _require_operator(workflow, principal)
     if job_mail(principal, workflow, job).exempt != exempt:
         _store("exempt", [JobSettings(workflow=workflow, job=job, exempt=exempt)])
-        audit.record(principal, workflow, f"Turned the notifications of {job} {'off' if exempt else 'on'}")
+        _record(principal, workflow, {f"jobs.{job}.exempt": (not exempt, exempt)})
 
 
 @transactional

@@ -88,6 +88,11 @@ class Principal:
         """A job goes by the name of its order. No user's name has a space."""
         return self.name.startswith("order ") and self.name.removeprefix("order ").isdigit()
 
+    @property
+    def is_a_person(self) -> bool:
+        """A token counts as its user."""
+        return self.way in (Way.CONSOLE, Way.API, Way.COMMAND)
+
     def is_among(self, users_and_groups: Iterable[str]) -> bool:
         """Returns whether the list names this user or one of their groups. Letter case counts only in a group."""
         return any(each in self.groups or each.lower() == self.name.lower() for each in users_and_groups)

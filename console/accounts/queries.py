@@ -3,9 +3,7 @@
 from django.db.models import QuerySet
 
 from console.models import Token, User
-from orchestration.models import AuditLine
 from orchestration.principal import Principal, Role
-from orchestration.queries.paging import Page, PageRequest, in_order, page_of_ids
 from orchestration.refusals import NotFound
 
 
@@ -45,10 +43,3 @@ def get_token(who: Principal, token_id: int) -> Token:
     if token := visible_tokens(who).filter(id=token_id).first():
         return token
     raise NotFound(f"There is no token {token_id}.")
-
-
-def audit_lines(who: Principal, request: PageRequest) -> Page[AuditLine]:
-    """Returns a page of the record of changes, newest first."""
-    who.require(Role.ADMIN)
-    page = page_of_ids(AuditLine.objects.order_by("-id"), request)
-    return page.with_items(in_order(AuditLine.objects.all(), page.items))

@@ -21,7 +21,7 @@ from django.views.decorators.http import require_GET
 from console import problems
 from orchestration.refusals import Forbidden, NotFound
 
-from . import single_sign_on, throttle
+from . import sign_in_record, single_sign_on, throttle
 from .forms import SignInForm
 
 logger = logging.getLogger(__name__)
@@ -29,6 +29,7 @@ NEXT_PAGE = "page_after_single_sign_on"
 # Groups are read only at a sign-in, so this is how long somebody who has left one can keep its rights.
 SSO_SIGN_IN_LASTS = timedelta(hours=12)
 
+sign_in_record.connect()
 sign_out = transaction.atomic(LogoutView.as_view())
 
 

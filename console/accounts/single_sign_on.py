@@ -34,8 +34,8 @@ def user_for(identity: "Identity") -> User:
     if not user.is_active:
         raise Forbidden(f"Your user here, {user.username}, is deactivated. An admin can activate it.")
     if (user.role, user.group_names) != (role, groups):
-        change = f"Has the role {role}, and the groups {', '.join(sorted(groups)) or '(none)'}."
-        users.record(PRINCIPAL, user, change)
+        old_groups, new_groups = (", ".join(sorted(each)) for each in (user.group_names, groups))
+        users.record(PRINCIPAL, "change", user, {"role": (user.role, role), "groups": (old_groups, new_groups)})
         user.store_role(role)
         user.store_groups(groups)
     return user
@@ -48,7 +48,7 @@ def _add(identity: "Identity") -> User:
     name = next(each for each in candidates if not User.objects.filter(username__iexact=each).exists())
     fields = {"issuer": identity.issuer, "subject": identity.subject}
     user = User.objects.create(Role.MEMBER, username=name, password=make_password(None), **fields)
-    users.record(PRINCIPAL, user, f"Added, as {identity.subject} of {identity.issuer}.")
+    users.record(PRINCIPAL, "add", user, {name: (None, value) for name, value in fields.items()})
     return user
 
 

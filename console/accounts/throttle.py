@@ -19,7 +19,7 @@ LIMITS = {"both": 10, "same_name": 100, "same_address": 100}
 
 def admit(request: HttpRequest, username: str) -> bool:
     """Returns whether another attempt is allowed. It is counted at once, so that parallel guesses gain nothing."""
-    name, address = _key(username), _address(request)
+    name, address = _key(username), address_of(request)
     with transaction.atomic():
         SignInAttempt.objects.filter(at__lt=timezone.now() - WINDOW).delete()
         attempt = SignInAttempt.objects.create(name=name, address=address, at=timezone.now())
@@ -36,14 +36,14 @@ def admit(request: HttpRequest, username: str) -> bool:
 
 def forgive(request: HttpRequest, username: str) -> None:
     """Forgets the failed attempts for this name from this address, once the right password was given."""
-    SignInAttempt.objects.filter(name=_key(username), address=_address(request)).delete()
+    SignInAttempt.objects.filter(name=_key(username), address=address_of(request)).delete()
 
 
 def _key(username: str) -> str:
     return salted_hmac("sign-in", User.normalize_username(username.strip()).upper(), algorithm="sha256").hexdigest()
 
 
-def _address(request: HttpRequest) -> str:
+def address_of(request: HttpRequest) -> str:
     # Only the last entry is the proxy's own; a client can write those before it.
     forwarded = request.headers.get("X-Forwarded-For", "") if settings.BEHIND_PROXY else ""
     return forwarded.rpartition(",")[2].strip()[:64] or str(request.META.get("REMOTE_ADDR", ""))

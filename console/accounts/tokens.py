@@ -35,8 +35,12 @@ def create(
     token = Token.objects.create(
         user=user, name=name.strip() or "unnamed", digest=_digest(secret), ending=secret[-4:], expires_at=expires_at
     )
-    until = f", until {expires_at.isoformat(timespec='seconds')}" if expires_at else ""
-    users.record(principal, user, f"Token {token.id} ({token.name}) made{until}.")
+    users.record(
+        principal,
+        "make_token",
+        user,
+        {"token": (None, f"{token.id} ({token.name})"), "expires_at": (None, token.expires_at)},
+    )
     return secret
 
 
@@ -62,7 +66,7 @@ def stored(secret: str) -> Token:
 @transaction.atomic
 def revoke(token_id: int, principal: Principal) -> None:
     token = queries.get_token(principal, token_id)
-    users.record(principal, token.user, f"Token {token.id} ({token.name}) revoked.")
+    users.record(principal, "revoke_token", token.user, {"token": (f"{token.id} ({token.name})", None)})
     token.delete()
 
 

@@ -13,6 +13,7 @@ from console.models import ROLE_PREFIX, User
 from orchestration.operations import audit
 from orchestration.principal import Principal, Role
 from orchestration.refusals import ChangedMeanwhile, Invalid, NotFound, WrongState, hint
+from orchestration.store.audit import Changes
 
 MAX_NAME = 150
 
@@ -38,8 +39,8 @@ def require_self_or_admin(principal: Principal, user: User) -> None:
         principal.require(Role.ADMIN)
 
 
-def record(principal: Principal, user: User, message: str) -> None:
-    audit.record(principal, f"user {user.username}", message)
+def record(principal: Principal, action: str, user: User, changes: Changes | None = None) -> None:
+    audit.record(principal, action, "user", user.username, changes=changes)
 
 
 def create_user(name: str, role: str, password: str | None, principal: Principal) -> User:
@@ -49,7 +50,7 @@ def create_user(name: str, role: str, password: str | None, principal: Principal
     try:
         with transaction.atomic():
             user = User.objects.create(role, username=name, password=hashed)
-            record(principal, user, f"Added, with the role {user.role}.")
+            record(principal, "add", user, {"role": (None, user.role)})
     except IntegrityError:
         raise WrongState(f"There is already a user '{name}'.") from None
     return user
@@ -75,7 +76,7 @@ def set_password(user: User, password: str, principal: Principal) -> None:
     user.password = _hashed(password)
     with transaction.atomic():
         user.save(update_fields=["password"])
-        record(principal, user, "Password changed.")
+        record(principal, "set_password", user)
 
 
 @transaction.atomic
@@ -90,7 +91,7 @@ def set_role(user: User, role: str, principal: Principal, shown_role: str | None
         raise ChangedMeanwhile(f"{change} Send the form again to change it all the same.", current.role)
     if _checked_role(role) != current.role:
         _keep_an_admin(current)
-        record(principal, user, f"Role changed from {current.role} to {role}.")
+        record(principal, "change", user, {"role": (current.role, role)})
     user.store_role(role)
 
 
@@ -104,7 +105,7 @@ def set_active(user: User, active: bool, principal: Principal) -> None:
         # This is also done on activation, in case a token was being made while the user was deactivated.
         current.tokens.all().delete()
         User.objects.filter(id=user.id).update(is_active=active, deactivations=current.deactivations + (not active))
-        record(principal, user, "Activated." if active else "Deactivated.")
+        record(principal, "activate" if active else "deactivate", user)
     user.refresh_from_db()
 
 

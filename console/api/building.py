@@ -34,6 +34,7 @@ MODULES = (
     "workstations",
     "resources",
     "holds",
+    "audit",
     "tokens",
     "plan",
     "planned_starts",

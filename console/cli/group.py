@@ -41,7 +41,12 @@ SECTIONS = {
         "notes": "note",
         "actions": " ".join(actions.COMMANDS),
     },
-    "Administer": {"accounts": "user token", "doctor": "doctor", "upkeep": "migrate backup restore purge completion"},
+    "Administer": {
+        "accounts": "user token",
+        "audit": "audit",
+        "doctor": "doctor",
+        "upkeep": "migrate backup restore purge completion",
+    },
     "Inside a job": {"in_job": "checkpoint progress set"},
 }
 MODULES = {name: module for part in SECTIONS.values() for module, names in part.items() for name in names.split()}

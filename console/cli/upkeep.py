@@ -93,9 +93,10 @@ def purge(days: float, yes: bool) -> None:
         raise click.BadParameter("nan is not a number of days.", param_hint="--days")
     if sys.stdin.isatty() and not yes:
         click.confirm(f"Delete every order that ended more than {days:g} days ago?", abort=True, err=True)
+    # It is recorded first, so that a purge which is cut short has its row too.
+    transactional(audit.record)(local_principal(), "purge", "history", "", changes={"days": (None, days)})
     with working("Orders deleted") as advance:
         done = f"Purged {counted(purge(days, advance), 'order')} that ended more than {days:g} days ago."
-    transactional(audit.record)(local_principal(), "history", done)
     say(done)
 
 

@@ -8,6 +8,8 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 
+from console.accounts.access import principal_of
+from orchestration.operations.audit import needs_a_reason
 from orchestration.operations.submit import LONGEST_REASON
 from orchestration.refusals import ChangedMeanwhile, Refusal
 
@@ -24,6 +26,12 @@ class DialogForm(forms.Form):
     def __init__(self, request: HttpRequest, **initial: Any) -> None:
         # The prefix keeps ids apart from those of the page behind the dialog.
         super().__init__(request.POST if request.method == "POST" else None, initial=initial, auto_id="dialog-%s")
+
+    def ask_for_a_required_reason(self, request: HttpRequest) -> None:
+        """Call it in the dialog of an action on orders."""
+        if needs_a_reason(principal_of(request)) and "reason" in self.fields:
+            self.fields["reason"].required = True
+            self.fields["reason"].widget.attrs["placeholder"] = "Required; it goes into the history"
 
     def showing_refusals(self) -> AbstractContextManager[None]:
         return showing_refusals(self)

@@ -21,6 +21,7 @@ def try_again(delivery_id: int, principal: Principal) -> Delivery:
     now = time.now()
     Delivery.objects.filter(FAILING, destination=delivery.destination).update(state=State.WAITING, due_at=now)
     Destination.objects.filter(key=delivery.destination_id, holder="").update(free_at=now)
+    audit.record(principal, "try_again", "destination", delivery.destination.label)
     return _delivery(delivery_id)
 
 
@@ -33,7 +34,7 @@ def discard_refused(delivery_id: int, principal: Principal) -> int:
         raise WrongState(f"Delivery {delivery_id} is {delivery.state}. Only a refused message can be discarded.")
     refused = Delivery.objects.filter(FAILING, destination=delivery.destination, state=State.REFUSED)
     count = refused.filter(id__lte=delivery_id).update(state=State.DROPPED, error="")
-    audit.record(principal, delivery.destination.label, f"Discarded {count:,} refused message{'s' * (count != 1)}")
+    audit.record(principal, "discard", "destination", delivery.destination.label, changes={"messages": (None, count)})
     return count
 
 

@@ -1,6 +1,6 @@
 """The stored state. `orchestration.operations` writes it, and `orchestration.queries` reads it."""
 
-from .audit import AuditLine
+from .audit import AuditRecord
 from .backfills import Backfill, BackfillItem
 from .calendars import Calendar
 from .conditions import LetThrough, PostedEvent, PurgedResult, WaitSignal
@@ -29,7 +29,7 @@ TABLES: dict[str, type[Workflow | Rule | StoredDefinition]] = {
 
 __all__ = [
     "TABLES",
-    "AuditLine",
+    "AuditRecord",
     "Backfill",
     "BackfillItem",
     "Breaker",

@@ -8,7 +8,6 @@ from django.db.models import Q
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
-from orchestration.engine.history import with_reason
 from orchestration.language import Timetable
 from orchestration.models import Backfill, BackfillItem, Order, Workflow
 from orchestration.models.calendars import calendar_of
@@ -97,8 +96,10 @@ def _store(request: BackfillRequest, principal: Principal) -> BackfillPlan:
     for item in plan.items:
         item.backfill = stored
     BackfillItem.objects.bulk_create(plan.items)
-    message = f"Began backfill {stored.id}, from {request.first} until {request.last}"
-    audit.record(principal, request.workflow, with_reason(message, request.reason))
+    terms = {"from": request.first, "until": request.last, "redo": request.redo, "downstream": request.downstream}
+    changes = {name: (None, value or None) for name, value in terms.items()}
+    entry = audit.Entry("backfill", "backfill", stored.id, stored.workflow_id, None, request.reason, changes)
+    audit.record_all(principal, [entry])
     plan.id = stored.id
     return plan
 
@@ -211,4 +212,4 @@ def _mark_cancelled(number: int, principal: Principal, reason: str) -> None:
     not_made_by_it = Q(state=BackfillItem.State.OWED) | Q(triggered=True)
     given_up = stored.items.filter(BackfillItem.OPEN, not_made_by_it)
     given_up.update(state=BackfillItem.State.LEFT_OUT, why_left_out="the backfill was cancelled")
-    audit.record(principal, stored.workflow.name, with_reason(f"Cancelled backfill {number}", reason))
+    audit.record(principal, "cancel", "backfill", number, workflow_id=stored.workflow_id, reason=reason)

@@ -14,7 +14,7 @@ from orchestration.engine.waits import WaitKind
 from orchestration.hooks import Notice
 from orchestration.language import show_duration
 from orchestration.models import Breaker, ErrorEntry, Rule
-from orchestration.principal import SYSTEM, Principal
+from orchestration.principal import SYSTEM, Principal, Way
 from orchestration.queries.holds import waiting_behind_breakers
 from orchestration.queries.rules import blocked_rules, rules_matching
 from orchestration.store import UnitOfWork, refs_of, waits
@@ -62,7 +62,7 @@ def open_if_due(rule_id: int, new_entries: Collection[ErrorEntry] = ()) -> None:
         return
     else:
         opened_at = time.now()
-        audit.record(Principal(f"rule {rule.name}"), rule.name, "Opened the circuit breaker")
+        audit.record(principal_of(rule), "open_breaker", "restart_rule", rule.name)
     jobs = set(errors.values_list("workflow_id", "job").distinct())
     jobs -= set(rule.breakers.values_list("workflow_id", "job"))
     Breaker.objects.bulk_create(
@@ -70,12 +70,16 @@ def open_if_due(rule_id: int, new_entries: Collection[ErrorEntry] = ()) -> None:
     )
 
 
+def principal_of(rule: Rule) -> Principal:
+    return Principal(f"rule {rule.name}", way=Way.RULE)
+
+
 def close(rule: Rule, because: str) -> None:
     """Call it in a transaction. It does nothing to a breaker that is closed."""
     lock_until_commit(BREAKER_LOCK)
     deleted, _ = Breaker.objects.filter(rule=rule).delete()
     if deleted:
-        audit.record(Principal(f"rule {rule.name}"), rule.name, f"Closed the circuit breaker, because {because}")
+        audit.record(principal_of(rule), "close_breaker", "restart_rule", rule.name, reason=because)
 
 
 def lock_oldest_waiters(unit: UnitOfWork, rule: Rule, count: int) -> list[StoredWait]:

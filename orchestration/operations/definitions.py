@@ -19,7 +19,7 @@ from orchestration.queries.definitions import newest_version
 from orchestration.refusals import Forbidden, WrongState
 from orchestration.store.locks import lock_until_commit
 
-from . import audit, conditions, references, renaming, schedule_changes, team_limits, triggers
+from . import audit, conditions, definition_changes, references, renaming, schedule_changes, team_limits, triggers
 from .authoring import Authoring
 from .wait_calendars import calendars_changed
 
@@ -202,7 +202,9 @@ def _store(
         elif (table := TABLES.get(edit.document.kind)) and issubclass(table, StoredDefinition):
             _point_row_at(table, edit)
     changes = [edit for edit in edits if edit.changed]
-    audit.record_all(principal, [(edit.document.name, f"Applied version {edit.version.number}") for edit in changes])
+    names = [edit.document.name for edit in changes if edit.document.kind == "workflow"]
+    workflow_ids = dict(Workflow.objects.filter(name__in=names).values_list("name", "id"))
+    audit.record_all(principal, [edit.audit_entry(workflow_ids) for edit in changes])
     for edit in changes:
         for listener in hooks.on_applied:
             listener(edit.document, edit.previous)
@@ -247,6 +249,14 @@ class _Edit:
     @property
     def previous(self) -> language.Definition | None:
         return self.last.definition if self.last else None
+
+    def audit_entry(self, workflow_ids: Mapping[str, int]) -> audit.Entry:
+        """A new definition shows only its version, which is kept for good and has the text."""
+        kind, name, last = self.document.kind, self.document.name, self.last
+        changes = {"version": (last.number if last and last is not self.version else None, self.version.number)}
+        differences = definition_changes.between(last.data, self.document.data) if last else {}
+        workflow_id = workflow_ids[name] if kind == "workflow" else None
+        return audit.Entry("apply", kind, name, workflow_id, changes={**changes, **differences})
 
     def check_base(self, base: int) -> None:
         # Saving what is already in force, as a second click does, overwrites nothing.
@@ -329,7 +339,7 @@ def retire(kind: str, name: str, principal: Principal) -> None:
         TABLES[kind].objects.filter(name=name).update(retired=True)
     else:
         raise WrongState("The notification settings cannot be removed. Apply them with no mail and no channels.")
-    audit.record(principal, name, "Removed")
+    audit.record(principal, "remove", kind, name, workflow_id=workflow.id if kind == "workflow" else None)
 
 
 def _refuse_if_orders_are_held(workflow: Workflow) -> None:

@@ -13,6 +13,7 @@ from orchestration.queries.subjects import order_ids_among
 from orchestration.refusals import TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
 
+from .order_audit import OrderAction
 from .orders import OrderChange, act_in_chunks
 from .receipts import Receipt
 from .submit import checked_reason
@@ -56,7 +57,7 @@ def restart(
 
         return change
 
-    return act_in_chunks(ids, prepare, by_person=True)
+    return act_in_chunks(ids, prepare, OrderAction(principal, "restart", reason), by_person=True)
 
 
 def restart_lines(text: str, principal: Principal, reason: str = "", until_entry: int = ANY_ENTRY) -> Restarted:

@@ -15,6 +15,7 @@ from orchestration.principal import SYSTEM, Principal, Right, Role
 from orchestration.queries.workflow_map import waiting_for_event
 from orchestration.refusals import Forbidden, Invalid
 from orchestration.store import UnitOfWork
+from orchestration.store.audit import Entry
 from orchestration.store.signals import AwaitedEvent
 
 
@@ -29,6 +30,8 @@ def post(name: str, order_date: date | None, principal: Principal) -> PostedEven
     day = order_date or _business_day_for(name)
     unit = UnitOfWork()
     unit.pending.signals.post(AwaitedEvent(day.isoformat(), name), principal.name)
+    if principal.is_a_person:
+        unit.pending.audit(principal, Entry("post", "event", name, changes={"order_date": (None, day)}))
     unit.commit()
     return PostedEvent.objects.get(name=name, order_date=day)
 

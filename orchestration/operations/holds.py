@@ -8,14 +8,14 @@ from time import monotonic
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
-from orchestration.engine.history import with_reason
 from orchestration.engine.variables import check_text
 from orchestration.engine.waits import WaitKind
-from orchestration.models import Hold
+from orchestration.models import Hold, Workflow
 from orchestration.principal import SYSTEM, Principal, Right
 from orchestration.queries.holds import get_hold, names_held_by, teams_held_by
 from orchestration.refusals import Invalid
 from orchestration.store import CHUNK, UnitOfWork, held_runs, queues, waits
+from orchestration.store.audit import Changes
 from orchestration.store.holds import HoldsInForce, id_in, lock_out_readers
 from orchestration.store.queues import Queue
 from orchestration.store.runs import RunToStart
@@ -75,21 +75,27 @@ def _store(request: HoldRequest, principal: Principal) -> Hold:
         created_at=now,
         created_by=principal.name,
     )
-    until = f" until {made.ends_at.isoformat(timespec='seconds')}" if made.ends_at else ""
-    message = f"Held the {made.scope} from {made.starts_at.isoformat(timespec='seconds')}{until}"
-    audit.record(principal, f"hold {made.id}", with_reason(message, made.reason))
+    terms = {"on": made.scope, "from": made.starts_at, "until": made.ends_at}
+    _record(principal, "hold", made, made.reason, {name: (None, value) for name, value in terms.items()})
     return made
+
+
+def _record(principal: Principal, action: str, hold: Hold, reason: str, changes: Changes) -> None:
+    """A hold on one workflow belongs to that workflow. Any other belongs to none, so only admins see its rows."""
+    workflow_id = Workflow.objects.filter(name=hold.workflow).values_list("id", flat=True).first()
+    audit.record(principal, action, "hold", hold.id, workflow_id=workflow_id, reason=reason, changes=changes)
 
 
 def end(hold_id: int, principal: Principal, reason: str = "") -> None:
     """Ends a hold ahead of its time, or calls it off before it has begun. Workers then let its orders go on."""
-    message = with_reason("Ended", checked_reason(reason))
-    open_hold = Hold.objects.filter(id=get_hold(principal, hold_id).id, ended=False).exclude(ends_at__lte=time.now())
+    checked_reason(reason)
+    found = get_hold(principal, hold_id)
+    open_hold = Hold.objects.filter(id=found.id, ended=False).exclude(ends_at__lte=time.now())
 
     @transactional
     def store() -> None:
         if open_hold.update(ended=True, ends_at=time.now(), ended_by=principal.name):
-            audit.record(principal, f"hold {hold_id}", message)
+            _record(principal, "end", found, reason, {"until": (found.ends_at, time.now())})
 
     store()
 
@@ -100,7 +106,7 @@ def note_expired() -> None:
     @transactional
     def note(hold_id: int) -> None:
         if Hold.objects.filter(id=hold_id, ended=False).update(ended=True):
-            audit.record(SYSTEM, f"hold {hold_id}", "Ended at its time")
+            _record(SYSTEM, "end", Hold.objects.get(id=hold_id), "its time was over", {})
 
     for hold_id in list(Hold.objects.filter(ended=False, ends_at__lte=time.now()).values_list("id", flat=True)):
         note(hold_id)

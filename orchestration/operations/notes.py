@@ -7,7 +7,6 @@ from django.db.models import Exists, OuterRef
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
-from orchestration.engine.history import with_reason
 from orchestration.engine.variables import check_text
 from orchestration.models import CauseCount, ErrorEntry, Note, Order
 from orchestration.principal import Principal, Right
@@ -24,7 +23,7 @@ LONGEST_NOTE = 2000
 def add_to_order(order_id: int, principal: Principal, text: str) -> Note:
     order, text = get_order(principal, order_id), _checked(text)
     principal.require_right(Right.OPERATE, order.workflow.name)
-    audit.record(principal, f"order {order.id}", with_reason("Added a note", text))
+    audit.record(principal, "note", "order", order.id, workflow_id=order.workflow_id, order_id=order.id, reason=text)
     return Note.objects.create(
         workflow_id=order.workflow_id, order_id=order.id, text=text, author=principal.name, at=time.now()
     )
@@ -37,7 +36,7 @@ def add_to_cause(signature: str, principal: Principal, text: str) -> Note:
     if not (cause := find_cause(principal, signature)):
         raise NotFound(f"No order fails for a cause with the signature '{signature[:100]}' now.")
     principal.require_right(Right.OPERATE, cause.newest.workflow.name)
-    audit.record(principal, f"cause {signature}", with_reason("Added a note", text))
+    audit.record(principal, "note", "cause", signature, workflow_id=cause.newest.workflow_id, reason=text)
     return Note.objects.create(
         workflow_id=cause.newest.workflow_id, signature=signature, text=text, author=principal.name, at=time.now()
     )

@@ -20,6 +20,7 @@ from orchestration.store import CHUNK, OrderRef, StoredOrder, UnitOfWork, refs_o
 from orchestration.store.error_list import forget_rules_restarts
 from orchestration.store.orders import copy_of
 
+from .order_audit import OrderAction
 from .receipts import GuardedIds, Receipt
 from .submit import checked_reason
 
@@ -46,6 +47,8 @@ PLAIN = ResumeOptions()
 
 def resume(ids: Collection[int], principal: Principal, reason: str = "", options: ResumeOptions = PLAIN) -> Receipt:
     entry = options.as_history_entry(checked_reason(reason))
+    flags = {"at": options.at, "skip": options.skip, "fresh": options.fresh}
+    action = OrderAction(principal, "resume", reason, flags, options.variables)
 
     def prepare(unit: UnitOfWork) -> OrderChange:
         newest = _newest_versions(unit.orders) if options.latest else {}
@@ -57,7 +60,7 @@ def resume(ids: Collection[int], principal: Principal, reason: str = "", options
 
         return change
 
-    return _counting_children(ids, entry, lambda: act_in_chunks(ids, prepare, by_person=True))
+    return _counting_children(ids, entry, lambda: act_in_chunks(ids, prepare, action, by_person=True))
 
 
 def resume_with(ids: Collection[int], principal: Principal, reason: str = "", **options: Any) -> Receipt:
@@ -72,16 +75,19 @@ def preview_resume(order_id: int, principal: Principal, options: ResumeOptions =
 
 
 def suspend(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = False) -> Receipt:
-    return apply_to_each(ids, Suspend(kill), history.Suspended(checked_reason(reason), kill), principal)
+    action = OrderAction(principal, "suspend", checked_reason(reason), {"kill": kill})
+    return apply_to_each(ids, Suspend(kill), history.Suspended(reason, kill), action)
 
 
 def cancel(ids: Collection[int], principal: Principal, reason: str = "", kill: bool = True) -> Receipt:
-    return apply_to_each(ids, Cancel(kill), history.Cancelled(checked_reason(reason), kill), principal)
+    action = OrderAction(principal, "cancel", checked_reason(reason), {"kill": kill})
+    return apply_to_each(ids, Cancel(kill), history.Cancelled(reason, kill), action)
 
 
 def release(order_id: int, principal: Principal, reason: str = "", step: str = "") -> None:
     event = Release(step, checked_reason(reason), principal.name)
-    act([order_id], lambda unit, order: unit.apply(order, event), by_person=True).check()
+    action = OrderAction(principal, "release", reason, {"wait": step})
+    act([order_id], lambda unit, order: unit.apply(order, event), action, by_person=True).check()
 
 
 def preview_release(order_id: int, principal: Principal, step: str = "") -> Preview:
@@ -89,12 +95,12 @@ def preview_release(order_id: int, principal: Principal, step: str = "") -> Prev
 
 
 def apply_to_each(
-    ids: Collection[int], event: Event, entry: history.Entry, principal: Principal, by_person: bool = False
+    ids: Collection[int], event: Event, entry: history.Entry, action: OrderAction, by_person: bool = False
 ) -> Receipt:
     def change(unit: UnitOfWork, order: StoredOrder) -> None:
-        unit.apply(order, event, entry, principal.name)
+        unit.apply(order, event, entry, action.principal.name)
 
-    return _counting_children(ids, entry, lambda: act(ids, change, by_person))
+    return _counting_children(ids, entry, lambda: act(ids, change, action, by_person))
 
 
 def _counting_children(ids: Collection[int], entry: history.Entry, action: Callable[[], Receipt]) -> Receipt:
@@ -129,20 +135,23 @@ def _resume(options: ResumeOptions, version: int, age: float, principal: Princip
     return Resume(options.at, options.skip, dict(options.variables), options.fresh, graph, age, actor=principal.name)
 
 
-def act(ids: Collection[int], change: OrderChange, by_person: bool = False) -> Receipt:
+def act(ids: Collection[int], change: OrderChange, action: OrderAction | None, by_person: bool = False) -> Receipt:
     """Makes the change to each order, oldest first, with one transaction for each chunk of orders.
 
-    With `by_person`, the restart rules count their restarts of the changed orders from zero again.
+    Each changed order gets a row for `action` in the audit record. Give None if `change` writes its own, or only
+    follows from another action. With `by_person`, the restart rules count their restarts of the orders from zero again.
     """
-    return act_in_chunks(ids, lambda _: change, by_person)
+    return act_in_chunks(ids, lambda _: change, action, by_person)
 
 
-def act_in_chunks(ids: Collection[int], prepare: Prepare, by_person: bool = False) -> Receipt:
+def act_in_chunks(
+    ids: Collection[int], prepare: Prepare, action: OrderAction | None, by_person: bool = False
+) -> Receipt:
     """Works like `act`, for a change that needs other rows of the orders."""
     refs = refs_of(ids)
     receipt = Receipt(skipped={number: no_such_order(number) for number in set(ids) - {ref.id for ref in refs}})
     while refs:
-        part = _act_on_chunk(refs[:CHUNK], prepare, by_person, ids if isinstance(ids, GuardedIds) else None)
+        part = _act_on_chunk(refs[:CHUNK], prepare, action, by_person, ids if isinstance(ids, GuardedIds) else None)
         receipt.changed += part.changed
         receipt.skipped |= part.skipped
         del refs[: len(part.changed) + len(part.skipped)]
@@ -150,18 +159,23 @@ def act_in_chunks(ids: Collection[int], prepare: Prepare, by_person: bool = Fals
 
 
 @transactional
-def _act_on_chunk(refs: list[OrderRef], prepare: Prepare, by_person: bool, guard: GuardedIds | None) -> Receipt:
+def _act_on_chunk(
+    refs: list[OrderRef], prepare: Prepare, action: OrderAction | None, by_person: bool, guard: GuardedIds | None
+) -> Receipt:
     unit, receipt = UnitOfWork(), Receipt()
     unit.lock(refs)
     refusals = guard.refusals([ref.id for ref in refs]) if guard else {}
-    change = prepare(unit)
+    change, before = prepare(unit), {}
     for ref in refs:
         try:
             if ref.id not in unit.orders:
                 raise WrongState("It has just been purged.")
             if ref.id in refusals:
                 raise refusals[ref.id]
-            change(unit, unit.orders[ref.id])
+            order = unit.orders[ref.id]
+            facts = action.facts_of(order) if action else {}
+            change(unit, order)
+            before[order] = facts
             receipt.changed.append(ref.id)
         except Refusal as refusal:
             receipt.skipped[ref.id] = type(refusal)(f"Order {ref.id}: {refusal}")
@@ -169,5 +183,8 @@ def _act_on_chunk(refs: list[OrderRef], prepare: Prepare, by_person: bool, guard
             break
     if by_person:
         forget_rules_restarts(receipt.changed)
+    if action and before:
+        unit.settle()  # Only then has a cancel or a suspension taken the queued runs back.
+        action.record(unit, before)
     unit.commit()
     return receipt

@@ -4,13 +4,13 @@ Each decision is stored under the workflow's lock, which the scheduler takes too
 order and the decision is refused, or the scheduler finds the decision and makes no order.
 """
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.engine import history
 from orchestration.engine.events import Suspend
-from orchestration.engine.history import with_reason
 from orchestration.engine.waits import WaitKind
 from orchestration.language import Start
 from orchestration.models import NextStart, StartDecision
@@ -36,7 +36,7 @@ def skip(workflow: str, moment: datetime | None, principal: Principal, reason: s
         return planned
     _check_is_open(planned)
     _store(planned, Kind.SKIPPED, [], principal, reason)
-    audit.record(principal, workflow, with_reason(f"Skipped {_briefly(planned)}", reason))
+    _record(principal, "skip", planned, reason)
     for job in planned.workflow.awaited:
         awaited = Upstream(planned.workflow.id, planned.order_date.isoformat(), 0, job)
         unit.pending.signals.send(WaitKind.WORKFLOW, awaited.resource)
@@ -50,7 +50,7 @@ def unskip(workflow: str, moment: datetime | None, principal: Principal, reason:
     _check_is_open(planned)
     if planned.decision:
         planned.decision.delete()
-        audit.record(principal, workflow, with_reason(f"Undid the skip of {_briefly(planned)}", reason))
+        _record(principal, "unskip", planned, reason)
     return get_planned_start(principal, workflow, planned.at)
 
 
@@ -67,7 +67,7 @@ def hold(workflow: str, moment: datetime | None, principal: Principal, reason: s
         unit.apply(order, Suspend(), history.Suspended(reason), principal.name)
     unit.commit()
     _store(planned, Kind.HELD, orders, principal, reason)
-    audit.record(principal, workflow, with_reason(f"Held {_briefly(planned)}", reason))
+    _record(principal, "hold", planned, reason, orders)
     return get_planned_start(principal, workflow, planned.at)
 
 
@@ -84,7 +84,7 @@ def start(workflow: str, moment: datetime | None, principal: Principal, reason: 
         # `overlap: skip` looks at this order from now on.
         NextStart.objects.filter(workflow=planned.workflow, index=each.schedule).update(last_order=order.id)
     _store(planned, Kind.STARTED, orders, principal, reason)
-    audit.record(principal, workflow, with_reason(f"Brought forward {_briefly(planned)}", reason))
+    _record(principal, "start", planned, reason, orders)
     return get_planned_start(principal, workflow, planned.at)
 
 
@@ -136,5 +136,13 @@ def _store(planned: PlannedStart, kind: Kind, orders: list[StoredOrder], princip
     decision.save()
 
 
-def _briefly(planned: PlannedStart) -> str:
-    return f"the start at {planned.timetable.show(planned.at)}"
+def _record(
+    principal: Principal, action: str, planned: PlannedStart, reason: str, orders: Sequence[StoredOrder] = ()
+) -> None:
+    name, first = planned.timetable.show(planned.at), orders[0].id if orders else None
+    changes = {
+        "order_date": (None, planned.order_date),
+        "orders": (None, [each.id for each in orders] if orders[1:] else None),
+    }
+    entry = audit.Entry(action, "start", name, planned.workflow.id, first, reason, changes)
+    audit.record_all(principal, [entry])

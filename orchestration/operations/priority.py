@@ -9,6 +9,7 @@ from orchestration.principal import Principal
 from orchestration.refusals import WrongState
 from orchestration.store import CHUNK, StoredOrder, UnitOfWork, queues, waits
 
+from .order_audit import OrderAction
 from .orders import OrderChange, act
 from .receipts import Receipt
 from .submit import check_priority, checked_reason
@@ -17,10 +18,11 @@ from .submit import check_priority, checked_reason
 def set_priority(ids: Collection[int], principal: Principal, priority: int, reason: str = "") -> Receipt:
     """Their open descendants follow, one generation after the other. A child that is made meanwhile inherits it."""
     check_priority(priority)
-    receipt = act(ids, _change(history.PrioritySet(priority, checked_reason(reason)), principal))
+    action = OrderAction(principal, "priority", checked_reason(reason))
+    receipt = act(ids, _change(history.PrioritySet(priority, reason), principal), action)
     parents = receipt.changed
     while children := _open_children_of(parents):
-        parents = act(children, _change(history.PrioritySet(priority, with_parent=True), principal)).changed
+        parents = act(children, _change(history.PrioritySet(priority, with_parent=True), principal), None).changed
     return receipt
 
 

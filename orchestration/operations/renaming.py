@@ -3,7 +3,7 @@
 from itertools import count
 
 from orchestration import hooks
-from orchestration.models import TABLES, AuditLine, Version, Workflow
+from orchestration.models import TABLES, Version, Workflow
 from orchestration.principal import Principal
 
 from . import audit
@@ -15,10 +15,10 @@ def rename(kind: str, old: str, new: str, principal: Principal) -> None:
     Version.objects.filter(kind=kind, name=old).update(name=new)
     if kind == "workflow":
         Workflow.objects.filter(name=new).update(renamed=True)
-        AuditLine.objects.filter(subject=old).update(subject=new)
         for listener in hooks.on_renamed:
             listener(old, new)
-    audit.record(principal, new, f"Renamed from {old}")
+    workflow_id = Workflow.objects.get(name=new).id if kind == "workflow" else None
+    audit.record(principal, "rename", kind, new, workflow_id=workflow_id, changes={"name": (old, new)})
 
 
 def spare_name(kind: str, name: str) -> str:

@@ -26,6 +26,7 @@ from orchestration.store.error_list import listed_among
 
 from . import audit, breakers
 from .isolation import each_or_alone
+from .order_audit import OrderAction, entry_for
 from .rule_matches import below_limit, matches
 
 Stage = Rule.Stage
@@ -57,7 +58,8 @@ def _set_paused(name: str, principal: Principal, paused: bool) -> None:
     if Rule.objects.filter(id=rule.id, paused=not paused).update(
         paused=paused, stage=Stage.WATCHING, failed_trials=0, due_at=time.now()
     ):
-        audit.record(principal, name, "Paused" if paused else "Unpaused")
+        action, changes = "pause" if paused else "unpause", {"paused": (not paused, paused)}
+        audit.record(principal, action, "restart_rule", name, changes=changes)
         if paused:
             breakers.close(rule, "the rule was paused")
 
@@ -185,6 +187,7 @@ def _try_a_waiter_instead(rule: Rule) -> None:
     for wait in breakers.lock_oldest_waiters(unit, rule, 1):
         order = unit.orders[wait.order_id]
         unit.apply(order, StartTrial(wait.step), history.LetThroughAsTrial(rule.name), f"rule {rule.name}")
+        unit.pending.audit(breakers.principal_of(rule), entry_for(order, "let_through", "", {"trial": (None, True)}))
         last_run = Run.objects.filter(order_id=order.id).aggregate(last=Max("id"))["last"]
         rule.trial_at, rule.trial_order, rule.trial_after, rule.trial_step = time.now(), order.id, last_run or 0, ""
     unit.commit()
@@ -255,7 +258,7 @@ def _let_waiters_go_on(rule: Rule, count: int) -> bool:
 
 def _restart(rule: Rule, ids: list[int], until_entry: int, trial: bool = False) -> bool:
     """In a stream it restarts only the jobs whose failures the rule matches."""
-    unit, principal = UnitOfWork(), Principal(f"rule {rule.name}")
+    unit, principal = UnitOfWork(), breakers.principal_of(rule)
     unit.lock(refs_of(ids))
     steps: dict[int, list[str]] = {}
     for order_id, step in (
@@ -264,12 +267,16 @@ def _restart(rule: Rule, ids: list[int], until_entry: int, trial: bool = False) 
         steps.setdefault(order_id, []).append(step)
     restarted = history.RestartedByRule(rule.name, trial)
     passes = BreakerPass.ALL if trial else BreakerPass.NONE
+    action, before = OrderAction(principal, "restart", options={"trial": trial}), {}
     for order_id in sorted(steps):
-        unit.apply(unit.orders[order_id], Resume(only=tuple(steps[order_id]), passes=passes), restarted, principal.name)
+        order = unit.orders[order_id]
+        before[order] = action.facts_of(order)
+        unit.apply(order, Resume(only=tuple(steps[order_id]), passes=passes), restarted, principal.name)
         counted = {"order_id": order_id, "rule_id": rule.id, "count": 1, "at": unit.pending.stamp, "gave_up": False}
         unit.pending.writes[COUNT_RESTARTS].append(counted)
         rule.restarted += 1
         if unit.full:
             break
+    action.record(unit, before)
     unit.commit()
     return bool(steps)

@@ -13,6 +13,7 @@ from orchestration.queries.runs import get_run
 from orchestration.store import StoredOrder, UnitOfWork
 from orchestration.store.orders import copy_of
 
+from .order_audit import OrderAction
 from .orders import act, apply_to_each
 from .submit import checked_reason
 
@@ -28,13 +29,15 @@ def confirm(run_id: int, principal: Principal, reason: str = "") -> None:
             state=RunState.SUCC.value, confirmed_from=F("state"), confirmed_by=principal.name
         )
 
-    act([run.order_id], change, by_person=True).check()
+    action = OrderAction(principal, "confirm", reason, {"job": run.job, "run": run.id})
+    act([run.order_id], change, action, by_person=True).check()
 
 
 def rerun(run_id: int, principal: Principal, reason: str = "") -> None:
     run = get_run(principal, run_id)
     entry = history.RerunRequested(run.job, run.id, checked_reason(reason))
-    apply_to_each([run.order_id], Rerun(run.step, run.id), entry, principal, by_person=True).check()
+    action = OrderAction(principal, "rerun", reason, {"job": run.job, "run": run.id})
+    apply_to_each([run.order_id], Rerun(run.step, run.id), entry, action, by_person=True).check()
 
 
 def preview_confirm(run: Run) -> Preview:

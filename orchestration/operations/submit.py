@@ -22,11 +22,14 @@ from orchestration.queries.definitions import get_workflow, get_workflows
 from orchestration.queries.orders import get_order
 from orchestration.refusals import ChangedMeanwhile, Invalid, Refusal, TooLarge, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
+from orchestration.store.audit import Changes
 from orchestration.store.calls import limited_workflows
 from orchestration.store.orders import ids_by_key
 from orchestration.store.variables import SHARE_ABOVE, SharedSet, size_of
 
+from . import audit
 from .keys import digest_of, is_repeat, stored_digests
+from .order_audit import entry_for, record_submits, values_of
 
 LARGEST_BATCH, LONGEST_KEY, LONGEST_REASON = 10_000, 200, 2000
 START_TOLERANCE = 5 * 60  # A start time this many seconds ago still means now, since clocks differ and forms take time.
@@ -48,6 +51,12 @@ class Submission:
     hold_if_disabled: bool = False  # A trigger loses no work, so its order is made even then, and waits.
     on_behalf_of: Sequence[str] = ()  # Like the principal, these people may not approve the order.
 
+    def as_changes(self) -> Changes:
+        """Returns what the audit record keeps of it."""
+        options = {"at": self.at or None, "start_at": self.start_at, "order_date": self.order_date}
+        given: dict[str, object] = {**options, "priority": self.priority}
+        return {**{name: (None, value) for name, value in given.items()}, **values_of(self.variables)}
+
 
 @transactional
 def submit(submissions: Sequence[Submission], principal: Principal) -> list[int]:
@@ -59,6 +68,10 @@ def submit(submissions: Sequence[Submission], principal: Principal) -> list[int]
         submissions = [replace(each, on_behalf_of=inherited) for each in submissions]
     unit = UnitOfWork()
     orders = add_orders(unit, submissions, principal, by_hand=not principal.is_a_job)
+    if principal.is_a_person:
+        unit.settle()  # This gives the new orders their ids.
+        made = {order: given for order, given in zip(orders, submissions, strict=True) if not isinstance(order, int)}
+        record_submits(unit, principal, made)
     unit.commit()
     return [order if isinstance(order, int) else order.id for order in orders]
 
@@ -215,6 +228,7 @@ def resubmit(
 
     The registry says which orders allow it.
     """
+    audit.require_reason(principal, reason)
     old: Order = get_order(principal, order_id)
     declared = get_workflow(principal, old.workflow.name).graph.workflow.variables
     kept = {name: value for name, value in old.variables.values.items() if name in declared}
@@ -228,6 +242,9 @@ def resubmit(
     unit.settle()
     unit.load([old.id])
     unit.record(unit.orders[old.id], history.Resubmitted(new.id, reason), principal.name)
+    changes = {"order": (old.id, new.id), "at": (None, at or None), **values_of(changed, kept)}
+    unit.pending.audit(principal, entry_for(unit.orders[old.id], "resubmit", reason, changes))
+    unit.pending.audit(principal, entry_for(new, "submit", reason, again.as_changes()))
     unit.commit()
     return new.id
 

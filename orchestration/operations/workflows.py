@@ -1,7 +1,6 @@
 """Enabling and disabling workflows."""
 
 from orchestration.db.transactions import transactional
-from orchestration.engine.history import with_reason
 from orchestration.models import Workflow
 from orchestration.principal import Principal
 from orchestration.queries.definitions import get_workflow
@@ -21,7 +20,7 @@ def disable(name: str, principal: Principal, reason: str = "") -> None:
 
 
 def _switch(name: str, principal: Principal, reason: str, enabled: bool) -> None:
-    message = with_reason("Enabled" if enabled else "Disabled", checked_reason(reason))
+    checked_reason(reason)
 
     @transactional
     def switch() -> None:
@@ -32,7 +31,8 @@ def _switch(name: str, principal: Principal, reason: str, enabled: bool) -> None
         ):
             if enabled:
                 next_starts.skip_passed_times(workflow_id)
-            audit.record(principal, name, message)
+            action, changes = "enable" if enabled else "disable", {"enabled": (not enabled, enabled)}
+            audit.record(principal, action, "workflow", name, workflow_id=workflow_id, reason=reason, changes=changes)
 
     switch()
     hold_and_release()  # This does the first orders at once, and a worker does the rest.

@@ -152,7 +152,8 @@ def _set_draining(name: str, principal: Principal, draining: bool) -> None:
         near = hint(name, Workstation.objects.values_list("name", flat=True))
         raise NotFound(f"There is no workstation '{name}'.{near}")
     if Workstation.objects.filter(name=name, draining=not draining).update(draining=draining):
-        audit.record(principal, f"workstation {name}", "Drained" if draining else "Undrained")
+        action, changes = "drain" if draining else "undrain", {"drained": (not draining, draining)}
+        audit.record(principal, action, "workstation", name, changes=changes)
 
 
 @transactional
@@ -166,4 +167,4 @@ def forget(name: str, principal: Principal) -> None:
     if running_on(name):  # Without the row, nobody would ever declare them lost.
         raise WrongState(f"{name} has runs that are not declared lost yet. Another worker has to be online for that.")
     workstation.delete()
-    audit.record(principal, f"workstation {name}", "Forgotten")
+    audit.record(principal, "forget", "workstation", name)

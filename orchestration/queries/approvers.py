@@ -9,8 +9,6 @@ from orchestration.principal import Principal, Right, Way
 if TYPE_CHECKING:
     from orchestration.models import Order
 
-ON_THE_COMMAND_LINE = " (command line)"  # A command that uses the database adds this to the name of its Unix user.
-
 
 def why_not(who: Principal, order: "Order", question: Question, approving: bool = True) -> str:
     """Says why this principal may not approve, or else reject, the question. Returns "" if they may."""
@@ -29,7 +27,12 @@ def why_not(who: Principal, order: "Order", question: Question, approving: bool 
 
 
 def _is_a_submitter(who: Principal, order: "Order") -> bool:
-    return who.name.lower() in {name.removesuffix(ON_THE_COMMAND_LINE).lower() for name in order.submitters}
+    return _person(who.name) in map(_person, order.submitters)
+
+
+def _person(name: str) -> str:
+    """One person may have a local account, one from single sign-on, and a Unix user for the command line."""
+    return name.removeprefix("sso:").removesuffix(" (command line)").lower()
 
 
 def why_none(who: Principal, order: "Order", approving: bool = True) -> str:

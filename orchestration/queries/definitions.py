@@ -5,11 +5,11 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from django.db.models import Q, QuerySet, Subquery
+from django.db.models import Q, QuerySet
 
 from orchestration import language
 from orchestration.engine.variables import check_text
-from orchestration.models import TABLES, AuditLine, Rule, Version, Workflow
+from orchestration.models import TABLES, Rule, Version, Workflow
 from orchestration.principal import Principal, Right, Role
 from orchestration.refusals import Invalid, NotFound, hint
 
@@ -90,12 +90,6 @@ def find_version(who: Principal, kind: str, name: str, number: int | None = None
 def versions_around(who: Principal, kind: str, name: str, number: int, count: int) -> list[Version]:
     """Returns up to `count` versions near this number, newest first and without their text."""
     return list(_versions_of(who, kind, name).defer("source").filter(number__lte=number + count // 2)[:count])
-
-
-def recent_changes(who: Principal, workflow: Workflow, count: int) -> list[AuditLine]:
-    """Returns who last changed the workflow or its settings, newest first."""
-    name = visible_workflows(who).filter(id=workflow.id).values("name")
-    return list(AuditLine.objects.filter(subject=Subquery(name)).order_by("-id")[:count])
 
 
 def _versions_of(who: Principal, kind: str, name: str) -> QuerySet[Version]:

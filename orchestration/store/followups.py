@@ -2,9 +2,11 @@
 
 from orchestration.engine import history
 from orchestration.engine.events import RunWithdrawn
-from orchestration.models import AuditLine, Workflow
+from orchestration.models import Workflow
+from orchestration.principal import Principal, Way
 
 from . import children, queues, runs, triggers
+from .audit import Entry
 from .locked_orders import LockedOrders
 from .orders import StoredOrder
 from .pending_writes import Followups
@@ -48,4 +50,5 @@ def _disable_workflow(unit: LockedOrders, order: StoredOrder, job: str) -> None:
     if Workflow.objects.filter(id=order.workflow_id, enabled=True).update(enabled=False, disabled_because=because):
         unit.record(order, history.DisabledWorkflow())
         name = Workflow.objects.get(id=order.workflow_id).name  # The order's version may have a former name.
-        AuditLine.objects.create(actor=f"order {order.id}", subject=name, message="Disabled")
+        entry = Entry("disable", "workflow", name, order.workflow_id, order.id, because, {"enabled": (True, False)})
+        unit.pending.audit(Principal(f"order {order.id}", way=Way.JOB), entry)

@@ -16,8 +16,10 @@ from orchestration.engine.events import Cancel, ParentResumed, Suspend
 from orchestration.engine.state import UNLIMITED, Failure
 from orchestration.engine.waits import WaitKind
 from orchestration.models import ErrorEntry, HistoryLine, Order, Part, SharedVariables, Variables
+from orchestration.principal import Principal
 
 from . import error_list, resources, variables
+from .audit import ADD_AUDIT_RECORDS, Entry, row_for
 from .counts import CountChanges
 from .holds import HoldsInForce
 from .new_runs import NewRuns
@@ -130,6 +132,9 @@ class PendingWrites:
     def offer_places(self, order: StoredOrder) -> None:
         """Has admission look whether one of the places that this order competes for is free."""
         self.followups.places |= dict.fromkeys((order.places_name, order.awaited_places), order)
+
+    def audit(self, principal: Principal, entry: Entry) -> None:
+        self.writes[ADD_AUDIT_RECORDS].append(row_for(principal, entry, self.stamp))
 
     def share_variables(self, values: dict[str, str]) -> variables.SharedSet:
         shared = variables.SharedSet(dict(values))

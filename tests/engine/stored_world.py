@@ -117,7 +117,7 @@ class StoredWorld:
 
     @operation
     def break_command(self, order, key):
-        orders.act([order], lambda unit, stored: unit.apply(stored, ConditionBroken(key, "not found")))
+        orders.act([order], lambda unit, stored: unit.apply(stored, ConditionBroken(key, "not found")), None)
 
     @operation
     def confirm(self, run):
@@ -166,7 +166,7 @@ class StoredWorld:
         awaited = [(order.id, *key) for order in self.orders.values() for key in order.waits if key[0] in CONDITIONS]
         if awaited and (not timed or choose([False, True]) is False):
             order, _, key = choose(sorted(awaited))
-            orders.act([order], lambda unit, stored: unit.apply(stored, ConditionMet(key)))
+            orders.act([order], lambda unit, stored: unit.apply(stored, ConditionMet(key)), None)
             return True
         if timed:
             order, kind, step = choose(sorted(timed))

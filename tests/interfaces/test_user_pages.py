@@ -7,6 +7,7 @@ from console.accounts import tokens, users
 from console.models import User
 from orchestration.principal import Principal
 from orchestration.refusals import Invalid, WrongState
+from tests.pages.page_client import words
 
 PASSWORD, NEW = "correct horse battery", "staple and another"
 
@@ -35,8 +36,13 @@ def test_an_admins_changes_take_effect_and_go_on_record(browser_of):
     assert (ada.get("/users/").status_code, ada.login(username="ada", password=NEW)) == (302, True)
     admin.post(f"{prefix}/deactivate/")
     assert ada.get("/users/").status_code == 302
-    page = admin.get("/users/").text
-    for line in ("Added, with the role viewer.", "from viewer to admin.", "Password changed.", "Deactivated."):
+    page = words(admin.get("/audit/").text)
+    for line in (
+        "add user ada role viewer",
+        "role viewer → became admin",
+        "set_password user ada",
+        "deactivate user ada",
+    ):
         assert line in page
 
 

@@ -7,7 +7,7 @@ from notifications.queries.settings import channel_at, job_mail
 from notifications.settings import general
 from notifications.settings.sentences import who_gets_mail
 from orchestration.language import Mail
-from orchestration.models import AuditLine, Version
+from orchestration.models import AuditRecord, Version
 from orchestration.refusals import Invalid, NotFound, WrongState
 from tests.notifications.orchestrator import ADA, BO, WORKFLOW
 
@@ -86,8 +86,8 @@ def test_an_edit_is_recorded_with_its_author(orchestrator):
     orchestrator.define()
     for _ in range(2):
         job_settings.set_mail(WORKFLOW, "load", Mail(to=DEV), BO)
-    assert [line.message for line in AuditLine.objects.filter(actor="bo", subject=WORKFLOW)] == [
-        f"Changed the mail settings of load: Mail goes to {DEV} when this job fails."
+    assert [row.changes for row in AuditRecord.objects.filter(actor="bo", name=WORKFLOW)] == [
+        {"jobs.load.mail": {"old": "The general settings.", "new": f"Mail goes to {DEV} when this job fails."}}
     ]
 
 

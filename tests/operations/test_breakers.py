@@ -1,6 +1,6 @@
 import pytest
 
-from orchestration.models import AuditLine, Breaker, Order, Rule, Run
+from orchestration.models import AuditRecord, Breaker, Order, Rule, Run
 from orchestration.operations import breakers, definitions, errors, holds, orders, rules, runs
 from orchestration.principal import Principal
 
@@ -60,9 +60,11 @@ def test_the_rest_go_on_when_a_trial_succeeds(orchestrator, clock, outage):
     assert orchestrator.work() == outage[1:2]
     tick()
     assert sorted(orchestrator.work()) == outage[:1] + outage[2:]
-    assert list(AuditLine.objects.filter(actor="rule back").order_by("id").values_list("message", flat=True)) == [
-        "Opened the circuit breaker",
-        f"Closed the circuit breaker, because the trial with order {outage[1]} succeeded",
+    assert list(
+        AuditRecord.objects.filter(actor="rule back", order_id=None).order_by("id").values_list("action", "reason")
+    ) == [
+        ("open_breaker", ""),
+        ("close_breaker", f"the trial with order {outage[1]} succeeded"),
     ]
 
 

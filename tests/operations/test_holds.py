@@ -6,7 +6,7 @@ from django.db import connection
 
 from orchestration.db import sql, time
 from orchestration.engine.waits import WaitKind
-from orchestration.models import AuditLine, Hold, Order, QueuedRun, Run, Wait
+from orchestration.models import AuditRecord, Hold, Order, QueuedRun, Run, Wait
 from orchestration.operations import holds, orders, resources, runs, waits
 from orchestration.operations.holds import HoldRequest
 from orchestration.principal import Principal
@@ -47,7 +47,7 @@ def test_a_running_job_ends_and_the_next_waits_until_the_hold_ends_by_itself(orc
     clock.advance(60)
     tick()
     assert orchestrator.work() == [order]
-    assert AuditLine.objects.filter(subject=f"hold {made.id}").count() == 2
+    assert AuditRecord.objects.filter(kind="hold", name=made.id).count() == 2
     assert not Wait.objects.exists()
 
 

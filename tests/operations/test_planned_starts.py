@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from orchestration.models import AuditLine, NextStart, Order
+from orchestration.models import AuditRecord, NextStart, Order
 from orchestration.operations import conditions, definitions, orders, planned_starts, schedules, waits
 from orchestration.principal import SYSTEM, Principal, Role
 from orchestration.queries.planned_starts import decisions_between
@@ -48,7 +48,7 @@ def test_the_scheduler_passes_over_a_decided_start(orchestrator, clock, notices,
     assert first.orders == again.orders
     assert (pass_hours(clock, 3), notices) == (["01 13:00", "01 15:00"], [])
     assert Order.objects.filter(submitted_by="ann").count() == len(first.orders)
-    assert "ERP is down" in AuditLine.objects.get(actor="ann").message
+    assert "ERP is down" in AuditRecord.objects.get(actor="ann").reason
     ((key, decision),) = decisions_between(SYSTEM, date(2027, 3, 1), date(2027, 3, 1)).items()
     assert (key[1], decision.decided_by) == (at("01T14:00"), "ann")
 

@@ -22,7 +22,7 @@ def test_old_final_orders_go_with_all_that_is_theirs(orchestrator, clock, monkey
     assert (purge.purge(3), purge.purge(1)) == (0, 12)
     connection.check_constraints()
     left = {model.__name__ for model in apps.get_app_config("orchestration").get_models() if model.objects.exists()}
-    assert left == {"AuditLine", "CauseCount", "OrderCount", "PurgedResult", "Version", "Workflow", "Workstation"}
+    assert left == {"AuditRecord", "CauseCount", "OrderCount", "PurgedResult", "Version", "Workflow", "Workstation"}
     assert (set(orders_in_each_state(SYSTEM).values()), Notification.objects.count()) == ({0}, 0)
 
 

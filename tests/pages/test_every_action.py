@@ -15,9 +15,8 @@ from console.models import User
 from orchestration import language
 from orchestration.db import time
 from orchestration.models import (
-    AuditLine,
+    AuditRecord,
     ErrorEntry,
-    HistoryLine,
     Hold,
     Order,
     Rule,
@@ -153,7 +152,7 @@ def api_client(role):
 
 
 def is_on_record(name):
-    return any(model.objects.filter(actor=name).exists() for model in (HistoryLine, AuditLine))
+    return AuditRecord.objects.filter(actor=name).exclude(action="sign_in").exists()
 
 
 def test_every_action_has_a_case():
@@ -218,7 +217,7 @@ def test_an_unknown_action_is_not_found(ids, page_client):
 def test_scripts_can_repeat_what_is_done_already(ids):
     for _ in range(2):
         assert CliRunner().invoke(cli, "drain here").exit_code == 0
-    assert AuditLine.objects.filter(subject="workstation here").count() == 1
+    assert AuditRecord.objects.filter(kind="workstation", name="here").count() == 1
 
 
 @pytest.mark.parametrize("obstacle", ["", "child", "disable", "remove"])

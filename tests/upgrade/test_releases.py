@@ -141,6 +141,17 @@ class TestBeforeAnyWorkerStarts:
     def test_everything_reads_back_as_the_release_showed_it(self, upgraded, recording):
         assert_reads_back(upgraded, recording)
 
+    def test_the_audit_record_has_what_people_did(self, upgraded, recording):
+        rows = upgraded.items("/audit")
+        assert {"apply", "add", "make_token", "submit", "suspend", "cancel"} <= {row["action"] for row in rows}
+        assert all(row["kind"] for row in rows)
+        assert ("old/held", "audit") in {(row["workflow"], row["reason"]) for row in rows if row["action"] == "disable"}
+        acted = {(row["order"], row["actor"], row["at"]) for row in rows}
+        for path, events in recording.replies.items():
+            for event in events[1:] if path.endswith("/events") else ():
+                if event["actor"] and not event["message"].startswith("A resubmission"):
+                    assert (int(path.split("/")[2]), event["actor"], event["at"]) in acted
+
     def test_tokens_keep_their_roles(self, upgraded, recording):
         failed = recording.cases["failed"]["order"]
         calls = [

@@ -2,6 +2,7 @@ from django.urls import path
 
 from console.accounts.sign_in import SignIn, begin_single_sign_on, finish_single_sign_on, sign_out
 
+from .. import audit
 from . import views
 
 urlpatterns = [
@@ -9,6 +10,7 @@ urlpatterns = [
     path("login/sso/", begin_single_sign_on, name="sso"),
     path("login/sso/callback/", finish_single_sign_on, name="sso-callback"),
     path("logout/", sign_out, name="logout"),
+    path("audit/", audit.listing, name="audit"),
     path("account/", views.account, name="account"),
     path("account/password/", views.change_own_password, name="account-password"),
     path("account/tokens/", views.create_token, name="token-create"),

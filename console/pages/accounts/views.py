@@ -12,9 +12,7 @@ from console.accounts import queries, tokens, users
 from console.accounts.access import principal_of, requires, signed_in
 from console.accounts.forms import NewUserForm, OwnPasswordForm, RoleForm, SetPasswordForm, TokenForm
 from orchestration.principal import Role
-from orchestration.queries.paging import PageRequest
 
-from .. import params
 from ..forms import showing_refusals
 from ..replies import go_to
 
@@ -68,7 +66,6 @@ def user_list(request: HttpRequest, **shown: Any) -> HttpResponse:
     context = {
         "users": queries.list_users(who),
         "tokens": queries.visible_tokens(who),
-        "audit": queries.audit_lines(who, PageRequest(cursor=params.number(request, "before"))),
         "form": NewUserForm(),
     }
     return render(request, "accounts/users.html", context | shown)

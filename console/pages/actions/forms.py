@@ -9,7 +9,7 @@ from django.http import HttpRequest
 
 from console.accounts.access import principal_of
 from orchestration.engine.graph import StepGraph
-from orchestration.operations.actions import Action, Key, Option, OptionType
+from orchestration.operations.actions import Action, Key, Option, OptionType, Target
 from orchestration.queries.subjects import Subject
 from orchestration.refusals import Invalid
 
@@ -53,6 +53,8 @@ class ActionForm(DialogForm):
         for option in action.options:
             if field := reason if option.name == "reason" else self.field_for(option, request):
                 self.fields[option.name] = field
+        if action.target in (Target.ORDER, Target.FAILED_ORDER, Target.RUN):
+            self.ask_for_a_required_reason(request)
 
     def field_for(self, option: Option, request: HttpRequest) -> forms.Field | None:
         """Returns None for an option that this dialog does not offer, which then keeps its default."""

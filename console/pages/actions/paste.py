@@ -29,6 +29,7 @@ class PasteForm(DialogForm):
 @requires(least_for(RESTART))
 def dialog(request: HttpRequest) -> HttpResponse:
     form = PasteForm(request, until_entry=newest_entry_id(principal_of(request)))
+    form.ask_for_a_required_reason(request)
     if form.is_valid():
         given = form.cleaned_data
         with form.showing_refusals():

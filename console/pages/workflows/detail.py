@@ -7,8 +7,9 @@ from console.accounts.access import principal_of
 from orchestration.engine.states import OrderState
 from orchestration.language import ClockTime, Job, show_duration
 from orchestration.language.conditions import show_limit
+from orchestration.queries.audit import recent_changes
 from orchestration.queries.counts import orders_in_each_state
-from orchestration.queries.definitions import get_workflow, recent_changes
+from orchestration.queries.definitions import get_workflow
 from orchestration.queries.triggers import triggers_of
 
 from .. import charts, params
