@@ -30,7 +30,7 @@ def shown_definitions():
         yield pytest.param(path.read_text(), id=str(path.relative_to(ROOT)))
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
         for number, (_, block) in enumerate(re.findall(r"(?ms)^( *)```ya?ml\n(.*?)^\1```", path.read_text()), 1):
-            if re.match(r"(?:\s*#.*\n)*\s*(?:workflow|restart_rule|notifications):", block):
+            if re.match(r"(?:\s*#.*\n)*\s*(?:workflow|restart_rule|notifications|team):", block):
                 yield pytest.param(dedent(block), id=f"{path.relative_to(ROOT)}-{number}")
 
 

@@ -44,11 +44,13 @@ ALONE = {
     "js7/warning": (OK, "pick weigh ship"),
     "resources/post": (OK, "post"),
     "resources/reorg": (OK, "stats unload reload"),
+    "teams/send": (OK, "send"),
 }
 TOGETHER = {"together/send", "together/statements", "together/import", "together/report"}
 WITH_OTHERS = {
     "bank",
     "core-db",
+    "payments",
     "js7/fork",
     "lobster/send",
     "lobster/target",
