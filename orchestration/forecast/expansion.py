@@ -10,12 +10,30 @@ from orchestration.engine.state import Stage, StepState, StepStatus
 from orchestration.engine.states import OrderState
 from orchestration.engine.waits import WaitKind, condition_key
 from orchestration.language import ClockTime, TimeCondition
+from orchestration.language.calendars import ONE_DAY
 
 from .network import MOST_TASKS_A_WORKFLOW, Link, Network
 from .night import OpenOrder, RunningJob, Workflow
-from .outline import Block, Callee, Choice, Fork, Job, Leave, Loop, Path, Post, Step, Stream, Wait, every_step, path_to
+from .outline import (
+    Approval,
+    Block,
+    Callee,
+    Choice,
+    Fork,
+    Job,
+    Leave,
+    Loop,
+    Member,
+    Path,
+    Post,
+    Step,
+    Stream,
+    Wait,
+    every_step,
+    path_to,
+)
 from .outlooks import Blame, Goal, Outlook, Reason
-from .tasks import Claims, Entry, Task
+from .tasks import Claims, Doubt, Entry, Stock, Task
 
 OVERRUN_GOES_ON_FOR = 0.1  # A job that is past its usual time is expected to need this share of its time so far.
 LEAST_PROGRESS = 10  # A smaller percentage says little about when a job will end.
@@ -63,7 +81,12 @@ class _Walk:
 
     def unknown(self, *leaders: Task) -> Task:
         task = self.task(*leaders)
-        task.known = False
+        task.doubt = Doubt.DURATION
+        return task
+
+    def left_to_a_person(self, last: Task, reason: Reason, detail: str) -> Task:
+        task = self.task(last)
+        task.doubt, task.trouble = Doubt.ARRIVAL, Blame(reason, self.entry.number, detail, open_ended=True)
         return task
 
     def whole_order(self, line: str) -> None:
@@ -106,8 +129,9 @@ class _Walk:
         elif state.shown is OrderState.FAILED:
             last = self.stop(Reason.FAILED, last, state.failure.job if state.failure else "")
         if WaitKind.DISABLED_WORKFLOW in state.waits:
-            last = self.unknown(last)
-            last.trouble = Blame(Reason.HOLD, self.entry.number, "its workflow is disabled", open_ended=True)
+            last = self.left_to_a_person(last, Reason.HOLD, "its workflow is disabled")
+        if state.approvals and state.approvals.again:
+            last = self.left_to_a_person(last, Reason.LATE_ARRIVAL, "another approval")
         for kind in (WaitKind.START_TIME, WaitKind.RETRY_DELAY):
             if (kind, "") in due:
                 last = self.task(last)
@@ -230,7 +254,10 @@ class _Walk:
             already = bool(order and order.state.units and job.key in order.state.units.jobs)
             last, claims = self.take_units(job.needs, last, already)
         seconds = self.usual.seconds.get(job.name, job.usually)
-        task = Task(len(network.tasks), entry.number, seconds or 0, seconds is not None, job.target, gives=claims)
+        if network.night.breakers and (entry.workflow.id, job.name) in network.night.breakers:
+            last = self.left_to_a_person(last, Reason.HOLD, "a circuit breaker is open")
+        doubt = Doubt.DURATION if seconds is None else Doubt.NONE
+        task = Task(len(network.tasks), entry.number, seconds or 0, doubt, job.target, gives=claims)
         network.tasks.append(task)
         entry.jobs.append(task)
         if entry.awaited_jobs is not None:
@@ -241,31 +268,36 @@ class _Walk:
         last.lead(task)
         if network.night.holds:
             task.pauses = network.held_times(entry.workflow, (*self.under, *(job.needs or ())))
-        if network.night.breakers and (entry.workflow.id, job.name) in network.night.breakers:
-            task.known = False
-            task.trouble = Blame(Reason.HOLD, entry.number, "a circuit breaker is open", open_ended=True)
         return task
 
     def already_running(self, task: Task, job: Job, run: RunningJob) -> None:
         usual, so_far = task.seconds, max(self.network.now - run.started_at, 0)
+        has_usual, self.entry.outlook.progress = task.doubt is Doubt.NONE, run.progress
         if run.progress and run.progress >= LEAST_PROGRESS:
-            left, self.entry.outlook.progress = so_far * (100 - run.progress) / run.progress, run.progress
+            left, task.doubt = so_far * (100 - run.progress) / run.progress, Doubt.NONE
+        elif has_usual:
+            left = usual - so_far if so_far < usual else OVERRUN_GOES_ON_FOR * so_far
         else:
-            left = usual - so_far if so_far < usual else OVERRUN_GOES_ON_FOR * so_far * task.known
-        if task.known and so_far + left > usual:
+            left = 0
+        if has_usual and so_far + left > usual:
             task.trouble = Blame(Reason.OVERRUN, self.entry.number, job.name, so_far + left - usual)
-        task.known = task.known or (run.progress or 0) >= LEAST_PROGRESS
         task.seconds, task.target, task.workstation = left, "", run.workstation
 
     def wait(self, wait: Wait, last: Task, state: StepState | None) -> Task:
-        network, order, progress = self.network, self.order, state and state.wait
+        network, order, progress = self.network, self.order, state.wait if state else None
         due = order.due if order and progress else {}
         parts = []
         for index in progress.missing if progress else range(len(wait.conditions)):
             condition, task = wait.conditions[index], self.task(last)
             parts.append(task)
-            if not isinstance(condition, TimeCondition):
-                network.links.append(Link(task, condition, waits_now=bool(progress)))
+            if isinstance(condition, Approval):
+                is_asked = bool(state and state.waits_for is WaitKind.APPROVAL)
+                network.links.append(Link(task, condition, is_asked, condition.summary))
+            elif not isinstance(condition, TimeCondition):
+                path = order.files.get(condition_key(wait.key, index)) if order and progress else None
+                network.links.append(
+                    Link(task, condition, bool(progress), f"the file {path}" if path else condition.summary)
+                )
             elif isinstance(condition.time, ClockTime):
                 task.ready = network.moment(self.entry.workflow.calendar, condition.time, self.entry.date)
             elif (key := (WaitKind.TIME, condition_key(wait.key, index))) in due:
@@ -277,30 +309,67 @@ class _Walk:
         over = self.task(*parts)
         deadline = due.get((WaitKind.WAIT_DEADLINE, wait.key))
         if not progress and isinstance(wait.deadline, ClockTime):
-            deadline = network.moment(self.entry.workflow.calendar, wait.deadline, self.entry.date)
+            deadline = self.clock_limit(wait.deadline)
         if deadline and deadline > network.now:
             over.goal = Goal(self.entry.number, deadline, of_wait=True)
         return over
 
     def stream(self, stream: Stream, last: Task, order: OpenOrder | None) -> Task:
         ends: list[Task] = []
+        lasting, limit = [], stream.max_parallel
+        place: Claims = ((Stock("a place under max_parallel", limit), 1),) if limit else ()
         for member in stream.members:
             state = order.parts.get(member.job.key, _NOT_BEGUN) if order else _NOT_BEGUN
             leaders = [ends[position] for position in member.follows] or [last]
             before = leaders[0] if len(leaders) == 1 else self.task(*leaders)
-            if state.stage in (Stage.DONE, Stage.SUPPR):
+            if member.repeats and member.expected and state.stage not in (Stage.DONE, Stage.SUPPR):
+                lasting.append(self.repeats(member, last, order))
+            if state.stage in (Stage.DONE, Stage.SUPPR) or (state.repeats and state.repeats.first_result):
                 ends.append(last)
             elif state.stage is Stage.IDLE and not member.expected:
                 ends.append(before)
             else:
                 # A member that has begun waits for no other, even if one that it follows is run again.
-                before = before if state.stage is Stage.IDLE else last
-                if state.stage is Stage.FAILED and order and order.state.step_status is not StepStatus.FAILED:
-                    before = self.stop(Reason.FAILED, before, member.job.name)
-                before = self.wait(member.wait, before, state) if member.wait else before
-                ends.append(self.job(member.job, before, state if order else None))
+                ends.append(self.member(member, before if state.stage is Stage.IDLE else last, order, place))
         followed = {position for member in stream.members for position in member.follows} if not order else ()
-        return self.task(*(end for position, end in enumerate(ends) if position not in followed))
+        return self.task(*lasting, *(end for position, end in enumerate(ends) if position not in followed))
+
+    def member(self, member: Member, last: Task, order: OpenOrder | None, place: Claims) -> Task:
+        state = order.parts.get(member.job.key, _NOT_BEGUN) if order else _NOT_BEGUN
+        if state.stage is Stage.FAILED and order and order.state.step_status is not StepStatus.FAILED:
+            last = self.stop(Reason.FAILED, last, member.job.name)
+        if member.wait:
+            last = self.wait(member.wait, last, state)
+        if member.approval and not state.approved:
+            last = self.wait(member.approval, last, StepState(waits_for=state.waits_for))
+        if place:
+            last = self.take(place, last, already=state.stage is Stage.RUN or state.waits_for is WaitKind.UNITS)
+        last = self.job(member.job, last, state if order else None)
+        last.gives += place
+        if member.finish_by and (at := self.limit_in_stream(member.finish_by, order)) and at > self.network.now:
+            last.goal = Goal(self.entry.number, at, of_wait=True)
+        return last
+
+    def repeats(self, member: Member, last: Task, order: OpenOrder | None) -> Task:
+        """A job that repeats keeps its stream going until it may start no more."""
+        task, limit, entry = self.task(last), member.repeats_until, self.entry
+        if limit is None:
+            task.ready = entry.workflow.calendar.day_begins(entry.date + ONE_DAY).timestamp()
+        elif until := self.limit_in_stream(limit, order):
+            task.ready = until
+        elif not isinstance(limit, ClockTime):
+            task.seconds = limit
+        return task
+
+    def limit_in_stream(self, limit: float | ClockTime, order: OpenOrder | None) -> float | None:
+        """Returns None for a duration that counts from the beginning of a stream that has yet to begin."""
+        if isinstance(limit, ClockTime):
+            return self.clock_limit(limit)
+        return order.state.time_limits.stream_began + limit if order and order.state.time_limits else None
+
+    def clock_limit(self, limit: ClockTime) -> float | None:
+        is_backfill = self.order and self.order.state.backfill
+        return None if is_backfill else self.network.moment(self.entry.workflow.calendar, limit, self.entry.date)
 
     def likely_arm(self, choice: Choice) -> str:
         """Without a history it is the arm that does not leave the workflow, or else the longer."""

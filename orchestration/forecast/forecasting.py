@@ -8,7 +8,7 @@ from .night import Night
 from .outlooks import Blame, Forecast, Goal, Reason, Risk, Slack, Threat
 from .simulation import simulate
 from .slack import ROUNDING, slack_of_entries
-from .tasks import Entry, Task
+from .tasks import Doubt, Entry, Task
 from .trials import check_resume_times
 
 
@@ -38,10 +38,12 @@ def _add_times(entry: Entry) -> None:
     if end.start == inf:
         return  # It waits for something that waits for it.
     first = min(entry.jobs, key=_start_of) if entry.jobs else end
-    outlook.start = first.start if first.sure else None
-    outlook.end = end.end if end.sure else None
+    outlook.start = None if first.doubt_before else first.start
+    outlook.end = None if end.doubt_after else end.end
+    if end.doubt_after is Doubt.ARRIVAL:
+        outlook.earliest = first.start, end.end
     outlook.at_best = end.assumes is not None
-    if entry.relative_deadline and entry.begin.sure:
+    if entry.relative_deadline and not entry.begin.doubt_after:
         outlook.deadline = entry.begin.start + entry.relative_deadline
         risk = Risk.AT_RISK if end.end > outlook.deadline + ROUNDING else Risk.ON_TIME
         own = Slack(Goal(entry.number, outlook.deadline), risk)
@@ -62,4 +64,4 @@ def _threat_at(task: Task, now: float) -> Threat | None:
     assert task.goal
     if task.goal.at <= now or task.end <= task.goal.at + ROUNDING:
         return None
-    return Threat(task.goal, task.end, task.sure and not task.assumes, _blame_for(task))
+    return Threat(task.goal, task.end, not (task.doubt_after or task.assumes), _blame_for(task))

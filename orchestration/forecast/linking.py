@@ -6,13 +6,13 @@ from datetime import date
 from itertools import pairwise
 from operator import attrgetter
 
-from orchestration.language import Condition, EventCondition, WorkflowCondition
+from orchestration.language import EventCondition, WorkflowCondition
 
 from .expansion import add_open_order, add_order_to_come
 from .network import Link, Network, Trial
 from .night import Night, Result, Workflow
 from .outlooks import Blame, Goal, Reason
-from .tasks import Entry, Stock, Task
+from .tasks import Doubt, Entry, Stock, Task
 
 MOST_TRIGGERED = 3000  # A workflow gets no more entries than this from its triggers.
 _start_at = attrgetter("start_at")
@@ -87,7 +87,7 @@ class _Builder:
         due = day_begins + usual if by_itself and usual is not None else None
         entry = add_order_to_come(network, workflow, day, max(due or day_begins, network.now))
         entry.outlook.listed, entry.outlook.awaited, entry.outlook.usual_arrival = False, True, due
-        entry.begin.ready, entry.begin.known, entry.begin.is_a_wait = entry.start_at, due is not None, True
+        entry.begin.ready, entry.begin.doubt = entry.start_at, Doubt.ARRIVAL if due is None else Doubt.NONE
         if due is None or due < network.now:
             late_by = network.now - due if due else 0
             entry.begin.trouble = Blame(Reason.MISSING, entry.number, seconds=late_by, open_ended=True)
@@ -102,22 +102,21 @@ class _Builder:
 
     def _tie(self, link: Link) -> None:
         task, condition, entry = link.task, link.condition, self.network.entries[link.task.entry]
-        task.is_a_wait = True
         if isinstance(condition, WorkflowCondition):
             self._tie_to_workflow(link, condition, entry)
         elif not isinstance(condition, EventCondition):
-            self._expect_arrival(link, condition, entry)
+            self._expect_arrival(link, entry)
         elif (key := (condition.event, entry.date)) in self.night.posted:
             pass
         elif key in self.network.posts:
             self._depend(task, self.network.posts[key])
         else:
-            self._expect_arrival(link, condition, entry)
+            self._expect_arrival(link, entry)
 
-    def _expect_arrival(self, link: Link, condition: Condition, entry: Entry) -> None:
-        task, usual, now = link.task, entry.workflow.usual.arrivals.get(condition.summary), self.network.now
+    def _expect_arrival(self, link: Link, entry: Entry) -> None:
+        task, usual, now = link.task, entry.workflow.usual.arrivals.get(link.condition.summary), self.network.now
         if usual is None:
-            task.known = False
+            task.doubt = Doubt.ARRIVAL
         else:
             origin = (
                 entry.workflow.calendar.day_begins(entry.date).timestamp() if usual.by_the_clock else entry.start_at
@@ -126,16 +125,16 @@ class _Builder:
             entry.outlook.usual_arrival = entry.outlook.usual_arrival or task.ready
         if link.waits_now and task.ready < now:
             late_by = now - task.ready if usual else 0
-            task.trouble = Blame(Reason.LATE_ARRIVAL, entry.number, condition.summary, late_by, open_ended=True)
+            task.trouble = Blame(Reason.LATE_ARRIVAL, entry.number, link.words, late_by, open_ended=True)
 
     def _tie_to_workflow(self, link: Link, condition: WorkflowCondition, entry: Entry) -> None:
         if not (workflow := self.night.workflows.get(condition.workflow)):
-            link.task.known = False
+            link.task.doubt = Doubt.ARRIVAL
             return
         if condition.date == "before":
             upstream = self._start_before(workflow, entry)
         else:
-            day = entry.date if condition.date == "same" else entry.workflow.calendar.previous_open_day(entry.date)
+            day = self._date_meant(workflow, condition, entry)
             upstream = self._order_for(workflow, day, entry, condition) if day else None
         if upstream and not condition.job:
             self._depend(link.task, upstream.end)
@@ -143,7 +142,17 @@ class _Builder:
             self._depend(link.task, upstream.awaited_jobs[condition.job])
         elif upstream and (link.waits_now or not upstream.has_started):
             self._depend(link.task, upstream.end)  # The job is not on the way that the order is expected to take.
-            link.task.known = False
+            link.task.doubt = Doubt.ARRIVAL
+
+    def _date_meant(self, workflow: Workflow, condition: WorkflowCondition, entry: Entry) -> date | None:
+        if condition.date == "same":
+            return entry.date
+        if condition.date == "previous":
+            return entry.workflow.calendar.previous_open_day(entry.date)
+        if self.night.results.get((workflow.id, entry.date)) in (Result.SUCCEEDED, Result.UNSUCCESSFUL):
+            return entry.date
+        dates = (each.date for each in self.network.entries_of.get(workflow.id, ()) if each.date <= entry.date)
+        return max(dates, default=None)
 
     def _start_before(self, workflow: Workflow, entry: Entry) -> Entry | None:
         entries = self.network.entries_of.get(workflow.id, [])

@@ -12,6 +12,7 @@ from orchestration.language import Calendar, ClockTime, Condition, Resource
 from orchestration.language.needs import HIGHEST_PRIORITY
 
 from .night import Night, Workflow
+from .outline import Approval
 from .outlooks import Outlook, Reason
 from .tasks import Claims, Entry, Pause, Stock, Task
 
@@ -31,8 +32,9 @@ class Link(NamedTuple):
     """A condition that can be tied to what it waits for only when all entries have been made."""
 
     task: Task
-    condition: Condition
+    condition: Condition | Approval
     waits_now: bool
+    words: str  # These follow "waits for".
 
 
 class Network:

@@ -41,6 +41,7 @@ class OpenOrder(Struct):
     running: dict[str, RunningJob] = field(default_factory=dict)  # The keys are those of steps.
     parts: dict[str, StepState] = field(default_factory=dict)
     due: dict[tuple[str, str], float] = field(default_factory=dict)  # The key is a wait's kind and step.
+    files: dict[str, str] = field(default_factory=dict)  # These are the paths that it waits for, by the wait's step.
     children: list["OpenOrder"] = field(default_factory=list)
 
 

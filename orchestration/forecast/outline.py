@@ -15,9 +15,6 @@ from orchestration.language import ClockTime, Condition, WorkflowCondition
 from orchestration.language.steps import Approve, Call, NeedsBlock
 from orchestration.language.triggers import WorkflowTrigger
 
-# Like a command's success, an approval comes from outside, and only earlier orders tell when.
-AN_ANSWER = language.CommandCondition(command="approve")
-
 
 class Job(Struct):
     key: str
@@ -27,9 +24,19 @@ class Job(Struct):
     needs: Amounts | None
 
 
+class Approval(Struct):
+    """Like a file, it comes from outside, and only earlier orders tell when."""
+
+    step: str
+
+    @property
+    def summary(self) -> str:
+        return f"an approval at {self.step}"
+
+
 class Wait(Struct):
     key: str
-    conditions: tuple[Condition, ...]
+    conditions: tuple[Condition | Approval, ...]
     deadline: float | ClockTime | None
 
 
@@ -40,11 +47,16 @@ class Member(Struct):
     follows: tuple[int, ...]  # These are the positions of earlier members.
     wait: Wait | None
     expected: bool  # It runs if no job of the stream fails.
+    approval: Wait | None = None
+    finish_by: float | ClockTime | None = None
+    repeats: bool = False
+    repeats_until: float | ClockTime | None = None  # With None, it repeats until the business day ends.
 
 
 class Stream(Struct):
     key: str
     members: list[Member]
+    max_parallel: int | None
 
 
 class Block(Struct):
@@ -133,9 +145,9 @@ def _step(node: Node, graph: StepGraph) -> Step:
         case language.WaitStep():
             return Wait(node.key, step.conditions, step.deadline)
         case Approve():
-            return Wait(node.key, (AN_ANSWER,), None)
+            return Wait(node.key, (Approval(node.key),), None)
         case language.Stream():
-            return Stream(node.key, _members(node, graph))
+            return Stream(node.key, _members(node, graph), step.max_parallel)
         case language.Retry() | language.Try():
             return Block(node.key, arms())
         case NeedsBlock():
@@ -171,14 +183,23 @@ def _members(stream: Node, graph: StepGraph) -> list[Member]:
     positions: dict[Node, int] = {}
     members: list[Member] = []
     for node in sorted(stream.arms["jobs"], key=lambda node: node.depth):
-        expected = all(
-            ("succ" if members[positions[leader]].expected else "suppr") in (dependency.states or ("succ",))
-            for leader, dependency in node.follows
-        )
+        expected = all(_is_met(each, members[positions[leader]].expected) for leader, each in node.follows)
         wait = Wait(node.key, node.wait.conditions, node.wait.deadline) if node.wait else None
         positions[node] = len(members)
-        members.append(Member(_job(node, graph), tuple(positions[each] for each, _ in node.follows), wait, expected))
+        member = Member(_job(node, graph), tuple(positions[each] for each, _ in node.follows), wait, expected)
+        assert node.place
+        member.approval = Wait(node.key, (Approval(node.key),), None) if node.approval else None
+        member.finish_by, member.repeats = node.place.finish_by, bool(node.place.repeat_every)
+        member.repeats_until = node.place.latest_start or graph.workflow.latest_start
+        members.append(member)
     return members
+
+
+def _is_met(dependency: language.Dependency, leader_runs: bool) -> bool:
+    """A job that runs is expected to succeed with the return code 0."""
+    if not leader_runs:
+        return "suppr" in (dependency.states or ())
+    return "succ" in (dependency.states or ("succ",)) and 0 in (dependency.return_codes or (0,))
 
 
 def path_to(steps: Sequence[Step], key: str) -> Path:
@@ -197,6 +218,6 @@ def every_step(steps: Sequence[Step]) -> Iterator[Step]:
     for step in steps:
         yield step
         if isinstance(step, Stream):
-            yield from (part for member in step.members for part in (member.wait, member.job) if part)
+            yield from (part for member in step.members for part in (member.wait, member.approval, member.job) if part)
         for arm in step.arms.values() if isinstance(step, Block | Choice | Fork | Loop) else ():
             yield from every_step(arm)

@@ -40,7 +40,7 @@ class Blame(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Goal(Struct, frozen=True, array_like=True, gc=False):
-    """A deadline, of a whole order or of one of its waits."""
+    """A deadline, of a whole order or else of a `wait` or a stream's job in it."""
 
     entry: int
     at: float
@@ -69,6 +69,7 @@ class Outlook(Struct, array_like=True):
     deadline: float | None = None
     start: float | None = None  # This is when its next job starts.
     end: float | None = None
+    earliest: tuple[float, float] | None = None  # Where only an arrival is unknown, these are both at best.
     slack: Slack | None = None
     team_slack: Slack | None = None  # This counts only the deadlines that all of its teams may see.
     blame: Blame | None = None

@@ -6,7 +6,7 @@ from math import inf
 from .network import Network
 from .outlooks import Blame, Reason
 from .slots import Slots
-from .tasks import Stock, Task
+from .tasks import Doubt, Stock, Task
 
 
 def simulate(network: Network) -> list[Task]:
@@ -64,10 +64,10 @@ class _Simulation:
         for stock, amount in task.gives:
             stock.used -= amount
             self.last_giver[stock] = task
-        sure = task.sure and task.known
+        doubt = task.doubt if task.doubt > task.doubt_before else task.doubt_before
         for follower in tuple(task.followers):  # `note_wait` may add to them meanwhile.
-            if not sure:
-                follower.sure = False
+            if doubt > follower.doubt_before:
+                follower.doubt_before = doubt
             if task.assumes:
                 follower.assumes = task.assumes
             # Of leaders that end together, the one with more to answer for decides.
@@ -86,7 +86,7 @@ class _Simulation:
         while free.get(workstation, 0) > 0 and (waiter := self.slots.next_for(workstation)):
             if not (waiter.pauses and self.put_off(waiter)):
                 self.note_wait(waiter, Blame(Reason.SLOTS, waiter.entry, waiter.target, now - waiter.ready), task)
-                waiter.sure &= task.known
+                waiter.doubt_before = max(waiter.doubt_before, task.doubt)
                 self.start_on(waiter, workstation)
 
     @staticmethod
@@ -112,7 +112,7 @@ class _Simulation:
                 continue
             self.entries[task.entry].outlook.held |= pause.reason is Reason.HOLD
             if pause.end == inf:
-                task.sure = False
+                task.doubt_before = max(task.doubt_before, Doubt.ARRIVAL)
                 self.note(task, Blame(pause.reason, task.entry, pause.detail, open_ended=True))
                 continue
             self.note(task, Blame(pause.reason, task.entry, pause.detail, pause.end - self.now))
@@ -159,5 +159,5 @@ class _Simulation:
                     each.used += amount
                 if task.ready < self.now and (giver := self.last_giver.get(stock)):
                     self.note_wait(task, Blame(Reason.UNITS, giver.entry, stock.name, self.now - task.ready), giver)
-                    task.sure &= giver.sure and giver.known
+                    task.doubt_before = max(task.doubt_before, giver.doubt_after)
                 self.start(task)

@@ -5,7 +5,7 @@ from math import inf
 
 from .network import Network
 from .outlooks import Goal, Risk, Slack
-from .tasks import Entry, Pause, Task
+from .tasks import Doubt, Entry, Pause, Task
 
 ROUNDING = 0.001  # An order that ends exactly at its deadline is on time.
 
@@ -26,7 +26,7 @@ def slack_of_entries(network: Network, ended: Sequence[Task], within_teams: bool
                 goal, latest, known = other, follower.latest, follower.latest_known
         task.latest_goal = goal
         if goal:
-            task.latest, task.latest_known = latest - task.seconds, known and (task.known or task.is_a_wait)
+            task.latest, task.latest_known = latest - task.seconds, known and task.doubt is not Doubt.DURATION
             if task.pauses:
                 task.latest = _outside(task.pauses, task.latest)
             other_task = tightest[task.entry]

@@ -1,12 +1,21 @@
 """The network that the forecast works on. A task is a job, a wait, or a point at which ways part or meet."""
 
 from datetime import date
+from enum import IntEnum
 from math import inf
 
 from msgspec import Struct
 
 from .night import Workflow
 from .outlooks import Blame, Goal, Outlook, Reason
+
+
+class Doubt(IntEnum):
+    """What is not known about a task, or about those before it."""
+
+    NONE = 0
+    ARRIVAL = 1  # Nobody knows when something will come. The times are right if it comes at once.
+    DURATION = 2  # Nobody knows how long some work takes, so the times are only lower bounds.
 
 
 class Pause(Struct, frozen=True, order=True):
@@ -34,7 +43,7 @@ class Task(Struct, eq=False):
     number: int
     entry: int
     seconds: float = 0
-    known: bool = True  # If not, `seconds` and `ready` are the least that they can be.
+    doubt: Doubt = Doubt.NONE
     target: str = ""  # It needs a slot of this workstation or pool.
     pauses: tuple[Pause, ...] = ()
     ready: float = 0  # It starts no sooner. The simulation raises this as its leaders end.
@@ -43,14 +52,13 @@ class Task(Struct, eq=False):
     takes: Claims = ()
     gives: Claims = ()
     passes: bool = False  # Its order holds other units, so it goes ahead of those who wait for the same.
-    is_a_wait: bool = False  # What it waits for comes by itself, so it takes no longer if it is begun later.
     goal: Goal | None = None
     followers: list["Task"] = []
     leaders: int = 0  # So many of those that it follows have not ended.
     # The simulation sets these.
     start: float = inf
     origin: int = -1  # The way that decided its start begins in this entry, if that is not its own.
-    sure: bool = True  # All that comes before it is known.
+    doubt_before: Doubt = Doubt.NONE
     blame: Blame | None = None  # This is the heaviest on the way that decided its start.
     assumes: Blame | None = None  # This is something open-ended on any way to it.
     # The backward pass sets these.
@@ -65,6 +73,10 @@ class Task(Struct, eq=False):
     @property
     def end(self) -> float:
         return self.start + self.seconds
+
+    @property
+    def doubt_after(self) -> Doubt:
+        return max(self.doubt, self.doubt_before)
 
 
 class Entry(Struct, eq=False):

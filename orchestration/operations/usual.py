@@ -1,16 +1,16 @@
 """Learns what is usual for each workflow from its finished orders, so a job's own path stores nothing for it."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import msgspec
 
 from orchestration.db import time
 from orchestration.db.transactions import transactional
-from orchestration.engine.history import ConditionMet
+from orchestration.engine.history import Approved, ConditionMet
 from orchestration.engine.states import OrderState
 from orchestration.forecast.night import Workflow
-from orchestration.forecast.outline import Fork, Loop, Wait, every_step
+from orchestration.forecast.outline import Approval, Fork, Loop, Wait, every_step
 from orchestration.forecast.usual import SAMPLES, Arrival, PastOrder, Samples
 from orchestration.language import CommandCondition, EventCondition, FileCondition
 from orchestration.models import Order, UsualTimes
@@ -72,7 +72,7 @@ def _past_orders(rows: list[plan.OrderRow], workflows: dict[int, Workflow]) -> l
             for step in steps
             if isinstance(step, Wait)
             for condition in step.conditions
-            if isinstance(condition, FileCondition | EventCondition | CommandCondition)
+            if isinstance(condition, FileCondition | EventCondition | CommandCondition | Approval)
         }
         if any(isinstance(step, Fork | Loop) for step in steps):
             past |= dict.fromkeys(_add_widths(past[row.id]), past[row.id])
@@ -80,12 +80,19 @@ def _past_orders(rows: list[plan.OrderRow], workflows: dict[int, Workflow]) -> l
         past[order].seconds.setdefault(job, []).append(seconds)
         past[order].steps_run.add(step)
     starts = {row.id: row.start_at for row in rows}
-    for order, at, data in plan.history_of([id for id in past if awaited[past[id].id]], "condition_met"):
-        top, summary = past[order], msgspec.json.decode(data, type=ConditionMet).awaited
+    for order, at, summary in _arrivals([id for id in past if awaited[past[id].id]]):
+        top = past[order]
         if summary in awaited[top.id]:
             after_start = round(at - starts[top.id], 3)
             top.arrivals[summary] = Arrival(after_start, top.started + after_start)
     return [past[row.id] for row in rows]
+
+
+def _arrivals(orders: list[int]) -> Iterator[tuple[int, float, str]]:
+    for order, at, data in plan.history_of(orders, "condition_met"):
+        yield order, at, msgspec.json.decode(data, type=ConditionMet).awaited
+    for order, at, data in plan.history_of(orders, "approved"):
+        yield order, at, Approval(msgspec.json.decode(data, type=Approved).step).summary
 
 
 def _add_widths(order: PastOrder) -> list[int]:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from orchestration.db import sql
 
+from .reports import newest_rows
+
 
 def _seconds(column: str) -> str:
     """Thousands of rows are read at a time, and a number is several times cheaper to fetch than a datetime."""
@@ -157,9 +159,9 @@ def running_jobs() -> list[tuple[int, str, float, str, int | None]]:
     )
 
 
-def waits_of(orders: Collection[int]) -> list[tuple[int, str, str, float | None, str]]:
-    """Returns the order, kind, step, due time and resource of each."""
-    statement = f"SELECT order_id, kind, step, {_seconds('due_at')}, resource FROM orchestration_wait"
+def waits_of(orders: Collection[int]) -> list[tuple[int, str, str, float | None, str, str]]:
+    """Returns the order, kind, step, due time, resource and file pattern of each."""
+    statement = f"SELECT order_id, kind, step, {_seconds('due_at')}, resource, pattern FROM orchestration_wait"
     return sql.query(f"{statement} WHERE order_id IN {{ids}}", list(orders)) if orders else []
 
 
@@ -188,3 +190,15 @@ def first_starts(orders: Collection[int]) -> list[tuple[int, float | None, float
         WHERE parent_id = r.id ORDER BY parent_id, id LIMIT 1"""
     statement = f"SELECT id, ({first_run}), ({first_child}) FROM orchestration_order AS r WHERE id IN {{ids}}"
     return sql.query(statement, list(orders)) if orders else []
+
+
+def work_of(orders: Collection[int], most: int) -> list[tuple[int, bool, float, float | None]]:
+    """Returns the newest runs and children of each order: the order, whether it went well, its start and its end."""
+    runs = f"""r.order_id, r.state = 'succ', {_seconds("r.started_at")}, {_seconds("r.ended_at")}"""
+    # A child that has failed is still open, but its work has stopped.
+    stopped_at = _seconds("CASE WHEN r.state IN ('failed', 'suspended') THEN r.changed_at ELSE r.ended_at END")
+    went_well = "r.state = 'suspended' OR coalesce(r.outcome, '') = 'successful'"
+    children = f"r.parent_id, {went_well}, {_seconds('r.submitted_at')}, {stopped_at}"
+    found = newest_rows("orchestration_run", "order_id", orders, runs, most)
+    found += newest_rows("orchestration_order", "parent_id", orders, children, most)
+    return [row for row in found if row[2] is not None]

@@ -47,7 +47,9 @@ def describe(snapshot: Snapshot, danger: Danger) -> str:
     goal, threat, outlooks = danger.goal, danger.threat, snapshot.forecast.outlooks
     workflow = outlooks[goal.entry].workflow
     view = View.of_teams(workflow, snapshot)
-    deadline = f"{'the deadline of its wait' if goal.of_wait else 'its deadline'}, {view.clock(goal.at, workflow)}"
+    deadline = (
+        f"{'the deadline of one of its steps' if goal.of_wait else 'its deadline'}, {view.clock(goal.at, workflow)}"
+    )
     if threat:
         end = f"{'at' if threat.exact else 'no sooner than'} {view.clock(threat.end, workflow)}"
         expected = f"{'go on' if goal.of_wait else 'end'} {end}, {show_span(threat.end - goal.at)} after {deadline}"

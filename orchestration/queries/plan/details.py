@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import timedelta
+from operator import attrgetter
 
 from orchestration.db import time
-from orchestration.engine.states import FAILED_RUN, OrderState, Outcome, RunState
+from orchestration.engine.states import OrderState, Outcome
 from orchestration.forecast import Outlook, Risk
-from orchestration.models import Order, Run
 from orchestration.store import plan
 
 from .days import Line, Row
@@ -15,7 +15,8 @@ from .rows import PLANNED, SKIPPED, Awaited, Deadline, PlanRow, Span, SpanKind
 from .view import View, moment
 
 MOST_AWAITED = 20
-MOST_RUNS_DRAWN = 2000
+MOST_RUNS_DRAWN = 40  # This is for each order.
+LONGEST_GAP = timedelta(seconds=1)
 
 
 def plan_rows(view: View, rows: Sequence[tuple[Line, Row]]) -> list[PlanRow]:
@@ -58,6 +59,8 @@ def _add_outlook(shown: PlanRow, view: View, outlook: Outlook, states: dict[int,
     shown.next_start, shown.expected_end = moment(outlook.start), moment(outlook.end)
     shown.blame, shown.at_best, shown.progress = view.blame(outlook.blame), outlook.at_best, outlook.progress
     shown.usual_arrival, shown.held = moment(outlook.usual_arrival), shown.held or outlook.held
+    if outlook.earliest:
+        shown.earliest_start, shown.earliest_end = map(moment, outlook.earliest)
     if slack := view.slack(outlook):
         shown.risk, shown.leads_to = slack.risk, view.deadline(slack.goal)
         shown.latest_start, shown.resume_by = moment(slack.latest_start), moment(slack.resume_by)
@@ -67,40 +70,39 @@ def _add_outlook(shown: PlanRow, view: View, outlook: Outlook, states: dict[int,
 
 def add_spans(rows: Sequence[PlanRow]) -> None:
     ids, now = [row.order for row in rows if row.order], time.now()
-    changed_at = dict(Order.objects.filter(id__in=ids).values_list("id", "changed_at"))
-    drawn = [state.value for state in (*FAILED_RUN, RunState.RUNNING)]
     runs = defaultdict(list)
-    # The states are compared here, or the database might walk through every run that has ever failed.
-    found = Run.objects.filter(order_id__in=ids).exclude(state__in=set(map(str, RunState)).difference(drawn))
-    for order, begin, end in found.values_list("order_id", "started_at", "ended_at")[:MOST_RUNS_DRAWN]:
-        if begin:
-            runs[order].append(Span(SpanKind.FAILED if end else SpanKind.RUNNING, begin, end or now))
+    for order, went_well, began, ended in plan.work_of(ids, MOST_RUNS_DRAWN):
+        kind = SpanKind.RUNNING if ended is None else SpanKind.DONE if went_well else SpanKind.FAILED
+        runs[order].append(Span(kind, moment(began), moment(ended) or now))
     for row in rows:
-        spans = _spans(
-            row, sorted(runs[row.order or 0], key=lambda span: span.begin), changed_at.get(row.order or 0), now
-        )
-        row.spans = [span for span in spans if span.begin <= span.end]
+        spans = _past_spans(row, runs[row.order or 0])
+        start, end = row.next_start or row.earliest_start, row.expected_end or row.earliest_end
+        if not (row.outcome or row.missed):
+            since = spans[-1].end if spans else row.planned_start
+            waits_until = max(start, now) if start else now if row.order else None
+            if since and waits_until and since < waits_until and row.state != OrderState.FAILED:
+                spans.append(Span(SpanKind.HELD if row.held else SpanKind.WAITING, since, waits_until))
+            if start and end:
+                spans.append(Span(SpanKind.EXPECTED, max(start, now), max(end, now)))
+        row.spans = spans
 
 
-def _spans(row: PlanRow, runs: list[Span], changed_at: datetime | None, now: datetime) -> list[Span]:
-    waiting = SpanKind.HELD if row.held else SpanKind.WAITING
-    start, end, spans = row.expected_start, row.expected_end, []
-    waited_until = start or (now if row.order and not row.outcome else None)
-    if row.planned_start and waited_until and waited_until > row.planned_start and not row.missed:
-        spans.append(Span(waiting, row.planned_start, waited_until))
-    if row.started_at:
-        worked_until = now if row.state == OrderState.RUNNING else changed_at or now
-        drawn_until = row.started_at
-        for run in runs:
-            if run.end > drawn_until:
-                if run.begin > drawn_until:
-                    spans.append(Span(SpanKind.DONE, drawn_until, run.begin))
-                spans.append(Span(run.kind, max(run.begin, drawn_until), run.end))
-                drawn_until = run.end
-        if not runs or (worked_until > drawn_until and row.state != OrderState.FAILED):
-            spans.append(Span(SpanKind.DONE, drawn_until, worked_until))
-        if row.state == OrderState.WAITING:
-            spans.append(Span(waiting, worked_until, max(row.next_start or now, now)))
-    if end and not row.outcome and not row.missed:
-        spans.append(Span(SpanKind.EXPECTED, max(row.next_start or now, now), end))
+def _past_spans(row: PlanRow, runs: list[Span]) -> list[Span]:
+    """Runs that overlap or follow each other closely become one span. Time without a run is drawn as waiting."""
+    if not row.started_at:
+        return []
+    spans, until = [], min(row.planned_start or row.started_at, row.started_at)
+    runs = sorted(runs, key=attrgetter("begin"))
+    if len(runs) >= MOST_RUNS_DRAWN:  # Only the newest runs of a long order are read.
+        runs.insert(0, Span(SpanKind.DONE, row.started_at, runs[0].begin))
+    for run in runs:
+        if run.end < until:
+            continue
+        if run.begin - until > LONGEST_GAP:
+            spans.append(Span(SpanKind.WAITING, until, run.begin))
+            until = run.begin
+        if spans and spans[-1].kind is run.kind:
+            until = spans.pop().begin
+        spans.append(Span(run.kind, until, run.end))
+        until = run.end
     return spans

@@ -12,6 +12,7 @@ from orchestration.engine.states import OPEN
 from orchestration.engine.waits import WaitKind
 from orchestration.forecast.night import OpenOrder, RunningJob
 from orchestration.forecast.outline import Fork, Stream, every_step
+from orchestration.hidden_text import masked
 from orchestration.models import Part
 from orchestration.models.orders import read_state
 from orchestration.store import CHUNK, plan
@@ -67,11 +68,13 @@ def open_orders(decided: Mapping[int, float]) -> list[OpenOrder]:
 
 
 def _add_waits_and_runs(orders: dict[int, OpenOrder]) -> None:
-    for id, kind, step, due_at, resource in plan.waits_of(orders):
+    for id, kind, step, due_at, resource, pattern in plan.waits_of(orders):
         if kind == WaitKind.DEADLINE:
             orders[id].deadline = due_at
         elif kind == WaitKind.SERIAL_LINE:
             orders[id].line = resource
+        elif pattern:
+            orders[id].files[step] = masked(pattern)
         elif due_at is not None:
             orders[id].due[kind, step] = due_at
     for order in orders.values():

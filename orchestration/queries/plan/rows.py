@@ -27,7 +27,7 @@ class Deadline:
     workflow: str
     at: datetime
     order: int | None  # This is None until the order exists.
-    of_wait: bool = False  # It is the deadline of a `wait` in that workflow, and not that of the whole order.
+    of_wait: bool = False  # It is that of a `wait` or a stream's job in that workflow, and not the whole order's.
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,9 @@ class PlanRow:
     started_at: datetime | None = None
     next_start: datetime | None = None  # This is when its next job is expected to start, or now if one is running.
     expected_end: datetime | None = None  # For an order that has ended, this is when it did.
+    # Where `expected_end` is None only because nobody knows when something will come, these hold if it comes at once.
+    earliest_start: datetime | None = None
+    earliest_end: datetime | None = None
     deadline: datetime | None = None  # This is its own.
     latest_start: datetime | None = None
     risk: Risk | None = None
