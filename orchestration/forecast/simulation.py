@@ -93,7 +93,7 @@ class _Simulation:
     def note(task: Task, blame: Blame) -> None:
         if blame.outweighs(task.blame):
             task.blame = blame
-        if blame.open_ended:
+        if blame.open_ended and not task.assumes:
             task.assumes = blame
 
     def note_wait(self, task: Task, blame: Blame, giver: Task) -> None:

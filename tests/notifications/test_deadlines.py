@@ -44,7 +44,9 @@ def subjects(mailbox, address):
 def chain(orchestrator):
     """`pay` takes 30 minutes after `loans`, which takes 20. It has two hours."""
     orchestrator.general(mail={"to": GENERAL})
-    orchestrator.apply(workflow="loans", jobs={"book": {"run": "x", "usually": "20m"}}, steps=["book"], mail={"to": LOANS})
+    orchestrator.apply(
+        workflow="loans", jobs={"book": {"run": "x", "usually": "20m"}}, steps=["book"], mail={"to": LOANS}
+    )
     steps, jobs = [{"wait": {"workflow": "loans"}}, "send"], {"send": {"run": "x", "usually": "30m"}}
     orchestrator.apply(workflow="pay", jobs=jobs, steps=steps, deadline="2h", mail={"to": PAY})
     return submit([Submission("pay"), Submission("loans")], ADA)
@@ -157,5 +159,7 @@ def test_a_team_learns_nothing_of_another_teams_deadline_or_failure(orchestrator
     assert (own_words in text_of(mailbox.to(LOANS)[0]), "pay" in text_of(mailbox.to(LOANS)[0])) == (True, False)
     watch(orchestrator, after=80 * 60)
     assert "pay" not in repr(plan.day_plan(lea, plan.PlanFilter(Order.objects.get(id=loans).order_date), PageRequest()))
-    assert "loans" not in repr(plan.day_plan(pat, plan.PlanFilter(Order.objects.get(id=loans).order_date), PageRequest()))
+    assert "loans" not in repr(
+        plan.day_plan(pat, plan.PlanFilter(Order.objects.get(id=loans).order_date), PageRequest())
+    )
     assert Notification.objects.get(workflow="pay").text.endswith("The cause lies outside its team.")
