@@ -69,6 +69,8 @@ class OrderDetail(OrderSummary):
     variables: dict[str, str] = read_from("variable_values")
     jobs: list[LastRun] = read_from("last_runs")
     actions: list[str]
+    holds_up: list[str] = Field(description="If it is stopped, the workflows that wait for it, directly or not.")
+    resume_by: datetime | None = Field(description="The last moment at which a resume meets every deadline after it.")
     runbook: OptionalText = Field(description="That of the job that it has failed at.")
 
     @staticmethod

@@ -7,7 +7,6 @@ from math import inf
 from orchestration.engine.states import OrderState
 from orchestration.models import ErrorEntry, Order
 from orchestration.principal import Principal
-from orchestration.queries.counts import orders_in_each_state
 from orchestration.queries.visibility import visible
 from orchestration.store import plan
 
@@ -50,8 +49,7 @@ def costs_of(who: Principal, orders: Iterable[Order]) -> dict[int, Cost]:
 
 def most_urgent(who: Principal, count: int = MOST_RANKED) -> list[Cost]:
     """Lists the failed and suspended orders that cost anything."""
-    in_each_state = orders_in_each_state(who)
-    if not (any(in_each_state[state] for state in STOPPED) and _failures_can_cost()):
+    if not (_failures_can_cost() and visible(who, Order.objects.filter(state__in=list(map(str, STOPPED)))).exists()):
         return []
     return ranked(View.of(who, current_snapshot().value), count)
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from django.conf import settings
+
 from orchestration.forecast.outlooks import Blame, Goal, Reason, Threat
 
 from .snapshots import Snapshot
 from .view import View, show_span
-
-RESUME_WARNING_SECONDS = 15 * 60
 
 
 class Danger(NamedTuple):
@@ -19,7 +19,7 @@ class Danger(NamedTuple):
 def dangers_in(snapshot: Snapshot) -> list[Danger]:
     """Returns one for each deadline, the soonest first."""
     forecast = snapshot.forecast
-    soon = forecast.made_at + RESUME_WARNING_SECONDS
+    soon = forecast.made_at + settings.RESUME_WARNING_SECONDS
     found, to_resume = {threat.goal: Danger(threat.goal, threat) for threat in forecast.threats}, []
     for entry, outlook in enumerate(forecast.outlooks):
         if (slack := outlook.slack) and slack.resume_goal and slack.resume_by and slack.resume_by <= soon:
