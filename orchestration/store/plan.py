@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 from orchestration.db import sql
 
-from .reports import newest_rows
-
 
 def _seconds(column: str) -> str:
     """Thousands of rows are read at a time, and a number is several times cheaper to fetch than a datetime."""
@@ -92,16 +90,21 @@ _TIMES = ", ".join(_seconds(f"r.{name}") for name in ("submitted_at", "start_at"
 _COLUMNS = f"r.id, r.workflow_id, r.version_id, r.order_date, r.state, r.outcome, r.submitted_by, {_TIMES}"
 
 
-def _of_each_workflow(columns: str, condition: str, workflows: Collection[int], value: object, most: int) -> list[Any]:
-    """`condition` ends with the ORDER BY of an index, so each workflow costs the same however many orders it has."""
+def _first_rows(table: str, key: str, keys: Collection[int], columns: str, rest: str, *parameters: object) -> list[Any]:
+    """`rest` ends with the ORDER BY of an index and a LIMIT, so each key costs the same however many rows it has."""
     if sql.POSTGRES:
         statement = f"""SELECT {columns} FROM {{texts}} AS k CROSS JOIN LATERAL (
-            SELECT * FROM orchestration_order WHERE workflow_id = ANY(ARRAY[k.value::bigint]) AND {condition} LIMIT %s
-        ) AS r"""
+            SELECT * FROM {table} WHERE {key} = ANY(ARRAY[k.value::bigint]) {rest}) AS r"""
     else:
-        statement = f"""SELECT {columns} FROM {{texts}} AS k CROSS JOIN orchestration_order AS r WHERE r.id IN (
-            SELECT id FROM orchestration_order WHERE workflow_id = k.value AND {condition} LIMIT %s)"""
-    return sql.query(statement, list(workflows), value, most) if workflows else []
+        statement = f"""SELECT {columns} FROM {{texts}} AS k CROSS JOIN {table} AS r
+            WHERE r.id IN (SELECT id FROM {table} WHERE {key} = k.value {rest})"""
+    return sql.query(statement, list(keys), *parameters) if keys else []
+
+
+def _of_each_workflow(columns: str, condition: str, workflows: Collection[int], value: object, most: int) -> list[Any]:
+    return _first_rows(
+        "orchestration_order", "workflow_id", workflows, columns, f"AND {condition} LIMIT %s", value, most
+    )
 
 
 def oldest_in_state(workflows: Collection[int], state: str, most: int) -> list[OrderRow]:
@@ -199,6 +202,8 @@ def work_of(orders: Collection[int], most: int) -> list[tuple[int, bool, float, 
     stopped_at = _seconds("CASE WHEN r.state IN ('failed', 'suspended') THEN r.changed_at ELSE r.ended_at END")
     went_well = "r.state = 'suspended' OR coalesce(r.outcome, '') = 'successful'"
     children = f"r.parent_id, {went_well}, {_seconds('r.submitted_at')}, {stopped_at}"
-    found = newest_rows("orchestration_run", "order_id", orders, runs, most)
-    found += newest_rows("orchestration_order", "parent_id", orders, children, most)
+    found = _first_rows("orchestration_run", "order_id", orders, runs, "ORDER BY order_id DESC, id DESC LIMIT %s", most)
+    found += _first_rows(
+        "orchestration_order", "parent_id", orders, children, "ORDER BY parent_id DESC, id DESC LIMIT %s", most
+    )
     return [row for row in found if row[2] is not None]

@@ -13,16 +13,16 @@ from orchestration.db import sql
 
 def newest_runs_of_orders(order_ids: Collection[int], columns: Iterable[str], count: int) -> list[Any]:
     """Returns these columns of each order's newest `count` runs, unsorted."""
-    return newest_rows("orchestration_run", "order_id", order_ids, ", ".join(f"r.{name}" for name in columns), count)
+    return _newest_rows("orchestration_run", "order_id", order_ids, columns, count)
 
 
 def newest_orders_of_workflows(workflow_ids: Collection[int], count: int) -> list[tuple[int, int | None]]:
     """Returns the id and the root's id of each workflow's newest `count` orders, unsorted."""
-    return newest_rows("orchestration_order", "workflow_id", workflow_ids, "r.id, r.root_id", count)
+    return _newest_rows("orchestration_order", "workflow_id", workflow_ids, ["id", "root_id"], count)
 
 
-def newest_rows(table: str, column: str, keys: Collection[int], columns: str, count: int) -> list[Any]:
-    """Returns the newest `count` rows for each of the keys in `column`. In `columns`, the table is called `r`."""
+def _newest_rows(table: str, column: str, keys: Collection[int], wanted: Iterable[str], count: int) -> list[Any]:
+    columns = ", ".join(f"r.{name}" for name in wanted)
     if sql.POSTGRES:
         statement = f"""SELECT r.* FROM {{texts}} AS k CROSS JOIN LATERAL (
             SELECT {columns} FROM {table} AS r WHERE {column} = ANY(ARRAY[k.value::bigint])
