@@ -12,7 +12,8 @@ def set_up() -> None:
     from django.core.exceptions import ImproperlyConfigured
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-    gc.set_threshold(20_000)  # At Python's default of 700, a large batch sets off one collection after another.
+    # At Python's default of 700, a large batch sets off one collection after another.
+    gc.set_threshold(max(gc.get_threshold()[0], 20_000))
     own_zone = os.environ.get("TZ")
     try:
         django.setup()

@@ -8,7 +8,6 @@ from orchestration import language
 from orchestration.db.transactions import transactional
 from orchestration.language import Mail, NotificationSettings
 from orchestration.models import Version
-from orchestration.operations import definitions
 from orchestration.principal import Principal, Role
 from orchestration.refusals import ChangedMeanwhile, Invalid
 
@@ -64,6 +63,8 @@ def remove_channel(channel: language.Channel, principal: Principal) -> None:
 
 def _locked(principal: Principal) -> NotificationSettings:
     """Returns the settings, which nobody else can change until the transaction ends. So no edit loses another."""
+    from orchestration.operations import definitions  # It is slow to import, and every command loads this module.
+
     principal.require(Role.ADMIN)
     definitions.lock(principal)
     return stored()
@@ -71,6 +72,8 @@ def _locked(principal: Principal) -> NotificationSettings:
 
 def _apply(written: dict[str, Any], principal: Principal) -> None:
     import yaml  # It is slow to import, and workers never need it.
+
+    from orchestration.operations import definitions
 
     try:
         documents = language.read(yaml.safe_dump(written, sort_keys=False, allow_unicode=True))

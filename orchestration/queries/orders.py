@@ -15,7 +15,6 @@ from orchestration.refusals import NotFound
 
 from .other_orders import as_seen_by, with_origins_marked
 from .paging import in_order
-from .plan import costs_of
 from .runs import without_large_columns
 from .visibility import visible
 
@@ -77,6 +76,8 @@ class OrderDetails:
 
 
 def order_details(who: Principal, number: int) -> OrderDetails:
+    from .plan import costs_of  # The forecast is slow to import, and a command that lists orders does not need it.
+
     order = get_order(who, number)
     children = _orders(who).filter(parent_id=number).order_by("id").values_list("id", flat=True)
     variables, cost = order_variables(who, order), costs_of(who, [order]).get(order.id)

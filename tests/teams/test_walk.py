@@ -150,6 +150,8 @@ def problems_of(way, visitors):
         answer = answers[most] = visitor.tries(way)
         if way.needs is DATABASE:
             is_right = "does not work over HTTP" in answer.text
+        elif way.needs is NOTHING:  # Single sign-on is not set up here, so its pages refuse all alike.
+            is_right = answer.is_refusal == answers[ROLE].is_refusal and answer.has_written == answers[ROLE].has_written
         elif way.needs <= most:
             is_right = not answer.is_refusal and answer.has_written == answers[ROLE].has_written
         else:
