@@ -7,6 +7,7 @@ from . import (
     footprint,
     history,
     holds,
+    importing,
     load,
     other_work,
     overload,
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "other-work": other_work.main,
     "overload": overload.main,
     "triggers": triggers.main,
+    "importing": importing.main,
     "history": history.main,
     "other-peers": speed.others,
 }

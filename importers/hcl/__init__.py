@@ -7,8 +7,9 @@ becomes a workflow in `streams`, with the help of the other modules.
 from ..conversion import Conversion
 from ..sources import Source
 from .blocks import blocks_of
+from .dates import DATE_FORMATS, WrongDateFormat
 from .export import Export
-from .parsing import DATE_FORMATS, Parser, WrongDateFormat
+from .parsing import Parser
 from .settings import MATCHINGS, Settings, minutes_of_day
 from .streams import convert
 
@@ -33,6 +34,6 @@ def read(
             except WrongDateFormat as error:
                 conversion.unread(error.place, error.message)
                 return
-    if place := parser.first_ambiguous_date:
+    if place := parser.dates.first_ambiguous:
         conversion.note(place, f"Dates like this one are read in the format {date_format} (--date-format).")
     convert(export, Settings(timezone, minutes_of_day(start_of_day), matching.upper()), conversion)

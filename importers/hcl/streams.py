@@ -10,12 +10,12 @@ from orchestration.language.needs import USUAL_PRIORITY
 
 from ..conversion import Conversion, Draft
 from ..names import path_name
+from .builder import GO, HI
 from .calendars import Calendars
 from .export import Export
 from .follows import Predecessors
 from .jobs import JobWriter
 from .model import Job, Name, Stream
-from .parsing import GO, HI
 from .schedules import IF_LATE, ScheduleWriter, report_remarks
 from .settings import ProductionDay, Settings, show_minutes
 from .variables import VariableWriter
