@@ -47,6 +47,9 @@ class Export:
                     for job in (job for job in each.jobs if job.is_definition):
                         self.jobs.setdefault(job.name.on(each.name.workstation).key, job)
                 case Job():
+                    if each.has_dependencies:
+                        message = "Times, priorities and dependencies belong in a stream, and are left out under $JOBS."
+                        each.remarks.append(model.Remark(each.place, message, changes_what_runs=True))
                     self._put(self.jobs, each.name.key, each, each.name)
                 case model.Calendar():
                     self._put(self.calendars, each.name.upper(), each, each.name)

@@ -33,7 +33,8 @@ class JobWriter:
         self._names = UniqueNames()
         self._recovery_jobs: dict[tuple[str, str], str] = {}
         self._to_recover: list[tuple[dict[str, Any], Job, str]] = []
-        self.definitions: dict[str, Job] = {}  # These are the definitions used, by our names.
+        self.definitions: dict[str, Job] = {}  # These are by our names.
+        self.used: list[Job] = []  # These are the same as the export has them.
 
     def add(self, statement: Job) -> str:
         """Adds the job that a stream's statement names or defines, and returns our name for it."""
@@ -43,10 +44,12 @@ class JobWriter:
         job: dict[str, Any] = {"run": _NO_COMMAND, "workstation": self._own_workstation(workstation, statement)}
         self._draft.body["jobs"][name] = job
         if statement.is_nop:
+            self.used += [definition] if definition else []
             job["run"] = "true"
             self._draft.comment("NOP: HCL does not run this job's command.", job)
         elif definition:
-            self.definitions[name] = definition
+            self.used.append(definition)
+            definition = self.definitions[name] = definition.amended_by(statement)
             self._define(job, definition)
             self._to_recover.append((job, definition, workstation))
         else:
@@ -125,6 +128,7 @@ class JobWriter:
         for name in dict.fromkeys(_HCL_VARIABLE.findall(script)):
             if name == "UNISON_SCHED_DATE":
                 job["env"][name] = "${order_date:%Y%m%d}"
+                draft.note(place, "UNISON_SCHED_DATE is the order's date, written like 20271231.")
             else:
                 draft.todo(place, f"The command uses {name}, which only HCL sets.", job, "run")
 

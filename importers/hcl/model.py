@@ -1,8 +1,8 @@
 """What composer's text says, in HCL's own terms."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..sources import Place
 
@@ -137,6 +137,25 @@ class Dependent(Timed):
     prompts: list[Prompt] = field(default_factory=list)
     priority: int | None = None
 
+    @property
+    def has_dependencies(self) -> bool:
+        times = (self.at, self.schedtime, self.until, self.deadline, self.every)
+        return any((*times, self.follows, self.needs, self.opens, self.prompts, self.priority is not None))
+
+
+_DEFINING = (
+    "task_type",
+    "logon",
+    "success_conditions",
+    "other_conditions",
+    "recovery",
+    "same_workstation",
+    "repeat_every",
+    "attempts",
+    "after",
+    "abend_prompt",
+)
+
 
 @dataclass(kw_only=True)
 class Job(Dependent):
@@ -163,6 +182,11 @@ class Job(Dependent):
     @property
     def is_definition(self) -> bool:
         return self.command is not None or self.task is not None
+
+    def amended_by(self, statement: "Job") -> "Job":
+        """A job in a stream can give a part of its definition, such as its RECOVERY, without a command."""
+        given: dict[str, Any] = {name: value for name in _DEFINING if (value := getattr(statement, name))}
+        return replace(self, **given) if given else self
 
     @property
     def lets_followers_go_on(self) -> bool:

@@ -105,7 +105,8 @@ class ScheduleWriter:
             if self._has_no_day(days, given):
                 continue
             exceptions += self._except_entries(given, days, min(instances))
-            starts.is_daily |= replace(days, first_day=None) == Selection() and not exceptions
+            has_begun = (days.first_day or date.min) <= date.today()  # noqa: DTZ011 (The zone makes no difference.)
+            starts.is_daily |= has_begun and replace(days, first_day=None) == Selection() and not exceptions
             # HCL makes one instance for a day and time that several run cycles have.
             may_be_duplicate = not starts.by_scheduled_time.keys().isdisjoint(instances)
             starts.by_scheduled_time |= instances

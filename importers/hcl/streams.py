@@ -69,7 +69,7 @@ class _Converter:
         for key, versions in self._conversion.track("Converting", list(self._export.streams.items())):
             workflows += self._begin_versions([versions[day] for day in sorted(versions)])
             self._newest[key] = workflows[-1]
-        used = {id(job) for each in workflows for job in each.jobs.definitions.values()}
+        used = {id(job) for each in workflows for job in each.jobs.used}
         used |= {id(job) for each in workflows for job in each.stream.jobs}
         workflows += [self._of_lone_job(job) for job in self._export.jobs.values() if id(job) not in used]
         # What a stream follows is resolved once all have their names, and can add to the stream that is followed.

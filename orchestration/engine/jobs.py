@@ -94,6 +94,8 @@ def launch(transition: Transition, node: Node, step_state: StepState, has_place:
         step_state.stage = Stage.RUN
         transition.state.runs += 1
         transition.emit(start)
+        if start.context.latest_start:
+            time_limits.check_no_later_than(transition, start.context.latest_start)
         if node.place and node.place.repeat_every:
             _note_start_of_repeat(transition, step_state)
 

@@ -5,6 +5,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from math import inf
 
 from orchestration.language import ClockTime, Stream
 
@@ -99,6 +100,12 @@ def wait_for_next(transition: Transition, stream: Node | None) -> None:
         transition.end_wait(WaitKind.TIME_LIMIT)
     else:
         transition.start_wait(WaitKind.TIME_LIMIT, max(limits.next_check - order.now(), 0))
+
+
+def check_no_later_than(transition: Transition, moment: float) -> None:
+    """No worker takes a run after its latest start, so a check must come then, even if a calendar has moved it."""
+    if moment < (of(transition.state).next_check or inf):
+        wait_for_next(transition, current_stream(transition.order))
 
 
 def _moments(order: Order, stream: Node | None) -> Iterator[float]:

@@ -147,6 +147,8 @@ def _put_back(unit: UnitOfWork, order: StoredOrder, run: LockedRun) -> None:
     unit.pending.runs.put_back(order, run, unit.pending.writes)
     if order.state.cancelled or order.state.suspended:
         unit.add(order, StopRuns(order.state.kill))  # The action could not withdraw the run while it was claimed.
+    elif order.state.time_limits:
+        unit.add(order, StopRuns(kill=False))  # Nor could a latest start. The step is launched anew, or left out.
 
 
 @transactional

@@ -251,3 +251,16 @@ def test_what_only_has_to_be_set_up_gets_a_line():
     report = imported.report.as_markdown()
     assert not imported.report.needs_a_person
     assert all(words in report for words in ("workstation W", "user ann", "W#TAPE", "HOLIDAYS", "KEYSCHED"))
+
+
+def test_a_stream_can_amend_a_definition_but_jobs_cannot_have_dependencies():
+    workflow = exactly(f"$JOBS\n{A}\n" + stream(jobs="W#A RECOVERY CONTINUE"))
+    assert workflow["jobs"]["A"]["recovery"] == {"on_failure": "continue"}
+    assert "belong in a stream" in todos_of(from_hcl(f"$JOBS\n{A} AT 0100\n" + stream(jobs="W#A")))[0]
+
+
+def test_a_stream_with_two_versions_and_a_job_in_no_stream():
+    text = f"$JOBS\n{B}\n" + stream("VALIDFROM 01/01/2020 ON TU") + stream("VALIDFROM 01/01/2019 ON MO")
+    assert exactly(text)["schedule"] == [{"cron": "0 6 * * tue", "from": "2020-01-01"}]
+    assert exactly(text, "W/S-before-2020-01-01")["schedule"][0]["until"] == "2019-12-31"
+    assert exactly(text, "W/jobs/B")["steps"] == ["B"]

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from orchestration.engine.states import RunState
 from orchestration.language import Faults
 from orchestration.models import HistoryLine, Order, Run, Wait
 from orchestration.operations import conditions, orders, waits
+from orchestration.operations.results import RunResult
 from orchestration.principal import Principal
 
 TESTER = Principal("tester")
@@ -247,3 +249,11 @@ def test_a_streams_job_with_a_priority_gets_a_slot_before_older_runs(day):
     day.start(stream(A=None, B={"priority": 90}))
     (first,) = day.orchestrator.claim(slots=1)
     assert Run.objects.get(id=first.run).job == "B"
+
+
+def test_a_run_that_a_worker_gives_back_after_its_latest_start_is_left_out(day):
+    day.start(stream(A={"latest_start": "13:00"}))
+    (run,) = day.orchestrator.claim()
+    day.at("13:00")
+    day.claim([RunResult(run.run, run.order, RunState.READY, "")])
+    assert (day.runs, day.stands) == ("A:suppr", "successful")
