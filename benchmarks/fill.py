@@ -101,6 +101,8 @@ def copy_block(copies):
             if postgres:
                 return f"{column} - {ago} * interval '1 minute'"
             return f"datetime({column}, '-' || {ago} || ' minutes') || substr({column}, 20)"
+        if field.model is stored.Variables and field.column == "text":
+            return "replace(text, '.xml', '-' || k || '.xml')"  # A search then has a million texts to tell apart.
         step = rows if field.column == "id" else steps.get(field.column)
         return f"{column} + k * {step}" + (f" - {copies}" if field.column == "minute" else "") if step else column
 

@@ -127,10 +127,6 @@ class RunRecord(Schema):
         return run.workflow.name
 
 
-class RunPage(Page[RunRecord]):
-    partial: bool = Field(description="The search stopped before the page was full, and goes on at `next`.")
-
-
 class ErrorRecord(Schema):
     id: int
     order: int = read_from("order_id")

@@ -52,11 +52,7 @@ class AuditRow(Schema):
         return row.workflow.name if row.workflow else None
 
 
-class AuditPage(Page[AuditRow]):
-    partial: bool = Field(description="The search stopped before the page was full, and goes on at `next`.")
-
-
-@router.get("/audit", response=AuditPage, openapi_extra=CSV_REPLY)
+@router.get("/audit", response=Page[AuditRow], openapi_extra=CSV_REPLY)
 def list_audit(request: HttpRequest, query: Query[AuditQuery]) -> paging.Page[AuditRecord] | StreamingHttpResponse:
     """Who did what, newest first. Only admins see the rows that belong to no workflow."""
     who = principal_of(request)

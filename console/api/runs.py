@@ -3,7 +3,7 @@ from ninja import Query, Router, Schema
 from pydantic import BaseModel, Field
 
 from console.accounts.access import principal_of
-from console.schemas import Page, RunPage, RunRecord
+from console.schemas import Page, RunRecord
 from orchestration.engine.states import RunState
 from orchestration.models import Run
 from orchestration.queries import paging, runs
@@ -40,15 +40,15 @@ class LogPiece(Schema):
     run_ended: bool = Field(description="If so, an empty text is the end of the log.")
 
 
-@router.get("/runs", response=RunPage)
+@router.get("/runs", response=Page[RunRecord])
 def list_runs(request: HttpRequest, query: Query[RunQuery]) -> paging.Page[Run]:
-    """Newest first, recovery jobs too. A `partial` page is short or empty although more may match: follow `next`."""
+    """Newest first, recovery jobs too."""
     return runs.list_runs(principal_of(request), query.as_filter(), query.page_request())
 
 
 @router.get("/runs/ids", response=Page[int])
 def list_run_ids(request: HttpRequest, query: Query[RunQuery]) -> paging.Page[int]:
-    """Only the ids of the same list, which is much quicker. A page may be short although more match."""
+    """Only the ids of the same list, which is much quicker."""
     return runs.list_run_ids(principal_of(request), query.as_filter(), query.page_request())
 
 

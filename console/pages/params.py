@@ -56,8 +56,7 @@ def since(request: HttpRequest) -> datetime | None:
 
 
 def page_request(request: HttpRequest) -> PageRequest:
-    """The browser sends `X-Looking` after the user has pressed "Look further back"."""
-    return PageRequest(cursor=number(request, "before") or None, look_further="X-Looking" in request.headers)
+    return PageRequest(cursor=number(request, "before") or None)
 
 
 def rows_to_show(request: HttpRequest, fresh: list[int]) -> tuple[list[int], int]:

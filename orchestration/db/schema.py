@@ -105,6 +105,7 @@ def shipped() -> Migrations:
         (app.label, module.name)
         for app in apps.get_app_configs()
         for module in pkgutil.iter_modules([str(Path(app.path, "migrations"))])
+        if not module.name.startswith("_")  # Django passes over these too.
     }
 
 

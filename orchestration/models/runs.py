@@ -9,10 +9,6 @@ from orchestration.language.needs import USUAL_PRIORITY
 from .orders import Order
 from .workflows import Version, Workflow
 
-TROUBLED = ("abend", "cancelled", "fail", "lost")
-# Two indexes hold only these runs, so they cost a successful job nothing. SQLite would not use them with an IN.
-_IS_TROUBLED = Q(*(("state", state) for state in TROUBLED), _connector=Q.OR)
-
 
 class Run(models.Model):
     order = models.ForeignKey(Order, models.DO_NOTHING, db_index=False, related_name="runs")
@@ -58,8 +54,7 @@ class Run(models.Model):
             models.Index(fields=["state", "id"], name="run_by_state"),
             models.Index(fields=["workflow", "id"], name="run_by_workflow"),
             models.Index(fields=["job", "id"], name="run_by_job"),
-            models.Index(fields=["workflow", "state", "id"], condition=_IS_TROUBLED, name="run_troubled_by_workflow"),
-            models.Index(fields=["job", "state", "id"], condition=_IS_TROUBLED, name="run_troubled_by_job"),
+            models.Index(fields=["workflow", "job", "workstation", "state", "id"], name="run_by_group"),
             models.Index(fields=["workstation", "id"], name="run_by_workstation"),
             models.Index(fields=["created_at"], name="run_by_time"),
         ]

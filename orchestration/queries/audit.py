@@ -13,7 +13,8 @@ from orchestration.store.audit import actors
 
 from .filters import expand_globs, selected_workflows, without_blanks
 from .indexes import newest_with, without_index
-from .paging import Page, PageRequest, Period, end_of_scan, in_order, page_of_ids
+from .paging import Page, PageRequest, in_order, page_of_ids
+from .scanning import FIRST_DEPTH, Period, end_of_scan
 from .visibility import visible
 
 ROWS_AT_ONCE = 2000
@@ -29,10 +30,6 @@ class AuditFilter:
     until: datetime | None = None
     must_exist: bool = True
 
-    @property
-    def period(self) -> Period:
-        return Period("at", self.since, self.until)
-
 
 def _records(who: Principal) -> QuerySet[AuditRecord]:
     rows = AuditRecord.objects.all()
@@ -40,8 +37,8 @@ def _records(who: Principal) -> QuerySet[AuditRecord]:
 
 
 def list_records(who: Principal, wanted: AuditFilter, request: PageRequest) -> Page[AuditRecord]:
-    """Lists rows newest first. With several filters a page may be partial, so that no call reads the whole record."""
-    page = page_of_ids(*_search(who, wanted, request), wanted.period)
+    """Lists rows newest first."""
+    page = page_of_ids(_search(who, wanted), request)
     return page.with_items(in_order(_records(who).select_related("workflow"), page.items))
 
 
@@ -50,25 +47,22 @@ def all_records(who: Principal, wanted: AuditFilter, columns: Sequence[str]) -> 
 
     Each batch has a short query of its own, so a slow reader holds neither memory nor a transaction.
     """
-    rows, request, condition = _search(who, wanted, PageRequest(ROWS_AT_ONCE), for_export=True)
-    rows = wanted.period.narrow(rows) if wanted.period.condition else rows
+    rows = _search(who, wanted, for_export=True)
 
     def batches(request: PageRequest) -> Iterator[list[tuple[Any, ...]]]:
         while True:
             older = rows if request.cursor is None else rows.filter(id__lt=request.cursor)
-            found = list(older.filter(condition).values_list("id", *columns)[: request.size])
+            found = list(older.values_list("id", *columns)[: request.size])
             yield [row[1:] for row in found]
             if len(found) < request.size:
                 return
             request = replace(request, cursor=found[-1][0])
 
-    return batches(request)
+    return batches(PageRequest(ROWS_AT_ONCE))
 
 
-def _search(
-    who: Principal, wanted: AuditFilter, request: PageRequest, for_export: bool = False
-) -> tuple[QuerySet[AuditRecord], PageRequest, Q]:
-    """Returns the rows that one index gives, and the condition that is left to check row by row."""
+def _search(who: Principal, wanted: AuditFilter, for_export: bool = False) -> QuerySet[AuditRecord]:
+    """The index of the rarest filter gives the rows, and the other filters are checked row by row."""
     given: dict[str, Collection[object] | None] = {
         "order_id": set(wanted.orders) or None,
         "workflow_id": selected_workflows(who, wanted.workflows, wanted.must_exist),
@@ -76,7 +70,7 @@ def _search(
         "action": without_blanks(wanted.actions) or None,
     }
     filters = {column: list(values) for column, values in given.items() if values is not None}
-    rows = AuditRecord.objects.order_by("-id")
+    rows = AuditRecord.objects.filter(Period("at", wanted.since, wanted.until).along_ids(AuditRecord)).order_by("-id")
     # An index gives the rows of one value in sequence. For several, each batch of an export would sort them anew.
     options = {
         column: newest_with(rows, column, values)
@@ -85,11 +79,11 @@ def _search(
     }
     chosen = next(iter(options), None)
     if len(options) > 1 and chosen != "order_id":
-        chosen = min(options, key=lambda column: end_of_scan(options[column]) or 0)
+        chosen = min(options, key=lambda column: end_of_scan(options[column], FIRST_DEPTH) or 0)
     rest = [without_index(column, values) for column, values in filters.items() if column != chosen]
     if not (who.has_role(Role.ADMIN) or "workflow_id" in filters):
         rest.append(Q(workflow__isnull=False))
-    return options[chosen] if chosen else rows, request, Q(*rest)
+    return (options[chosen] if chosen else rows).filter(*rest)
 
 
 def recent_changes(who: Principal, workflow: Workflow, count: int) -> list[AuditRecord]:

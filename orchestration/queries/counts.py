@@ -19,7 +19,7 @@ class OrderCounts:
     """The number of orders by workflow id and state, children included."""
 
     counts: Counter[tuple[int, str]]
-    incomplete: Collection[str] = ()  # In these states a search stopped early, so there may be more.
+    incomplete: Collection[str] = ()  # In these states there may be more, since counting stopped at a limit.
 
     def by_state(self, workflow_ids: Collection[int] | None = None) -> Counter[str]:
         found: Counter[str] = Counter()

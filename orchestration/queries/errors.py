@@ -89,7 +89,7 @@ def list_entry_ids(who: Principal, wanted: ErrorFilter, request: PageRequest, ne
     signatures = lookups.pop("signature__in", None)
     entries = _entries(who).filter(**lookups)
     entries = newest_with(entries, "signature", signatures) if signatures else entries.order_by("-id")
-    return page_of_ids(entries, request, _entry_condition(wanted))
+    return page_of_ids(entries.filter(_entry_condition(wanted)), request)
 
 
 def entries_by_id(who: Principal, ids: Sequence[int]) -> list[ErrorEntry]:
@@ -132,7 +132,8 @@ def stack_of_entry(who: Principal, number: int) -> str | None:
 
 def list_causes(who: Principal, wanted: ErrorFilter, request: PageRequest) -> Page[Cause]:
     """Lists the causes. Those that hold something up come first, by their urgency, and then the largest."""
-    urgent = [] if len(wanted.signatures) == 1 else list(costs_of_causes(who))
+    costs = {} if len(wanted.signatures) == 1 else costs_of_causes(who)
+    urgent = [signature for signature, cost in costs.items() if cost.resume_by]
     rank = Case(*(When(signature=each, then=place) for place, each in enumerate(urgent)), default=len(urgent))
     totals = visible(who, CauseCount.totals()).filter(**_lookups(who, wanted))
     totals = totals.order_by(*([rank] if urgent else []), "-count", "signature")

@@ -15,6 +15,7 @@ from orchestration.language.globs import is_glob as is_glob
 from orchestration.language.globs import matches as matches
 from orchestration.principal import Principal
 from orchestration.refusals import NotFound, hint
+from orchestration.store.search import any_case as any_case
 
 from .visibility import sees_everything, visible_workflows
 
@@ -76,12 +77,6 @@ def containing_glob(column: str, text: str, gap: str = ".*") -> Q:
     part = "(?>{gap}?{text})" if connection.vendor == "sqlite" else "{gap}{text}"
     pattern = first + "".join(part.format(gap=gap, text=each) for each in middle) + gap + last
     return Q(**{f"{column}__regex": pattern})
-
-
-def any_case(text: str) -> str:
-    """Returns a regular expression that matches `text` in any letter case, on either database."""
-    cases = ("".join(sorted({c for c in (each, each.lower(), each.upper()) if len(c) == 1})) for each in text)
-    return "".join(f"[{each}]" if len(each) > 1 else re.escape(each) for each in cases)
 
 
 def id_in(word: str) -> int | None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
 
@@ -17,8 +17,9 @@ from .counts import OrderCounts
 from .filters import matches, without_blanks
 from .indexes import newest_with, without_index
 from .orders import order_summaries
-from .paging import Page, PageRequest, Period, end_of_scan, merge, page_of_ids
-from .search import order_matches
+from .paging import Page, PageRequest, merge, page_of_ids
+from .scanning import Period, page_of_matches
+from .search import OrderSearch
 from .visibility import visible
 from .workflows import WorkflowIndex
 
@@ -28,6 +29,7 @@ OPEN_STATES = [state.value for state in OrderState if state in OPEN]
 FINAL_STATES = [state.value for state in OrderState if state in FINAL]
 # Up to this many orders, PostgreSQL fetches and sorts them sooner than it finds them among the others.
 FEW_ORDERS = 5_000
+MOST_COUNTED = 500  # Of the orders that a search finds, so many open and so many final ones are counted.
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,6 @@ class OrderList:
     def __init__(self, who: Principal, wanted: OrderFilter, index: WorkflowIndex | None = None) -> None:
         self.who, self.wanted, self.index = who, wanted, index or WorkflowIndex(who)
         self.states = [state for state in ALL_STATES if state in wanted.states or not wanted.states]
-        self.period = Period("submitted_at", wanted.since)
         self.workflow_ids = self.index.select(wanted.workflows, wanted.folders, wanted.must_exist)
         self.search = wanted.search
         if named := self._workflows_named(wanted.search):
@@ -87,14 +88,25 @@ class OrderList:
     def page(self, request: PageRequest, only_states: Collection[str] | None = None) -> Page[int]:
         """Returns ids, newest first. `only_states` leaves out the states that an action has no use for."""
         states = [state for state in self.states if only_states is None or state in only_states]
-        condition = order_matches(self.search) if self.search else None
-        found = page_of_ids(self._indexed(states, self.workflow_ids), request, condition, self.period)
+        return self._matching(states, request)
+
+    def _matching(self, states: list[str], request: PageRequest) -> Page[int]:
+        orders = self._indexed(states, self.workflow_ids).filter(self._in_period)
+        if not self._text:
+            return page_of_ids(orders, request)
+        found = page_of_matches(orders, self._text.condition, self._text.candidates, request)
         if not self._found_by_name:
             return found
-        # Workflows have an index, so the orders of those whose name matches are found however old they are.
-        orders = self._indexed(states, self._found_by_name)
-        by_name = page_of_ids(orders, replace(request, look_further=False), period=self.period)
+        by_name = page_of_ids(self._indexed(states, self._found_by_name).filter(self._in_period), request)
         return merge(found, by_name, request.size)
+
+    @cached_property
+    def _text(self) -> OrderSearch | None:
+        return OrderSearch(self.search) if self.search else None
+
+    @cached_property
+    def _in_period(self) -> Q:
+        return Period("submitted_at", self.wanted.since).along_ids(Order)
 
     def newest_ids(self, state: str, count: int, workflow_ids: set[int] | None = None) -> list[int]:
         """Returns the newest orders in one state, of the selected workflows or of those among `workflow_ids`."""
@@ -108,19 +120,12 @@ class OrderList:
         if not self.needs_scan:
             selected = self.workflow_ids
             return OrderCounts(Counter({key: n for key, n in stored.items() if selected is None or key[0] in selected}))
-        condition = self.period.condition
-        if self.search:
-            condition &= order_matches(self.search) | without_index("workflow_id", self._found_by_name)
-        short_period = self.wanted.since and self.period.is_short(Order)
         counts, incomplete = Counter[tuple[int, str]](), []
-        # Open orders are scanned by themselves, or the history would crowd them out.
+        # Open orders are counted by themselves, or the history would crowd them out.
         for states in (OPEN_STATES, FINAL_STATES):
-            orders = self._indexed(states, self.workflow_ids)
-            orders = self.period.narrow(orders) if short_period else orders
-            if end := end_of_scan(orders):
-                orders = orders.filter(id__gte=end)
-                incomplete += states
-            counts.update(orders.filter(condition).values_list("workflow_id", "state"))
+            found = self._matching(states, PageRequest(MOST_COUNTED))
+            counts.update(Order.objects.filter(id__in=found.items).values_list("workflow_id", "state"))
+            incomplete += states if found.next else []
         if not self._has_row_filter:
             counts |= Counter({key: count for key, count in stored.items() if key[0] in self._found_by_name})
         return OrderCounts(counts, incomplete)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -11,14 +12,14 @@ from django.db.models import Count, Max, Q, QuerySet
 
 from orchestration.engine.states import FAILED_RUN
 from orchestration.models import Run
-from orchestration.models.runs import TROUBLED
 from orchestration.principal import Principal
 from orchestration.refusals import NotFound
-from orchestration.store import reports
+from orchestration.store import reports, run_groups
 
 from .filters import expand_globs, selected_workflows, without_blanks
 from .indexes import newest_with, without_index
-from .paging import Page, PageRequest, Period, end_of_scan, in_order, page_of_ids, page_of_oldest_ids
+from .paging import Page, PageRequest, in_order, page_of_ids, page_of_oldest_ids
+from .scanning import Period, page_of_matches
 from .visibility import visible
 
 # A job's usual duration is the median of this many recent successes, if it has the least number.
@@ -67,7 +68,7 @@ def list_runs(who: Principal, wanted: RunFilter, request: PageRequest) -> Page[R
 
 
 def list_run_ids(who: Principal, wanted: RunFilter, request: PageRequest) -> Page[int]:
-    """Lists runs newest first. With several filters a page may be partial, so that no call reads the whole history."""
+    """Lists runs newest first."""
     given: dict[str, Collection[object] | None] = {
         "order_id": set(wanted.orders) or None,
         "workflow_id": selected_workflows(who, wanted.workflows, wanted.must_exist),
@@ -76,31 +77,20 @@ def list_run_ids(who: Principal, wanted: RunFilter, request: PageRequest) -> Pag
         "workstation": expand_globs(wanted.workstations, reports.workstations_that_ran),
     }
     filters = {column: list(values) for column, values in given.items() if values is not None}
-    runs = Run.objects.filter(id__lt=request.cursor) if request.cursor is not None else Run.objects.all()
-    indexed, rest = _choose_index(runs.order_by("-id"), filters)
-    return page_of_ids(indexed, request, rest, Period("created_at", wanted.since, wanted.until))
+    runs = Run.objects.filter(Period("created_at", wanted.since, wanted.until).along_ids(Run)).order_by("-id")
+    if not filters:
+        return page_of_ids(runs, request)
+    # The filter that is likely to be the rarest has its index read, and the others are checked row by row.
+    leading, *others = filters
+    condition = Q(*(without_index(column, filters[column]) for column in others))
+    candidates = None if leading == "order_id" else partial(_in_groups, filters)
+    return page_of_matches(newest_with(runs, leading, filters[leading]), condition, candidates, request)
 
 
-def _choose_index(runs: QuerySet[Run], filters: dict[str, list[object]]) -> tuple[QuerySet[Run], Q]:
-    """Returns the runs that one index gives, and the condition that is left to check row by row.
-
-    Of the indexes that fit, the one whose scan reaches furthest back is taken, since its filter is the rarest.
-    """
-    options: dict[tuple[str, ...], QuerySet[Run]] = {
-        (column,): newest_with(runs, column, values) for column, values in filters.items()
-    }
-    states = filters.get("state", [])
-    paired = [column for column in ("workflow_id", "job") if column in filters]
-    if len(states) == 1 and states[0] in TROUBLED and paired:
-        # Runs that went wrong have indexes on two columns.
-        del options["state",]
-        for column in paired:
-            options[column, "state"] = options.pop((column,)).filter(state=str(states[0]))
-    if len(options) < 2:
-        return next(iter(options.values()), runs), Q()
-    chosen = ("order_id",) if "order_id" in filters else min(options, key=lambda key: end_of_scan(options[key]) or 0)
-    rest = [without_index(column, values) for column, values in filters.items() if column not in chosen]
-    return options[chosen], Q(*rest)
+def _in_groups(filters: dict[str, list[object]], cursor: int | None, depth: int) -> Page[int]:
+    count = max(depth // 8, 1)  # All of these match, so few are needed.
+    ids = run_groups.newest_runs(filters, cursor, count)
+    return Page(ids, ids[-1] if len(ids) == count else None)
 
 
 def list_runs_of_order(who: Principal, order_id: int, request: PageRequest) -> Page[Run]:

@@ -40,7 +40,7 @@ from .pending_writes import PendingWrites
 # dearer than usual counts.
 FULL = 16_000
 WORK_OF_A_STEP_STATE, WORK_OF_A_RUN, WORK_OF_A_CHILD = 1, 4, 8
-CHARACTERS_A_UNIT, VARIABLES_A_UNIT = 1000, 50
+CHARACTERS_A_UNIT, VARIABLES_A_UNIT = 100, 50  # Most of a character's cost is the search index's.
 
 Caused = deque[tuple[StoredOrder, Event]]
 

@@ -4,7 +4,7 @@ from datetime import datetime
 import pytest
 
 from orchestration.models import Order, Run
-from orchestration.queries import paging
+from orchestration.queries import scanning
 
 
 def test_an_order_shows_all_that_scripts_rely_on(api):
@@ -197,16 +197,13 @@ def test_a_real_run_is_listed_read_rerun_and_confirmed(flow):
     assert (order.rest(), flow.ran) == ("finished successful", "AAB")
 
 
-def test_filters_that_rarely_meet_give_partial_pages_that_add_up(api, order_of, orchmon, monkeypatch):
-    monkeypatch.setattr(paging, "SCAN_DEPTH", 3)
+def test_filters_that_rarely_meet_give_all_their_runs_in_one_page(api, order_of, orchmon, monkeypatch):
+    monkeypatch.setattr(scanning, "FIRST_DEPTH", 3)
     order_of("shop/idle", 16)
     ids = list(Run.objects.order_by("id").values_list("id", flat=True))
     Run.objects.filter(id__in=ids[2::2]).update(job="second", workstation="far")
     Run.objects.filter(id__in=ids[:2]).update(workstation="far")
-    pages = [api.get("/runs", job="first", workstation="far").json()]
-    assert (pages[0]["items"], pages[0]["partial"]) == ([], True)
-    while pages[-1]["next"]:
-        pages.append(api.get("/runs", job="first", workstation="far", cursor=pages[-1]["next"]).json())
-    assert ([run["id"] for page in pages for run in page["items"]], pages[-1]["partial"]) == (ids[1::-1], False)
+    page = api.get("/runs", job="first", workstation="far").json()
+    assert ([run["id"] for run in page["items"]], page["next"]) == (ids[1::-1], None)
     listed = orchmon("runs", "--job", "first", "--workstation", "far", "--json").stdout
     assert [run["id"] for run in json.loads(listed)] == ids[1::-1]

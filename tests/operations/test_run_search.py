@@ -4,12 +4,12 @@ from itertools import product
 
 from orchestration.models import Run
 from orchestration.principal import SYSTEM
-from orchestration.queries import paging
+from orchestration.queries import paging, scanning
 from orchestration.queries.runs import RunFilter, list_run_ids
 
 
 def test_whichever_index_leads_every_mix_of_filters_finds_the_same_runs(orchestrator, clock, monkeypatch):
-    monkeypatch.setattr(paging, "SCAN_DEPTH", 3)
+    monkeypatch.setattr(scanning, "FIRST_DEPTH", 3)
     for name in "xyz":
         orchestrator.apply(f"workflow: {name}\njobs: {{a: 'true', b: 'true'}}\nsteps: [a, b]")
     for name, text in product("xyzx", ("", "no")):

@@ -15,7 +15,7 @@ from console.cli import cli
 from console.models import User
 from orchestration.models import ErrorEntry, Order, Run, Variables
 from orchestration.principal import SYSTEM
-from orchestration.queries import paging
+from orchestration.queries import order_list, scanning
 
 JOBS = {"shop/import": "load", "shop/import-eu": "load-eu", "bank": "pay"}
 
@@ -169,15 +169,15 @@ def test_the_monitors_counts_follow_the_search(page_client, orchestrator, monkey
     assert [counts[name] for name in ("Open", "Running", "Finished", "All")] == ["1", "1", "2", "3"]
     assert state_counts(page_client, "/?q=shop/import")["All"] == "4"
 
-    monkeypatch.setattr(paging, "SCAN_DEPTH", 3)
+    monkeypatch.setattr(order_list, "MOST_COUNTED", 1)
     counts = state_counts(page_client, "/?q=batch=2")
-    assert [counts[name] for name in ("Open", "Finished")] == ["0+", "2"]
+    assert [counts[name] for name in ("Open", "Finished")] == ["1", "1+"]
 
 
 def test_a_time_filter_drops_no_row_however_far_ids_are_from_the_order_of_time(
     page_client, api, orchestrator, clock, monkeypatch
 ):
-    monkeypatch.setattr(paging, "SCAN_DEPTH", 40)
+    monkeypatch.setattr(scanning, "FIRST_DEPTH", 40)
     orchestrator.submit("bank", 45)
     clock.advance(7200)
     (straggler,), _ = orchestrator.submit("shop/import"), orchestrator.submit("bank", 1100)

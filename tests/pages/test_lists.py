@@ -11,7 +11,7 @@ from orchestration.db import sql
 from orchestration.models import ErrorEntry, Run
 from orchestration.operations import orders
 from orchestration.principal import Principal
-from orchestration.queries import order_list, paging
+from orchestration.queries import order_list, paging, scanning
 
 NAMES = ("edi/in/read", "edi/send", "editor")
 
@@ -74,32 +74,16 @@ def test_search_finds_variables_errors_and_workflows(page_client, orchestrator, 
     assert re.findall(r'data-row="(\d+)"', found) == [str(wanted[0])]
 
 
-def test_search_says_how_far_back_it_looked_and_goes_on_from_there(page_client, orchestrator, monkeypatch):
-    monkeypatch.setattr(paging, "SCAN_DEPTH", 5)
-    wanted = orchestrator.submit("editor", variables={"file": "needle"})
-    newer = orchestrator.submit("editor", 5)
-    assert f"back to number {newer[0]}" in page_client.text("/?q=needle")
-    assert page_client.rows("/?q=needle") == []
-    assert page_client.rows(f"/?q=needle&before={newer[0]}") == wanted
-
-
-def test_looking_back_leaps_over_what_does_not_match_but_only_so_far(page_client, orchestrator, monkeypatch):
-    monkeypatch.setattr(paging, "SCAN_DEPTH", 2), monkeypatch.setattr(paging, "DEEP_SCAN_DEPTH", 5)
-    wanted = orchestrator.submit("editor", 3, variables={"file": "needle"})
-    newer, looking = orchestrator.submit("editor", 8), {"X-Looking": "back"}
-    assert f'data-further="{newer[3]}"' in page_client.html("/?q=needle", **looking)
-    assert page_client.rows(f"/?q=needle&before={newer[3]}", **looking) == [wanted[2], wanted[1]]
-
-
-def test_a_bulk_action_looks_further_than_a_page(page_client, orchestrator, monkeypatch):
-    monkeypatch.setattr(paging, "SCAN_DEPTH", 5)
+def test_search_and_its_bulk_action_find_an_order_however_far_back(page_client, orchestrator, monkeypatch):
+    monkeypatch.setattr(scanning, "FIRST_DEPTH", 2)
     (wanted,) = orchestrator.submit("editor", variables={"file": "needle"})
-    orchestrator.submit("editor", 5)
+    orchestrator.submit("editor", 20)
+    assert page_client.rows("/?q=needle") == [wanted]
     assert list(json.loads(page_client.open("/orders/cancel/?q=needle&all=on")["shown"])) == [str(wanted)]
 
 
 def test_search_finds_a_workflows_orders_however_far_back(page_client, orchestrator, monkeypatch):
-    monkeypatch.setattr(paging, "SCAN_DEPTH", 5)
+    monkeypatch.setattr(scanning, "FIRST_DEPTH", 5)
     by_name = orchestrator.submit("edi/send")
     orchestrator.submit("editor", 5)
     by_variable = orchestrator.submit("editor", variables={"file": "send.csv"})

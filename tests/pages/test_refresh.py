@@ -5,7 +5,6 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from orchestration.queries.paging import SCAN_DEPTH
 from tests.support.waiting import until
 
 
@@ -165,21 +164,3 @@ def test_a_focused_row_and_a_focused_button_go_on_changing(admin, flow):
     admin.press("Unpause…", card)
     admin.press("Unpause rule")
     expect(card).to_contain_text("Watching")
-
-
-def test_one_click_looks_back_until_something_is_found(visit, new_system, set_up):
-    system = new_system(set_up=set_up)
-    system.apply({"workflow": "w", "variables": {"file": ""}, "jobs": {"a": "true"}, "steps": ["a"]})
-    later = {"workflow": "w", "start_at": "2100-01-01T00:00:00Z"}
-    orders = [later | {"variables": {"file": "needle"}}, *[later] * (SCAN_DEPTH + 2)]
-    wanted = system.api("/orders/batch", {"orders": orders})["ids"][0]
-    admin = visit(system)
-    page = admin.open("/?q=needle")
-    page.get_by_role("link", name="Look further back").click()
-    expect(admin.row(wanted)).to_be_visible()
-    page.wait_for_url(f"/?q=needle&before={wanted + 1}")
-    page.go_back()
-    expect(page.get_by_text("No recent order matches")).to_be_visible()
-    admin.open("/?q=thread").get_by_role("link", name="Look further back").click()
-    page.wait_for_url("/?q=thread&before=1")
-    expect(page.get_by_text("No older order matches")).to_be_visible()
