@@ -24,6 +24,7 @@ BENCHMARKS = {
     "speed": speed.main,
     "load": load.main,
     "latency": load.latency,
+    "polls": load.quiet_polls,
     "footprint": footprint.main,
     "drill": drill.main,
     "breaker": drill.with_breaker,

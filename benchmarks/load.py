@@ -1,33 +1,46 @@
 """Times the burst with many workflows, failures, output or polling operators, and an idle system's latency."""
 
+import subprocess
+import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from tests.support.waiting import until
 
-from .harness import SET_UPS, SignedInClient, count, p95, report, run_orders
+from .harness import ROOT, SET_UPS, SignedInClient, count, p95, report, run_orders
 from .speed import BURST_JOBS, ORDERS, ROUNDS, burst, define
 
-OPERATORS, POLL_EVERY, WORKFLOWS = 20, 1.5, 50
+OPERATORS, POLL_EVERY, WORKFLOWS = 200, 1.5, 50
 PRINT_TEN_KB = "printf '%099d\\n' " + " ".join(map(str, range(100)))  # printf starts no second process.
 
 
 @contextmanager
 def operators_polling(system):
-    client, done = SignedInClient(system), threading.Event()
+    """Each operator is a user with a sign-in of their own, and keeps a connection open as a browser does."""
+    command = [sys.executable, "-m", "benchmarks.sign_ins", str(OPERATORS)]
+    cookies, done = subprocess.check_output(command, env=system.env, cwd=ROOT, text=True).split(), threading.Event()
 
-    def poll(first_after):
-        done.wait(first_after)
-        while not done.is_set():
-            client.poll("/")
-            done.wait(POLL_EVERY)
+    def poll(cookie, first_after):
+        headers = {"Cookie": cookie, "HX-Request": "true", "HX-Trigger": "poller"}
+        with closing(HTTPConnection("127.0.0.1", system.port)) as connection:
+            done.wait(first_after)
+            while not done.is_set():
+                connection.request("GET", "/", headers=headers)
+                reply = connection.getresponse()
+                reply.read()
+                assert reply.status in (200, 204), reply.status
+                headers["X-Shown"] = reply.getheader("X-Made-At") or headers["X-Shown"]
+                done.wait(POLL_EVERY)
 
-    threads = [threading.Thread(target=poll, args=(n * POLL_EVERY / OPERATORS,)) for n in range(OPERATORS)]
+    starts = [(cookie, number * POLL_EVERY / OPERATORS) for number, cookie in enumerate(cookies)]
+    threads = [threading.Thread(target=poll, args=each) for each in starts]
     for thread in threads:
         thread.start()
+    time.sleep(3 * POLL_EVERY)  # All their pages have loaded by then.
     yield
     done.set()
     for thread in threads:
@@ -59,7 +72,7 @@ def main(harness):
         "plain": burst,
         "the orders are of 50 workflows": burst_over_many_workflows,
         "every job prints 10 KB": lambda system: burst(system, PRINT_TEN_KB, "printing"),
-        "20 operators poll the monitor": burst_with_polling,
+        f"{OPERATORS} operators poll the monitor": burst_with_polling,
         "every job fails": burst_that_fails,
     }
     for set_up in SET_UPS:
@@ -87,3 +100,17 @@ def latency(harness):
                 lines = until(lambda: record.read_text().splitlines()[len(delays) :], "the job")  # noqa: B023
                 delays.append((float(lines[0]) - began) * 1000)
             report(f"submit to start, idle, {set_up}: p95", p95(delays[1:]), "ms", f"median {median(delays):.1f}")
+
+
+def quiet_polls(harness):
+    """Times one operator's polls of the monitor, with some failed orders on it, while nothing happens."""
+    for set_up in SET_UPS:
+        with harness.system(set_up, history=10_000) as system:
+            client, shown, times = SignedInClient(system), "", []
+            time.sleep(120)  # Until then the newest orders' ages are counted in seconds, so the page changes.
+            for _ in range(22):
+                time.sleep(POLL_EVERY)
+                began = time.perf_counter()
+                shown = client.poll("/", shown)
+                times.append((time.perf_counter() - began) * 1000)
+            report(f"a poll when nothing changed, {set_up}", median(times[2:]), "ms", f"mean {mean(times[2:]):.1f}")

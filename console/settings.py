@@ -61,6 +61,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "console.pages.polls.ReusePolledPages",
     "console.accounts.access.SignInRequired",
     "console.once.HandleEachFormOnce",
     "console.problems.AnswerProblems",

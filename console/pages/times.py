@@ -1,5 +1,6 @@
 """Times and durations in words."""
 
+from contextvars import ContextVar
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -7,6 +8,9 @@ from django.conf import settings
 from django.http import HttpRequest
 
 from orchestration.db import time
+
+# Says whether the page being made has a count of seconds, which keeps it from being reused for long.
+shows_seconds = ContextVar("shows_seconds", default=False)
 
 
 def zone_of(request: HttpRequest) -> ZoneInfo:
@@ -30,6 +34,8 @@ def clock(moment: datetime, zone: ZoneInfo, seconds: bool = False) -> str:
 
 def rough(seconds: float) -> str:
     """Uses one unit, as in 40 s, 12 min, 2 h, 3 d."""
+    if seconds < 120:
+        shows_seconds.set(True)
     for size, unit, up_to in ((1, "s", 120), (60, "min", 120), (3600, "h", 48)):
         if seconds < size * up_to:
             return f"{max(0, int(seconds / size))} {unit}"

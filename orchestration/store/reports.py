@@ -86,3 +86,22 @@ def jobs_that_ran() -> list[str]:
 
 def workstations_that_ran() -> list[str]:
     return sql.distinct("orchestration_run", "workstation")
+
+
+_SIGNS_OF_CHANGE = """
+    SELECT (SELECT max(id) FROM orchestration_auditrecord),
+           EXISTS (SELECT 1 FROM orchestration_wait WHERE kind = %s),
+           (SELECT max(id) FROM orchestration_order),
+           (SELECT max(id) FROM orchestration_run),
+           (SELECT max(id) FROM orchestration_historyline),
+           (SELECT max(id) FROM orchestration_errorentry),
+           (SELECT id FROM orchestration_run WHERE state IN ('ready', '#') ORDER BY state, id LIMIT 1),
+           (SELECT sum(id + coalesce(progress, 0) + length(progress_text)) FROM orchestration_run
+            WHERE state = 'running'),
+           (SELECT count(*) FROM orchestration_workstation WHERE state = 'online')"""
+
+
+def signs_of_change(wait_kind: str) -> Sequence[Any]:
+    """Returns the newest row of the record, whether there is a wait of this kind, and figures that work changes."""
+    row: Sequence[Any] = sql.query(_SIGNS_OF_CHANGE, wait_kind)[0]
+    return row

@@ -5,10 +5,19 @@ const poller = document.getElementById("poller");
 const wholePage = poller?.hasAttribute("data-whole-page");
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 let timer;
+let madeAt; // This is when the server made what the page shows, if it has said so.
+let isRoutine = false;
 
 function refresh() {
   clearTimeout(timer);
   if (poller && !document.hidden) htmx.trigger(poller, "refresh");
+}
+
+// The server may answer the timer's poll with a page that it made a moment ago, or say that nothing has changed.
+function refreshRoutinely() {
+  isRoutine = true;
+  refresh();
+  isRoutine = false;
 }
 
 const holdsSelection = (node) => !getSelection().isCollapsed && getSelection().containsNode(node, true);
@@ -30,6 +39,7 @@ htmx.defineExtension("morph", {
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (detail.elt === poller && wholePage) detail.path = location.pathname + location.search;
+  if (detail.elt === poller && isRoutine && madeAt) detail.headers["X-Shown"] = madeAt;
 });
 
 document.addEventListener("htmx:beforeOnLoad", (event) => {
@@ -46,7 +56,8 @@ document.addEventListener("htmx:beforeOnLoad", (event) => {
 poller?.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.xhr.status) document.body.classList.toggle("offline", detail.xhr.status >= 500);
   clearTimeout(timer);
-  timer = setTimeout(refresh, EVERY_MS);
+  if (detail.xhr.status !== 204) madeAt = detail.xhr.getResponseHeader("X-Made-At");
+  timer = setTimeout(refreshRoutinely, EVERY_MS);
 });
 // What the page shows has been withdrawn or purged, or may no longer be seen. The page must not go on looking live.
 poller?.addEventListener("htmx:afterRequest", ({ detail }) => {

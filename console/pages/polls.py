@@ -1,0 +1,119 @@
+"""Answers the polls of the busiest pages without making them again.
+
+A page is made once for all viewers with the same rights. It is then reused for half a second, or for up to five while
+nothing happens. This applies only to the polls that the browser's timer sends. A page load, and the refresh after a
+click, are always made anew.
+"""
+
+from collections.abc import Callable
+from hashlib import sha256
+from time import time
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.core.cache.backends.locmem import LocMemCache
+from django.http import HttpRequest, HttpResponse
+
+from console.accounts.access import principal_of
+from orchestration.operations.isolation import OUTAGE
+from orchestration.queries.news import News, latest_news
+
+from . import times
+
+# These are names of URLs. What their polls show must depend on the viewer's rights, and not on who the viewer is.
+SHARED_PAGES = {"monitor", "errors", "plan", "pulse"}
+# These are in seconds. With the interval between polls, a page is at most two seconds behind a change.
+KEPT_WHILE_BUSY, KEPT_WHILE_QUIET = 0.5, 5
+MADE_AT, SHOWN = "X-Made-At", "X-Shown"  # The browser sends the first header's value back in the second.
+
+_pages = LocMemCache("polled pages", {"TIMEOUT": KEPT_WHILE_QUIET, "OPTIONS": {"MAX_ENTRIES": 100}})
+_viewers = LocMemCache("polling viewers", {"TIMEOUT": KEPT_WHILE_QUIET, "OPTIONS": {"MAX_ENTRIES": 10_000}})
+
+
+class Viewer(NamedTuple):
+    name: str
+    rights: str
+
+
+class KeptPage(NamedTuple):
+    content: bytes
+    made_at: float
+    news: News | None  # This is None if the page counts seconds, and so changes by itself.
+
+    def is_current(self, news: News) -> bool:
+        return self.news == news or time() - self.made_at < KEPT_WHILE_BUSY
+
+
+class ReusePolledPages:
+    """It stands before the check of the sign-in, which costs more than the rest of such a poll."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        began = time()
+        times.shows_seconds.set(False)
+        response = self.get_response(request)
+        if _is_shared_poll(request) and response.status_code == 200 and MADE_AT not in response:
+            response[MADE_AT] = repr(began)
+            if to_keep := getattr(request, "page_to_keep", None):
+                key, news = to_keep
+                _pages.set(key, KeptPage(response.content, began, None if times.shows_seconds.get() else news))
+                _pages.delete(f"making-{key}")
+        return response
+
+    def process_view(self, request: HttpRequest, *_: Any) -> HttpResponse | None:
+        if not _is_shared_poll(request) or (shown := _shown(request)) is None:
+            return None
+        try:
+            news = latest_news()
+            viewer = _viewer(request, news)
+        except OUTAGE:
+            return None  # The usual path meets the same error, and explains it.
+        if viewer is None:
+            return None
+        key = _key(request, viewer, news)
+        page: KeptPage | None = _pages.get(key)
+        # While one request makes a page anew, the others take the last one.
+        if page and (page.is_current(news) or not _pages.add(f"making-{key}", True, KEPT_WHILE_BUSY)):
+            if page.made_at <= shown:
+                return HttpResponse(status=204)
+            return HttpResponse(page.content, headers={MADE_AT: repr(page.made_at)})
+        vars(request)["page_to_keep"] = key, news
+        return None
+
+
+def _is_shared_poll(request: HttpRequest) -> bool:
+    is_poll = request.method == "GET" and request.headers.get("HX-Trigger") == "poller"
+    return is_poll and request.resolver_match is not None and request.resolver_match.url_name in SHARED_PAGES
+
+
+def _shown(request: HttpRequest) -> float | None:
+    """Returns when the page that the browser shows was made, or None if it wants a new one."""
+    try:
+        return float(request.headers.get(SHOWN, ""))
+    except ValueError:
+        return None
+
+
+def _viewer(request: HttpRequest, news: News) -> Viewer | None:
+    """Returns None for somebody who is not signed in. Any change to a user or a team is news, and is seen at once."""
+    key = _digest(request.COOKIES.get(settings.SESSION_COOKIE_NAME), news.last_action)
+    viewer: Viewer | None = _viewers.get(key)
+    if viewer is None and request.user.is_authenticated:
+        who = principal_of(request)
+        teams = [(each.team.name, each.right, sorted(each.workflow_ids)) for each in who.memberships]
+        viewer = Viewer(who.name, _digest(who.role, teams))
+        _viewers.set(key, viewer)
+    return viewer
+
+
+def _key(request: HttpRequest, viewer: Viewer, news: News) -> str:
+    """Who may give an approval depends on the person, so while any waits, each viewer has a page of their own."""
+    person = viewer.name if news.approvals_wait else None
+    held_rows = request.headers.get("X-Rows")
+    return _digest(request.get_full_path(), request.COOKIES.get("zone"), held_rows, viewer.rights, person)
+
+
+def _digest(*values: object) -> str:
+    return sha256(repr(values).encode()).hexdigest()
