@@ -272,23 +272,35 @@ def is_in_force(newest: Version) -> bool:
 
 def _point_workflows_at(edits: list[_Edit]) -> None:
     named = Workflow.objects.filter(name__in=[edit.document.name for edit in edits], retired=False)
-    current = set(named.order_by("id").select_for_update(no_key=True).values_list("version_id", flat=True))
+    rows = list(named.order_by("id").select_for_update(no_key=True).values_list("name", "version_id", "enabled"))
+    current, enabled = {version_id for _, version_id, _ in rows}, {name: state for name, _, state in rows}
     moved = [edit for edit in edits if edit.version.id not in current]
     Workflow.objects.bulk_create(
-        [_new_workflow(edit) for edit in moved],
+        [Workflow(name=edit.document.name, version=edit.version) for edit in moved],
         update_conflicts=True,
         unique_fields=["name"],
         update_fields=["version", "retired"],
     )
     for edit in moved:
         edit.changed = True
+    _follow_key_enabled(moved, enabled)
 
 
-def _new_workflow(edit: _Edit) -> Workflow:
-    """The key `enabled` counts only if this row is inserted. After that, people switch the workflow."""
-    enabled = edit.document.data.get("enabled", True)
-    because = "" if enabled else DISABLED_BY_DEFINITION
-    return Workflow(name=edit.document.name, version=edit.version, enabled=enabled, disabled_because=because)
+def _follow_key_enabled(edits: list[_Edit], enabled: Mapping[str, bool]) -> None:
+    """`enabled` has the state of those that were in force. People switch those, and the key does not."""
+    new_and_disabled = []
+    for edit in edits:
+        name, wanted = edit.document.name, edit.document.data.get("enabled", True)
+        key_has_changed = edit.last is not None and edit.last.data.get("enabled", True) != wanted
+        if name not in enabled and not wanted:
+            new_and_disabled.append(name)
+        elif key_has_changed and enabled.get(name, wanted) != wanted:
+            state, command = ("disabled", "enable") if wanted else ("enabled", "disable")
+            edit.notes.append(
+                f"{name} stays {state}, because the key enabled counts only for a new workflow. To change that,"
+                f" {command} it on its page or with orchmon {command}."
+            )
+    Workflow.objects.filter(name__in=new_and_disabled).update(enabled=False, disabled_because=DISABLED_BY_DEFINITION)
 
 
 def _point_row_at(table: type[StoredDefinition], edit: _Edit) -> None:

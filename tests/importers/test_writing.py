@@ -213,14 +213,16 @@ def test_passwords_are_masked_in_all_that_is_written():
 
 
 def test_enabled_false_sets_the_state_of_a_new_workflow_only(db):
-    def apply(name, **body):
-        conversion = Conversion()
-        with_workflow(conversion, name, **body)
-        definitions.apply([finish(conversion).files[0].document], admin)
-        return Workflow.objects.get(name=name).enabled
+    def apply(**body):
+        with_workflow(conversion := Conversion(), **body)
+        (applied,) = definitions.apply([finish(conversion).files[0].document], admin)
+        return Workflow.objects.get().enabled, "".join(applied.notes)[:15]
 
     admin = Principal("ann", Role.ADMIN)
-    assert not apply("new", enabled=False)
-    assert not apply("new")
-    workflows.enable("new", admin)
-    assert apply("new", enabled=False, description="Edited")
+    assert apply(enabled=False) == (False, "")
+    assert apply() == (False, "a stays disable")
+    workflows.enable("a", admin)
+    assert apply(enabled=False) == (True, "a stays enabled")
+    assert apply(enabled=False, description="Edited") == (True, "")
+    definitions.remove("a", admin)
+    assert apply(enabled=False, description="Edited") == (False, "")
