@@ -175,7 +175,7 @@ def _quoted(text: str, in_brackets: bool) -> str:
     if not text.isprintable():
         return dump('"')
     written = dump(None)
-    looks_better_quoted = written != text or (text[:1].isdigit() and " " in text)  # A cron line does.
+    looks_better_quoted = written != text or re.match(r"[0-9].*[ :.]", text)  # Cron lines, times and dates do.
     return f'"{text}"' if looks_better_quoted and not re.search(r'["\\]', text) else written
 
 

@@ -30,7 +30,7 @@ class File:
 def read(
     files: Iterable[File], conversion: Conversion, *, encoding: str = "UTF-8", most_bytes: int = MAX_SOURCE_BYTES
 ) -> None:
-    """`most_bytes` is how much an archive may hold."""
+    """`most_bytes` is how much the archives may hold together."""
     inventory = Inventory(_sources(files, conversion, encoding, most_bytes), conversion)
     links, calendars, picker = Links(inventory, conversion), Calendars(inventory, conversion), DayPicker(conversion)
     workflows = inventory.all("workflow")
@@ -45,10 +45,12 @@ def _sources(
     files: Iterable[File], conversion: Conversion, encoding: str, most_bytes: int
 ) -> Iterator[tuple[str, Source]]:
     entries: list[File] = []
+    taken = 0
     for file in files:
         with conversion.reading():
             if archives.is_archive(file.data):
-                unpacked = archives.unpack(file.name, file.data, most_bytes)
+                unpacked = archives.unpack(file.name, file.data, most_bytes, taken)
+                taken += sum(len(data) for _, data in unpacked)
                 entries += [File(f"{file.name}/{path}", path, data) for path, data in unpacked if is_entry(path)]
             else:
                 entries.append(file)

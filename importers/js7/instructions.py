@@ -203,7 +203,7 @@ class Instructions:
     def _fork_list(self, node: Node, around: Around) -> list[Step]:
         if not (listed := self._variables.lists.get(node.text("children").removeprefix("$"))):
             raise Untranslatable("it does not go through one of the workflow's lists")
-        node.pass_over("childToId", "childToArguments")
+        node.pass_over("childToId", "childToArguments", "agentName", "agentPath")  # Each job has its own agent.
         block, inside = (
             node.child("workflow"),
             replace(around, loop_values={**around.loop_values, **listed.values_in_a_child()}),

@@ -13,6 +13,7 @@ from orchestration.language import parse_addresses, show_duration
 
 from . import scripts, values
 from .admission import Admission, read_admission
+from .expressions import parse_value
 from .inventory import Entry, Inventory
 from .nodes import Node, todo_for_unknown_keys
 from .values import Scope, Value
@@ -76,7 +77,7 @@ class Jobs:
             return self.add(name, job), None
         node = self._nodes.child(name)
         if name not in self.used:
-            self.used[name] = UsedJob(name, node, node.number("parallelism", "taskLimit") or 1)
+            self.used[name] = UsedJob(name, node, node.number("parallelism", "processLimit", "taskLimit") or 1)
             with self._variables.translating(f"The admission time of the job {name}", node.place):
                 self.used[name].admission = read_admission(node)
         used, comments_before = self.used[name], len(self._draft.comments)
@@ -135,6 +136,9 @@ class Jobs:
         agent = node.text("agentName", "agentId", "agentPath")
         node.pass_over("withSubagentClusterIdExpr")
         name = node.text("subagentClusterId", "subagentSelectionId") or agent
+        if written := node.text("subagentClusterIdExpr"):
+            with self._variables.translating("A job's cluster of subagents", node.place, written):
+                name = self._variables.scope(node.place, {}).value_of(parse_value(written)).as_constant()
         if not name:
             self._draft.todo(node.place, "A job names no agent, so it runs on the workflow's workstation.")
             return None

@@ -16,6 +16,7 @@ T = TypeVar("T")
 DEEPEST = 120
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}]', re.DOTALL)
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,12})(?:\.0)?")
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}  # JS7 takes these too.
 _KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list"}
 
 
@@ -34,7 +35,8 @@ class Node:
         return self._checked(self.raw(*keys), str, keys[0]) or ""
 
     def flag(self, *keys: str) -> bool:
-        return bool(self._checked(self.raw(*keys), bool, keys[0]))
+        value = self.raw(*keys)
+        return bool(self._checked(_FLAGS.get(str(value), value), bool, keys[0]))
 
     def number(self, *keys: str) -> int | None:
         return self._checked(self.raw(*keys), int, keys[0])
@@ -87,7 +89,7 @@ class Node:
 
 
 def _says_something(value: Any) -> bool:
-    return bool(value.data if isinstance(value, Node) else value)
+    return any(map(_says_something, value.data.values())) if isinstance(value, Node) else bool(value)
 
 
 def todo_for_unknown_keys(root: Node, draft: Draft, at: object = None, key: str | None = None) -> None:

@@ -62,6 +62,12 @@ def test_an_archive(pack):
     assert "damaged" in refusal(pack(good)[:-30])
 
 
+def test_archives_share_the_limit():
+    files = [js7.File(name, name, as_zip({"zeros": bytes(600_000)})) for name in "ab"]
+    js7.read(files, conversion := Conversion(), most_bytes=2**20)
+    assert [remark.place.file for remark in conversion.remarks] == ["b"]
+
+
 def test_an_archive_with_a_link_is_refused():
     assert "no plain file" in from_file(as_tar({"a.workflow.json": b""}, tarfile.SYMTYPE)).report.unread[0].message
 
