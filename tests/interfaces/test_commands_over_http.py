@@ -54,6 +54,9 @@ holds list
 backfills list
 backfill shop/idle --from 2026-03-02 --until 2026-03-04 --dry-run
 notifications list
+approvals
+audit --action apply
+audit --action submit --csv
 resume {broken} {idle} --skip --dry-run
 """
 WRITES = """\

@@ -20,6 +20,7 @@ ALONE = {
     "activebatch/disable": (FAILED, "pay!"),
     "activebatch/failover": (OK, "render! render"),
     "activebatch/restart": (OK, "copy! copy"),
+    "approvals/payment": (OK, "check pay"),
     "calendars/close": (OK, "book"),
     "calendars/month-end": (OK, "report"),
     "calendars/salaries": (OK, "pay"),
