@@ -34,6 +34,7 @@ MODULES = (
     "workstations",
     "resources",
     "holds",
+    "teams",
     "audit",
     "tokens",
     "plan",

@@ -43,6 +43,7 @@ SECTIONS = {
     },
     "Administer": {
         "accounts": "user token",
+        "teams": "teams rights",
         "audit": "audit",
         "doctor": "doctor",
         "upkeep": "migrate backup restore purge completion",

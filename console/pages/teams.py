@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.urls import path
 
 from console.accounts.access import principal_of, requires
-from console.accounts.rights import active_users, list_rights
+from console.accounts.rights import UserRights, active_users, list_rights
 from orchestration.principal import Principal, Right, Role
 from orchestration.queries.paging import page_by_position
 from orchestration.queries.teams import left_with_former_teams, list_teams
@@ -19,7 +19,7 @@ from . import params
 from .workflows.versions import versions_context
 
 MOST_WORKFLOWS = 8
-VERBS = {Right.NONE: "nothing", Right.VIEW: "view", Right.OPERATE: "view and operate", Right.AUTHOR: "everything"}
+VERBS = {Right.VIEW: "View", Right.OPERATE: "View and operate", Right.AUTHOR: "View, operate and edit"}
 
 
 class Entry(NamedTuple):
@@ -63,10 +63,15 @@ def versions(request: HttpRequest, name: str) -> HttpResponse:
     return render(request, "teams/versions.html", versions_context(request, "team", name))
 
 
+def _grants(user: UserRights) -> list[tuple[str, str]]:
+    """Returns what the user may do, each with the team that gives it, or with "" if the role does."""
+    return [(VERBS[right], team) for team, right in {"": user.role.right, **user.teams}.items() if right]
+
+
 def rights(request: HttpRequest) -> HttpResponse:
     who, workflow, text = principal_of(request), params.text(request, "workflow"), params.text(request, "q").lower()
     found = [
-        (each, VERBS[each.most if workflow else each.role.right])
+        (each, _grants(each))
         for each in list_rights(who, workflow)
         if any(text in name.lower() for name in (each.name, *each.groups, *each.teams))
     ]

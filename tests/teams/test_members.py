@@ -159,5 +159,7 @@ def test_an_admin_sees_who_may_do_what(teams):
     assert "Operators night-shift (a group of 1) Authors ci Runs as payrun" in words(read("/teams/"))
     assert "Viewers audit (nobody yet)" in words(read("/teams/"))
     table = words(read("/rights/?workflow=pay/send"))
-    assert "ann view and operate member An operator of payments night-shift" in table
+    assert "ann member View and operate the workflows of payments night-shift" in table
     assert "clerk" not in table
+    assert '"user":"clerk","role":"member","groups":[],"teams":{"staff":"operate"}' in read("/api/v1/teams/rights")
+    assert "An operator of staff" in words(reader("clerk")("/account/"))

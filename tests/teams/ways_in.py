@@ -133,7 +133,7 @@ CALLS = [
         for name in ("$flow", "$team-rule", "$team-db", "$team-days")
         for way in gets(f"/definitions/export?name={name}")
     ),
-    *gets("/definitions/export?name=$team /definitions/export?name=general", ROLE),
+    *gets("/definitions/export?name=$team /definitions/export?name=general /teams /teams/rights", ROLE),
     *gets("/approvals /approvals?order=$asking /openapi.json /metrics"),
     *gets("/backfills /backfills/$backfill /backfills/$backfill/orders"),
     *gets("/orders/$failed/notes /errors/groups/$signature/notes"),
@@ -188,6 +188,7 @@ COMMANDS = [
     *commands(VIEW, "token list"),
     *commands(OPERATE, "token revoke $token"),
     *commands(ROLE, "token create admin"),
+    *commands(ROLE, "teams", "rights"),
     *commands(DATABASE, "doctor", "migrate", "backup x", "restore README.md", "purge --days 0"),
     *commands(
         DATABASE, "user list", "user add x --no-password", "user role x admin", "user password x --password-stdin"
