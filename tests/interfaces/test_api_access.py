@@ -8,14 +8,14 @@ from console.api.root import api as ninja
 from console.models import Token
 from orchestration.principal import Principal, Role
 
-ADMINS_ONLY = {"/definitions", "/definitions/files", "/definitions/remove"}
+ADMINS_ONLY = {"/definitions", "/definitions/files", "/definitions/remove", "/teams", "/teams/rights"}
 
 
 def calls():
     for path, methods in ninja.get_openapi_schema(path_prefix="")["paths"].items():
         for method in methods:
-            is_for_all = method == "get" or path.startswith("/tokens")
-            least = "viewer" if is_for_all else "admin" if path in ADMINS_ONLY else "operator"
+            is_for_all = method == "get" or path.startswith("/tokens") or path.endswith(("/approve", "/reject"))
+            least = "admin" if path in ADMINS_ONLY else "viewer" if is_for_all else "operator"
             yield method, re.sub(r"\{\w+\}", "1", path.replace("{token_id}", "0")), least
 
 
