@@ -25,11 +25,14 @@ def main() -> None:
     ):
         until(lambda: demo.api("/orders/counts")["waiting"] >= WAITING, "the demo's outage", seconds=180, every=0.5)
         admin.open("/").screenshot(path=IMAGES / "monitor.png")
+        plan = admin.open("/plan/")
+        plan.locator("tr", has_text="cards/clearing").get_by_text("Finished").wait_for()
+        plan.screenshot(path=IMAGES / "plan.png", full_page=True)
         (order,) = demo.items("/orders?workflow=finance/nightly-close&state=failed")
         page = admin.open(f"/orders/{order['id']}/")
         page.get_by_text("Mail for load").wait_for()
         page.screenshot(path=IMAGES / "order.png")
-    print(f"Wrote monitor.png and order.png in {IMAGES}")
+    print(f"Wrote monitor.png, plan.png and order.png in {IMAGES}")
 
 
 if __name__ == "__main__":

@@ -13,13 +13,14 @@ from orchestration.db import time
 from orchestration.forecast import Risk
 from orchestration.queries.plan import Cost, Deadline, PlanRow
 
+from .looks import Look
 from .times import clock
 
 # Within this span from now, a time of day cannot be mistaken for that of another day.
 NEAR = timedelta(hours=12)
 # A failure turns red once so little time is left.
 SOON = timedelta(minutes=15)
-RISK_LOOKS = {Risk.AT_RISK: ("warn", "At risk"), Risk.LATE: ("bad", "Late")}
+RISK_LOOKS = {Risk.AT_RISK: Look("At risk", "warn", "alert"), Risk.LATE: Look("Late", "bad", "alert")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,15 +74,17 @@ def risk_html(row: PlanRow, zone: ZoneInfo) -> SafeString:
     is_own_that_matters = row.deadline and (row.deadline <= time.now() or not goal or goal.at == row.deadline)
     if row.deadline and is_own_that_matters:
         words = f"{'was due' if row.risk is Risk.LATE else 'due'} {near_clock(row.deadline, zone)}"
-        if row.expected_end:
-            end = near_clock(row.expected_end, zone)
-            words += f" · ends {end} at best" if row.at_best else f" · ends about {end}"
+        if row.expected_end and not row.at_best:
+            words += f" · ends about {near_clock(row.expected_end, zone)}"
+        elif end := row.expected_end or row.earliest_end:
+            words += f" · ends {near_clock(end, zone)} at best"
     elif goal:
         name = "its wait" if goal.order == row.order else name_of_deadline(goal)
         words = f"{name} {'was' if row.risk is Risk.LATE else 'is'} due {near_clock(goal.at, zone)}"
     else:
         return SafeString("")
-    return format_html('<b class="{} ink">{}:</b> {}', *RISK_LOOKS[row.risk], words)
+    look = RISK_LOOKS[row.risk]
+    return format_html('<b class="{} ink">{}:</b> {}', look.tone, look.word, words)
 
 
 class Urgency(NamedTuple):
@@ -94,5 +97,5 @@ def urgency_of(cost: Cost | None, row: PlanRow | None, zone: ZoneInfo) -> Urgenc
     if cost and cost.deadline:
         return Urgency(cost_html(cost, zone), cost_words(cost, zone).tone)
     if row and row.risk and (html := risk_html(row, zone)):
-        return Urgency(html, RISK_LOOKS[row.risk][0])
+        return Urgency(html, RISK_LOOKS[row.risk].tone)
     return Urgency(cost_html(cost, zone)) if cost else Urgency()

@@ -6,6 +6,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from console.pages.plan.rows import key_of
 from tests.pages.visitors import PHONE
 
 MARKUP = '<img src=x onerror=alert(1)><u id="injected">\'&amp;'
@@ -39,7 +40,7 @@ def places(module_system, tmp_path_factory):
     definition |= {"calendar": LONG, "schedule": {"cron": "0 0 1 1 *", "if_closed": "next", "from": "2200-01-01"}}
     module_system.apply(calendar)
     module_system.apply({"resource": LONG, "description": LONG, "capacity": 2})
-    definition |= {"needs": LONG, "keep_on_failure": True}
+    definition |= {"needs": LONG, "keep_on_failure": True, "deadline": "10h"}
     module_system.apply(definition | {"description": MARKUP}, definition, rule)
     order, held = flow.submit().reaches("failed"), flow.submit().reaches("failed")
     held.do("suspend", reason=LONG)
@@ -57,6 +58,8 @@ def places(module_system, tmp_path_factory):
         (f"/?state=all&q={quote(MARKUP)}", None),
         (f"/orders/{order.id}/", "Resume…"),
         (f"/orders/{held.id}/", "Cancel…"),
+        (f"/plan/?q={flow.id}&open={key_of(flow.name)}", "Hold…"),
+        (f"/plan/report/?q={flow.id}", None),
         (f"/runs/?workflow={name}", None),
         (f"/runs/{error['run']}/", "Confirm as SUCC…"),
         (f"/errors/?workflow={name}", "Make a rule…"),

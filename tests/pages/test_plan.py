@@ -59,7 +59,7 @@ def test_a_failure_has_a_card_and_leads_the_group_of_its_deadline(page_client, f
     notes.add_to_order(failed, ANN, "the DBA is on it")
     markup = page_client.html("/plan/")
     text = words(markup)
-    assert "Resume core/loans by 14:00" in text
+    assert "Resume core/loans by 14:00 2 hours left" in text
     assert "or pay/salaries misses 16:00. It holds up 2 workflows." in text
     assert "Leads to pay/salaries by 16:00" in text
     assert workflows_in(markup) == ["core/loans", "core/close", "pay/salaries"]
@@ -69,6 +69,19 @@ def test_a_failure_has_a_card_and_leads_the_group_of_its_deadline(page_client, f
     assert 'href="https://wiki.example/db"' in loans
     assert "Waits for core/loans, which has failed" in words(row_of(markup, "core/close"))
     assert "Ends 14:00 if core/loans resumes now · due 16:00" in words(row_of(markup, "pay/salaries"))
+
+
+def test_a_late_arrival_has_a_card_that_names_it(page_client, orchestrator, clock):
+    orchestrator.apply("workflow: visa\njobs: {a: {run: x, usually: 30m}}\nsteps: [{wait: {event: file}}, a]")
+    report = "workflow: report\ndeadline: 2h\njobs: {a: {run: x, usually: 1h}}\nsteps: [{wait: {workflow: visa}}, a]"
+    orchestrator.apply(report)
+    (visa,) = orchestrator.submit("visa")
+    orchestrator.submit("report"), settle()
+    assert "must start by 12:30" in page_client.text("/plan/")
+    clock.advance(50 * 60)
+    text = page_client.text("/plan/")
+    assert f"report will miss 14:00 by 20 minutes or more Order {visa} of visa waits for the event file" in text
+    assert "At risk: due 14:00 · ends 14:20 at best" in text
 
 
 def test_times_are_in_the_viewers_zone(page_client, failed):
@@ -90,6 +103,7 @@ def test_once_it_is_too_late_no_time_to_resume_by_is_given(page_client, failed, 
     assert card in words(markup)
     assert row in words(row_of(markup, "pay/salaries"))
     assert "Resume by" not in markup
+    assert f"Leads to pay/salaries by 16:00 · {row.partition(':')[0]}" in words(markup)
 
 
 def test_each_rows_button_opens_the_dialog_for_that_row(page_client, failed, orchestrator):
@@ -155,12 +169,17 @@ def test_rows_hold_still_while_the_viewer_works_with_them(page_client, failed):
 
 
 @pytest.mark.parametrize(
-    "query",
-    ["date=0001-01-01", "date=1970-01-01", "date=2399-12-31", "date=x&span=y&show=z&open=1&from=-1", "before=99"],
+    ("query", "expected"),
+    [
+        ("date=0001-01-01&span=y&show=z&open=1&from=-1&before=99", "Monday 1 March"),
+        ("date=1970-01-01", "Thursday 1 January 1970"),
+        ("date=2399-12-31&span=near", "Friday 31 December 2399"),
+        ("date=x&q=[*", "Monday 1 March"),
+    ],
 )
 @pytest.mark.parametrize("path", ["/plan/", "/plan/report/"])
-def test_any_address_gives_a_plan(page_client, failed, path, query):
-    assert "Resume core/loans" in (text := page_client.text(f"{path}?{query}")) or "-01" in query or "2399" in text
+def test_any_address_gives_a_plan(page_client, failed, path, query, expected):
+    assert expected in page_client.text(f"{path}?{query}")
 
 
 def test_the_report_tells_what_went_wrong_and_what_was_done(page_client, failed, orchestrator, clock):

@@ -80,6 +80,7 @@ def get(page_client):
 LISTS = ["/", "/?state=all", "/?q=broke", "/?since=1h", "/runs/", "/errors/", "/errors/rules/", "/workflows/"]
 LISTS += ["/workstations/", "/notifications/", "/orders/submit/", "/metrics"]
 LISTS += [f"/api/v1/{path}" for path in ("orders", "runs", "errors", "errors/groups", "workflows", "rules")]
+LISTS += ["/plan/", "/plan/?show=look", "/plan/report/"]
 LISTS += ["/calendars/", "/api/v1/calendars", "/api/v1/starts"]
 LISTS += ["/resources/", "/api/v1/resources", "/backfills/", "/backfills/new/", "/api/v1/backfills"]
 LISTS += ["/api/v1/workstations", "/api/v1/notifications"]

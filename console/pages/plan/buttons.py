@@ -15,7 +15,7 @@ from ..params import link
 from ..tags import icon
 
 # Of these actions, a row offers the first that fits its order. The order's page has the others.
-ORDER_ACTIONS = ("resume", "release")
+ORDER_ACTIONS = ("resume", "approve", "release")
 
 
 def buttons_of(who: Principal, row: PlanRow, order: Order | None, key: str, now: datetime) -> SafeString:

@@ -31,6 +31,7 @@ class Card:
     title: str
     link: str
     text: str
+    time_left: str = ""
     cause_link: str = ""  # This leads to the order that is to blame.
     note: Note | None = None
     runbook: str = ""
@@ -69,6 +70,8 @@ def _failure(cost: Cost, writer: RowWriter) -> Card:
         text = f"{words.holds_up}."
     key = f"failure-{cost.order}"
     card = Card(key, "warn" if words.tone == "idle" else words.tone, title, f"/orders/{cost.order}/", text)
+    if cost.resume_by and cost.resume_by > writer.at.now:
+        card.time_left = length(cost.resume_by - writer.at.now)
     if order:
         card.note, card.runbook = writer.notes.get(order.id), runbook_of_failure(order)
         card.button = main_button(writer.who, order, key)
@@ -77,11 +80,11 @@ def _failure(cost: Cost, writer: RowWriter) -> Card:
 
 def _deadline(row: PlanRow, writer: RowWriter) -> Card:
     assert row.deadline
-    at, blame, end = writer.at, row.blame, row.expected_end
+    at, blame, end = writer.at, row.blame, row.expected_end or row.earliest_end
     if row.deadline <= at.now:
         title = f"{row.workflow} has missed {at(row.deadline)}"
     elif end and end > row.deadline:
-        by = f"{length(end - row.deadline)}{' or more' if row.at_best else ''}"
+        by = f"{length(end - row.deadline)}{' or more' if row.at_best or not row.expected_end else ''}"
         title = f"{row.workflow} will miss {at(row.deadline)} by {by}"
     else:
         title = f"{row.workflow} may miss {at(row.deadline)}"
@@ -101,7 +104,9 @@ def progress_of(summary: DaySummary, at: DayClock) -> str:
         deadlines = f"{summary.deadlines:,} deadline{pluralize(summary.deadlines)}"
         parts.append(f"{summary.deadlines_met:,} of {deadlines} met" if at.plan.begins <= at.now else deadlines)
     if summary.ends_at:
-        parts.append(f"the {'last one ended' if summary.ends_at <= at.now else 'day ends about'} {at(summary.ends_at)}")
+        parts.append(
+            f"the {'last order ended' if summary.ends_at <= at.now else 'day ends about'} {at(summary.ends_at)}"
+        )
     text = " · ".join(parts)
     return text[:1].upper() + text[1:]
 

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from orchestration.db import time
+from orchestration.forecast import Risk
 from orchestration.language.dates import FIRST_DAY, LAST_DAY
 from orchestration.principal import Right
 from orchestration.queries.backfills import list_backfills
@@ -17,7 +18,7 @@ from orchestration.queries.plan import DayPlan, PlanFilter, PlanGroup, PlanLine,
 
 from .. import params
 from ..context import Frame, frame_of
-from ..costs import name_of_deadline
+from ..costs import RISK_LOOKS, name_of_deadline
 from .cards import cards_of, orders_on_cards, progress_of, shares_of
 from .lanes import SPANS, axis_for
 from .rows import Row, RowWriter, key_of
@@ -60,6 +61,7 @@ class Group:
     workflow: str  # This and `due` are empty for the rows that lead to no deadline.
     due: str
     lines: list[Line]
+    risk: str = ""  # This is "At risk" or "Late" if the deadline is in danger.
 
 
 def plan(request: HttpRequest) -> HttpResponse:
@@ -169,7 +171,9 @@ def _group(group: PlanGroup, opened: Opened | None, writer: RowWriter) -> Group:
     if not (deadline := group.deadline):
         return Group("none", "", "", lines)
     name = name_of_deadline(deadline)
-    return Group(key_of(f"{name} {deadline.at} {deadline.order}"), name, writer.at(deadline.at), lines)
+    risks = {line.row.risk for line in group.lines if line.row.leads_to and line.row.leads_to.at == deadline.at}
+    risk = next((RISK_LOOKS[each].word for each in (Risk.LATE, Risk.AT_RISK) if each in risks), "")
+    return Group(key_of(f"{name} {deadline.at}"), name, writer.at(deadline.at), lines, risk)
 
 
 def _inner_row(start: PlanRow, line_key: str, writer: RowWriter) -> Row:

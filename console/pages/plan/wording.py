@@ -129,8 +129,15 @@ def outlook(row: PlanRow, at: DayClock) -> str:
     if row.deadline and row.risk is Risk.AT_RISK:
         return _alarm("At risk:", f"due {at(row.deadline)}" + (f" · {words}" if words else ""))
     due = f"due {at(row.deadline)}" if row.deadline else ""
-    words = " · ".join(filter(None, [words, due]))
+    words = " · ".join(filter(None, [words, due or _latest_start(row, at)]))
     return f'<span class="soft">{words[:1].upper()}{words[1:]}</span>' if words else ""
+
+
+def _latest_start(row: PlanRow, at: DayClock) -> str:
+    """This matters where nobody knows when the row will start, or where a person can let it."""
+    if not row.latest_start or (row.expected_end and not (row.held or row.usual_arrival)):
+        return ""
+    return f"{'must start' if row.latest_start > at.now else 'should have started'} by {at(row.latest_start)}"
 
 
 def _alarm(word: str, html: str) -> str:
@@ -148,7 +155,7 @@ def _result(row: PlanRow, at: DayClock) -> str:
 
 def _expected_end(row: PlanRow, at: DayClock) -> str:
     if not row.expected_end:
-        return ""
+        return f"ends {at(row.earliest_end)} at best" if row.earliest_end else ""
     end, blame = at(row.expected_end), row.blame
     if not row.at_best:
         return f"ends about {end}"
