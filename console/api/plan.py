@@ -60,6 +60,7 @@ class PlanRecord(Schema):
     resume_by: dt.datetime | None
     waits_for: list[AwaitedRecord]
     blame: BlameRecord | None = Field(description="What delays it most.")
+    as_of: dt.datetime = Field(description="The forecast is of this moment.")
 
 
 @router.get("/plan", response=Page[PlanRecord])

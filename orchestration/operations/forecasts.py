@@ -6,7 +6,8 @@ from time import monotonic, thread_time
 from orchestration.db import time
 from orchestration.db.transactions import transactional
 from orchestration.models import StoredPlan, Workflow
-from orchestration.queries.plan import copies
+from orchestration.principal import SYSTEM
+from orchestration.queries.plan import copies, current_date
 from orchestration.queries.plan.catalog import any_definition_has
 from orchestration.queries.plan.copies import Copy
 from orchestration.queries.plan.days import plan_of_day
@@ -22,6 +23,7 @@ WANTED_FOR = 60  # A copy is kept fresh for so many seconds after it was last re
 STORED_FOR = 3600  # and is deleted after so many.
 LEARN_EVERY, LEARNING_SHARE = 2, 0.01  # Learning takes at most this share of the time.
 MANY_WORKFLOWS, LARGE = 500, 10_000
+MOST_DAYS = 4
 CLAIM = "claim"  # The stored plan with this key is empty. It says that one process sees to the large ones.
 
 
@@ -60,7 +62,7 @@ class Upkeep:
             # What another process has made within the last second will do.
             self._copy = current_snapshot(since=now - 1, for_reader=False)
             deadlines.warn_of_dangers(self._copy.value)
-            self._renew_days(now, stamp)
+            self._renew_days(self._copy, stamp)
         deadlines.report_missing_orders(self._copy.value)
         if monotonic() - self._tidied_at > STORED_FOR:
             self._tidied_at = monotonic()
@@ -78,11 +80,18 @@ class Upkeep:
             return max(WHILE_OPEN, RENEW_AFTER * copies.longest_life(copy.size) * (copy.size >= copies.SMALL))
         return WHILE_IDLE
 
-    def _renew_days(self, now: float, stamp: Stamp) -> None:
-        if self._copy and now - stamp.wanted_at < WANTED_FOR:
-            wanted = StoredPlan.objects.filter(wanted_at__gt=now - WANTED_FOR).exclude(key=copies.FORECAST)
-            for key in wanted.order_by("-wanted_at").values_list("key", flat=True)[: copies.MOST_KEPT - 1]:
-                plan_of_day(date.fromisoformat(key), since=self._copy.made_at, for_reader=False)
+    @staticmethod
+    def _renew_days(copy: Copy[Snapshot], stamp: Stamp) -> None:
+        """The current day of a large plan is kept ready even if nobody looks, so the first reader need not wait."""
+        days, since = (
+            {current_date(SYSTEM, for_reader=False)} if copy.size > LARGE else set(),
+            copy.made_at - WANTED_FOR,
+        )
+        if stamp.wanted_at > since:
+            wanted = StoredPlan.objects.filter(wanted_at__gt=since).exclude(key=copies.FORECAST).order_by("-wanted_at")
+            days.update(map(date.fromisoformat, wanted.values_list("key", flat=True)[:MOST_DAYS]))
+        for day in sorted(days):
+            plan_of_day(day, since=copy.made_at, for_reader=False)
 
 
 @transactional

@@ -17,9 +17,9 @@ from orchestration.store import plan
 
 from . import outage
 
-EVERY = 0.5  # seconds
-EVERY_WITHOUT_DEADLINES = 3
+EVERY, EVERY_OTHERWISE = 0.5, 3  # These are the seconds between two looks while it forecasts, and while it does not.
 CLAIM_FOR = 60  # Another worker takes over if the process has not been heard of for so long.
+HUNG_AFTER = 600
 LEAVE_AFTER = 120  # The process ends when no large forecast was needed for so long.
 NICENESS = 5
 PROGRAM = f"from orchestration import startup; startup.open_database(); from {__name__} import serve; serve()"
@@ -31,27 +31,30 @@ class Forecaster:
         self._process: subprocess.Popen[bytes] | None = None
 
     def run(self) -> None:
-        if monotonic() < self._rest_until:
-            return
-        stamp, now = plan.stamp(), time.seconds()
-        is_seen_to = now < stamp.claimed_until <= now + 2 * CLAIM_FOR
-        if self._process and (self._process.poll() is not None or not is_seen_to):
+        if monotonic() >= self._rest_until and not self._work():
+            self._rest_until = monotonic() + EVERY_OTHERWISE
+
+    def _work(self) -> bool:
+        """Returns whether this thread keeps the forecast fresh."""
+        stamp, now, upkeep = plan.stamp(), time.seconds(), self._upkeep
+        if self._process and (self._process.poll() is not None or now > stamp.claimed_until + HUNG_AFTER):
             self._process.kill()
             self._process.communicate()
             self._process = None
-        elif is_seen_to:
-            self._upkeep.forget()
-            self._rest_until = monotonic() + EVERY_WITHOUT_DEADLINES
-        elif not self._upkeep.needs_a_forecast(stamp):
-            self._upkeep.learn(stamp)
-            self._rest_until = monotonic() + EVERY_WITHOUT_DEADLINES
-        elif not self._upkeep.is_large(stamp):
-            self._upkeep.learn(stamp)
-            self._upkeep.watch(stamp)
-        elif forecasts.claim(now + CLAIM_FOR, stamp.claimed_until):
-            command = [sys.executable, "-Pc", PROGRAM, repr(now + CLAIM_FOR)]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
-            self._rest_until = monotonic() + EVERY_WITHOUT_DEADLINES
+        # A claim that lies too far ahead was made before the clock went back.
+        if self._process or now < stamp.claimed_until <= now + 2 * CLAIM_FOR:
+            upkeep.forget()
+            return False
+        is_needed = upkeep.needs_a_forecast(stamp)
+        if is_needed and upkeep.is_large(stamp):
+            if forecasts.claim(now + CLAIM_FOR, stamp.claimed_until):
+                command = [sys.executable, "-Pc", PROGRAM, repr(now + CLAIM_FOR)]
+                self._process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+            return False
+        upkeep.learn(stamp)
+        if is_needed:
+            upkeep.watch(stamp)
+        return is_needed
 
 
 def serve() -> None:

@@ -4,9 +4,10 @@ A small one is worked out again whenever anything has moved, so it is always exa
 processes and serves for some seconds. A change to a definition, a hold or a planned start outdates both at once.
 """
 
+import gc
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -71,7 +72,7 @@ def get(
 
     copy = _kept.get(key)
     if not may_be_used(copy):
-        with lock:
+        with lock, _without_garbage_collection():
             copy = _kept.get(key)  # Another thread may have made it meanwhile.
             if not may_be_used(copy):
                 stored = StoredPlan.objects.filter(key=key).defer("data").first()
@@ -88,6 +89,18 @@ def get(
         with suppress(OperationalError), transaction.atomic():
             StoredPlan.objects.filter(key=key).update(wanted_at=now)
     return copy
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Python would search the growing network again and again for cycles, which takes as long as the forecast."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def stored_copy(key: str, kind: type[T]) -> Copy[T] | None:

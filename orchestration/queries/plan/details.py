@@ -38,7 +38,7 @@ def plan_rows(view: View, rows: Sequence[tuple[Line, Row]]) -> list[PlanRow]:
             _add_result(shown, view, line, row)
         else:
             _add_outlook(shown, view, view.outlooks[row.entry], states)
-        shown.started_at = moment(started.get(row.order or 0))
+        shown.started_at, shown.as_of = moment(started.get(row.order or 0)), moment(view.now)
         shown.expected_start = shown.started_at or shown.next_start
         found.append(shown)
     return found

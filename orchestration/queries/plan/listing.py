@@ -49,9 +49,9 @@ UNDER_WAY = (OrderState.RUNNING, OrderState.WAITING)
 GoalKey = tuple[int, float]  # This is the id of a workflow, and its deadline.
 
 
-def current_date(who: Principal) -> date:
+def current_date(who: Principal, for_reader: bool = True) -> date:
     """Returns the business day that most of the reader's workflows are in."""
-    return usual_calendar(View.of(who, current_snapshot().value), who).business_day(time.now())
+    return usual_calendar(View.of(who, current_snapshot(for_reader=for_reader).value), who).business_day(time.now())
 
 
 def usual_calendar(view: View, who: Principal) -> Calendar:

@@ -97,6 +97,7 @@ class PlanRow:
     missed: bool = False  # Its time has passed, and it got no order. A backfill can make up for it.
     held: bool = False  # An operator holds this start, or a hold covers the order's next job.
     disabled: bool = False  # Its workflow is disabled, so the start will get no order.
+    as_of: datetime | None = None  # The forecast is of this moment.
     spans: list[Span] = field(default_factory=list)  # Only `day_plan` fills these in, oldest first.
 
 
