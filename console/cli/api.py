@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
+import click
 import msgspec
 
 from .output import say
@@ -20,18 +21,19 @@ T = TypeVar("T")
 Record = dict[str, Any]
 LARGEST_PAGE = 1000
 PAUSE_IN_AN_OUTAGE = 0.25
+NOT_THE_API = "The server at ORCHMON_URL does not answer like the API of Orchestration Monitor."
 
 
 def get(path: str, **query: Any) -> Any:
     """Returns the decoded reply. A parameter that is None is left out, and a list or tuple is repeated."""
-    return msgspec.json.decode(b"".join(_call("GET", path, query)))
+    return _decoded(b"".join(_call("GET", path, query)))
 
 
 def post(path: str, body: Mapping[str, Any] | bytes = b"", **query: Any) -> Any:
     """Sends a mapping as JSON, without the keys whose value is None. Bytes are sent as they are."""
     if not isinstance(body, bytes):
         body = msgspec.json.encode({key: value for key, value in body.items() if value is not None})
-    return msgspec.json.decode(b"".join(_call("POST", path, query, body)))
+    return _decoded(b"".join(_call("POST", path, query, body)))
 
 
 def stream(path: str, **query: Any) -> Iterator[bytes]:
@@ -68,8 +70,23 @@ def _call(method: str, path: str, query: Mapping[str, Any], body: bytes = b"") -
     status, pieces = _transport().send(method, path, _query_string(query), body)
     if status != 200:
         refusal = Unavailable if status == 503 else Refused
-        raise refusal(status, msgspec.json.decode(b"".join(pieces))["errors"])
+        raise refusal(status, _errors_in(b"".join(pieces)) or [{"message": f"{NOT_THE_API} Its status is {status}."}])
     yield from pieces
+
+
+def _decoded(body: bytes) -> Any:
+    try:
+        return msgspec.json.decode(body)
+    except msgspec.DecodeError:
+        raise click.ClickException(NOT_THE_API) from None
+
+
+def _errors_in(body: bytes) -> list[Record]:
+    """A gateway in front of the server may refuse in JSON of its own."""
+    match _decoded(body):
+        case {"errors": [{"message": str()}, *_] as errors}:
+            return list(errors)
+    return []
 
 
 def _transport() -> ModuleType:

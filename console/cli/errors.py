@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import click
 
-from orchestration.engine.states import Phase
+from orchestration.states import Phase
 
 from . import api
 from .actions import RULE_COMMANDS

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -9,7 +10,6 @@ import click
 
 from orchestration.refusals import Refusal, hint
 
-from . import actions
 from .common import Examples
 
 # For each heading of the help, this lists the modules of this package and their commands.
@@ -39,7 +39,7 @@ SECTIONS = {
         "planned_starts": "planned",
         "backfills": "backfill backfills",
         "notes": "note",
-        "actions": " ".join(actions.COMMANDS),
+        "actions": "",  # Its commands are made from the registry of actions.
     },
     "Administer": {
         "accounts": "user token",
@@ -54,26 +54,32 @@ MODULES = {name: module for part in SECTIONS.values() for module, names in part.
 INTERRUPTED = 130
 
 
+def _action_commands() -> Mapping[str, click.Command]:
+    """The registry loads the engine and the language, which takes longer than all the rest of a command over HTTP."""
+    from . import actions
+
+    return actions.COMMANDS
+
+
 class Commands(Examples, click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
+        return [*MODULES, *_action_commands()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
-            return None
-        if cmd_name in actions.COMMANDS:
-            return actions.COMMANDS[cmd_name]
+            return _action_commands().get(cmd_name)
         found = vars(import_module(f"{__package__}.{MODULES[cmd_name]}")).values()
         return next(each for each in found if isinstance(each, click.Command) and each.name == cmd_name)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        if args[0] not in MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(f"There is no command '{args[0]}'.{hint(args[0], MODULES)}")
+        if not self.get_command(ctx, args[0]) and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"There is no command '{args[0]}'.{hint(args[0], self.list_commands(ctx))}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, part in SECTIONS.items():
-            commands = {name: self.get_command(ctx, name) for name in " ".join(part.values()).split()}
+            names = [*" ".join(part.values()).split(), *(_action_commands() if "actions" in part else ())]
+            commands = {name: self.get_command(ctx, name) for name in names}
             with formatter.section(heading):
                 formatter.write_dl(
                     [(f"{name:13}", each.get_short_help_str(99)) for name, each in commands.items() if each]

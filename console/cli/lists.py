@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from orchestration.engine.states import OrderState, RunState
+from orchestration.states import OrderState, RunState
 
 from . import api
 from .common import (

@@ -1,44 +1,11 @@
-"""The states that users see, and the one table of what an operator may do in each."""
+"""The one table of what an operator may do in each state."""
 
 from collections.abc import Collection
-from enum import StrEnum
 
-
-class OrderState(StrEnum):
-    FAILED = "failed"
-    RUNNING = "running"
-    WAITING = "waiting"
-    SUSPENDED = "suspended"
-    PENDING = "pending"
-    FINISHED = "finished"
-    CANCELLED = "cancelled"
-
-
-class RunState(StrEnum):
-    READY = "ready"
-    RUNNING = "running"
-    SUCC = "succ"
-    ABEND = "abend"
-    FAIL = "fail"
-    LOST = "lost"
-    SUPPR = "suppr"
-    CANCELLED = "cancelled"
-
-
-class Outcome(StrEnum):
-    SUCCESSFUL = "successful"
-    FAILED = "failed"
-
-
-class Phase(StrEnum):
-    """Where a failure arose."""
-
-    LAUNCH = "launch"
-    RUN = "run"
-    MACHINE = "machine"
-    RECOVERY = "recovery"
-    WORKFLOW = "workflow"
-
+from orchestration.states import OrderState as OrderState
+from orchestration.states import Outcome as Outcome
+from orchestration.states import Phase as Phase
+from orchestration.states import RunState as RunState
 
 FINAL = frozenset({OrderState.FINISHED, OrderState.CANCELLED})
 OPEN = frozenset(OrderState) - FINAL

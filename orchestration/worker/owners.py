@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from time import monotonic
 from typing import Any
 
@@ -12,6 +13,7 @@ from orchestration.operations.owners import Owner
 
 REFRESH_EVERY = 0.5  # seconds
 TRUSTED_FOR = 1.0  # If the periodic refresh is later than this, the next job does it.
+REFRESH_FOR = 60  # A worker that has run nothing for this long stops asking.
 MOST_REMEMBERED = 100_000
 
 
@@ -23,11 +25,11 @@ class Owners:
         self._ask = in_database_thread
         self._teams = Teams(())
         self._known: dict[tuple[int, int], Owner] = {}
-        self._read_at = 0.0
+        self._read_at = self._used_at = -inf
 
     def of_order(self, workflow_id: int, version_id: int) -> Owner:
-        key = workflow_id, version_id
-        owner = self._known.get(key) if monotonic() - self._read_at < TRUSTED_FOR else None
+        key, self._used_at = (workflow_id, version_id), monotonic()
+        owner = self._known.get(key) if self._used_at - self._read_at < TRUSTED_FOR else None
         return owner or self._ask(partial(self._read, key))
 
     def of_run(self, assignment: Assignment) -> Owner:
@@ -38,7 +40,7 @@ class Owners:
         return borrowed
 
     def refresh(self) -> None:
-        if self._known:
+        if monotonic() - self._used_at < REFRESH_FOR:
             self._ask(self._read_teams)
 
     def _read(self, key: tuple[int, int]) -> Owner:

@@ -4,13 +4,14 @@ import json
 import pytest
 
 from console.accounts import tokens, users
+from console.cli import actions
 from console.cli.group import MODULES
 from orchestration.models import Order
 
 SMALL = "# Café\nworkflow: small\njobs: {a: 'true'}\nsteps: [a]\n"
 
 
-@pytest.mark.parametrize("name", MODULES)
+@pytest.mark.parametrize("name", [*MODULES, *actions.COMMANDS])
 def test_every_command_has_an_example(orchmon, name):
     assert f"orchmon {name}" in " ".join(orchmon(name, "--help").stdout.partition("Example")[2].split())
 

@@ -138,7 +138,7 @@ def test_waiting_outlasts_an_outage_of_the_server(orchmon, remote, serve):
 
 def test_each_wrong_setting_is_named(orchmon, remote, serve):
     def answering(status, **headers):
-        return serve(lambda _, start_response: (start_response(status, list(headers.items())), [b""])[1])
+        return serve(lambda _, start_response: (start_response(status, list(headers.items())), [b"{}"])[1])
 
     good = remote("admin")
     with socket.socket() as closed:
@@ -151,6 +151,7 @@ def test_each_wrong_setting_is_named(orchmon, remote, serve):
             ({"ORCHMON_URL": "localhost:8000"}, "must be the console's address"),
             ({"ORCHMON_URL": f"http://127.0.0.1:{closed.getsockname()[1]}"}, "cannot be reached: Connection refused"),
             ({"ORCHMON_URL": answering("200 OK", **{"Content-Type": "text/html"})}, "does not answer like the API"),
+            ({"ORCHMON_URL": answering("403 No", **{"Content-Type": "application/json"})}, "Its status is 403"),
             ({"ORCHMON_URL": answering("302 Found", Location=good["ORCHMON_URL"])}, "redirects to"),
         ):
             assert cause in orchmon("orders", code=1, **good | change).stderr
