@@ -27,6 +27,7 @@ def create(_apps: Any, editor: Any) -> None:
     for name, table, number, text, indexed in INDEXES:
         # The table keeps neither the texts nor the places of the trigrams, which makes it several times smaller.
         options = "tokenize=trigram, content='', detail=none, columnsize=0"
+        editor.execute(f"DROP TABLE IF EXISTS {name}")  # A restore drops the models' tables, and leaves this one.
         editor.execute(f"CREATE VIRTUAL TABLE {name} USING fts5(text, {options})")
         rows = f"SELECT {number}, {text} FROM {table} WHERE {indexed.format(row='')}"
         editor.execute(f"INSERT INTO {name} (rowid, text) {rows}")

@@ -14,7 +14,7 @@ from orchestration.queries.order_list import OrderFilter, OrderList
 from orchestration.queries.paging import PageRequest
 
 VALUES = ["april.csv", "APRIL_2.xml", "Überweisung", "отчёт", "KAPI", '50% "off"', "a\\b", "batch=2", "20", "2", "x\ny"]
-TEXTS = [*VALUES, "apr*xml", "ÜBER", "ОТЧ", "kapı", "0% ", "l_2", "file=2", "file=apr*", "k-1", "refused", "#7", "ap"]
+TEXTS = [*VALUES, "apr*xml", "ÜBER", "ОТЧ", "kapı", "0% ", "l_2", "file=2", "file=apr*", "k-1", "refused", "ap"]
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def test_a_search_finds_what_reading_every_order_finds(orchestrator):
         orchestrator.submit("w", variables={"file": draw.choice(VALUES)}, key=key)
         if number % 30 == 0:
             orchestrator.work(f"Refused: {draw.choice(VALUES)}")
-    for text in TEXTS:
+    for text in [*TEXTS, f"#{Order.objects.earliest('id').id}"]:
         by_reading = Order.objects.filter(search.OrderSearch(text).condition).order_by("-id")
         assert found(text) == list(by_reading.values_list("id", flat=True)) != [], text
 
