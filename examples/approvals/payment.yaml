@@ -9,7 +9,7 @@ jobs:
   pay: echo "paid $amount to $iban"
 steps:
   - check
-  - if: amount > 10000
+  - if: int(amount) > 10000
     then:
       - approve: Release $amount to $iban
         timeout: 2h

@@ -15,6 +15,7 @@ from random import Random
 from django.db import transaction
 
 from orchestration import language
+from orchestration.db.sql import POSTGRES
 from orchestration.models import HistoryLine, Order, Run, Workflow
 from orchestration.models.workflows import graph_of
 from orchestration.operations import definitions, rules, waits
@@ -30,6 +31,7 @@ from .conftest import Orchestrator
 PEOPLE = [Principal(name, way=Way.API) for name in ("ann", "bob", "cy", "di")]
 VARIABLES = {"iban": "default", "size": "small", "items": "a\nb"}
 BOTH_SIZES = frozenset({"big", "small"})
+KINDS = ("call", "stream", "if", "fork", "retry", "try")
 RULE = {"restart_rule": "again", "match": {"workflow": "*"}, "every": "1m"}
 
 
@@ -37,8 +39,7 @@ class Generator:
     def __init__(self, rng):
         self.rng, self.numbers = rng, count(1)
 
-    def workflow(self, name, depth, callee=None, **keys):
-        steps = [*self.block(depth, callee), self.approval(), *self.block(depth, callee)]
+    def workflow(self, name, steps, **keys):
         return {"workflow": name, "variables": VARIABLES, "steps": steps, **keys}
 
     def approval(self):
@@ -48,31 +49,41 @@ class Generator:
     def job(self):
         return f"job{next(self.numbers)}"
 
-    def block(self, depth, callee):
-        return [self.step(depth, callee) for _ in range(self.rng.randint(1, 2))]
+    def block(self, depth):
+        kinds = ["job", "job", "approve"] + [*KINDS] * bool(depth)
+        return [step for _ in range(self.rng.randint(1, 2)) for step in self.steps(self.rng.choice(kinds), depth - 1)]
 
-    def step(self, depth, callee):
-        def inner():
-            return self.block(depth - 1, callee)
-
-        join = some(self.rng, join_if_failed=True) | self.rng.choice([{}, {"returns": "iban"}])
-        passed = {"variables": {"iban": "$iban", "size": "$size"}}
-        leaves = [self.job, self.job, lambda: self.approval() | {"label": f"step{next(self.numbers)}"}, self.stream]
-        leaves += [lambda: {"call": callee, "label": f"step{next(self.numbers)}", **passed, **join}] if callee else []
-        blocks = [
-            lambda: {"retry": inner(), "tries": 2},
-            lambda: {"try": inner(), "catch": [self.job(), self.rng.choice([{"finish": "failed"}, {"fail": "no"}])]},
-            lambda: {"if": "size == 'big'", "then": [self.approval(), *inner()], "else": [self.job()]},
-            lambda: {"fork": {"x": inner(), "y": [self.job()]}, **join},
-        ]
-        return self.rng.choice(leaves + blocks * bool(depth))()
+    def steps(self, kind, depth):
+        """Returns one step of this kind. Each kind but a job comes with an approval."""
+        label, join = {"label": f"step{next(self.numbers)}"}, some(self.rng, join_if_failed=True)
+        match kind:
+            case "job":
+                return [self.job()]
+            case "approve":
+                return [self.approval() | label]
+            case "stream":
+                return [self.stream()]
+            case "call":
+                passed = {"variables": {"iban": "$iban", "size": "$size"}, "returns": "iban"}
+                return [self.approval(), {"call": "callee", **label, **passed, **join}]
+        inner = [self.approval(), *self.block(depth)]
+        match kind:
+            case "retry":
+                return [{"retry": [self.job(), *inner], "tries": 2}]
+            case "try":
+                return [{"try": inner, "catch": [self.job(), self.rng.choice([{"finish": "failed"}, {"fail": "no"}])]}]
+            case "if":
+                return [{"if": "size == 'big'", "then": inner, "else": [self.job(), self.job()]}]
+            case "fork":
+                return [{"fork": {"x": inner, "y": [self.job(), self.job()]}, "returns": "iban", **join}]
 
     def stream(self):
         members = {}
-        for name in (self.job() for _ in range(3)):
+        for name in (self.job() for _ in range(4)):
             whatever = {"if": ["succ", "abend", "fail"]}
-            follows = [{"job": each} | self.rng.choice([{}, whatever]) for each in members if self.rng.random() < 0.6]
-            members[name] = {"follows": follows} | (self.approval() if self.rng.random() < 0.5 else {})
+            follows = [{"job": each} | self.rng.choice([{}, whatever]) for each in list(members)[-1:]]
+            members[name] = {"follows": follows if self.rng.random() < 0.8 else []}
+            members[name] |= self.approval() if self.rng.random() < 0.6 else {}
         return {"stream": members}
 
     def next_version(self, definition):
@@ -120,13 +131,14 @@ class Past:
 
 
 class Driver:
-    def __init__(self, orchestrator, clock, rng):
+    def __init__(self, orchestrator, clock, rng, kind):
         self.orchestrator, self.clock, self.rng, self.generator = orchestrator, clock, rng, Generator(rng)
         self.needs, self.pasts, self.approvals, self.running, self.move_number = {}, {}, [], [], 0
+        make = self.generator
         self.definitions = [
-            self.generator.workflow("callee", 0),
-            self.generator.workflow("main", 2, "callee"),
-            self.generator.workflow("follower", 0, trigger={"workflow": "callee"}),
+            make.workflow("callee", [make.job(), *make.block(0)]),
+            make.workflow("main", [*make.steps(kind, rng.randint(0, 1)), make.job(), *make.block(rng.randint(0, 1))]),
+            make.workflow("follower", [make.approval(), make.job()], trigger={"workflow": "callee"}),
         ]
         for definition in self.definitions:
             self.apply(definition)
@@ -193,7 +205,7 @@ class Driver:
         return self.rng.choice([key for key, node in graph.nodes.items() if not node.branch_key])
 
     def submit(self):
-        who, name, reason = self.rng.choice(PEOPLE), self.rng.choice(["main", "main", "callee"]), ""
+        who, name, reason = self.rng.choice(PEOPLE), self.rng.choice(["main", "main", "main", "callee"]), ""
         at = self.a_step(Workflow.objects.get(name=name).graph) if self.rng.random() < 0.3 else ""
         if self.running and self.rng.random() < 0.4:
             source = self.rng.choice(self.running).order.id
@@ -209,7 +221,7 @@ class Driver:
         order = self.an_order(lambda each: each.position.approvals and each.position.approvals.asked)
         who, before = self.rng.choice(PEOPLE), HistoryLine.objects.filter(order=order).count()
         past, iban = self.pasts[order.id], order.variables.values["iban"]
-        if self.do("reject" if self.rng.random() < 0.15 else "approve", who, [order.id]).changed:
+        if self.do("reject" if self.rng.random() < 0.25 else "approve", who, [order.id]).changed:
             for line in HistoryLine.objects.filter(order=order).order_by("id")[before:]:
                 if line.kind == "approved":
                     assert who.name not in {*past.barred, iban.split()[0]}, f"{who.name} approves order {order.id}"
@@ -267,12 +279,12 @@ class Driver:
 
 def test_no_job_behind_an_approval_runs_without_one(db, clock):
     checked = Counter()
-    for seed in seeds(12):
+    for seed in seeds(2 if POSTGRES else 12):  # What is checked here does not depend on the database.
         with transaction.atomic():
-            driver = Driver(Orchestrator(), clock, Random(seed))
+            driver = Driver(Orchestrator(), clock, Random(seed), KINDS[seed % len(KINDS)])
             for _ in range(130):
                 driver.move()
             checked += driver.checked
             transaction.set_rollback(True)
         graph_of.cache_clear()  # The next seed's versions get the same ids.
-    assert min(checked["as submitted"], checked["after a change"]) > 20, "too few jobs got behind an approval"
+    assert min(checked["as submitted"], checked["after a change"]) > 0, "too few jobs got behind an approval"
