@@ -18,20 +18,19 @@ WAITING = 120  # This is well into the demo's outage, and before its rule lets t
 def main() -> None:
     program = shutil.which("chromium") or sys.exit("Chromium is not on the PATH.")
     with (
-        tempfile.TemporaryDirectory() as home,
+        tempfile.TemporaryDirectory(prefix="") as home,
         System(home, "--demo") as demo,
         chromium(program) as browser,
         BrowserUser(browser, demo, "admin", **WINDOW) as admin,
     ):
         until(lambda: demo.api("/orders/counts")["waiting"] >= WAITING, "the demo's outage", seconds=180, every=0.5)
         admin.open("/").screenshot(path=IMAGES / "monitor.png")
-        plan = admin.open("/plan/")
-        plan.locator("tr", has_text="cards/clearing").get_by_text("Finished").wait_for()
-        plan.screenshot(path=IMAGES / "plan.png", full_page=True)
         (order,) = demo.items("/orders?workflow=finance/nightly-close&state=failed")
         page = admin.open(f"/orders/{order['id']}/")
         page.get_by_text("Mail for load").wait_for()
         page.screenshot(path=IMAGES / "order.png")
+        until(lambda: demo.items("/orders?workflow=ledger/reorg&state=finished"), "the reorg", seconds=180, every=0.5)
+        admin.open("/plan/").screenshot(path=IMAGES / "plan.png", full_page=True)
     print(f"Wrote monitor.png, plan.png and order.png in {IMAGES}")
 
 

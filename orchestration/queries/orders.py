@@ -48,6 +48,17 @@ def orders_by_id(who: Principal, ids: Sequence[int]) -> list[Order]:
     return with_origins_marked(who, in_order(_orders(who).select_related("workflow"), ids))
 
 
+def order_ids_within(
+    who: Principal, ids: Sequence[int], states: Collection[str], workflow_ids: Collection[int] | None
+) -> list[int]:
+    """Keeps the ids of the orders that are in these states and workflows. With None, any workflow will do."""
+    rows = _orders(who).filter(id__in=ids).values_list("id", "state", "workflow_id")
+    kept = {
+        id for id, state, workflow in rows if state in states and (workflow_ids is None or workflow in workflow_ids)
+    }
+    return [id for id in ids if id in kept]
+
+
 def order_summaries(who: Principal, ids: Sequence[int]) -> list[Order]:
     """Like `orders_by_id`, but also with each version's number."""
     return with_origins_marked(who, in_order(_with_names(_orders(who)), ids))

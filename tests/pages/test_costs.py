@@ -36,8 +36,10 @@ def test_an_order_looks_different_once_it_is_at_risk_or_late(page_client, orches
     orchestrator.apply("workflow: w\ndeadline: 1h\njobs: {a: {run: x, usually: 30m}}\nsteps: [{wait: {event: go}}, a]")
     (order,) = orchestrator.submit("w")
     assert "urgent" not in row_of(page_client.html("/"), order)
+    orchestrator.apply("workflow: flood\nsteps: [{wait: {event: go}}]"), orchestrator.submit("flood", 60)
     for look, expected in (("warn", "At risk: due 13:00 · ends 13:10 at best"), ("bad", "Late: was due 13:00")):
         clock.advance(40 * 60)
+        assert page_client.rows("/")[0] == order
         row = row_of(page_client.html("/"), order)
         assert f'class="urgent {look}"' in row
         assert expected in words(row)

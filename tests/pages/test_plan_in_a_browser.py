@@ -29,6 +29,8 @@ def test_an_operator_works_through_the_demos_night_by_keyboard(new_system, visit
     expect(fold).to_be_focused()
     assert abs(fold.bounding_box()["y"] - place) < 1
     assert operator.violations() == []
+    page.keyboard.press("Enter")
+    expect(page.locator("tr.inner")).to_have_count(0)
 
     page.keyboard.press("k")
     expect(page.locator("tr:focus")).to_have_count(1)

@@ -8,16 +8,17 @@ from console.accounts.access import principal_of
 from orchestration.engine.states import OrderState
 from orchestration.queries.errors import Cause
 from orchestration.queries.order_list import ALL_STATES, OPEN_STATES, OrderFilter, OrderList
-from orchestration.queries.orders import orders_by_id
+from orchestration.queries.orders import order_ids_within
 from orchestration.queries.paging import PAGE_SIZE, Page, PageRequest
-from orchestration.queries.plan import most_urgent
+from orchestration.queries.plan import most_urgent, orders_in_danger
 
 from .. import params
 
 # A cause or a workflow with more orders than this gives way to the others in the overview.
 FLOOD = 10
-# The first page begins with at most this many of the failures that put a deadline at risk.
-MOST_URGENT = 20
+# The first page begins with at most this many of the failures that put a deadline at risk, and so many other
+# orders that are at risk or late.
+MOST_URGENT, MOST_IN_DANGER = 20, 10
 
 
 class Selection:
@@ -74,22 +75,20 @@ class Selection:
         return self.orders.page(self.page_request)
 
     def most_urgent_first(self, ids: list[int]) -> list[int]:
-        """Puts the selected failures that have a deadline after them at the top, however old they are."""
-        orders = self.orders
-        is_list_of_trouble = not self.state or set(self.state) <= {OrderState.FAILED, OrderState.SUSPENDED}
+        """Puts the selected failures with a deadline after them at the top, and then the orders at risk or late."""
+        is_list_of_trouble = set(self.state) <= {OrderState.FAILED, OrderState.SUSPENDED}
         if not is_list_of_trouble or self.page_request.cursor:
             return ids
-        urgent = [cost.order for cost in most_urgent(orders.who) if cost.deadline]
-        if orders.needs_scan:
-            # Only the search knows which orders it selects, so none is added to what it has found.
-            urgent = [id for id in urgent if id in ids]
-        selected = [
-            order.id
-            for order in (orders_by_id(orders.who, urgent) if urgent else ())
-            if order.state in orders.states
-            and (orders.workflow_ids is None or order.workflow_id in orders.workflow_ids)
-        ]
-        return list(dict.fromkeys([*selected[:MOST_URGENT], *ids]))
+        who = self.orders.who
+        failures = self._selected_among([cost.order for cost in most_urgent(who) if cost.deadline], ids)
+        in_danger = self._selected_among(orders_in_danger(who), ids) if self.is_overview else []
+        others = [id for id in in_danger if id not in failures]
+        return list(dict.fromkeys([*failures[:MOST_URGENT], *others[:MOST_IN_DANGER], *ids]))
+
+    def _selected_among(self, candidates: list[int], found: list[int]) -> list[int]:
+        if self.orders.needs_scan:
+            return [id for id in candidates if id in found]  # Only the search knows which orders it selects.
+        return order_ids_within(self.orders.who, candidates, self.orders.states, self.orders.workflow_ids)
 
     def ids_for_action(self, states: Collection[str], limit: int) -> Page[int]:
         """Returns up to `limit` of the selected orders that are in one of `states`. `next` is set if more may match."""

@@ -8,7 +8,7 @@
 | `view`, `details`, `listing`, `costs` | give one reader the `rows` that they may see |
 """
 
-from .costs import costs_of, costs_of_causes, most_urgent
+from .costs import costs_of, costs_of_causes, most_urgent, orders_in_danger
 from .listing import current_date, day_plan, list_rows, rows_of_orders, upcoming_starts
 from .rows import (
     Awaited,
@@ -48,6 +48,7 @@ __all__ = [
     "day_plan",
     "list_rows",
     "most_urgent",
+    "orders_in_danger",
     "rows_of_orders",
     "upcoming_starts",
 ]

@@ -5,6 +5,7 @@ from itertools import islice
 from math import inf
 
 from orchestration.engine.states import OrderState
+from orchestration.forecast import Risk
 from orchestration.models import ErrorEntry, Order
 from orchestration.principal import Principal
 from orchestration.queries.visibility import visible
@@ -52,6 +53,18 @@ def most_urgent(who: Principal, count: int = MOST_RANKED) -> list[Cost]:
     if not (_failures_can_cost() and visible(who, Order.objects.filter(state__in=list(map(str, STOPPED)))).exists()):
         return []
     return ranked(View.of(who, current_snapshot().value), count)
+
+
+def orders_in_danger(who: Principal, count: int = MOST_RANKED) -> list[int]:
+    """Lists the open orders that are at risk or late. Those that can still meet their deadline come first."""
+    if not has_deadlines():
+        return []
+    view, keys = View.of(who, current_snapshot().value), []
+    for outlook in view.outlooks:
+        slack = view.slack(outlook) if outlook.order and outlook.listed and view.sees(outlook.workflow) else None
+        if outlook.order and slack and slack.risk is not Risk.ON_TIME:
+            keys.append((slack.risk is Risk.LATE, slack.goal.at, outlook.order))
+    return [order for *_, order in sorted(keys)[:count]]
 
 
 def ranked(view: View, count: int, entries: Iterable[int] | None = None) -> list[Cost]:
