@@ -93,15 +93,15 @@ class Predecessors:
         definition, until = target.jobs.definitions.get(leader.name), leader.statement.until
         if not ((definition and definition.lets_followers_go_on) or (until and until.action == "CANC")):
             return leader.name
-        marker = f"{leader.name[:90]} is over"
-        if marker not in target.markers:
-            target.markers[marker] = {"follows": leader.name}
-            job = target.draft.body["jobs"][marker] = {"run": "true"}
-            job["workstation"] = target.draft.body["jobs"][leader.name]["workstation"]
-            message = f"The job `{marker}` is added, for the workflows that go on however {leader.name} has ended."
+        if not leader.marker:
+            leader.marker = target.jobs.add_marker(leader.name)
+            target.markers[leader.marker] = {"follows": leader.name}
+            message = f"The job {leader.marker} is added, for the workflows that go on however {leader.name} has ended."
+            if target.stream.until or any(cycle.until for cycle in target.stream.cycles):
+                message += " Like any job, it does not start after its stream's UNTIL."
             target.draft.note(leader.statement.place, message)
-            target.draft.comment(message, job)
-        return marker
+            target.draft.comment(message, target.draft.body["jobs"][leader.marker])
+        return leader.marker
 
     @staticmethod
     def _closest_preceding(workflow: Workflow, target: Workflow, follows: Follows, at: object) -> dict[str, Any]:

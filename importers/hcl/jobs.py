@@ -58,6 +58,12 @@ class JobWriter:
         job["warn_after"] = show_minutes(statement.warn_after) if statement.warn_after else None
         return name
 
+    def add_marker(self, leader: str) -> str:
+        """Adds a job that does nothing, to run behind another. Returns its name."""
+        name, jobs = self._names.take(f"{leader[:90]}-ended"), self._draft.body["jobs"]
+        jobs[name] = {"run": "true", "workstation": jobs[leader]["workstation"]}
+        return name
+
     def add_recovery(self) -> None:
         """Call it after the stream's own jobs are added, so that those get their names first."""
         for job, definition, workstation in list(self._to_recover):

@@ -18,6 +18,7 @@ class Member:
     name: str
     statement: Job
     keys: dict[str, Any] = field(default_factory=dict)
+    marker: str = ""  # Other workflows wait for this job in its place.
 
 
 @dataclass(eq=False)
