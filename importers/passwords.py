@@ -11,7 +11,8 @@ from .sources import Place
 MASK = "***"
 _SHORTEST_MASKED_ANYWHERE = 4  # A shorter value is masked only where it stands as a password.
 _SECRET_WORD = r"(?:password|passwd|passphrase|secret|token|(?:api|access|secret|private)[_-]?key)"
-_SECRET_NAME = re.compile(rf"(?i)(?:{_SECRET_WORD}|(?:^|[_-])(?:pass|pw)|(?<=.)pwd|(?-i:(?<=[a-z])Pass))[_-]?[0-9]*$")
+_END_OF_SECRET_NAME = rf"(?:(?i:{_SECRET_WORD}|(?<![a-z0-9])(?:pass|pw)|(?<=\w)pwd)|(?<=[a-z])Pass)[_-]?[0-9]*"
+_SECRET_NAME = rf"(?P<name>[\w-]{{0,100}}?{_END_OF_SECRET_NAME})"
 _VALUE = r"""(?:'(?P<single>[^'\n]++)'|"(?P<double>[^"\n]++)"|(?P<bare>(?:[^\s'"`;&|<>()\\]|\\.)++))"""
 _SAME_COMMAND = r"[^\n;|&]{0,300}?"
 _BARE = r"(?P<bare>[^\s'\"`;&|<>()\\@/]++)"
@@ -19,8 +20,8 @@ _BARE = r"(?P<bare>[^\s'\"`;&|<>()\\@/]++)"
 _PATTERNS = [
     re.compile(pattern)
     for pattern in (
-        rf"(?<![\w$-])(?P<name>[\w-]{{1,100}}+)={_VALUE}",
-        r'"(?P<name>[\w-]{1,100}+)" ?: ?"(?P<double>(?:[^"\\\n]|\\.)++)"',
+        rf"(?<![\w$-]){_SECRET_NAME}={_VALUE}",
+        rf'"{_SECRET_NAME}" ?: ?"(?P<double>(?:[^"\\\n]|\\.)++)"',
         rf"(?<!\S)--(?P<name>(?:[a-z]+-)?(?:password|passwd|passphrase|token|secret|api-key)) +(?!-){_VALUE}",
         rf"\b(?:mysql|mariadb)[\w-]*+ {_SAME_COMMAND}(?<= )-p{_VALUE}",
         rf"\bsshpass +-p *{_VALUE}",
@@ -33,17 +34,18 @@ _PATTERNS = [
     )
 ]
 _EXPANSION = re.compile(r"\$[\w{(]|`|^\$$")
+_NO_PASSWORD = re.compile(r"(?i)[0-9]{0,2}|true|false|yes|no")  # PASS=0 is a counter, and USE_TOKEN=no a switch.
 _HINT = re.compile(r"(?i)pass|pw|secret|token|key|mysql|maria|sql|bcp|redis|curl|pdp|rman|://|authorization")
 
 
 def is_secret_name(name: str) -> bool:
     """Whether a variable with this name holds a password, as DB_PASSWORD does and PASSWORD_FILE does not."""
-    return bool(_SECRET_NAME.search(name))
+    return bool(re.search(f"{_END_OF_SECRET_NAME}$", name))
 
 
 def holds_password(name: str, value: str) -> bool:
     """Whether a variable's value must become a secret, for its name or because it is like a URL with a password."""
-    return bool(value) and (is_secret_name(name) or any(_find(value)))
+    return not _NO_PASSWORD.fullmatch(value) and (is_secret_name(name) or any(_find(value)))
 
 
 @dataclass(frozen=True)
@@ -57,18 +59,11 @@ def _find(text: str) -> Iterator[_Found]:
     """Yields the passwords from first to last. No two overlap."""
     if not _HINT.search(text):
         return
-    found = []
-    for pattern in _PATTERNS:
-        position = 0
-        while match := pattern.search(text, position):
-            name = match.groupdict().get("name") or "PASSWORD"
-            start, end = match.span(match.lastgroup or 0)
-            position = end if is_secret_name(name) else start  # Another name's value may have a password inside.
-            if is_secret_name(name):
-                found.append(_Found(start, end, name.lstrip("-")))
+    matches = (match for pattern in _PATTERNS for match in pattern.finditer(text))
+    found = [_Found(*each.span(each.lastgroup or 0), each.groupdict().get("name", "password")) for each in matches]
     position = 0
     for each in sorted(found, key=lambda each: each.start):
-        if each.start >= position:
+        if each.start >= position and not _NO_PASSWORD.fullmatch(text, each.start, each.end):
             position = each.end
             yield each
 
@@ -105,10 +100,10 @@ class Secrets:
             value, how = script[each.start : each.end], quoting[each.start]
             if how is Quoting.COMMENT:
                 replacement = MASK
-            elif how is not Quoting.SINGLE and _EXPANSION.search(re.sub(r"\\.", "", value)):
-                continue  # The script works the value out, so this is not the password itself.
+            elif _is_worked_out(value, how, before=script[each.start - 1]):
+                continue
             else:
-                secret = self.add(each.name, _unescaped(value, how), place)
+                secret = self.add(each.name.lstrip("-"), _unescaped(value, how), place)
                 variable = f"SECRET_{secret['secret']}"
                 env[variable] = secret
                 replacement = how.expansion_of(variable)
@@ -119,6 +114,13 @@ class Secrets:
 
     def masker(self) -> "Masker":
         return Masker({value for _, value in self._names})
+
+
+def _is_worked_out(value: str, how: Quoting, before: str) -> bool:
+    """Whether a shell gets the password from elsewhere. Within single quotes, that is another shell, as after ssh."""
+    if how is Quoting.SINGLE:
+        return before != "'" and bool(re.fullmatch(r"\$\{?\w+\}?", value))
+    return bool(_EXPANSION.search(re.sub(r"\\.", "", value)))
 
 
 def _unescaped(value: str, how: Quoting) -> str:
@@ -138,7 +140,9 @@ class Masker:
 
 def masked(text: str) -> str:
     """Masks what stands in the place of a password."""
-    for each in reversed(list(_find(text))):
+    parts, position = [], 0
+    for each in _find(text):
         if not text.startswith("$", each.start):
-            text = text[: each.start] + MASK + text[each.end :]
-    return text
+            parts += [text[position : each.start], MASK]
+            position = each.end
+    return "".join([*parts, text[position:]])

@@ -45,8 +45,10 @@ def quoting_of(script: str) -> list[Quoting]:
             opened.append("(")
             mark(at + 2, current)
         elif in_quotes or character == '"':
-            if character == '"':
-                opened = opened[:-1] if in_quotes else [*opened, '"']
+            if character == '"' and in_quotes:
+                opened.pop()
+            elif character == '"':
+                opened.append('"')
             mark(at + 1, current)
         elif character == "'":
             mark(end_of("'", at + 1), Quoting.UNKNOWN if script[at - 1 : at] == "$" else Quoting.SINGLE)
@@ -64,7 +66,9 @@ def quoting_of(script: str) -> list[Quoting]:
                 )
             here_documents.clear()
         else:
-            if character in "()":
-                opened = [*opened, "("] if character == "(" else opened[:-1]
+            if character == "(":
+                opened.append("(")
+            elif character == ")" and opened:
+                opened.pop()
             mark(at + 1, current)
     return found

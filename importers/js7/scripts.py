@@ -14,7 +14,7 @@ _ECHO = re.compile(
     rf"[ \t]*>>[ \t]*{_FILE}[ \t]*$",
     re.MULTILINE,
 )
-_WINDOWS = re.compile(r"(?im)^\s*(?:@?echo off|@rem |@setlocal|@@findstr)|%(?:JS7_\w+|ERRORLEVEL)%|^[a-z]:\\")
+_WINDOWS = re.compile(r"(?im)^[ \t]*(?:@?echo off|@rem |@setlocal|@@findstr)|%(?:JS7_\w+|ERRORLEVEL)%|^[a-z]:\\")
 _NOT_A_SHELL = re.compile(r"\s*#!(?![^\n]*\b(?:ba|da|k|z)?sh\b)")
 _PASSING_ON = f"""\
 # Lines like name=value in this file set the order's variables.

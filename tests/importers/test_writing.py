@@ -185,7 +185,16 @@ def test_a_script_does_the_same_with_its_password_in_a_secret(script, password):
 
 @pytest.mark.parametrize(
     "script",
-    ["mysql -p shop", "PASSWORD=$(cat f) x", 'x --password="$P"', "PASSWORD_FILE=/f x", "mkdir -p /a", "PWD=/ x"],
+    [
+        "mysql -p shop",
+        "PASSWORD=$(cat f) x",
+        'x --password="$P"',
+        "PASSWORD_FILE=/f x",
+        "mkdir -p /a",
+        "PWD=/ x",
+        "PASS=0",
+        "ssh h 'TOKEN=$T x'",
+    ],
 )
 def test_what_is_no_password_stays(script):
     assert Conversion().secrets.hide_in_script(script, HERE).script == script
