@@ -96,9 +96,10 @@ def _provider() -> ModuleType:
 def _single_sign_on_failed(request: HttpRequest, message: str, detail: str, status: int) -> HttpResponse:
     if detail:
         logger.warning("Single sign-on has failed: %r", detail[:500])
-    response = _sign_in_page(request, SignInForm(request), single_sign_on_failure=message)
-    response.status_code = status
-    return response
+    view = _sign_in_view(request)
+    shown = view.get_context_data(form=SignInForm(request), single_sign_on_failure=message)
+    shown["next"] = shown["next"] or request.session.get(NEXT_PAGE, "")  # Another try leads to the same page.
+    return render(request, SignIn.template_name, shown, status=status)
 
 
 def _sign_in_view(request: HttpRequest) -> SignIn:
@@ -107,17 +108,13 @@ def _sign_in_view(request: HttpRequest) -> SignIn:
     return view
 
 
-def _sign_in_page(request: HttpRequest, form: SignInForm, **shown: Any) -> HttpResponse:
-    view = _sign_in_view(request)
-    return render(request, SignIn.template_name, view.get_context_data(form=form, **shown))
-
-
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     """Signing in changes the CSRF token, so a sign-in form that is open in another tab fails the check."""
     if request.path != reverse("login"):
         return problems.stale_form(request, reason)
-    name = request.POST.get("username", "").strip()
+    view, name = _sign_in_view(request), request.POST.get("username", "").strip()
     if request.user.is_authenticated and request.user.get_username().lower() == name.lower():
-        return redirect(_sign_in_view(request).get_success_url())
+        return redirect(view.get_success_url())
     # Nobody is signed in by this request. The visitor gets a new form, and has to send that.
-    return _sign_in_page(request, SignInForm(request, initial={"username": name}), expired=reason)
+    form = SignInForm(request, initial={"username": name})
+    return render(request, SignIn.template_name, view.get_context_data(form=form, expired=reason))

@@ -114,9 +114,8 @@ def test_the_code_is_bound_to_the_browser_by_state_nonce_and_pkce(sso, provider)
 
 def test_a_refusal_by_the_provider_shows_none_of_its_text(sso, provider):
     client = Client()
-    assert (
-        "did not let you in" in client.get(provider.answer(client.get("/login/sso/")["Location"], action="deny")).text
-    )
+    page = client.get(provider.answer(client.get("/login/sso/?next=/runs/")["Location"], action="deny")).text
+    assert ("did not let you in" in page, 'href="/login/sso/?next=%2Fruns%2F"' in page) == (True, True)
     assert "call 555" not in client.get("/login/sso/callback/?error=x&error_description=call+555").text
 
 
