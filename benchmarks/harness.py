@@ -92,12 +92,12 @@ def memory(processes):
 
 
 class SignedInClient:
-    """Fetches pages as a signed-in admin, without a browser."""
+    """Fetches pages as a signed-in user who has the admin's password, without a browser."""
 
-    def __init__(self, system):
+    def __init__(self, system, name="admin"):
         self.url = system.url
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
-        self.post("/login/", username="admin", password=system.password)
+        self.post("/login/", username=name, password=system.password)
 
     def get(self, path, **headers):
         with self.opener.open(urllib.request.Request(self.url + path, headers=headers), timeout=120) as reply:

@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from statistics import median
 
+from . import members
 from .fill import name_of
 from .harness import ROOT, SET_UPS, SignedInClient, p95, report, timed
 from .speed import burst
@@ -65,19 +66,19 @@ CALLS = [
     f"/notifications?workflow={FLOW}",
     "/workstations",
 ]
+KINDS = [
+    ("page", PAGES, "", {}),
+    ("poll", POLLED, "", {"HX-Request": "true", "HX-Trigger": "poller"}),
+    ("API", CALLS, "/api/v1", {}),
+]
 
 
 def requests(system):
     """Returns the path and the headers of each request, by name."""
-    first_error = system.api("/errors?limit=1")["items"][0]
-    kinds = [
-        ("page", PAGES, "", {}),
-        ("poll", POLLED, "", {"HX-Request": "true", "HX-Trigger": "poller"}),
-        ("API", CALLS, "/api/v1", {"Authorization": f"Bearer {system.token}"}),
-    ]
+    first_error, token = system.api("/errors?limit=1")["items"][0], {"Authorization": f"Bearer {system.token}"}
     return {
-        f"{kind} {path}": (prefix + path.format(**first_error), headers)
-        for kind, paths, prefix, headers in kinds
+        f"{kind} {path}": (prefix + path.format(**first_error), headers | token)
+        for kind, paths, prefix, headers in KINDS
         for path in paths
     }
 
@@ -107,5 +108,6 @@ def main(harness):
     for set_up in SET_UPS:
         with harness.system(set_up, history=SMALL) as small, harness.system(set_up, history=LARGE) as large:
             compare(set_up, costs(small), costs(large))
+            members.compare(set_up, large, KINDS)
             plain, on_top = map(median, zip(*((burst(small), burst(large)) for _ in range(3)), strict=True))
             report(f"{set_up}: burst on 3 million runs", on_top, "jobs/s", f"{on_top / plain:.0%} of {plain:,.0f}")

@@ -38,13 +38,13 @@ class OrderSummary(Schema):
     version: int
     state: OrderState
     outcome: Outcome | None
-    parent: int | None = read_from("parent_id")
+    parent: int | None = read_from("shown_parent_id")
     branch: OptionalText
     key: MaskedText
     order_date: date
     start_at: datetime
     submitted_at: datetime
-    submitted_by: str
+    submitted_by: str = read_from("shown_submitter")
     priority: int = read_from("position.priority")
     changed_at: datetime
     ended_at: datetime | None

@@ -15,7 +15,7 @@ from orchestration.operations.submit import LARGEST_BATCH, Submission, submit
 from orchestration.operations.submit_wait import result_of_waiting
 from orchestration.queries import order_list, orders, paging
 from orchestration.queries.counts import orders_in_each_state
-from orchestration.queries.filters import selected_workflows
+from orchestration.queries.filters import selected_workflow_ids
 from orchestration.queries.orders import OrderDetails, order_details
 
 from .access import OPERATOR
@@ -83,7 +83,7 @@ def submit_batch(request: HttpRequest, body: Batch) -> Submitted:
 @router.get("/orders/counts", response=dict[str, int])
 def count_orders(request: HttpRequest, query: Query[CountQuery]) -> dict[str, int]:
     who = principal_of(request)
-    found = orders_in_each_state(who, selected_workflows(who, query.workflow))
+    found = orders_in_each_state(who, selected_workflow_ids(who, query.workflow))
     return {state: count for state, count in found.items() if state in query.state or not query.state}
 
 

@@ -11,7 +11,7 @@ from orchestration.models import AuditRecord, Workflow
 from orchestration.principal import Principal, Role
 from orchestration.store.audit import actors
 
-from .filters import expand_globs, selected_workflows, without_blanks
+from .filters import expand_globs, selected_workflow_ids, without_blanks
 from .indexes import newest_with, without_index
 from .paging import Page, PageRequest, in_order, page_of_ids
 from .scanning import FIRST_DEPTH, Period, end_of_scan
@@ -65,7 +65,7 @@ def _search(who: Principal, wanted: AuditFilter, for_export: bool = False) -> Qu
     """The index of the rarest filter gives the rows, and the other filters are checked row by row."""
     given: dict[str, Collection[object] | None] = {
         "order_id": set(wanted.orders) or None,
-        "workflow_id": selected_workflows(who, wanted.workflows, wanted.must_exist),
+        "workflow_id": selected_workflow_ids(who, wanted.workflows, wanted.must_exist),
         "actor": expand_globs(wanted.actors, actors),
         "action": without_blanks(wanted.actions) or None,
     }

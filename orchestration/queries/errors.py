@@ -14,16 +14,17 @@ from orchestration.models import CauseCount, ErrorEntry
 from orchestration.principal import SYSTEM, Principal
 from orchestration.store import reports
 
-from .filters import expand_globs, id_in, selected_workflows, without_blanks
+from .filters import expand_globs, id_in, selected_workflow_ids, without_blanks
 from .indexes import newest_with
 from .paging import Page, PageRequest, in_order, page_by_position, page_of_ids, page_of_oldest_ids
 from .plan import costs_of_causes
 from .search import text_contains
 from .sharing import SharedRead
-from .visibility import sees_everything, visible
+from .visibility import sees_everything, visible, visible_workflow_ids
 
 # A cause's text is what its first entry and this many of its newest entries have in common.
 SAMPLE = 8
+FEW_ENTRIES = 2000
 LARGEST_CAUSES = PageRequest(100)
 # Every poll asks for the same texts again.
 _common_to = lru_cache(maxsize=200)(common_to)
@@ -59,7 +60,7 @@ class Cause:
 def _lookups(who: Principal, wanted: ErrorFilter) -> dict[str, Any]:
     """Entries and the counts of causes have these columns in common."""
     given = {
-        "workflow_id__in": selected_workflows(who, wanted.workflows, wanted.must_exist),
+        "workflow_id__in": selected_workflow_ids(who, wanted.workflows, wanted.must_exist),
         "job__in": expand_globs(wanted.jobs, lambda: set(CauseCount.totals().values_list("job", flat=True))),
         "phase__in": without_blanks(phase.lower() for phase in wanted.phases) or None,
         "signature__in": without_blanks(wanted.signatures) or None,
@@ -79,7 +80,16 @@ def _entries(who: Principal) -> QuerySet[ErrorEntry]:
 
 
 def _matching(who: Principal, wanted: ErrorFilter) -> QuerySet[ErrorEntry]:
-    return _entries(who).filter(_entry_condition(wanted), **_lookups(who, wanted)).order_by("id")
+    lookups = _lookups(who, wanted)
+    entries = _entries(who).filter(_entry_condition(wanted), **lookups)
+    if not sees_everything(who) and "signature__in" not in lookups and _count_of(lookups) <= FEW_ENTRIES:
+        # Going through all entries in sequence, in search of a team's few, takes longer than sorting those.
+        return entries.order_by(F("id") + 0)
+    return entries.order_by("id")
+
+
+def _count_of(lookups: dict[str, Any]) -> int:
+    return int(CauseCount.totals().filter(**lookups).aggregate(total=Sum("count"))["total"] or 0)
 
 
 def list_entry_ids(who: Principal, wanted: ErrorFilter, request: PageRequest, newest_first: bool = False) -> Page[int]:
@@ -123,7 +133,9 @@ def entries_of_order(who: Principal, order_id: int, count: int) -> list[ErrorEnt
 
 
 def newest_entry_id(who: Principal) -> int:
-    return _entries(who).aggregate(last=Max("id"))["last"] or 0
+    if (ids := visible_workflow_ids(who)) is not None:
+        return reports.newest_id_of_workflows(ErrorEntry, ids)
+    return ErrorEntry.objects.aggregate(last=Max("id"))["last"] or 0
 
 
 def stack_of_entry(who: Principal, number: int) -> str | None:

@@ -17,7 +17,7 @@ from orchestration.principal import Principal
 from orchestration.refusals import NotFound, hint
 from orchestration.store.search import any_case as any_case
 
-from .visibility import sees_everything, visible_workflows
+from .visibility import sees_everything, visible_workflow_ids, visible_workflows
 
 LONGEST_NAME = 1000
 
@@ -53,6 +53,11 @@ def selected_workflows(who: Principal, wanted: Collection[str], must_exist: bool
         if must_exist and not is_glob(name) and name not in found.values():
             raise no_such_workflow(who, name)
     return found
+
+
+def selected_workflow_ids(who: Principal, wanted: Collection[str], must_exist: bool = True) -> Collection[int] | None:
+    """Is like `selected_workflows`, and saves a query where no name is given."""
+    return selected_workflows(who, wanted, must_exist) if any(wanted) else visible_workflow_ids(who)
 
 
 def no_such_workflow(who: Principal, name: str) -> NotFound:

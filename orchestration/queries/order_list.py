@@ -15,12 +15,11 @@ from orchestration.principal import Principal
 
 from .counts import OrderCounts
 from .filters import matches, without_blanks
-from .indexes import newest_with, without_index
+from .indexes import newest_with, up_to_the_newest_of, without_index
 from .orders import order_summaries
 from .paging import Page, PageRequest, merge, page_of_ids
 from .scanning import Period, page_of_matches
 from .search import OrderSearch
-from .visibility import visible
 from .workflows import WorkflowIndex
 
 ALL_STATES = [state.value for state in OrderState]
@@ -132,7 +131,7 @@ class OrderList:
 
     def _indexed(self, states: list[str], workflow_ids: set[int] | None) -> QuerySet[Order]:
         """Returns the orders newest first, worded so that either database takes the right index."""
-        orders = visible(self.who, Order.objects.order_by("-id"))
+        orders = Order.objects.order_by("-id")  # For a member, `workflow_ids` is never None.
         if self.wanted.order_dates or self.wanted.parents or self._on_workstations is not None:
             # These leave few enough orders to check the other filters one by one.
             if self.wanted.order_dates:
@@ -153,6 +152,7 @@ class OrderList:
             orders = orders.filter(workflow_id__in=sizes)
             if sum(sizes.values()) <= FEW_ORDERS:
                 return orders.filter(state__in=states).order_by((F("id") + 0).desc())
+            orders = up_to_the_newest_of(orders, sizes)
         if states == ALL_STATES:
             return orders
         if len(states) > 1 and set(states) <= set(OPEN_STATES):

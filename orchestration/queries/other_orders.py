@@ -31,7 +31,7 @@ def _id_in(words: str) -> int | None:
 def _hidden_among(who: Principal, ids: Iterable[int | None]) -> set[int]:
     """An order that has been purged counts as hidden, because nobody can tell whose it was."""
     wanted = set(filter(None, ids))
-    seen = visible(who, Order.objects.filter(id__in=wanted), use_index=False).values_list("id", flat=True)
+    seen = visible(who, Order.objects.filter(id__in=wanted)).values_list("id", flat=True)
     return wanted.difference(seen)
 
 

@@ -12,11 +12,11 @@ from django.db.models import Count, Max, Q, QuerySet
 
 from orchestration.engine.states import FAILED_RUN
 from orchestration.models import Run
-from orchestration.principal import Principal
+from orchestration.principal import Principal, Right
 from orchestration.refusals import NotFound
 from orchestration.store import reports, run_groups
 
-from .filters import expand_globs, selected_workflows, without_blanks
+from .filters import expand_globs, selected_workflow_ids, without_blanks
 from .indexes import newest_with, without_index
 from .paging import Page, PageRequest, in_order, page_of_ids, page_of_oldest_ids
 from .scanning import Period, page_of_matches
@@ -71,7 +71,7 @@ def list_run_ids(who: Principal, wanted: RunFilter, request: PageRequest) -> Pag
     """Lists runs newest first."""
     given: dict[str, Collection[object] | None] = {
         "order_id": set(wanted.orders) or None,
-        "workflow_id": selected_workflows(who, wanted.workflows, wanted.must_exist),
+        "workflow_id": selected_workflow_ids(who, wanted.workflows, wanted.must_exist),
         "job": expand_globs(wanted.jobs, reports.jobs_that_ran),
         "state": without_blanks(wanted.states) or None,
         "workstation": expand_globs(wanted.workstations, reports.workstations_that_ran),
@@ -82,6 +82,8 @@ def list_run_ids(who: Principal, wanted: RunFilter, request: PageRequest) -> Pag
         return page_of_ids(runs, request)
     # The filter that is likely to be the rarest has its index read, and the others are checked row by row.
     leading, *others = filters
+    if leading == "workflow_id" and len(filters[leading]) > 1 and others:  # Such as all the workflows of a team.
+        leading, *others = *others, leading
     condition = Q(*(without_index(column, filters[column]) for column in others))
     candidates = None if leading == "order_id" else partial(_in_groups, filters)
     return page_of_matches(newest_with(runs, leading, filters[leading]), condition, candidates, request)
@@ -154,7 +156,9 @@ class StepResult(NamedTuple):
 
 def recent_step_results(who: Principal, workflow_id: int, count: int) -> list[StepResult]:
     """Returns a workflow's last `count` runs, newest first."""
-    runs = newest_with(_runs(who), "workflow_id", [workflow_id]).values_list(*StepResult._fields)
+    if not who.may(Right.VIEW, workflow_id):
+        return []
+    runs = newest_with(Run.objects.all(), "workflow_id", [workflow_id]).values_list(*StepResult._fields)
     return [StepResult._make(row) for row in runs[:count]]
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from django.db.models import QuerySet
 
-from orchestration.models import Rule, Workflow
+from orchestration.models import ErrorEntry, Order, Rule, Run, Workflow
 from orchestration.principal import Principal, Right
 
 from .indexes import without_index
@@ -25,15 +25,19 @@ def workflow_ids_with(who: Principal, right: Right) -> Collection[int] | None:
     return frozenset[int]().union(*(each.workflow_ids for each in who.memberships if each.right >= right))
 
 
-def visible(who: Principal, rows: Rows, column: str = "workflow_id", use_index: bool = True) -> Rows:
+def visible(who: Principal, rows: Rows, column: str = "workflow_id") -> Rows:
     """Keeps the rows that belong to a workflow which `who` may see. `column` holds the workflow's id.
 
-    Pass `use_index=False` where another condition leaves fewer rows than a team's whole history.
+    In the long tables the check is made row by row, so the query takes the same index as an admin's. Otherwise the
+    database might read a team's whole history to find one order. A list that has no other filter needs
+    `indexes.newest_with` on the workflow.
     """
     ids = visible_workflow_ids(who)
     if ids is None:
         return rows
-    return rows.filter(**{f"{column}__in": ids}) if use_index else rows.filter(without_index(column, ids))
+    if rows.model in (Order, Run, ErrorEntry) or column == "order__workflow_id":
+        return rows.filter(without_index(column, ids))
+    return rows.filter(**{f"{column}__in": ids})
 
 
 def visible_rules(who: Principal) -> QuerySet[Rule]:

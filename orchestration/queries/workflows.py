@@ -19,7 +19,7 @@ from orchestration.store import reports
 
 from .counts import OrderCounts, order_counts
 from .families import callees_above
-from .filters import is_glob, matches, selected_workflows, without_blanks
+from .filters import is_glob, matches, selected_workflow_ids, without_blanks
 from .paging import Page, PageRequest, page_by_position, page_oldest_first
 from .visibility import visible, visible_workflows
 
@@ -53,11 +53,11 @@ class WorkflowIndex:
 
     def select(self, names: Collection[str], folders: Collection[str], must_exist: bool) -> set[int] | None:
         """Returns the ids of the workflows that pass both filters, or None if no workflow is to be left out."""
-        named = selected_workflows(self.who, names, must_exist)
+        named = selected_workflow_ids(self.who, names, must_exist)
         if not (prefixes := tuple(f"{folder}/" for folder in without_blanks(folders))):
             return None if named is None else set(named)
         inside = {each.id for each in self.workflows.values() if each.name.startswith(prefixes)}
-        return inside if named is None else inside & named.keys()
+        return inside if named is None else inside.intersection(named)
 
     def search(self, text: str) -> list[WorkflowHeading]:
         """Returns the workflows whose name contains `text`, or fits it if it has a `*`, in any letter case."""

@@ -17,7 +17,7 @@ from .visibility import sees_everything, visible
 
 
 def _running(who: Principal) -> QuerySet[Run]:
-    return visible(who, Run.objects.filter(state=RunState.RUNNING.value), use_index=False)
+    return visible(who, Run.objects.filter(state=RunState.RUNNING.value))
 
 
 def all_workstations(who: Principal) -> list[Workstation]:

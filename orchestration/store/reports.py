@@ -8,6 +8,8 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
+from django.db.models import Model
+
 from orchestration.db import sql
 
 
@@ -19,6 +21,12 @@ def newest_runs_of_orders(order_ids: Collection[int], columns: Iterable[str], co
 def newest_orders_of_workflows(workflow_ids: Collection[int], count: int) -> list[tuple[int, int | None]]:
     """Returns the id and the root's id of each workflow's newest `count` orders, unsorted."""
     return _newest_rows("orchestration_order", "workflow_id", workflow_ids, ["id", "root_id"], count)
+
+
+def newest_id_of_workflows(model: type[Model], workflow_ids: Collection[int]) -> int:
+    """Returns 0 if they have no row. The table must have an index on the workflow and the id."""
+    rows = _newest_rows(model._meta.db_table, "workflow_id", workflow_ids, ["id"], 1)
+    return max((number for (number,) in rows), default=0)
 
 
 def _newest_rows(table: str, column: str, keys: Collection[int], wanted: Iterable[str], count: int) -> list[Any]:

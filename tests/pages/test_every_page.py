@@ -39,6 +39,7 @@ def places(module_system, tmp_path_factory):
     calendar = {"calendar": LONG, "description": LONG, "timezone": "UTC", "holidays": "DE", "open": "12-25"}
     definition |= {"calendar": LONG, "schedule": {"cron": "0 0 1 1 *", "if_closed": "next", "from": "2200-01-01"}}
     module_system.apply(calendar)
+    module_system.apply({"team": LONG, "description": LONG, "workflows": f"{LONG}/*", "viewers": [LONG, "admin"]})
     module_system.apply({"resource": LONG, "description": LONG, "capacity": 2})
     definition |= {"needs": LONG, "keep_on_failure": True, "deadline": "10h"}
     module_system.apply(definition | {"description": MARKUP}, definition, rule)
@@ -72,6 +73,8 @@ def places(module_system, tmp_path_factory):
         ("/calendars/", None),
         (f"/calendars/{quote(LONG)}/", "Remove…"),
         (f"/calendars/{quote(LONG)}/?version=", None),
+        ("/teams/", "Remove…"),
+        ("/rights/", None),
         ("/resources/", None),
         ("/workstations/", None),
         ("/holds/", "End…"),

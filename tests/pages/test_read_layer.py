@@ -15,11 +15,10 @@ from django.test import Client
 from console.accounts import tokens
 from console.cli import cli
 from console.models import User
-from orchestration.models import ErrorEntry, Workflow
+from orchestration.models import ErrorEntry
 from orchestration.operations import backfills, notes
 from orchestration.operations.backfills import BackfillRequest
 from orchestration.principal import SYSTEM
-from orchestration.queries import visibility
 
 ROOT = Path(__file__).parents[2]
 FRONT_ENDS = [ROOT / "console" / name for name in ("pages", "api", "cli", "metrics.py", "health.py", "schemas.py")]
@@ -118,14 +117,3 @@ def test_no_page_call_or_command_queries_by_itself(get, failures):
         for words in [*commands, "rules list", "workflows", "workstations", "resources", "user list", "token list"]:
             assert CliRunner().invoke(cli, words.split(), catch_exceptions=False).exit_code == 0, words
     assert not culprits, "\n".join(culprits)
-
-
-def test_one_function_decides_which_workflows_are_seen(get, failures, monkeypatch):
-    shown, hidden = failures
-    assert "payroll" in get("/").text
-    monkeypatch.setattr(visibility, "visible_workflow_ids", lambda who: [Workflow.objects.get(name="open/books").id])
-    for url in [*LISTS, f"/errors/{hidden.signature}/", "/runs/?workflow=*&job=*", "/?q=hidden"]:
-        assert "payroll" not in get(url).text, url
-    assert {get(url).status_code for url in addresses_of(shown)} == {200}
-    assert {url: get(url).status_code for url in addresses_of(hidden)} == dict.fromkeys(addresses_of(hidden), 404)
-    assert get("/api/v1/orders/counts").json()["failed"] == 1

@@ -141,6 +141,7 @@ def test_an_order_that_another_team_caused_does_not_say_by_which_order(teams):
         for order in (theirs + 1, theirs + 2, theirs + 3):
             for address in (f"/orders/{order}/", f"/api/v1/orders/{order}/events"):
                 assert names_order(read(address), theirs) == is_told, address
+        assert names_order(read("/api/v1/orders?workflow=pay/*"), theirs) == is_told
 
 
 def test_the_failure_of_another_teams_callee_is_told_without_its_text(teams):
