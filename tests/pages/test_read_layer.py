@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[2]
 FRONT_ENDS = [ROOT / "console" / name for name in ("pages", "api", "cli", "metrics.py", "health.py", "schemas.py")]
 # Other objects have methods of these names too.
 COMMON_NAMES = {"count", "get", "update", "values", "reverse", "filter", "union", "intersection", "difference"}
-COMMON_NAMES |= {"create", "exists", "first", "last", "query", "ordered", "dates", "latest", "alias"}
+COMMON_NAMES |= {"create", "exists", "first", "last", "query", "ordered", "dates", "latest", "alias", "delete"}
 ORM_NAMES = {name for name in dir(QuerySet) if not name.startswith("_")} - COMMON_NAMES
 ORM_NAMES |= {"objects", "_default_manager", "refresh_from_db"}
 
