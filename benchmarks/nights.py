@@ -1,7 +1,7 @@
 """Is the forecast right? It really runs short nights, and compares what was said with what happened.
 
 `python -m benchmarks.nights LANES SEED` runs fewer nights, or other ones. A night of about 80 seconds stands for eight
-hours. Each lane is an installation with 200 workflows of its own, and runs five nights one after the other. The jobs
+hours. Each lane is an installation with 200 workflows of its own, and runs three nights one after the other. The jobs
 sleep, so the lanes can run side by side.
 """
 
@@ -18,12 +18,12 @@ from statistics import median
 from .harness import SET_UPS, Harness, p95, report
 
 SEED = 20270102  # The forecast was developed with the seeds 1 and 2.
-LANES, KINDS = 6, ("calm", "failures", "resumes", "failures", "calm")
+LANES, NIGHTS_OF_LANES = 10, (("calm", "failures", "resumes"), ("failures", "failures", "calm"))
 LINES, WORKFLOWS_A_LINE = 25, 8
-SLOTS, RESOURCES, CAPACITY = 20, 4, 2
+SLOTS, RESOURCES, CAPACITY = 22, 4, 2
 NIGHT, FIRST_START, LAST_START = 80, 4, 40  # seconds
 NOISE, ERROR_OF_USUALLY = 0.12, 0.1  # These are the sigmas of log-normal factors.
-FAILURES, OVERRUNS, RESUMES = 8, 4, 8  # These are for each night of their kind.
+FAILURES, OVERRUNS, RESUMES = 8, 4, 12  # These are for each night of their kind.
 A_LITTLE = 0.04 * NIGHT
 RESUME_WARNING = 15 / (8 * 60) * NIGHT
 
@@ -67,7 +67,7 @@ def definition_of(flow, rng):
             "env": {"SECONDS_TO_SLEEP": f"$t{number}", "FAILING": "$failing"},
             "usually": f"{seconds * rng.lognormvariate(0, ERROR_OF_USUALLY):.3f}s",
         }
-        if rng.random() < 0.25:
+        if rng.random() < 0.2:
             job["needs"] = f"db{rng.randrange(RESOURCES)}"
     waits = [{"wait": [{"workflow": each.name} for each in flow.after]}] if flow.after else []
     deadline = {"deadline": f"{flow.deadline - flow.start:.3f}s"} if flow.deadline else {}
@@ -92,15 +92,15 @@ class Night:
 
 
 class Lane:
-    def __init__(self, system, seed):
-        self.system, self.rng = system, random.Random(seed)
+    def __init__(self, system, seed, kinds):
+        self.system, self.rng, self.kinds = system, random.Random(seed), kinds
         self.flows = make_flows(self.rng)
         documents = [{"resource": f"db{number}", "capacity": CAPACITY} for number in range(RESOURCES)]
         documents += [definition_of(flow, self.rng) for flow in self.flows]
         system.apply("\n---\n".join(map(json.dumps, documents)))
 
     def run(self):
-        return [self.run_night(kind, date(2020, 1, 1) + timedelta(days=n)) for n, kind in enumerate(KINDS)]
+        return [self.run_night(kind, date(2020, 1, 1) + timedelta(days=n)) for n, kind in enumerate(self.kinds)]
 
     def run_night(self, kind, day):
         night, began = Night(kind), time.time()
@@ -193,15 +193,15 @@ def report_warnings(title, nights):
 def main(harness, lanes=LANES, seed=SEED):
     with ExitStack() as stack:
         settings = {"ORCHMON_RESUME_WARNING_SECONDS": str(RESUME_WARNING)}
-        systems = [stack.enter_context(harness.system(SET_UPS[n % 2], SLOTS, **settings)) for n in range(lanes)]
-        all_lanes = [Lane(system, f"{seed} {number}") for number, system in enumerate(systems)]
+        systems = [stack.enter_context(harness.system(SET_UPS[n // 2 % 2], SLOTS, **settings)) for n in range(lanes)]
+        all_lanes = [Lane(system, f"{seed} {n}", NIGHTS_OF_LANES[n % 2]) for n, system in enumerate(systems)]
         with ThreadPoolExecutor(lanes) as pool:
             nights = [night for found in pool.map(Lane.run, all_lanes) for night in found]
     queued = sum(night.runs_queued for night in nights) / sum(night.runs for night in nights)
     note = f"{sum(night.runs for night in nights):,} runs, of which {queued:.0%} queued for a slot"
     report(f"{len(nights)} nights from the seed {seed}: median length", median(n.length for n in nights), "s", note)
-    for title, calm in (("by `usually`", nights[:: len(KINDS)]), ("by history", nights[len(KINDS) - 1 :: len(KINDS)])):
-        errors = [100 * error for night in calm for error in night.errors]
+    for title, some in (("by `usually`", nights[::3]), ("by history", nights[2::3])):
+        errors = [100 * error for night in some if night.kind == "calm" for error in night.errors]
         note = f"of the night; 95th percentile {p95(errors):.1f}%"
         report(f"calm nights, {title}: median error of the expected ends", median(errors), "%", note)
     report_warnings("calm nights and those with failures", [night for night in nights if night.kind != "resumes"])

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import click
@@ -100,8 +101,19 @@ def show(number: int, as_json: bool) -> None:
         show_json(order | {"runs": its_runs, "events": events, "waits": waits, "notes": notes})
         return
     click.secho(f"Order {number} of {order['workflow']}, version {order['version']}, is {order['state']}.", bold=True)
-    for name in ("outcome", "order_date", "parent", "branch", "children", "actions", "runbook"):
-        if value := order[name]:
+    facts = order | {"resume_by": order["resume_by"] and datetime.fromisoformat(order["resume_by"])}
+    for name in (
+        "outcome",
+        "order_date",
+        "parent",
+        "branch",
+        "children",
+        "actions",
+        "runbook",
+        "resume_by",
+        "holds_up",
+    ):
+        if value := facts[name]:
             click.echo(f"{name.replace('_', ' ').capitalize()}: {cell(value)}")
     variables = [{"variable": name, "value": value[:200]} for name, value in order["variables"].items()]
     for records, columns in (

@@ -42,7 +42,7 @@ _NOT_BEGUN = StepState()
 
 def add_open_order(network: Network, order: OpenOrder, caller: Entry | None = None) -> Entry:
     outlook = Outlook(order.workflow.id, order.date, order.id, order.planned_start, deadline=order.deadline)
-    entry = network.add_entry(order.workflow, outlook, order.start_at, order.state.priority)
+    entry = network.add_entry(order.workflow, outlook, order.start_at, order.state.priority, order.went_first)
     entry.caller, entry.has_started = caller, order.state.started or bool(order.running)
     _Walk(network, entry, order).whole_order(order.line)
     return entry

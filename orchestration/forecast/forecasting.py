@@ -9,7 +9,7 @@ from .outlooks import Blame, Forecast, Goal, Reason, Risk, Slack, Threat
 from .simulation import simulate
 from .slack import ROUNDING, slack_of_entries
 from .tasks import Doubt, Entry, Task
-from .trials import check_resume_times
+from .trials import check_resume_times, check_threats
 
 
 def forecast(night: Night) -> Forecast:
@@ -21,7 +21,7 @@ def forecast(night: Night) -> Forecast:
     for entry in network.entries:
         _add_times(entry)
     threats = [threat for task in with_goals if (threat := _threat_at(task, night.now))]
-    size = len(network.tasks) + check_resume_times(network)
+    size = len(network.tasks) + check_threats(network, threats) + check_resume_times(network)
     return Forecast(night.now, [entry.outlook for entry in network.entries], threats, size)
 
 

@@ -31,6 +31,7 @@ class _Builder:
                 self.followers[source.id].append(workflow)
         self.by_date: dict[tuple[int, date], list[Entry]] = defaultdict(list)
         self.entries_seen = 0
+        self._sorted: dict[tuple[int, date, int], tuple[list[Entry], Entry | None]] = {}
 
     def build(self) -> Network:
         network = self.network
@@ -167,15 +168,25 @@ class _Builder:
         result = self.night.results.get((workflow.id, day), Result.SUCCEEDED)
         is_met = result is Result.SUCCEEDED or (result is Result.NOT_PLANNED and condition.if_not_planned == "pass")
         entries = self.by_date.get((workflow.id, day), [])
-        to_come = sorted((each for each in entries if not each.outlook.order), key=_start_at)
+        to_come, newest = self._sorted_out(workflow, day)
         if begun := bisect_right(to_come, entry.start_at, key=_start_at):
             return to_come[begun - 1]
-        if result is Result.OPEN or (is_met and (workflow.id, day) in self.night.results):
-            stored = [each for each in entries if each.outlook.order and result is Result.OPEN]
-            return max(stored, key=lambda each: each.outlook.order or 0, default=None)
+        if result is Result.OPEN:
+            return newest
+        if is_met and (workflow.id, day) in self.night.results:
+            return None
         if not (entries or is_met):
             return self._expect(workflow, day)
         return (to_come or entries)[0] if entries else None
+
+    def _sorted_out(self, workflow: Workflow, day: date) -> tuple[list[Entry], Entry | None]:
+        """Returns the date's entries that have no order yet, soonest first, and the one with the newest order."""
+        entries = self.by_date.get((workflow.id, day), [])
+        if (key := (workflow.id, day, len(entries))) not in self._sorted:
+            to_come = sorted((each for each in entries if not each.outlook.order), key=_start_at)
+            stored = (each for each in entries if each.outlook.order)
+            self._sorted[key] = to_come, max(stored, key=lambda each: each.outlook.order or 0, default=None)
+        return self._sorted[key]
 
     def _tie_serial_lines(self) -> None:
         """The line alone would keep them apart. With these ties, a failure at its head shows what it holds up."""
@@ -193,9 +204,12 @@ class _Builder:
 
     def _tie_kept_units(self) -> None:
         """Whoever cannot do without the units that a stopped order keeps depends on that order."""
+        takers = defaultdict(list)
+        for task in self.network.tasks if self.network.kept else ():
+            for stock, amount in () if task.passes else task.takes:
+                takers[stock].append((task, amount))
         for giver, claims in self.network.kept:
-            left = {stock: stock.capacity - amount for stock, amount in claims}
-            for task in self.network.tasks:
-                lacks_units = any(stock in left and amount > left[stock] for stock, amount in task.takes)
-                if lacks_units and task.entry != giver.entry and not task.passes:
-                    self._depend(task, giver)
+            for stock, kept in claims:
+                for task, amount in takers[stock]:
+                    if amount > stock.capacity - kept and task.entry != giver.entry:
+                        self._depend(task, giver)

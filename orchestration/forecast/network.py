@@ -46,6 +46,7 @@ class Network:
         self.links: list[Link] = []
         self.posts: dict[tuple[str, date], Task] = {}
         self.kept: list[tuple[Task, Claims]] = []  # Stopped orders keep these units until these tasks give them back.
+        self.has_queues = False  # The simulation sets this if any task has waited for a slot or for units.
         self.tasks_made: Counter[int] = Counter()
         self._stocks: dict[object, Stock] = {}
         self._windows: dict[str, tuple[Pause, ...]] = {}
@@ -59,13 +60,16 @@ class Network:
             if each.job and each.workflow in night.workflows
         }
         self._last_start = max((start.at for start in night.starts), default=night.now)
-        self._first_start = night.now if night.orders else min((each.at for each in night.starts), default=night.now)
+        begins = [each.at for each in night.starts] + [each.start_at for each in night.orders]
+        self._first_start = max(night.now, min(begins, default=0))
 
-    def add_entry(self, workflow: Workflow, outlook: Outlook, start_at: float, priority: int) -> Entry:
+    def add_entry(
+        self, workflow: Workflow, outlook: Outlook, start_at: float, priority: int, went_first: bool = False
+    ) -> Entry:
         number = len(self.entries)
-        priority = HIGHEST_PRIORITY if workflow.id in self.trial.going_first else priority
+        priority = HIGHEST_PRIORITY if workflow.id in self.trial.going_first and not went_first else priority
         begin, end = self.add_task(number), self.add_task(number)
-        entry = Entry(number, workflow, outlook.date, start_at, priority, outlook, begin, end)
+        entry = Entry(number, workflow, outlook.date, start_at, priority, outlook, begin, end, went_first)
         if workflow.id in self._with_awaited_jobs:
             entry.awaited_jobs = {}
         self.entries.append(entry)

@@ -38,6 +38,7 @@ class OpenOrder(Struct):
     planned_start: float | None = None  # This is set if a schedule's start has become this order.
     deadline: float | None = None
     line: str = ""  # This names its serial line, if it has joined one.
+    went_first: bool = False  # Its priority was raised for a deadline once, and will not be again.
     running: dict[str, RunningJob] = field(default_factory=dict)  # The keys are those of steps.
     parts: dict[str, StepState] = field(default_factory=dict)
     due: dict[tuple[str, str], float] = field(default_factory=dict)  # The key is a wait's kind and step.

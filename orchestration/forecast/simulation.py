@@ -16,7 +16,7 @@ def simulate(network: Network) -> list[Task]:
 
 class _Simulation:
     def __init__(self, network: Network) -> None:
-        self.tasks, self.entries = network.tasks, network.entries
+        self.network, self.tasks, self.entries = network, network.tasks, network.entries
         self.now = self.present = network.now
         self.slots = Slots(network.night.workstations)
         self.timeline: list[tuple[float, int]] = []  # This heap has when a task is ready or ends, and its number.
@@ -100,6 +100,7 @@ class _Simulation:
         """If an order has waited for itself, that tie counts in the backward pass too."""
         if blame.seconds > 0:
             self.note(task, blame)
+            self.network.has_queues = True
             if giver.entry == task.entry:
                 giver.followers.append(task)
 

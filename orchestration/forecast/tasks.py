@@ -90,6 +90,7 @@ class Entry(Struct, eq=False):
     outlook: Outlook
     begin: Task
     end: Task
+    went_first: bool = False
     caller: "Entry | None" = None
     relative_deadline: float | None = None  # It is counted from a start that only the simulation can tell.
     turn: Task | None = None  # With `serial`, it is at the head of its line after this task.

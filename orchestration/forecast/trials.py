@@ -1,7 +1,4 @@
-"""Checks each `resume_by` by playing the night through with the order resumed at that moment.
-
-The backward pass knows what follows what, but not that the orders on the way will queue for slots and units.
-"""
+"""Plays the night through again under other assumptions, to check a `resume_by` or a threat."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -10,30 +7,60 @@ from math import inf
 
 from msgspec.structs import replace
 
+from orchestration.language.needs import HIGHEST_PRIORITY
+
 from .linking import network_of
 from .network import Network, Trial
 from .night import Night
-from .outlooks import Goal, Slack
+from .outlooks import Goal, Reason, Slack, Threat
 from .simulation import simulate
 from .slack import ROUNDING
 from .tasks import Entry
 
 MOST_TRIALS = 3
+# Who gets a slot or a unit first turns on seconds. An end that depends on it is unsure by this share of the time left.
+DOUBT_OF_QUEUES = 0.1
 MOST_TASKS = 5000  # The trials of a larger night leave out the workflows that lead to none of the deadlines at stake.
 
 GoalKey = tuple[int, date, float, bool]  # It names a deadline in any network of the night.
 
 
+def check_threats(network: Network, threats: list[Threat]) -> int:
+    """Marks the threats that need wake nobody yet. Returns how many tasks the trial had."""
+    if not (threats and network.has_queues):
+        return 0
+    night, workflows = _on_the_way(network, {threat.goal.entry for threat in threats})
+    entries = (entry for workflow in workflows for entry in network.entries_of[workflow])
+    trial = network
+    if any(entry.priority < HIGHEST_PRIORITY and not entry.went_first for entry in entries):
+        trial = network_of(night, Trial(going_first=workflows))
+        simulate(trial)
+    ends = {_key(trial, task.goal): task for task in trial.tasks if task.goal}
+    for threat in threats:
+        if task := ends.get(_key(network, threat.goal)):
+            is_queueing = task.blame and task.blame.reason in (Reason.SLOTS, Reason.UNITS) and not task.assumes
+            doubt = DOUBT_OF_QUEUES * (task.end - network.now) if is_queueing else 0
+            threat.may_be_averted = task.end - doubt <= threat.goal.at + ROUNDING
+    return 0 if trial is network else len(trial.tasks)
+
+
+def _on_the_way(network: Network, entries: set[int]) -> tuple[Night, set[int]]:
+    """Returns the night for a trial, and the workflows that lead to these entries."""
+    reached = _reach(entries, lambda number: network.entries[number].outlook.waits_for)
+    workflows = {network.entries[number].workflow.id for number in reached}
+    return network.night if len(network.tasks) <= MOST_TASKS else _narrowed(network.night, workflows), workflows
+
+
 def check_resume_times(network: Network) -> int:
-    """Makes a `resume_by` earlier where its trial misses a deadline. Returns how many tasks the trials had."""
+    """Makes a `resume_by` earlier where its trial misses a deadline. Returns how many tasks the trials had.
+
+    The backward pass knows what follows what, but not that the orders on the way will queue for slots and units.
+    """
     stopped = [each for each in network.entries if each.stops and _is_ahead(each.outlook.slack, network.now)]
     if not stopped:
         return 0
     goals = _goals_after(network, stopped)
-    at_stake = {goal.entry for found in goals.values() for goal in found}
-    on_the_way = _reach(at_stake, lambda number: network.entries[number].outlook.waits_for)
-    workflows = {network.entries[number].workflow.id for number in on_the_way}
-    night = network.night if len(network.tasks) <= MOST_TASKS else _narrowed(network.night, workflows)
+    night, workflows = _on_the_way(network, {goal.entry for found in goals.values() for goal in found})
     unsettled, size = stopped, 0
     for _ in range(MOST_TRIALS):
         if not unsettled:

@@ -38,7 +38,7 @@ class Alert(NamedTuple):
 
 def warn_of_dangers(snapshot: Snapshot) -> None:
     found, outlooks, alerts = dangers.dangers_in(snapshot), snapshot.forecast.outlooks, []
-    for danger in found:
+    for danger in (each for each in found if each.needs_a_person):
         goal, outlook = danger.goal, outlooks[danger.goal.entry]
         # A deadline that is a duration moves a little when the planned start gets its order.
         is_by_the_clock = goal.at.is_integer() and not outlook.planned_start

@@ -10,6 +10,7 @@ from orchestration.principal import SYSTEM
 from orchestration.queries.plan import copies, current_date
 from orchestration.queries.plan.catalog import any_definition_has
 from orchestration.queries.plan.copies import Copy
+from orchestration.queries.plan.costs import DEADLINE_KEYS
 from orchestration.queries.plan.days import plan_of_day
 from orchestration.queries.plan.snapshots import Snapshot, current_snapshot
 from orchestration.store.plan import Stamp
@@ -33,11 +34,11 @@ class Upkeep:
     def __init__(self) -> None:
         self._copy: Copy[Snapshot] | None = None
         self._learned_from, self._learn_at = "", 0.0
-        self._tidied_at = monotonic()
+        self._tidied_at, self._reported_until = monotonic(), 0.0
 
     @staticmethod
     def needs_a_forecast(stamp: Stamp) -> bool:
-        return any_definition_has(stamp.revision, "deadline") or time.seconds() - stamp.wanted_at < WANTED_FOR
+        return any_definition_has(stamp.revision, *DEADLINE_KEYS) or time.seconds() - stamp.wanted_at < WANTED_FOR
 
     def is_large(self, stamp: Stamp) -> bool:
         """Returns whether a forecast would take long enough to hold up a worker's other threads."""
@@ -63,7 +64,10 @@ class Upkeep:
             self._copy = current_snapshot(since=now - 1, for_reader=False)
             deadlines.warn_of_dangers(self._copy.value)
             self._renew_days(self._copy, stamp)
-        deadlines.report_missing_orders(self._copy.value)
+            self._reported_until = 0
+        if any(self._reported_until < each.deadline <= now for each in self._copy.value.expected):
+            deadlines.report_missing_orders(self._copy.value)
+        self._reported_until = now
         if monotonic() - self._tidied_at > STORED_FOR:
             self._tidied_at = monotonic()
             deadlines.forget_old_alerts()

@@ -17,7 +17,7 @@ from orchestration.store import plan
 
 from . import outage
 
-EVERY, EVERY_OTHERWISE = 0.5, 3  # These are the seconds between two looks while it forecasts, and while it does not.
+EVERY, EVERY_OTHERWISE = 1, 3  # These are the seconds between two looks while it forecasts, and while it does not.
 CLAIM_FOR = 60  # Another worker takes over if the process has not been heard of for so long.
 HUNG_AFTER = 600
 LEAVE_AFTER = 120  # The process ends when no large forecast was needed for so long.

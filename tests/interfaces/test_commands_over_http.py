@@ -48,6 +48,7 @@ triggers
 calendars
 calendars bank --year 2031
 starts nightly --from 2031-01-01 --until 2031-01-03
+plan nightly --date 2031-01-01
 resources
 workstations
 holds list

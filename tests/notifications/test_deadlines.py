@@ -163,3 +163,16 @@ def test_a_team_learns_nothing_of_another_teams_deadline_or_failure(orchestrator
         plan.day_plan(pat, plan.PlanFilter(Order.objects.get(id=loans).order_date), PageRequest())
     )
     assert Notification.objects.get(workflow="pay").text.endswith("The cause lies outside its team.")
+
+
+def test_nobody_is_warned_of_what_going_first_averts(orchestrator, mailbox):
+    orchestrator.apply(resource="db")
+    jobs = {"work": {"run": "x", "usually": "30m", "needs": "db"}}
+    orchestrator.apply(workflow="bulk", jobs=jobs, steps=["work"])
+    orchestrator.apply(workflow="pay", jobs=jobs, steps=["work"], deadline="90m", mail={"to": PAY})
+    *_, pay = submit([Submission("bulk")] * 5 + [Submission("pay")], ADA)
+    watch(orchestrator)
+    assert (Order.objects.get(id=pay).position.priority, mailbox.to(PAY)) == (99, [])
+    set_priority([pay], ADA, 10)
+    watch(orchestrator, after=5)
+    assert "of bulk keeps others waiting" in text_of(mailbox.to(PAY)[0])

@@ -70,6 +70,20 @@ def test_a_future_day_follows_its_dependencies(orchestrator):
     assert (new.expected_start, new.expected_end, new.risk) == (at("03:00", FAR), None, None)
 
 
+def test_a_start_that_is_held_or_skipped_counts_on_a_future_day(orchestrator):
+    orchestrator.apply(
+        workflow("load", 90, daily("01:00")) + workflow("report", 30, daily("02:00"), wait="{workflow: load}")
+    )
+    planned_starts.hold("load", at("01:00", FAR), SYSTEM)
+    load, report = rows(FAR).values()
+    assert (load.state, load.held, report.expected_end, report.at_best) == ("suspended", True, at("03:00", FAR), True)
+    next_day = date(2031, 3, 6)
+    assert rows(next_day)["report"].expected_end == at("03:00", next_day)
+    planned_starts.skip("load", at("01:00", next_day), SYSTEM)
+    load, report = rows(next_day).values()
+    assert (load.state, report.expected_end, report.blame.reason) == ("skipped", None, Reason.MISSING)
+
+
 def test_a_change_shows_at_once_even_in_a_shared_copy(orchestrator, monkeypatch):
     monkeypatch.setattr(copies, "SMALL", 0)
     monkeypatch.setattr(copies, "SECONDS_KEPT_FOR_EACH", 10)

@@ -18,9 +18,10 @@ from .snapshots import Snapshot, current_snapshot
 from .view import View
 
 MOST_RANKED = 200
+DEADLINE_KEYS = ("deadline", "finish_by")
 STOPPED = (OrderState.FAILED, OrderState.SUSPENDED)
 # Without one of these keys in any definition, no order has a deadline and none depends on another.
-KEYS_THAT_TIE = ("deadline", "wait", "trigger", "call", "serial", "keep_on_failure")
+KEYS_THAT_TIE = (*DEADLINE_KEYS, "wait", "trigger", "call", "serial", "keep_on_failure")
 
 
 def _failures_can_cost() -> bool:
@@ -28,7 +29,7 @@ def _failures_can_cost() -> bool:
 
 
 def has_deadlines() -> bool:
-    return any_definition_has(plan.stamp().revision, "deadline")
+    return any_definition_has(plan.stamp().revision, *DEADLINE_KEYS)
 
 
 def _is_stopped(order: Order) -> bool:

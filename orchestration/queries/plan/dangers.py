@@ -9,11 +9,17 @@ from orchestration.forecast.outlooks import Blame, Goal, Reason, Threat
 from .snapshots import Snapshot
 from .view import View, show_span
 
+SECONDS_SHOWN_WITHIN = 120
+
 
 class Danger(NamedTuple):
     goal: Goal
     threat: Threat | None  # The forecast crosses the deadline.
     stopped: int | None = None  # Otherwise this entry must be resumed soon.
+
+    @property
+    def needs_a_person(self) -> bool:
+        return not (self.threat and self.threat.may_be_averted)
 
 
 def dangers_in(snapshot: Snapshot) -> list[Danger]:
@@ -25,8 +31,8 @@ def dangers_in(snapshot: Snapshot) -> list[Danger]:
         if (slack := outlook.slack) and slack.resume_goal and slack.resume_by and slack.resume_by <= soon:
             to_resume.append((slack.resume_by, -entry, slack.resume_goal))  # A callee comes before its caller.
     for _, entry, goal in sorted(to_resume, key=lambda each: each[:2]):
-        if goal.at > forecast.made_at:
-            found.setdefault(goal, Danger(goal, None, -entry))
+        if goal.at > forecast.made_at and not (goal in found and found[goal].needs_a_person):
+            found[goal] = Danger(goal, None, -entry)
     return sorted(found.values(), key=lambda danger: danger.goal.at)
 
 
@@ -47,11 +53,11 @@ def describe(snapshot: Snapshot, danger: Danger) -> str:
     goal, threat, outlooks = danger.goal, danger.threat, snapshot.forecast.outlooks
     workflow = outlooks[goal.entry].workflow
     view = View.of_teams(workflow, snapshot)
-    deadline = (
-        f"{'the deadline of one of its steps' if goal.of_wait else 'its deadline'}, {view.clock(goal.at, workflow)}"
-    )
+    is_close = threat is not None and threat.end - goal.at < SECONDS_SHOWN_WITHIN
+    which = "the deadline of one of its steps" if goal.of_wait else "its deadline"
+    deadline = f"{which}, {view.clock(goal.at, workflow, is_close)}"
     if threat:
-        end = f"{'at' if threat.exact else 'no sooner than'} {view.clock(threat.end, workflow)}"
+        end = f"{'at' if threat.exact else 'no sooner than'} {view.clock(threat.end, workflow, is_close)}"
         expected = f"{'go on' if goal.of_wait else 'end'} {end}, {show_span(threat.end - goal.at)} after {deadline}"
         return f"At risk: {view.name(workflow)} is expected to {expected}. {_cause(view, threat.blame)}"
     assert danger.stopped is not None

@@ -69,7 +69,7 @@ def read_night(now: float, later_day: date | None = None) -> tuple[Night, list[E
     # The schedules are read before the orders, so a start that fires in between is not lost.
     overdue = models.NextStart.objects.filter(due_at__lte=datetime.fromtimestamp(now, UTC))
     due_since = {(id, index): at.timestamp() for id, index, at in overdue.values_list("workflow_id", "index", "due_at")}
-    night.orders = [] if alone else open_orders(decisions.orders)
+    night.orders = [order for order in open_orders(decisions.orders) if not alone or order.date == later_day]
     candidates = _add_starts(night, first, last, alone, decisions, due_since)
     _add_results(night, candidates, decisions, range(first.toordinal(), last.toordinal() + 1), today)
     without_order = (Result.NO_ORDER, Result.NOT_PLANNED)

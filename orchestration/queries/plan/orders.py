@@ -13,7 +13,7 @@ from orchestration.engine.waits import WaitKind
 from orchestration.forecast.night import OpenOrder, RunningJob
 from orchestration.forecast.outline import Fork, Stream, every_step
 from orchestration.hidden_text import masked
-from orchestration.models import Part
+from orchestration.models import DeadlineAlert, Part
 from orchestration.models.orders import read_state
 from orchestration.store import CHUNK, plan
 from orchestration.store.plan import OrderRow
@@ -57,6 +57,9 @@ def open_orders(decided: Mapping[int, float]) -> list[OpenOrder]:
         order.line = row.line or ""
     _add_waits_and_runs(orders)
     _add_parts(orders)
+    for subject in DeadlineAlert.objects.filter(kind=DeadlineAlert.Kind.GOES_FIRST).values_list("subject", flat=True):
+        if int(subject) in orders:
+            orders[int(subject)].went_first = True
     whole = [row for row in rows.values() if row.id in orders and not orders[row.id].state.branch_key]
     starts = planned_starts_of(whole, decided)
     for id, start in starts.items():

@@ -64,10 +64,11 @@ class View:
         outlook = self.outlooks[goal.entry]
         return Deadline(self.name(outlook.workflow), moment(goal.at), outlook.order, goal.of_wait)
 
-    def clock(self, seconds: float, workflow: int) -> str:
+    def clock(self, seconds: float, workflow: int, with_seconds: bool = False) -> str:
         """Returns a time as the workflow's own clock shows it."""
         local = moment(seconds).astimezone(ZoneInfo(self.snapshot.headings[workflow].timezone))
-        return f"{local:%H:%M}" if abs(seconds - self.now) < WITHOUT_DATE_WITHIN else f"{local:%H:%M on %Y-%m-%d}"
+        shown = f"{local:%H:%M:%S}" if with_seconds else f"{local:%H:%M}"
+        return shown if abs(seconds - self.now) < WITHOUT_DATE_WITHIN else f"{shown} on {local.date()}"
 
     def blame(self, blame: outlooks.Blame | None) -> Blame | None:
         if blame is None or not self.sees_entry(blame.entry):
