@@ -133,6 +133,8 @@ class Calendars:
                     calendar.draft.todo(calendar.draft.place, message)
         for calendar in references:
             calendar.days.write_to(calendar.draft)
+            if not calendar.days.days:
+                calendar.draft.note(calendar.draft.place, "It has no day from last year on. Earlier ones are left out.")
 
     def find(self, reference: str) -> Calendar | None:
         return self._calendars.get(name_in(reference))
