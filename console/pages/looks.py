@@ -30,7 +30,7 @@ LOOKS = {
     "abend": Look("ABEND", "bad", "cross", "Abnormal end: it ran, and ended with an error code, a signal or a timeout"),
     "fail": Look("FAIL", "bad", "ban", "It could not be started"),
     "lost": Look("Lost", "bad", "alert", "The workstation went silent"),
-    "suppr": Look("SUPPR", "idle", "skip", "Suppressed: not run, because its condition was false"),
+    "suppr": Look("SUPPR", "idle", "skip", "Suppressed: not run, because its condition was false or it was too late"),
     "skipped": Look("Skipped", "held", "skip", "An operator let the order go on without this step"),
     "met": Look("Met", "good", "check", "All that the step waited for has come"),
     "released": Look("Released", "held", "skip", "An operator let the order past this wait"),

@@ -257,3 +257,24 @@ def test_a_run_that_a_worker_gives_back_after_its_latest_start_is_left_out(day):
     day.at("13:00")
     day.claim([RunResult(run.run, run.order, RunState.READY, "")])
     assert (day.runs, day.stands) == ("A:suppr", "successful")
+
+
+@pytest.mark.parametrize(
+    ("steps", "keys"),
+    [
+        ([{"approve": "Go?"}, "A"], {}),
+        (stream(A={"approve": "Go?"}), {}),
+        ([{"needs": "tape", "steps": ["A"]}], {}),
+        (["B"], {}),
+        (["A"], {"serial": True}),
+        (["A"], {"max_parallel": 1}),
+    ],
+)
+def test_an_orders_latest_start_ends_any_kind_of_wait(day, steps, keys):
+    day.orchestrator.apply("resource: tape")
+    day.start(steps, {"B": {"run": "x", "needs": "tape"}}, latest_start="13:00", **keys)
+    day.claim()
+    (day.id,) = day.orchestrator.submit("w")
+    day.at("13:00")
+    assert (day.runs in ("", "A:suppr"), day.stands) == (True, "failed")
+    assert Order.objects.get(id=day.id).state == "finished"
