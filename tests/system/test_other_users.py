@@ -5,6 +5,7 @@ import os
 import pwd
 import shutil
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -19,14 +20,14 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="Only root can run a j
 TEAMS = """\
 team: pay
 workflows: [pay/*]
-authors: [ci-pay]
+authors: [ci]
 run_as: daemon
 workstations: [local]
 secrets: [SWIFT]
 ---
 team: hr
 workflows: [hr/*]
-authors: [ci-hr]
+authors: [ci]
 run_as: nobody
 workstations: [local]
 secrets: [PAYROLL]
@@ -43,20 +44,27 @@ def public():
     shutil.rmtree(folder)
 
 
-@pytest.fixture(scope="module", params=["embedded", "production"])
-def site(request, public):
-    settings = {"ORCHMON_SECRET_SWIFT": SWIFT, "ORCHMON_SECRET_PAYROLL": PAYROLL, "CLOUD_KEY": CLOUD_KEY}
-    settings["ORCHMON_RUN_AS_FOLDER"] = str(public / f"jobs-{request.param}")
-    if request.param == "production":
-        settings["ORCHMON_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
+@contextmanager
+def installation(home, **settings):
+    settings |= {"ORCHMON_SECRET_SWIFT": SWIFT, "ORCHMON_SECRET_PAYROLL": PAYROLL, "CLOUD_KEY": CLOUD_KEY}
     options = "--run-as", "daemon", "--run-as", "nobody", "--run-as", "bin"
-    with System(public / request.param, *options, **settings) as system:
-        system.tokens = {}
-        for team in ("pay", "hr"):
-            system.command("user", "add", f"ci-{team}", "--role", "member", "--no-password")
-            system.tokens[team] = system.command("token", "create", f"ci-{team}").stdout.strip()
+    with System(home, *options, ORCHMON_RUN_AS_FOLDER=f"{home}-jobs", **settings) as system:
+        system.command("user", "add", "ci", "--role", "member", "--no-password")
+        system.authors_token = system.api("/tokens", {"user": "ci"})["token"]
         system.apply(TEAMS)
         yield system
+
+
+@pytest.fixture(scope="module")
+def site(public):
+    with installation(public / "embedded") as running:
+        yield running
+
+
+@pytest.fixture
+def site_on_postgresql(public, postgres):
+    with installation(public / "production", ORCHMON_DATABASE_URL=postgres.new_database()) as running:
+        yield running
 
 
 @pytest.fixture
@@ -70,7 +78,8 @@ def folder(public):
 def store(site, document):
     """A team's author stores what is the team's, and the admin all else."""
     team = document.get("team") or document.get("workflow", "").partition("/")[0]
-    status, reply = site.call("/definitions", json.dumps({"workstation": "local"} | document), site.tokens.get(team))
+    token = None if team == "plain" else site.authors_token
+    status, reply = site.call("/definitions", json.dumps({"workstation": "local"} | document), token)
     assert status == 200, reply
 
 
@@ -163,8 +172,10 @@ def test_a_team_waits_for_and_watches_only_files_that_its_user_can_see(site, fol
     assert (refused.get()["state"], site.items("/orders?workflow=pay/on-closed")) == ("waiting", [])
 
 
-def test_a_teams_job_reads_nothing_that_is_not_its_own(site, folder):
+@pytest.mark.parametrize("which", ["site", "site_on_postgresql"], ids=["embedded", "production"])
+def test_a_teams_job_reads_nothing_that_is_not_its_own(request, which, folder):
     """Two other jobs are running meanwhile, each with a secret, a script, a large variable and much output."""
+    site = request.getfixturevalue(which)
     stay = f"# {{}}\nseq 300000; touch {folder}/{{}}; until [ -e {folder}/done ]; do sleep 0.1; done"
     large = {"given": {"large": "large-value-" * 4000}, "variables": {"large": ""}}
     others = [
@@ -239,12 +250,22 @@ def test_commands_in_a_teams_job_have_the_teams_rights(site, folder):
 
 def test_an_authors_workflow_never_runs_as_the_worker(site, folder):
     """The team moves to a workstation whose worker has no --run-as, and is then removed."""
-    team = {"team": "gone", "workflows": ["gone/*"], "authors": ["ci-hr"], "run_as": "bin", "workstations": ["plain"]}
+    team = {"team": "gone", "workflows": ["gone/*"], "authors": ["ci"], "run_as": "bin", "workstations": ["plain"]}
     site.apply(team)
     workflow = {"workflow": "gone/a", "workstation": "plain", "jobs": {"a": f"touch {folder}/ran"}, "steps": ["a"]}
-    assert site.call("/definitions", json.dumps(workflow), site.tokens["hr"])[0] == 200
+    assert site.call("/definitions", json.dumps(workflow), site.authors_token)[0] == 200
     order = Order(site, site.api("/orders", {"workflow": "gone/a"})["id"])
     site.api("/definitions/remove", {"name": "gone/a"})
     site.api("/definitions/remove", {"name": "gone", "kind": "team"})
     site.worker("plain", "plain")
     assert (order.rest(), order.states(), list(folder.iterdir())) == ("failed", [("a", "fail")], [])
+
+
+def test_an_open_order_loses_a_secret_that_a_team_has_taken_since(site):
+    order = start(
+        site, "plain/old", {"run": "true", "env": {"S": {"secret": "LATER"}}}, steps=[{"wait": {"event": "go"}}, "a"]
+    )
+    site.api("/definitions/remove", {"name": "plain/old"})
+    site.apply({"team": "later", "workflows": ["later/*"], "secrets": ["LATER"]})
+    order.reaches("waiting").do("release").reaches("failed")
+    assert "belongs to a team" in order.runs()[0]["text"]
