@@ -31,7 +31,7 @@ from .conftest import Orchestrator
 PEOPLE = [Principal(name, way=Way.API) for name in ("ann", "bob", "cy", "di")]
 VARIABLES = {"iban": "default", "size": "small", "items": "a\nb"}
 BOTH_SIZES = frozenset({"big", "small"})
-KINDS = ("call", "stream", "if", "fork", "retry", "try")
+KINDS = ("call", "stream", "if", "fork", "call", "stream", "retry", "try")
 RULE = {"restart_rule": "again", "match": {"workflow": "*"}, "every": "1m"}
 
 
@@ -81,7 +81,7 @@ class Generator:
         members = {}
         for name in (self.job() for _ in range(4)):
             whatever = {"if": ["succ", "abend", "fail"]}
-            follows = [{"job": each} | self.rng.choice([{}, whatever]) for each in list(members)[-1:]]
+            follows = [{"job": each} | self.rng.choice([{}, whatever, whatever]) for each in list(members)[-1:]]
             members[name] = {"follows": follows if self.rng.random() < 0.8 else []}
             members[name] |= self.approval() if self.rng.random() < 0.6 else {}
         return {"stream": members}
@@ -233,7 +233,7 @@ class Driver:
             [key for key, node in order.graph.nodes.items() if node.branch_key == order.position.branch_key]
         )
         options = self.rng.choice([{}, {}, {"at": at}, {"at": at}, {"skip": True}])
-        options |= some(self.rng, variables=self.values(who, "changed"))
+        options |= self.rng.choice([{}, {"variables": self.values(who, "changed")}])
         if self.rng.random() < 0.2:
             options["latest"] = True
             self.redefine(order.graph.workflow.name)
@@ -279,7 +279,7 @@ class Driver:
 
 def test_no_job_behind_an_approval_runs_without_one(db, clock):
     checked = Counter()
-    for seed in seeds(2 if POSTGRES else 12):  # What is checked here does not depend on the database.
+    for seed in seeds(2 if POSTGRES else 14):  # What is checked here does not depend on the database.
         with transaction.atomic():
             driver = Driver(Orchestrator(), clock, Random(seed), KINDS[seed % len(KINDS)])
             for _ in range(130):
