@@ -3,6 +3,7 @@ import os
 import platform
 
 from . import (
+    audit,
     drill,
     footprint,
     history,
@@ -41,6 +42,7 @@ BENCHMARKS = {
     "overload": overload.main,
     "triggers": triggers.main,
     "importing": importing.main,
+    "audit": audit.main,
     "history": history.main,
     "other-peers": speed.others,
 }

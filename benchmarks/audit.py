@@ -1,14 +1,17 @@
-"""The audit record with a million rows: its pages, and the time and memory of an export."""
+"""The audit record with a million rows: its pages and its export. Also the monitor while many approvals wait."""
 
 import statistics
 import subprocess
 import sys
 import urllib.request
+from functools import partial
 from time import perf_counter
 
 import psutil
 
-from .harness import ROOT, SET_UPS, SignedInClient, process_tree, report, submit, timed
+from tests.support.waiting import until
+
+from .harness import ROOT, SET_UPS, SignedInClient, count, process_tree, report, submit, timed
 from .speed import define
 
 ORDERS, DOUBLINGS = 7813, 7  # That makes a million rows.
@@ -23,6 +26,7 @@ with connection.cursor() as cursor:
         cursor.execute(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {table} WHERE action = 'cancel'")
     cursor.execute("ANALYZE")
 """
+ASKING = 10_000
 MIB = 2**20
 
 
@@ -36,9 +40,25 @@ def export(reply, processes):
     return lines, perf_counter() - began, early, most
 
 
+def approvals(system, set_up):
+    client = SignedInClient(system)
+    system.apply({"workflow": "asks", "steps": [{"approve": "May it?", "self_approval": True}]})
+    ids = submit(system, "asks", ASKING)
+    until(lambda: count(system, "asks", "waiting") == ASKING, "the questions", 600)
+    report(f"approvals, {set_up}: the monitor, with {ASKING:,} that wait", median_ms(lambda: client.get("/")), "ms")
+    answer = median_ms(lambda: system.api(f"/orders/{ids.pop()}/approve", {}))
+    report(f"approvals, {set_up}: one answer through the API", answer, "ms")
+
+
+def median_ms(work):
+    work()
+    return 1000 * statistics.median(timed(work) for _ in range(9))
+
+
 def main(harness):
     for set_up in SET_UPS:
         with harness.system(set_up) as system:
+            approvals(system, set_up)
             define(system, "paid", 1)
             ids = submit(system, "paid", ORDERS, start_at="2100-01-01T00:00:00Z")
             system.api("/orders/cancel", {"ids": ids, "reason": "sent twice by the upstream system"})
@@ -46,15 +66,12 @@ def main(harness):
 
             client = SignedInClient(system)
             for query in ("", "?action=apply", "?workflow=paid&actor=admin", f"?order={ids[0]}"):
-                client.get(f"/audit/{query}")
-                seconds = statistics.median(timed(lambda: client.get(f"/audit/{query}")) for _ in range(9))  # noqa: B023
-                report(f"audit, {set_up}: /audit/{query}", 1000 * seconds, "ms")
+                report(f"audit, {set_up}: /audit/{query}", median_ms(partial(client.get, f"/audit/{query}")), "ms")
 
             headers = {"Authorization": f"Bearer {system.token}"}
             request = urllib.request.Request(f"{system.url}/api/v1/audit?format=csv", headers=headers)
-            web = [each for each in process_tree(system.up) if "web" in each.cmdline()]
             with client.opener.open(request, timeout=600) as reply:
-                show(f"audit, {set_up}: GET /audit?format=csv", *export(reply, web))
+                show(f"audit, {set_up}: GET /audit?format=csv", *export(reply, process_tree(system.up)))
             command = [sys.executable, "-m", "console", "audit", "--csv"]
             with subprocess.Popen(command, env=system.env, cwd=ROOT, stdout=subprocess.PIPE) as process:
                 show(f"audit, {set_up}: orchmon audit --csv", *export(process.stdout, [psutil.Process(process.pid)]))

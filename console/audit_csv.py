@@ -27,8 +27,10 @@ COLUMNS = {
     "changes": "changes_json",
     "note": "note",
 }
+_FORMULA = r'[\s"]*+[=+\-@＝＋－＠]'
+_BEGINS_A_FORMULA = re.compile(rf"[\t\r]|{_FORMULA}").match
 # A spreadsheet that expects semicolons or tabs between cells ignores our quotes, so a cell may begin after those too.
-_BEFORE_A_FORMULA = re.compile(r'(?:^|[;\t\r\n])(?=[\s"]*+[=+\-@＝＋－＠])')
+_BREAK_BEFORE_A_FORMULA = re.compile(rf"[;\t\r\n](?={_FORMULA})")
 
 
 def response_for(who: Principal, wanted: AuditFilter) -> StreamingHttpResponse:
@@ -51,6 +53,8 @@ def _as_csv(rows: Iterable[Iterable[object]]) -> str:
 
 def _cell(value: object) -> object:
     """An apostrophe makes a spreadsheet take what follows as text."""
-    if isinstance(value, str):
-        return _BEFORE_A_FORMULA.sub(r"\g<0>'", value) if value else value
-    return value.isoformat() if isinstance(value, datetime) else value
+    if not isinstance(value, str):
+        return value.isoformat() if isinstance(value, datetime) else value
+    if _BREAK_BEFORE_A_FORMULA.search(value):
+        value = _BREAK_BEFORE_A_FORMULA.sub(r"\g<0>'", value)
+    return f"'{value}" if _BEGINS_A_FORMULA(value) else value

@@ -82,6 +82,14 @@ def check_resume(order: Order, graph: StepGraph, target: Node | None, event: Res
         _check_jump(order, target)
 
 
+def may_go_on_at(order: Order, target: Node) -> bool:
+    try:
+        _check_jump(order, target)
+    except Invalid:
+        return False
+    return True
+
+
 def _check_skip(order: Order, step: Node, only: tuple[str, ...]) -> None:
     state, unanswered = order.state, list(step.approvals)
     if isinstance(step.step, Stream) and state.step_status is not StepStatus.BEFORE:

@@ -1,8 +1,12 @@
 """Approving and rejecting. `actions.perform` has locked the order when it calls these."""
 
+from collections.abc import Collection
+
 from orchestration.engine.answers import why_not_answerable
 from orchestration.engine.approvals import open_questions, text_of
 from orchestration.engine.events import Approve, Reject
+from orchestration.engine.graph import Node
+from orchestration.engine.guards import may_go_on_at
 from orchestration.engine.questions import Question
 from orchestration.models import Order
 from orchestration.principal import Principal
@@ -11,6 +15,7 @@ from orchestration.queries.approvers import why_not
 from orchestration.queries.orders import get_order
 from orchestration.refusals import Forbidden, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
+from orchestration.store.orders import copy_of
 
 from . import audit
 from .order_audit import entry_for, values_of
@@ -59,3 +64,9 @@ def _questions_for(principal: Principal, order: Order, step: str, approving: boo
     if all(objections.values()):
         raise Forbidden(next(iter(objections.values())))
     return {key: each for key, each in chosen.items() if not objections[key]}
+
+
+def steps_to_go_on_at(order: Order, steps: Collection[Node]) -> set[Node]:
+    """Returns those among the steps at which a resume would get past no approval."""
+    stored = copy_of(order.id)
+    return {node for node in steps if stored.graph is order.graph and may_go_on_at(stored, node)}

@@ -149,6 +149,13 @@ def test_the_monitor_shows_the_approvals_that_wait_for_you(orchestrator, page_cl
     assert page_client.why(others) == "Waits for an approval"
 
 
+def test_the_page_offers_no_resume_behind_a_rejected_approval(orchestrator, page_client):
+    order = ask(orchestrator)
+    page_client.confirm(f"/orders/reject/?id={order}")
+    page = page_client.html(f"/orders/{order}/")
+    assert ['at=yes-or-no"' in page, 'at=a"' in page] == [True, False]
+
+
 def test_the_question_is_mailed_to_those_who_hear_of_errors(orchestrator, clock):
     orchestrator.apply("notifications: general\nmail: {to: ops@example.com, only_final: true, after_failures: 3}")
     order = ask(orchestrator, "timeout: 2h")

@@ -162,7 +162,8 @@ def test_people_see_the_rows_of_their_workflows_and_only_admins_the_others(orche
 @pytest.mark.parametrize(
     ("reason", "cell"),
     [
-        *((each, f"'{each}") for each in ("=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", '"=1', "＝1")),
+        *((each, f"'{each}") for each in ("=1+1", "+1", "-1", "@SUM(A1)", " =1", '"=1', "＝1")),
+        ("\t=1", "'\t'=1"),
         ("a;=1\n@b", "a;'=1\n'@b"),
         ('plain, "quoted" - 1=1', 'plain, "quoted" - 1=1'),
     ],
@@ -170,8 +171,7 @@ def test_people_see_the_rows_of_their_workflows_and_only_admins_the_others(orche
 def test_no_cell_can_be_a_formula(api, failed, reason, cell):
     orders.cancel([failed], ANN, reason)
     (row,) = api.table("action=cancel")
-    assert row["reason"].replace("'", "") == reason
-    assert row["reason"] == cell or row["reason"].startswith("'\t'")
+    assert row["reason"] == cell
     assert api.rows("action=cancel")[0]["reason"] == reason
 
 

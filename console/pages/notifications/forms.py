@@ -86,6 +86,13 @@ class MailForm(forms.Form):
     only_final = forms.BooleanField(label="Only errors that nothing automatic follows", required=False)
     after_failures = forms.IntegerField(label="Failures in a row", required=False, min_value=1, max_value=1_000_000)
 
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        events = self.fields["on"]
+        assert isinstance(events, forms.MultipleChoiceField)
+        if "approval" not in (self["on"].value() or ()):  # It comes with errors anyway, so only a file sets it alone.
+            events.choices = [each for each in EVENT_CHOICES if each[0] != "approval"]
+
     def mail(self) -> Mail:
         given = {name: value for name, value in self.cleaned_data.items() if name != "version"}
         return Mail.model_validate(given | {"after_failures": given["after_failures"] or 1})

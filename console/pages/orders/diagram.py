@@ -29,6 +29,7 @@ from orchestration.language.approvals import Approving
 from orchestration.language.conditions import show_limit
 from orchestration.language.steps import Approve, Call, NeedsBlock
 from orchestration.models import Order, Run
+from orchestration.operations.approvals import steps_to_go_on_at
 from orchestration.principal import Principal
 from orchestration.queries.families import (
     callees_of,
@@ -189,6 +190,10 @@ class Diagram:
             box.reachable = (
                 can_resume and box.node.branch_key == state.branch_key and box.node.kind not in ("fail", "finish")
             )
+        if can_resume and self.graph.approvals:
+            reachable = steps_to_go_on_at(order, [box.node for box in self.boxes.values() if box.reachable])
+            for box in self.boxes.values():
+                box.reachable = box.node in reachable
         if (here := self.boxes.get(state.at)) and not order.ended_at:
             here.here = True
             if not here.look and (state.step_status is not StepStatus.BEFORE or here.node.job):
@@ -285,7 +290,7 @@ def _caption(node: Node) -> tuple[str, str]:
             each.job + (f" if {on.condition_in_words}" if on.is_conditional else "") for each, on in node.follows[:9]
         ]
         note = f"after {', '.join(after)}" if after else "" if name_of(node) == node.job else node.job
-        note = " · ".join(filter(None, [note, *_times_of(node)]))
+        note = " · ".join(filter(None, ["needs an approval" if node.approval else "", note, *_times_of(node)]))
         return name_of(node), f"waits {' · '.join(filter(None, [*_about(node.wait), note]))}" if node.wait else note
     title, notes = node.kind.capitalize(), []
     match step:
