@@ -25,6 +25,7 @@ from console.cli import cli, over_http
 from console.cli.replies import Reply
 from console.models import User
 from orchestration.db import time
+from orchestration.models import AuditRecord
 from orchestration.principal import SYSTEM
 from tests.pages.page_client import hidden_fields
 from tests.teams import world
@@ -34,12 +35,15 @@ TEAM, OTHER_TEAM = "swift", "books"
 HOOK_SECRET = "what the sender knows"
 # These are the keys against forged and repeated forms.
 RANDOM = re.compile(r"\b[A-Za-z0-9]{64}\b|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+# These write, but change nothing for the audit record: two dry runs, and a wrong guess at one's own password.
+NO_ACTION = re.compile(r"dry_run|/definitions/import/|/account/password/")
 
 
 class Answer(NamedTuple):
     status: int  # For a command, this is 200 or 400.
     text: str
     has_written: bool
+    is_on_record: bool = False
 
     @property
     def is_refusal(self):
@@ -76,8 +80,8 @@ class Visitor:
         if way.kind in ("page", "get"):
             return Answer(*self._send(way), False)
         with undone():
-            before = rows_written()
-            return Answer(*self._send(way), rows_written() > before)
+            before, on_record = rows_written(), AuditRecord.objects.count()
+            return Answer(*self._send(way), rows_written() > before, AuditRecord.objects.count() > on_record)
 
     def _send(self, way):
         if way.kind == "command":
@@ -158,6 +162,8 @@ def problems_of(way, visitors):
             is_right = (answer.is_refusal or (most and not way.refuses)) and not answer.has_written
         if not is_right:
             yield f"{visitor.name}: {way.kind} {way.address} gave {answer.status}: {answer.text[-300:]}"
+        if answer.has_written and not (answer.is_on_record or way.needs is NOTHING or NO_ACTION.search(way.address)):
+            yield f"{visitor.name}: {way.kind} {way.address} has changed something, and left no row in the audit record"
 
 
 def difference(way, one, other):
