@@ -1,6 +1,6 @@
 """Is the forecast right? It really runs short nights, and compares what was said with what happened.
 
-`python -m benchmarks.nights LANES SEED` runs fewer nights, or other ones. A night of about 80 seconds stands for eight
+`python -m benchmarks.nights LANES SEED` runs fewer nights, or other ones. A night of about two minutes stands for eight
 hours. Each lane is an installation with 200 workflows of its own, and runs three nights one after the other. The jobs
 sleep, so the lanes can run side by side.
 """
@@ -21,7 +21,7 @@ SEED = 20270102  # The forecast was developed with the seeds 1 and 2.
 LANES, NIGHTS_OF_LANES = 10, (("calm", "failures", "resumes"), ("failures", "failures", "calm"))
 LINES, WORKFLOWS_A_LINE = 25, 8
 SLOTS, RESOURCES, CAPACITY = 22, 4, 2
-NIGHT, FIRST_START, LAST_START = 80, 4, 40  # seconds
+NIGHT, FIRST_START, LAST_START = 128, 6, 64  # seconds
 NOISE, ERROR_OF_USUALLY = 0.12, 0.1  # These are the sigmas of log-normal factors.
 FAILURES, OVERRUNS, RESUMES = 8, 4, 12  # These are for each night of their kind.
 A_LITTLE = 0.04 * NIGHT
@@ -52,8 +52,8 @@ def make_flows(rng):
                 after = [each for each in own if not any(each in other.after for other in own)]
             elif number == 3 and flows and rng.random() < 0.3:
                 after.append(rng.choice([each for each in flows if not each.after]))
-            seconds = [rng.uniform(0.8, 3.6) for _ in range(rng.randint(1, 4))]
-            own.append(Flow(f"line{line}/w{number}", line, begins + rng.uniform(0, 3), seconds, after))
+            seconds = [rng.uniform(0.01, 0.045) * NIGHT for _ in range(rng.randint(1, 4))]
+            own.append(Flow(f"line{line}/w{number}", line, begins + rng.uniform(0, 5), seconds, after))
         own[-1].deadline = own[-1].end_without_queues() + rng.uniform(0.15, 0.4) * NIGHT
         flows += own
     return flows
@@ -85,7 +85,7 @@ class Night:
     errors: list[float] = field(default_factory=list)  # Each is a share of the night's length.
     length: float = 0
     leads: list[float | None] = field(default_factory=list)  # There is one for each missed deadline.
-    false_alarms: int = 0
+    false_alarms: list[str] = field(default_factory=list)  # These are the texts of warnings whose deadline was met.
     resumes: list[tuple[bool, bool]] = field(default_factory=list)  # Was it before resume_by, and was the deadline met?
     runs: int = 0
     runs_queued: int = 0
@@ -172,22 +172,24 @@ class Lane:
 
     def judge_warnings(self, night, deadlines, ends):
         raised = self.system.items("/notifications?type=error")
-        warned = {each["order"]: seconds_of(each["at"]) for each in raised if "at risk" in each["title"]}
+        warned = {each["order"]: each for each in raised if "at risk" in each["title"]}
         for id, deadline in deadlines.items():
             if ends[id] > deadline:
-                night.leads.append(deadline - warned[id] if warned.get(id, deadline) < deadline else None)
-            else:
-                night.false_alarms += id in warned
+                lead = deadline - seconds_of(warned[id]["at"]) if id in warned else 0
+                night.leads.append(lead if lead > 0 else None)
+            elif id in warned:
+                night.false_alarms.append(warned[id]["text"])
 
 
 def report_warnings(title, nights):
     leads = [lead for night in nights for lead in night.leads]
-    announced, false = [lead for lead in leads if lead], sum(night.false_alarms for night in nights)
+    announced, false = [lead for lead in leads if lead], [text for night in nights for text in night.false_alarms]
     note = f"{len(announced)} of {len(leads)}, among {LINES * len(nights)} deadlines"
     report(f"{title}: missed deadlines announced before", 100 * len(announced) / len(leads), "%", note)
     report(f"{title}: median lead", median(announced), "s", f"{median(announced) / NIGHT:.0%} of a night")
-    alarms = false + len(announced)
-    report(f"{title}: warnings whose deadline was met", 100 * false / alarms, "%", f"{false} of {alarms}")
+    alarms, asked = len(false) + len(announced), sum("without a resume by" in text for text in false)
+    note = f"{len(false)} of {alarms}; {asked} of them had asked for a resume, which then came"
+    report(f"{title}: warnings whose deadline was met", 100 * len(false) / alarms, "%", note)
 
 
 def main(harness, lanes=LANES, seed=SEED):
