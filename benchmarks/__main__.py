@@ -5,6 +5,7 @@ import platform
 from . import (
     audit,
     drill,
+    features,
     footprint,
     history,
     holds,
@@ -38,6 +39,7 @@ BENCHMARKS = {
     "starts": starts.main,
     "nights": nights.main,
     "plan": plan.main,
+    "features": features.main,
     "other-work": other_work.main,
     "overload": overload.main,
     "triggers": triggers.main,
