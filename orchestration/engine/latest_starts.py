@@ -1,4 +1,7 @@
-"""What happens to an order, or to a stream's job, whose `latest_start` or `finish_by` has passed."""
+"""What happens to an order, or to a stream's job, whose `latest_start` or `finish_by` has passed.
+
+Leaving something out lets what follows it go on, so an approval that nobody has given is never left out. It fails.
+"""
 
 from orchestration.language import Fail, Finish, If, Post, Retry, Try
 from orchestration.language.conditions import show_limit
@@ -6,8 +9,8 @@ from orchestration.language.conditions import show_limit
 from . import history, jobs, repeats, streams, time_limits, waiting
 from .effects import Raise, StopRuns, Suppress
 from .events import Created
-from .graph import Node
-from .state import Failure, Stage, StepState, StepStatus
+from .graph import Node, reach
+from .state import Failure, Order, Stage, StepState, StepStatus
 from .states import Outcome, Phase, RunState
 from .transition import Transition
 
@@ -117,13 +120,29 @@ def give_up(transition: Transition) -> None:
     entry = history.GaveUp(time_limits.of(state).written, state.started)
     state.message = entry.sentence().removesuffix(".")
     transition.record(entry)
-    if workflow.if_late == "skip":
+    if workflow.if_late == "skip" and not _has_approval_ahead(transition.order):
         transition.emit(Raise("warning", state.message))
         transition.leave(Outcome.SUCCESSFUL)
     else:
         failure = Failure(state.at, Phase.WORKFLOW, state.message)
         transition.emit(Raise("error", state.message, final=not state.part, failure=failure))
         transition.leave(Outcome.FAILED)
+
+
+def _has_approval_ahead(order: Order) -> bool:
+    here, approvals = order.graph.nodes.get(order.state.at), order.state.approvals
+    if approvals and approvals.again:
+        return True
+    behind = {node for guard in here.behind for node in guard.approvals} if here else set(order.graph.approvals)
+    return not behind.issuperset(order.graph.approvals)
+
+
+def _depends_on_open_approval(order: Order, member: Node) -> bool:
+    """Returns whether this job of a stream, or any that it follows, has yet to be approved."""
+    if not (member.stream and member.stream.approvals):
+        return False
+    step_states = (order.step_state(node) for node in reach(member, lambda node: node.follows) if node.approval)
+    return any(not each.approved and each.stage not in (Stage.DONE, Stage.SUPPR) for each in step_states)
 
 
 def _leave_out_members(transition: Transition, stream: Node) -> None:
@@ -144,6 +163,8 @@ def _must_be_left_out(transition: Transition, node: Node, step_state: StepState)
         return False
     if step_state.stage is not Stage.IDLE:
         return True
+    if _depends_on_open_approval(order, node):
+        return False
     # A job fails, or cuts the order short, only when it is its turn, since a condition may rule it out anyway.
     return bool(node.place and node.place.if_late != "fail") and _has_missed_its_own(transition, node)
 
@@ -162,7 +183,8 @@ def _leave_out(transition: Transition, node: Node) -> None:
             return
         jobs.clear(transition, node, step_state)
         step_state.repeats = None
-        if node.place.if_late == "fail" and _has_missed_its_own(transition, node):
+        is_unapproved = node.approval and not step_state.approved
+        if is_unapproved or (node.place.if_late == "fail" and _has_missed_its_own(transition, node)):
             _fail(transition, node, step_state)
             return
         step_state.stage, step_state.result, step_state.too_late = Stage.SUPPR, RunState.SUPPR, True
@@ -171,7 +193,7 @@ def _leave_out(transition: Transition, node: Node) -> None:
             limits.is_cut_short = True
             transition.record(history.LeftOut(node.job, limits.written))
             return
-        if node.place.if_late == "skip" and (step_state.approved or not node.approval):
+        if node.place.if_late == "skip":
             step_state.stage = Stage.DONE
         _tell(transition, "warning", history.LeftOut(node.job, show_limit(node.place.latest_start)))
 
@@ -179,7 +201,10 @@ def _leave_out(transition: Transition, node: Node) -> None:
 def _fail(transition: Transition, node: Node, step_state: StepState) -> None:
     """To its followers, this is a job that could not start. Like any job that has failed, it can be run again."""
     assert node.place
-    text = f"{node.job} had not started by its latest start ({show_limit(node.place.latest_start)})"
+    if _has_missed_its_own(transition, node):
+        text = f"{node.job} had not started by its latest start ({show_limit(node.place.latest_start)})"
+    else:
+        text = f"{node.job} had not been approved by the latest start ({time_limits.of(transition.state).written})"
     failure = step_state.failure = Failure(node.key, Phase.WORKFLOW, text)
     step_state.stage, step_state.result, step_state.has_failed = Stage.FAILED, RunState.FAIL, True
     if waiting.must_wait(node, step_state):

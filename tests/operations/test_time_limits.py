@@ -263,7 +263,6 @@ def test_a_run_that_a_worker_gives_back_after_its_latest_start_is_left_out(day):
     ("steps", "keys"),
     [
         ([{"approve": "Go?"}, "A"], {}),
-        (stream(A={"approve": "Go?"}), {}),
         ([{"needs": "tape", "steps": ["A"]}], {}),
         (["B"], {}),
         (["A"], {"serial": True}),
