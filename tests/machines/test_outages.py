@@ -7,9 +7,10 @@ import pytest
 from redis import Redis as RedisClient
 
 from tests.conftest import needing
-from tests.machines.helpers import LEASE, losses
+from tests.machines.helpers import LEASE, SHORT_LEASE, losses
 from tests.support.proxy import Proxy
 from tests.support.servers import Postgres, Redis
+from tests.support.system import System
 from tests.support.waiting import until
 
 AGAIN = [("A", "lost"), ("A", "succ"), ("B", "succ")]
@@ -27,6 +28,14 @@ def postgres():
 def redis():
     with needing(Redis) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def production(tmp_path_factory, postgres, redis):
+    urls = {"ORCHMON_DATABASE_URL": postgres.new_database(), "ORCHMON_BROKER_URL": redis.url}
+    with System(tmp_path_factory.mktemp("production"), **urls, **SHORT_LEASE) as running:
+        yield running
+        assert "Traceback" not in running.output
 
 
 @pytest.fixture
