@@ -15,6 +15,7 @@ from orchestration.engine.events import RunEnded, RunReturned
 from orchestration.engine.interventions import awaiting_return
 from orchestration.engine.state import RestartData, Stage
 from orchestration.engine.states import OrderState, Phase, RunState
+from orchestration.engine.transition import Transition
 from orchestration.engine.units import may_run_on
 from orchestration.models import Run, Workstation
 from orchestration.store import OrderRef, StoredOrder, UnitOfWork, prefetch, queues, runs
@@ -144,11 +145,16 @@ def _update_of_runs(columns: tuple[str, ...]) -> Update:
 
 
 def _put_back(unit: UnitOfWork, order: StoredOrder, run: LockedRun) -> None:
+    """Returns a run that never started to its queue, or has the engine decide anew whether it may start.
+
+    While the run was claimed, no action and no latest start could withdraw it. If it was declared lost, its order may
+    also have given up the units that it needs.
+    """
+    state = order.state
     unit.pending.runs.put_back(order, run, unit.pending.writes)
-    if order.state.cancelled or order.state.suspended:
-        unit.add(order, StopRuns(order.state.kill))  # The action could not withdraw the run while it was claimed.
-    elif order.state.time_limits:
-        unit.add(order, StopRuns(kill=False))  # Nor could a latest start. The step is launched anew, or left out.
+    if run.state == RunState.LOST or state.time_limits or Transition(order).halted:
+        is_being_stopped = state.cancelled or state.suspended
+        unit.add(order, StopRuns(kill=is_being_stopped and state.kill))
 
 
 @transactional

@@ -6,7 +6,7 @@ import pytest
 
 from orchestration.engine.states import RunState
 from orchestration.models import Order, QueuedRun, Run
-from orchestration.operations import claim_ahead, orders
+from orchestration.operations import claim_ahead, orders, waits, workflows, workstations
 from orchestration.operations.results import RunResult
 from orchestration.principal import Principal
 
@@ -98,6 +98,29 @@ def test_a_run_that_was_declared_lost_before_it_started_goes_on(orchestrator, fi
     claim(orchestrator, [given_back(first)], free=0)
     orchestrator.work()
     assert Order.objects.get(id=first.order.id).outcome == "successful"
+
+
+def test_a_lost_run_that_is_given_back_waits_for_the_units_that_it_lost(orchestrator):
+    orchestrator.apply("resource: tape")
+    job = "{run: 'true', needs: tape, recovery: {on_machine_failure: failover}}"
+    orchestrator.apply(f"{{workflow: w, jobs: {{a: {job}}}, steps: [a]}}")
+    (lost,) = orchestrator.submit("w")
+    (unstarted,) = orchestrator.claim()
+    (urgent,) = orchestrator.submit("w", priority=90)
+    workstations.lose_runs("here", "Workstation here was lost")
+    (holder,) = orchestrator.claim(5, [given_back(unstarted)])
+    assert (holder.order.id, orchestrator.claim(5)) == (urgent, [])
+    assert [run.order.id for run in orchestrator.claim(5, [orchestrator.result(holder)])] == [lost]
+
+
+def test_a_run_that_is_given_back_is_held_if_its_workflow_was_disabled(orchestrator, first):
+    workflows.disable("w", TESTER)
+    claim(orchestrator, [given_back(first)], free=0)
+    assert orchestrator.claim() == []
+    waits.hold_and_release()
+    assert orchestrator.states([first.order.id]) == ["waiting"]
+    workflows.enable("w", TESTER)
+    assert first.order.id in orchestrator.work()
 
 
 def test_a_run_shows_when_it_started_and_not_when_it_was_claimed(orchestrator, first):
