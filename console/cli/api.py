@@ -61,7 +61,7 @@ def through_outages(read: Callable[[], T]) -> T:
             return read()
         except Unavailable as outage:
             if not said:
-                say(f"{outage} This command keeps trying.")
+                say(f"{str(outage).removesuffix('.')}. This command keeps trying.")
             said = True
             time.sleep(PAUSE_IN_AN_OUTAGE)
 

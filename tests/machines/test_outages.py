@@ -145,7 +145,7 @@ def test_a_command_that_waits_outlasts_an_outage(system, flow, postgres):
         until(lambda: str(order["id"]) in system.output.splitlines(), "the command to print the id")
         said = len(system.output)
         with proxy.reset():
-            until(lambda: "The database cannot be used" in system.output[said:], "the command to notice")
+            until(lambda: "This command keeps trying" in system.output[said:], "the command to notice")
         (flow.folder / "go").touch()
         assert waiting.wait(45) == 0
 
