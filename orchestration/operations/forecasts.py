@@ -19,7 +19,7 @@ from . import deadlines, usual
 
 # These are the seconds between two forecasts, at least: while orders move, while some are open, and otherwise.
 WHILE_MOVING, WHILE_OPEN, WHILE_IDLE = 2, 5, 30
-RENEW_AFTER = 0.65  # A shared copy is replaced after this share of its life, which leaves time to make the next.
+SPARE_SECONDS, SPARE_FACTOR = 1, 1.5  # This much time is left for making the next copy before the last one expires.
 WANTED_FOR = 60  # A copy is kept fresh for so many seconds after it was last read,
 STORED_FOR = 3600  # and is deleted after so many.
 LEARN_EVERY, LEARNING_SHARE = 2, 0.01  # Learning takes at most this share of the time.
@@ -35,6 +35,7 @@ class Upkeep:
         self._copy: Copy[Snapshot] | None = None
         self._learned_from, self._learn_at = "", 0.0
         self._tidied_at, self._reported_until = monotonic(), 0.0
+        self._took = 0.0  # The last round took so many seconds.
 
     @staticmethod
     def needs_a_forecast(stamp: Stamp) -> bool:
@@ -64,7 +65,7 @@ class Upkeep:
             self._copy = current_snapshot(since=now - 1, for_reader=False)
             deadlines.warn_of_dangers(self._copy.value)
             self._renew_days(self._copy, stamp)
-            self._reported_until = 0
+            self._reported_until, self._took = 0, time.seconds() - now
         if any(self._reported_until < each.deadline <= now for each in self._copy.value.expected):
             deadlines.report_missing_orders(self._copy.value)
         self._reported_until = now
@@ -73,16 +74,19 @@ class Upkeep:
             deadlines.forget_old_alerts()
             transactional(StoredPlan.objects.filter(made_at__lt=now - STORED_FOR).exclude(key=CLAIM).delete)()
 
-    @staticmethod
-    def _interval(copy: Copy[Snapshot], stamp: Stamp) -> float:
+    def _interval(self, copy: Copy[Snapshot], stamp: Stamp) -> float:
         if copy.revision != copies.revision_of(stamp):
             return copies.life_while_orders_move(copy.size) / 10
         is_wanted = time.seconds() - stamp.wanted_at < WANTED_FOR
         if copy.activity != stamp.activity:
-            return max(WHILE_MOVING, RENEW_AFTER * copies.life_while_orders_move(copy.size))
+            return max(WHILE_MOVING, self._before(copies.life_while_orders_move(copy.size)))
         if is_wanted or any(outlook.order for outlook in copy.value.forecast.outlooks):
-            return max(WHILE_OPEN, RENEW_AFTER * copies.longest_life(copy.size) * (copy.size >= copies.SMALL))
+            return WHILE_OPEN if copy.size < copies.SMALL else self._before(copies.longest_life(copy.size))
         return WHILE_IDLE
+
+    def _before(self, life: float) -> float:
+        """Returns at what age a copy with this life is renewed."""
+        return max(life / 2, life - SPARE_SECONDS - SPARE_FACTOR * self._took)
 
     @staticmethod
     def _renew_days(copy: Copy[Snapshot], stamp: Stamp) -> None:
