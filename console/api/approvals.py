@@ -27,7 +27,7 @@ class ApprovalRecord(Schema):
     step: str = read_from("question.step")
     question: str = read_from("text")
     by: list[str] = read_from("question.by")
-    submitters: list[str] = read_from("order.submitters")
+    submitters: list[str]
     again_because: OptionalText = Field(description="The change after which it is asked again.")
     times_out_at: datetime | None
     objection: OptionalText = Field(description="Why you may not approve it; null if you may.")

@@ -91,6 +91,7 @@ def _preview(wanted: BackfillRequest, who: Principal) -> dict[str, Any]:
 @requires(Right.OPERATE)
 def cancel(request: HttpRequest, number: int) -> HttpResponse:
     who, form = principal_of(request), DialogForm(request)
+    form.ask_for_a_required_reason(request)
     progress = backfill_progress(who, number)
     if progress.state != "running":
         return refused(f"Nothing was changed. Backfill {number} is {progress.state} already.")

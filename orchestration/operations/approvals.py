@@ -13,6 +13,7 @@ from orchestration.principal import Principal
 from orchestration.queries.approvals import fingerprint_of
 from orchestration.queries.approvers import why_not
 from orchestration.queries.orders import get_order
+from orchestration.queries.other_orders import submitters_seen_by_all
 from orchestration.refusals import Forbidden, WrongState
 from orchestration.store import StoredOrder, UnitOfWork
 from orchestration.store.orders import copy_of
@@ -44,7 +45,7 @@ def _answer(
         for key, question in _questions_for(principal, row, step, approving).items():
             # The row says all that was approved, because it outlasts the order.
             facts = {"step": question.step, "question": text_of(question, order), "version": row.version.number}
-            facts["submitters"] = ", ".join(row.submitters)
+            facts["submitters"] = ", ".join(submitters_seen_by_all(row))
             changes = {name: (None, value) for name, value in facts.items()} | dict(values_of(order.variables))
             unit.apply(order, answer(key, principal.name, reason))
             unit.pending.audit(principal, entry_for(order, "approve" if approving else "reject", reason, changes))

@@ -61,6 +61,16 @@ class Authoring:
         team = _team_of_rule(old)
         return team is None or self._own.named(team) is not None
 
+    def check_spare_name(self, document: Document, spare: str) -> None:
+        """Outside the team, the open orders of the workflow that gives up its name could get the worker's rights."""
+        if self._is_admin or document.kind != "workflow":
+            return
+        if self._teams.owners_of(spare) != self._teams.owners_of(document.name):
+            raise Forbidden(
+                f"What is stored as {document.name} would keep its history as {spare}, which is not a workflow of the"
+                " same team. Choose another name, or ask an admin."
+            )
+
     def team_for(self, document: Document, last: Version | None) -> str:
         """Returns the `team` of the document's new version. `last` is the one that it follows."""
         if isinstance(document.definition, RestartRule):

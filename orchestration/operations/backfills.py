@@ -185,6 +185,7 @@ def cancel(number: int, principal: Principal, reason: str = "") -> None:
     own_workflows = found.items.filter(triggered=False).values_list("workflow_id", flat=True).distinct()
     if not all(principal.may(Right.OPERATE, each) for each in own_workflows):
         raise Forbidden(f"This needs an operator of each workflow of backfill {number}.")
+    audit.require_reason(principal, reason)
     _mark_cancelled(number, principal, checked_reason(reason))
     backfill_progress.advance(number)  # If this process dies here, a worker cancels the orders.
     _cancel_triggered_orders(found, principal)

@@ -160,6 +160,7 @@ def _rename_all(
             _check_base(key, bases.pop(key), occupant)
         spare = renaming.spare_name(kind, new) if occupant else ""
         if occupant:
+            authoring.check_spare_name(document, spare)
             if occupied:
                 retire(kind, new, principal)
             renaming.rename(kind, new, spare, principal)

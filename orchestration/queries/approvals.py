@@ -17,6 +17,7 @@ from orchestration.principal import Principal
 
 from .approvers import why_not
 from .orders import orders_by_id
+from .other_orders import reason_seen_by, submitters_seen_by
 from .paging import Page, PageRequest, page_of_oldest_ids
 from .visibility import visible
 
@@ -28,6 +29,8 @@ class OpenApproval:
     question: Question
     text: str
     variables: Mapping[str, str]  # These are all of the order's, with any secret masked.
+    submitters: list[str]
+    submitted_because: str
     times_out_at: datetime | None
     objection: str  # This says why the principal who asked may not approve it, and is empty if they may.
 
@@ -63,9 +66,11 @@ def open_approvals(who: Principal, orders: Sequence[Order]) -> list[OpenApproval
     for order in (asking[number] for number in asking if number in stored):
         variables = all_masked(stored[order.id].values)
         in_engine = engine.Order(order.graph, order.position, order.order_date.isoformat(), variables)
+        origin = submitters_seen_by(who, order), reason_seen_by(who, order)
         for key, question in open_questions(order.graph, order.position).items():
             text, objection = text_of(question, in_engine), why_not(who, order, question)
-            found.append(OpenApproval(order, key, question, text, variables, due.get((order.id, key)), objection))
+            times_out_at = due.get((order.id, key))
+            found.append(OpenApproval(order, key, question, text, variables, *origin, times_out_at, objection))
     return found
 
 

@@ -50,6 +50,12 @@ def get_backfill(who: Principal, number: int) -> Backfill:
     raise NotFound(f"There is no backfill {number}.")
 
 
+def backfill_of(who: Principal, order: Order) -> int | None:
+    """Returns the id of the backfill that the order was made for, unless that is purged or another team's."""
+    number = order.position.backfill
+    return number if number and _backfills(who).filter(id=number).exists() else None
+
+
 def backfill_progress(who: Principal, number: int) -> BackfillProgress:
     return _with_progress(who, [get_backfill(who, number)])[0]
 

@@ -1,4 +1,4 @@
-"""Takes the ids of other teams' orders out of what a member reads about their own.
+"""Takes the ids of other teams' orders, and the names of their people, out of what a member reads about their own.
 
 An order can have been called, submitted or triggered by one of those, or have waited for one.
 """
@@ -9,15 +9,18 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from orchestration.engine import history
-from orchestration.models import HistoryLine, Order
-from orchestration.principal import Principal
+from orchestration.models import AuditRecord, HistoryLine, Order
+from orchestration.models.teams import teams_in_force
+from orchestration.principal import Principal, Right
 from orchestration.store.triggers import SUBMITTED_BY as BY_A_TRIGGER
 
+from .teams import principal_within
 from .visibility import sees_everything, visible
 
 # The product words these itself: a job as an actor, a trigger's reason, and the problem of a wait.
 _NAMES_AN_ORDER = re.compile(r"(?:^|(?<=^after ))order ([0-9]{1,18})\b")
-ANOTHER_ORDER = "an order"
+ANOTHER_ORDER, SOMEONE_ELSE = "an order", "someone of another team"
+_NOT_PEOPLE = {ANOTHER_ORDER, SOMEONE_ELSE, BY_A_TRIGGER, "schedule"}
 
 
 def without_order_id(words: str) -> str:
@@ -46,6 +49,42 @@ def with_origins_marked(who: Principal, orders: list[Order]) -> list[Order]:
         order.parent_is_hidden = callers.get(order.id) in hidden
         order.submitter_is_hidden = _id_in(order.submitted_by) in hidden
     return orders
+
+
+def submitters_seen_by(who: Principal, order: Order) -> list[str]:
+    """An order inherits its submitters, also from the orders of other teams."""
+    return _with_strangers_hidden(who, order, order.submitters)
+
+
+def submitters_seen_by_all(order: Order) -> list[str]:
+    """Returns them as every team of the workflow may see them, for a text that is stored."""
+    names = order.submitters
+    for team in teams_in_force():
+        if team.has_workflow(order.workflow.name):
+            names = _with_strangers_hidden(principal_within("", [team], Right.VIEW), order, names)
+    return names
+
+
+def _with_strangers_hidden(who: Principal, order: Order, names: list[str]) -> list[str]:
+    """A person is named if `who` can read in the audit record of something that this person did."""
+    if sees_everything(who):
+        return names
+    hidden = _hidden_among(who, map(_id_in, names))
+
+    def shown(name: str) -> str:
+        if number := _id_in(name):
+            return ANOTHER_ORDER if number in hidden else name
+        is_known = name in _NOT_PEOPLE or name == order.submitted_by
+        return name if is_known or visible(who, AuditRecord.objects.filter(actor=name)).exists() else SOMEONE_ELSE
+
+    return list(dict.fromkeys(map(shown, names)))
+
+
+def reason_seen_by(who: Principal, order: Order) -> str:
+    """A workflow trigger gives the order that has succeeded as its reason."""
+    names_an_order = order.submitted_by == BY_A_TRIGGER and not sees_everything(who)
+    is_hidden = names_an_order and _hidden_among(who, [_id_in(order.reason)])
+    return without_order_id(order.reason) if is_hidden else order.reason
 
 
 def as_seen_by(who: Principal, lines: list[HistoryLine]) -> list[HistoryLine]:

@@ -13,6 +13,7 @@ from orchestration.operations.actions import Target, names_that_fit
 from orchestration.operations.runs import holding
 from orchestration.principal import Principal, Right
 from orchestration.queries.approvals import open_approvals
+from orchestration.queries.backfills import backfill_of
 from orchestration.queries.errors import entries_of_order
 from orchestration.queries.families import most_urgent_children
 from orchestration.queries.logs import RunLog
@@ -70,6 +71,7 @@ def detail(request: HttpRequest, number: int) -> HttpResponse:
         "look": order_look(order.state, order.outcome),
         "place": place_of(order),
         "version": order.version.number,
+        "backfill": backfill_of(who, order),
         "outdated": order.version_id != order.workflow.version_id,
         "headline": what_happened,
         "aside": aside,
