@@ -59,8 +59,8 @@ def test_a_failure_has_a_card_and_leads_the_group_of_its_deadline(page_client, f
     notes.add_to_order(failed, ANN, "the DBA is on it")
     markup = page_client.html("/plan/")
     text = words(markup)
-    assert "Resume core/loans by 14:00 2 hours left" in text
-    assert "or pay/salaries misses 16:00. It holds up 2 workflows." in text
+    assert "Resume core/loans by 14:00" in text
+    assert "or pay/salaries misses 16:00. That leaves 2 hours. It holds up 2 workflows." in text
     assert "Leads to pay/salaries by 16:00" in text
     assert workflows_in(markup) == ["core/loans", "core/close", "pay/salaries"]
     loans = row_of(markup, "core/loans")

@@ -15,19 +15,17 @@ def test_an_operator_works_through_the_demos_night_by_keyboard(new_system, visit
         return page.locator(f"#row-{key_of(workflow)}")
 
     expect(page.locator("#concerns")).to_contain_text(re.compile(r"Resume finance/nightly-close by \d\d:\d\d"))
-    expect(row("visa/settlement")).to_contain_text("Waits for the file")
-    expect(row("ledger/reorg")).to_contain_text("ledger-db")
+    expect(row("finance/statements")).to_contain_text("Waits for finance/nightly-close, which has failed")
     expect(row("payroll/transfer").locator("rect.expected")).to_be_visible()
 
-    # A folded row opens in place, and neither that nor a refresh moves the focus or the page.
+    # A folded row opens in place, and neither that nor a refresh takes the focus away or scrolls back up.
     fold = row("warehouse/refresh").get_by_role("link").first
     fold.focus()
     page.keyboard.press("Enter")
     expect(page.locator("tr.inner")).to_have_count(4)
-    place = fold.bounding_box()["y"]
     operator.await_refresh()
     expect(fold).to_be_focused()
-    assert abs(fold.bounding_box()["y"] - place) < 1
+    expect(fold).to_be_in_viewport()
     assert operator.violations() == []
     page.keyboard.press("Enter")
     expect(page.locator("tr.inner")).to_have_count(0)

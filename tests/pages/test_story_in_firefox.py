@@ -55,13 +55,15 @@ def test_an_operator_resumes_the_demos_failure_and_an_admin_edits_its_workflow(n
     assert "Resumed: “added a data file”" in find("#history").text
     assert "SUCC" in find("[data-step=archive]").text
 
+    (stored,) = [each for each in system.items("/workflows") if each["name"] == "finance/nightly-close"]
+    next_version = stored["version"] + 1  # On a slow machine, the demo stores its night more than once.
     user.driver.get(f"{system.url}/definitions/edit/?name=finance/nightly-close")
     find("#source").send_keys("# mine\n")
-    find("#verdict", "will be saved as version 2")
+    find("#verdict", f"will be saved as version {next_version}")
     find("nav a", "Workflows").click()
     find("#workflows")
     system.apply("# theirs\n" + system.api("/definitions/export?name=finance/nightly-close"))
     user.driver.back()
     assert "# mine" in find("#source").get_property("value")
     find("button", "Save").click()
-    assert "has stored version 2" in find("#verdict", "Not saved").text
+    assert f"has stored version {next_version}" in find("#verdict", "Not saved").text

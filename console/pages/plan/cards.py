@@ -31,7 +31,6 @@ class Card:
     title: str
     link: str
     text: str
-    time_left: str = ""
     cause_link: str = ""  # This leads to the order that is to blame.
     note: Note | None = None
     runbook: str = ""
@@ -64,14 +63,14 @@ def _failure(cost: Cost, writer: RowWriter) -> Card:
     words, order = cost_words(cost, writer.at.zone), writer.orders.get(cost.order)
     if words.demand:
         title = words.demand.replace("Resume", f"Resume {cost.workflow}")
-        text = f"{words.consequence}. {words.holds_up}{'.' if words.holds_up else ''}"
+        now = writer.at.now
+        time_left = f"That leaves {length(cost.resume_by - now)}" if cost.resume_by and cost.resume_by > now else ""
+        text = " ".join(f"{each}." for each in (words.consequence, time_left, words.holds_up) if each)
     else:
         title = f"{cost.workflow} {'is suspended' if order and order.state == 'suspended' else 'has a failure'}"
         text = f"{words.holds_up}."
     key = f"failure-{cost.order}"
     card = Card(key, "warn" if words.tone == "idle" else words.tone, title, f"/orders/{cost.order}/", text)
-    if cost.resume_by and cost.resume_by > writer.at.now:
-        card.time_left = length(cost.resume_by - writer.at.now)
     if order:
         card.note, card.runbook = writer.notes.get(order.id), runbook_of_failure(order)
         card.button = main_button(writer.who, order, key)
