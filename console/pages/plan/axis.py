@@ -12,7 +12,9 @@ STEPS = [minutes * MINUTE for minutes in (1, 2, 5, 10, 15, 30)] + [hours * HOUR 
 MOST_STEPS = 10
 SHORTEST_SPAN = 4 * MINUTE
 # These are percentages of the axis. The margin leaves room for the first and the last label.
-MARGIN, THINNEST_BAR, ROOM_FOR_NOW = 5.0, 0.5, 7.5
+MARGIN, THINNEST_BAR = 5.0, 0.5
+# Other labels keep so many percent away from that of the present moment, for each of its characters and their own.
+ROOM_PER_CHARACTER = 0.85
 # A folded row has at most this many marks, however many starts it has.
 MOST_MARKS = 100
 
@@ -64,8 +66,9 @@ class Axis:
             x, local = self.x(moment), datetime.fromtimestamp(moment, self.zone)
             distance = abs(x - present.x) if present else 100
             label = f"{local.day} {local:%b}" if self.step >= DAY else f"{local:%H:%M}"
-            is_minor = number % 2 == 1 or distance < 2 * ROOM_FOR_NOW
-            found.append(Tick(x, "" if distance < ROOM_FOR_NOW else label, is_minor))
+            room = ROOM_PER_CHARACTER * (len(label) + len(present.label)) if present else 0
+            is_minor = number % 2 == 1 or distance < 1.6 * room
+            found.append(Tick(x, "" if distance < room else label, is_minor))
         return found
 
     def bar(self, classes: str, start: float, end: float, title: str) -> str:
