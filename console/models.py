@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -21,21 +21,30 @@ from orchestration.queries.teams import with_memberships
 ROLE_PREFIX = "role:"
 
 
+@cache
 def any_team_exists() -> Exists:
     return Exists(Team.objects.filter(retired=False))
 
 
+@cache
+def _with_rights() -> "models.QuerySet[User]":
+    """Reads the role with the user, and whether there are groups or teams to read.
+
+    Every request needs those, and building this query takes longer than running it, so it is built once.
+    """
+    groups = Group.objects.filter(user=OuterRef("id"))
+    role = groups.filter(name__startswith=ROLE_PREFIX).values(role=Substr("name", len(ROLE_PREFIX) + 1))[:1]
+    users: Any = models.QuerySet(User)
+    return users.annotate(  # type: ignore[no-any-return]
+        role=Coalesce(Subquery(role), Value(Role.MEMBER.value)),
+        may_have_groups=Exists(groups.exclude(name__startswith=ROLE_PREFIX)),
+        may_have_teams=any_team_exists(),
+    )
+
+
 class UserManager(BaseUserManager["User"]):
     def get_queryset(self) -> "models.QuerySet[User]":
-        """Reads the role with the user, and whether there are groups or teams to read. Every request needs those."""
-        groups = Group.objects.filter(user=OuterRef("id"))
-        role = groups.filter(name__startswith=ROLE_PREFIX).values(role=Substr("name", len(ROLE_PREFIX) + 1))[:1]
-        users: Any = super().get_queryset()
-        return users.annotate(  # type: ignore[no-any-return]
-            role=Coalesce(Subquery(role), Value(Role.MEMBER.value)),
-            may_have_groups=Exists(groups.exclude(name__startswith=ROLE_PREFIX)),
-            may_have_teams=any_team_exists(),
-        )
+        return _with_rights().all()
 
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username__iexact=username)

@@ -9,6 +9,7 @@ from django.db.models import Count, Min
 from orchestration.models import HistoryLine
 from orchestration.principal import Principal
 
+from .other_orders import as_seen_by
 from .visibility import visible
 
 TROUBLE = ("failed", "wait_overdue", "wait_stuck", "deadline_missed", "rule_gave_up", "disabled_workflow")
@@ -47,4 +48,5 @@ def day_log(who: Principal, day: date, workflows: Collection[str] | None, count:
         for group in groups.annotate(first=Min("id"), times=Count("id")).order_by("first")[:count]
     )[:count]
     firsts = HistoryLine.objects.in_bulk([first for first, _, _ in found])
+    firsts = {line.id: line for line in as_seen_by(who, list(firsts.values()))}
     return [LogLine(workflow, firsts[first], times) for first, workflow, times in found if first in firsts]

@@ -105,7 +105,8 @@ def test_an_authors_rule_and_its_breaker_reach_only_the_team(teams, match):
 
 
 def test_a_wait_on_another_teams_workflow_shows_its_name_and_state_only(teams, notices):
-    teams.apply("workflow: pay/send\njobs: {send: x}\nsteps: [{wait: {workflow: hr/salaries}}, send]")
+    steps = "steps: [{wait: {workflow: hr/salaries}}, send]"
+    teams.apply(f"workflow: pay/send\ndeadline: 1m\njobs: {{send: {{run: x, usually: 1h}}}}\n{steps}")
     orders.cancel(teams.submit("hr/salaries"), SYSTEM)
     read, (ours,) = reader("audit"), teams.submit("pay/send")
 
@@ -113,19 +114,22 @@ def test_a_wait_on_another_teams_workflow_shows_its_name_and_state_only(teams, n
         while conditions.wake_waiters():
             pass
         addresses = ("/", f"/orders/{ours}/", f"/api/v1/orders/{ours}/waits", f"/api/v1/orders/{ours}/events")
-        return " ".join([*map(read, addresses), read("/workflows/pay/send/"), *(each.text for each in notices)])
+        addresses += ("/workflows/pay/send/", "/plan/", "/plan/report/", "/api/v1/plan")
+        return " ".join([*map(read, addresses), *(each.text for each in notices)])
 
     def check(phrase, their_order):
         text = seen()
         assert phrase in words(text)
         assert not names_order(text, their_order)
-        assert not re.search("/workflows/hr|compute", text)
+        assert not re.search("/workflows/hr|compute|4711", text)
 
     check("Waits for hr/salaries: its order was cancelled", ours - 1)
     check("but an order of hr/salaries was cancelled", ours - 1)
     (theirs,) = teams.submit("hr/salaries")
     check("its order is running", theirs)
-    teams.work()
+    teams.work("account 4711 is empty")
+    check("its order is failed", theirs)
+    orders.resume([theirs], SYSTEM), teams.work()
     check("The wait for hr/salaries is over", theirs)
 
 

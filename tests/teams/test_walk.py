@@ -51,11 +51,7 @@ class Answer(NamedTuple):
 
 
 def rows_written():
-    if connection.vendor == "sqlite":
-        return connection.connection.total_changes
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT sum(n_tup_ins + n_tup_upd + n_tup_del) FROM pg_stat_xact_user_tables")
-        return cursor.fetchone()[0]
+    return connection.connection.total_changes
 
 
 @contextmanager
@@ -166,12 +162,19 @@ def problems_of(way, visitors):
             yield f"{visitor.name}: {way.kind} {way.address} has changed something, and left no row in the audit record"
 
 
+def differences(outsider, ways, beside_the_team):
+    """Call it once the team is gone."""
+    pairs = zip(ways, beside_the_team, strict=True)
+    return [difference(way, answer, alone) for way, answer in pairs if answer != (alone := outsider.tries(way))]
+
+
 def difference(way, one, other):
     lines = difflib.unified_diff(str(other.text).split(), str(one.text).split(), n=4, lineterm="")
     rest = f"{one.status} against {other.status}; has written: {one.has_written} against {other.has_written}"
     return f"the outsider can tell from {way.kind} {way.address} ({rest}): {' '.join(lines)[:600]}"
 
 
+@pytest.mark.sqlite_only  # It counts written rows as SQLite does. The next test has the queries that differ.
 def test_everybody_gets_their_due_and_the_outsider_learns_nothing(installation):
     own_things = world.make_team(installation, OTHER_TEAM)
     admin, outsider = Visitor("admin"), Visitor(f"{OTHER_TEAM}-author")
@@ -190,10 +193,18 @@ def test_everybody_gets_their_due_and_the_outsider_learns_nothing(installation):
         asked = [way for way in ways if way.needs is not NOTHING] + own_reads
         beside_the_team = [outsider.tries(way) for way in asked]
 
-    for way, answer in zip(asked, beside_the_team, strict=True):
-        if answer != (alone := outsider.tries(way)):
-            problems.append(difference(way, answer, alone))
+    problems += differences(outsider, asked, beside_the_team)
     assert not problems, "\n\n".join(problems)
+
+
+def test_the_lists_are_the_same_without_the_team(installation):
+    world.make_team(installation, OTHER_TEAM)
+    outsider = Visitor(f"{OTHER_TEAM}-author")
+    lists = [way for way in WAYS if way.kind in ("page", "get") and way.needs is VIEW and "$" not in way.address]
+    with undone():
+        world.make_team(installation, TEAM)
+        beside_the_team = [outsider.tries(way) for way in lists]
+    assert not differences(outsider, lists, beside_the_team)
 
 
 def test_the_commands_that_need_no_right_read_nothing(db, django_assert_num_queries):
