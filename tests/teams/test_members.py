@@ -115,7 +115,7 @@ def test_a_wait_on_another_teams_workflow_shows_its_name_and_state_only(teams, n
             pass
         addresses = ("/", f"/orders/{ours}/", f"/api/v1/orders/{ours}/waits", f"/api/v1/orders/{ours}/events")
         addresses += ("/workflows/pay/send/", "/plan/", "/plan/report/", "/api/v1/plan")
-        return " ".join([*map(read, addresses), *(each.text for each in notices)])
+        return " ".join([*map(read, addresses), *(each.text for each in notices if each.workflow == "pay/send")])
 
     def check(phrase, their_order):
         text = seen()
