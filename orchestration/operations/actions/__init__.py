@@ -1,7 +1,8 @@
 """What people do to orders, runs, workflows, rules and workstations.
 
-`registry` lists the actions, and `perform` carries one out. The buttons, dialogs, API calls and commands are all made
-from the registry. Only `perform` imports Django, so that `orchmon --help` starts at once.
+`on_orders` and `on_others` declare the actions, `registry` finds them, and `perform` carries one out. The buttons,
+dialogs, API calls and commands are all made from the registry. Only `perform` imports Django, so that
+`orchmon --help` starts at once.
 """
 
 from .declaration import Action, Key, Option, OptionType, Target

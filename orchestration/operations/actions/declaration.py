@@ -105,3 +105,6 @@ class Action:
         if self.states and (wrong_state := objection(self.name, row.state, self.states)):
             return wrong_state
         return self.check(row)
+
+
+REASON = Option("reason", OptionType.TEXT, "Why; it goes into the history.", "Reason", default="")
