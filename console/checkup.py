@@ -31,7 +31,6 @@ from . import environment
 from .accounts.queries import admins_who_can_sign_in
 
 MIN_FREE_BYTES = 500 * 2**20
-BROKER_TIMEOUT = 3
 MAX_CLOCK_DRIFT = timedelta(seconds=5)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestration.wording import counted
+
 from .conversion import Level, Remark
 from .sources import Place
 
@@ -47,17 +49,17 @@ class Report:
     @property
     def counts(self) -> str:
         kinds = Counter(kind for kind, _, _ in self.definitions)
-        counted = (_counted(kinds[kind], kind) for kind in ("workflow", "calendar", "resource") if kinds[kind])
-        return ", ".join(counted) or "nothing"
+        counts = (counted(kinds[kind], kind) for kind in ("workflow", "calendar", "resource") if kinds[kind])
+        return ", ".join(counts) or "nothing"
 
     @property
     def caveats(self) -> str:
         workflows = [remarks for kind, _, remarks in self.definitions if kind == "workflow"]
         sentences = []
         if with_todo := sum(any(each.level is Level.TODO for each in remarks) for remarks in workflows):
-            sentences.append(f"{_counted(with_todo, 'workflow')} with a TODO {_is(with_todo)} disabled.")
+            sentences.append(f"{counted(with_todo, 'workflow')} with a TODO {_is(with_todo)} disabled.")
         if unread := len(self.unread):
-            sentences.append(f"{_counted(unread, 'part')} of the source {_is(unread)} left out.")
+            sentences.append(f"{counted(unread, 'part')} of the source {_is(unread)} left out.")
         return " ".join(sentences)
 
     @cached_property
@@ -101,10 +103,6 @@ class Report:
             if remark.level is level:
                 places[remark.message].append(f"{remark.place} ({name})" if name else str(remark.place))
         return [Line(*each) for each in places.items()]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _is(count: int) -> str:

@@ -4,7 +4,8 @@ import re
 from enum import Enum
 
 _HERE_DOCUMENT = re.compile(r"""<<-?[ \t]*(?P<quote>['"\\]?)(?P<word>\w+)['"]?""")
-_OTHER_LANGUAGE = re.compile(r"\s*#!(?![^\n]*\b(?:ba|da|k|z)?sh\b)")
+# This matches a script whose first line names an interpreter that is not a Unix shell.
+OTHER_LANGUAGE = re.compile(r"\s*#!(?![^\n]*\b(?:ba|da|k|z)?sh\b)")
 
 
 class Quoting(Enum):
@@ -22,7 +23,7 @@ class Quoting(Enum):
 
 def quoting_of(script: str) -> list[Quoting]:
     """Returns an entry for each character."""
-    if _OTHER_LANGUAGE.match(script):
+    if OTHER_LANGUAGE.match(script):
         return [Quoting.UNKNOWN] * len(script)
     found: list[Quoting] = []
     opened: list[str] = []  # These are the double quotes and parentheses that are open.

@@ -12,10 +12,11 @@ import click
 from orchestration.operations.actions import ACTIONS, Action, Option, OptionType, Target
 from orchestration.operations.receipts import Receipt
 from orchestration.refusals import Refusal
+from orchestration.wording import counted
 
 from . import api
 from .common import Examples, Id, assignments, one_of, read_id_list
-from .output import counted, harmless, say, working
+from .output import harmless, say, working
 from .replies import Refused, Unavailable
 
 MOST_IDS_IN_A_CALL = 10_000

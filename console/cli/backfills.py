@@ -6,9 +6,11 @@ from typing import Any
 
 import click
 
+from orchestration.wording import counted
+
 from . import api
 from .common import Day, Family, Id, command, json_option, one_of, reason_option
-from .output import counted, harmless, say, show_json, show_list
+from .output import harmless, say, show_json, show_list
 
 
 @command()

@@ -3,9 +3,11 @@ from pathlib import Path
 
 import click
 
+from orchestration.wording import counted
+
 from . import api, files
 from .common import command, one_of
-from .output import counted, harmless, say, show_json, working
+from .output import harmless, say, show_json, working
 from .replies import Refused
 
 files_argument = click.argument(

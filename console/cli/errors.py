@@ -8,6 +8,7 @@ from typing import IO, Any
 import click
 
 from orchestration.states import Phase
+from orchestration.wording import counted
 
 from . import api
 from .actions import RULE_COMMANDS
@@ -20,7 +21,7 @@ from .common import (
     reason_option,
     workflows_option,
 )
-from .output import counted, say, show_ids, show_json, show_list, working
+from .output import say, show_ids, show_json, show_list, working
 
 IGNORED_SHOWN = 10
 NOTHING = "No such failure waits for a person."

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import click
 
-from .output import counted, say
+from orchestration.wording import counted
+
+from .output import say
 
 if TYPE_CHECKING:
     from console.definition_files import DefinitionFiles

@@ -4,10 +4,12 @@ from datetime import datetime
 
 import click
 
+from orchestration.wording import counted
+
 from . import api
 from .actions import HOLD_COMMANDS
 from .common import Family, command, json_option, reason_option
-from .output import cell, counted, say, show_list
+from .output import cell, say, show_list
 from .submit import start_time
 
 NAMES_SHOWN = 5

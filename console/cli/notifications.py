@@ -4,10 +4,11 @@ from functools import partial
 import click
 
 from orchestration.refusals import Invalid
+from orchestration.wording import counted
 
 from . import api
 from .common import Family, Id, json_option, local_principal, one_of, with_database, workflows_option
-from .output import counted, harmless, say, show_list
+from .output import harmless, say, show_list
 
 
 @click.group(cls=Family)

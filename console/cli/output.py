@@ -32,10 +32,6 @@ def say(message: str) -> None:
     click.echo(harmless(message), err=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def cell(value: object) -> str:
     match value:
         case None | "" | []:

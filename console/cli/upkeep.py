@@ -6,9 +6,10 @@ import click
 from click.shell_completion import get_completion_class
 
 from orchestration.startup import open_database, set_up
+from orchestration.wording import counted
 
 from .common import command, local_principal, one_of, with_database
-from .output import counted, say, working
+from .output import say, working
 from .server import refuse_if_remote
 
 

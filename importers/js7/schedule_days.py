@@ -7,18 +7,18 @@ that gives exactly those days is taken. If none does, the days are listed in a c
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Literal
+from typing import Any
 
 from importers.conversion import Conversion, Draft
 from importers.sources import Place
 from orchestration import language
 from orchestration.language.dates import FIRST_DAY, LAST_DAY
+from orchestration.language.schedules import IfClosed
 
 from .calendars import ONE_DAY, Calendar, Days, days_between, years_ahead
 from .day_rules import Rule
 from .times import weekday_field
 
-OnHoliday = Literal["skip", "run", "next", "previous"]
 Keys = dict[str, Any]  # These are keys of a schedule. Its `cron` has only the three fields for days.
 _MARGIN = 62  # So many days at each end are not compared, since a start may be moved there from outside.
 _EVERY_DAY = "* * *"
@@ -33,7 +33,7 @@ class Choice:
     excludes: tuple[Rule, ...]
     excluded_calendars: tuple[Calendar, ...]
     holidays: tuple[Calendar, ...]
-    on_holiday: OnHoliday
+    on_holiday: IfClosed
 
     @property
     def moves(self) -> bool:

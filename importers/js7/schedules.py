@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 from importers.conversion import Conversion, Draft
 from importers.passwords import holds_password
 from importers.sources import Unreadable
+from orchestration.language.schedules import IfClosed
 from orchestration.language.zones import find_zone
 
 from .calendars import Calendar, Calendars
@@ -18,12 +19,12 @@ from .day_rules import read_rules, weekday_codes
 from .expressions import Untranslatable
 from .inventory import Entry
 from .nodes import Node, todo_for_unknown_keys
-from .schedule_days import Choice, DayPicker, OnHoliday, Picked
+from .schedule_days import Choice, DayPicker, Picked
 from .times import cron_lines, times_of
 from .variables import Variables, our_name, plain_text
 
 MOST_ENTRIES = 200
-_ON_HOLIDAY: dict[str, OnHoliday] = {
+_ON_HOLIDAY: dict[str, IfClosed] = {
     "": "skip",
     "SUPPRESS": "skip",
     "IGNORE": "run",
@@ -122,7 +123,7 @@ class Schedules:
             base, excludes = self._calendar(assigned.text("calendarName", "calendarPath")), assigned.child("excludes")
             excluded = tuple(map(self._calendar, excludes.list_of(str, "nonWorkingDayCalendars")))
             rules, timezone = (read_rules(assigned.child("includes")), read_rules(excludes)), zone_of(assigned)
-            times: dict[OnHoliday, set[int]] = defaultdict(set)
+            times: dict[IfClosed, set[int]] = defaultdict(set)
             for period in assigned.children("periods"):
                 if (written := period.text("whenHoliday")) not in _ON_HOLIDAY:
                     raise Untranslatable(f"the importer does not know whenHoliday {written}")

@@ -2,6 +2,8 @@
 
 import re
 
+from importers.shell_quoting import OTHER_LANGUAGE
+
 from .expressions import Untranslatable
 from .inventory import Inventory
 
@@ -15,7 +17,6 @@ _ECHO = re.compile(
     re.MULTILINE,
 )
 _WINDOWS = re.compile(r"(?im)^[ \t]*(?:@?echo off|@rem |@setlocal|@@findstr)|%(?:JS7_\w+|ERRORLEVEL)%|^[a-z]:\\")
-_NOT_A_SHELL = re.compile(r"\s*#!(?![^\n]*\b(?:ba|da|k|z)?sh\b)")
 _PASSING_ON = f"""\
 # Lines like name=value in this file set the order's variables.
 {RETURN_VALUES}=$(mktemp) && export {RETURN_VALUES}
@@ -63,7 +64,7 @@ def with_returns(script: str, our_names: dict[str, str]) -> str:
 
     if RETURN_VALUES not in script:
         return script
-    if _NOT_A_SHELL.match(script):
+    if OTHER_LANGUAGE.match(script):
         raise Untranslatable("the script is not for a Unix shell; have it call orchmon set")
     # Within a here-document, such a line is text, and may run elsewhere.
     if "<<" not in script and RETURN_VALUES not in (rewritten := _ECHO.sub(as_command, script)):

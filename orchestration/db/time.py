@@ -1,7 +1,7 @@
 """The database's clock, so that machines whose own clocks differ agree on what is due."""
 
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from . import sql
 
@@ -24,6 +24,10 @@ def seconds(exact: bool = False) -> float:
 
 def now(exact: bool = False) -> datetime:
     return datetime.fromtimestamp(seconds(exact), UTC)
+
+
+def from_now(seconds: float) -> datetime:
+    return now() + timedelta(seconds=seconds)
 
 
 def stamp(moment: float) -> str:

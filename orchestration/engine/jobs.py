@@ -15,8 +15,6 @@ from .waits import WaitKind
 
 PHASES = {RunState.ABEND: Phase.RUN, RunState.FAIL: Phase.LAUNCH, RunState.LOST: Phase.MACHINE}
 NO_CODE = -1  # This is `return_code` after a run that has none.
-# With these values of `on_machine_failure`, a job is killed before it can be declared lost.
-FENCED = ("failover", "continue")
 OWN, RECOVERY = NextRun(), NextRun(recovery=True)
 
 
@@ -165,7 +163,7 @@ def run_ended(transition: Transition, node: Node, step_state: StepState, ended: 
     if ended.state is RunState.LOST:
         step_state.lost_run = LostRun(ended.run, step_state.next_run, step_state.reruns)
     if transition.state.units:
-        is_fenced = job_of(transition, node).recovery.on_machine_failure in FENCED and not step_state.next_run.recovery
+        is_fenced = job_of(transition, node).recovery.is_fenced and not step_state.next_run.recovery
         units.run_ended(transition, node.key, ended.run if ended.may_be_alive and not is_fenced else None)
     if not step_state.next_run.recovery:
         _note_result(transition, node, step_state, ended)

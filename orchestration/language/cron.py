@@ -55,7 +55,15 @@ def normalize(line: str) -> str:
     return normalized
 
 
-def check_steps(normalized: str) -> None:
+def checked(line: str, is_from_a_file: bool) -> str:
+    """Returns the normalized line. A stored definition keeps opening even if a file may not have its steps."""
+    normalized = normalize(line)
+    if is_from_a_file:
+        _check_steps(normalized)
+    return normalized
+
+
+def _check_steps(normalized: str) -> None:
     """Refuses a step such as */90 minutes. Cron starts counting again each hour, so that would run hourly."""
     for field, (unit, period, size) in zip(normalized.split()[::-1], _FIELD_SIZES[::-1], strict=False):
         for step in re.findall(r"/([0-9]+)", field):

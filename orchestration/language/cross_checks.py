@@ -11,9 +11,8 @@ from .faults import Fault, Unknown, quoted
 from .link_checks import link_faults
 from .need_checks import need_faults
 from .wait_checks import wait_faults
-from .workflows import Workflow
+from .workflows import Workflow, WorkflowLookup
 
-WorkflowLookup = Callable[[str], Workflow | None]
 MAX_CALENDAR_FAULTS = 10  # It takes a while to be sure that a schedule yields no date.
 
 

@@ -12,14 +12,13 @@ from .faults import Fault, quoted
 from .steps import Path
 from .triggers import WebhookTrigger, WorkflowTrigger
 from .wait_checks import awaited_by
-from .workflows import Workflow
+from .workflows import Workflow, WorkflowLookup
 
-Lookup = Callable[[str], Workflow | None]
 MOST_OF_A_CYCLE_SHOWN = 10
 
 
 def link_faults(
-    documents: Sequence[Document], stored: Lookup | None, stored_triggers: Iterable[tuple[str, str]] = ()
+    documents: Sequence[Document], stored: WorkflowLookup | None, stored_triggers: Iterable[tuple[str, str]] = ()
 ) -> Iterator[tuple[Document, Fault]]:
     """`stored_triggers` pairs a workflow's name with that of a stored one which it triggers."""
     given = {each.name: each.definition for each in documents if isinstance(each.definition, Workflow)}
@@ -59,7 +58,7 @@ class _Cycles:
 
 class _Links:
     def __init__(
-        self, given: Mapping[str, Workflow], stored: Lookup | None, stored_triggers: Iterable[tuple[str, str]]
+        self, given: Mapping[str, Workflow], stored: WorkflowLookup | None, stored_triggers: Iterable[tuple[str, str]]
     ) -> None:
         self._must_exist = stored is not None
         self._find = cache(lambda name: given.get(name) or (stored(name) if stored else None))

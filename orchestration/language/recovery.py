@@ -60,6 +60,11 @@ class Recovery(Model):
     only_codes: Codes | None = Field(default=None, description="The return codes that are worth recovering from.")
     reset_variables: Flag = Field(default=False, description="Take active variables anew for each restart.")
 
+    @property
+    def is_fenced(self) -> bool:
+        """Whether the order moves on without a silent workstation. The job is then killed before it counts as lost."""
+        return self.on_machine_failure in ("failover", "continue")
+
     @classmethod
     def expand(cls, value: Any, scope: Scope | None) -> Any:
         return parse_clause(value) if isinstance(value, str) else value

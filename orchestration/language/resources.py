@@ -30,10 +30,7 @@ class Window(Model):
     @field_validator("cron")
     @classmethod
     def _check_cron(cls, line: str, info: ValidationInfo) -> str:
-        normalized = cron.normalize(line)
-        if info.context:
-            cron.check_steps(normalized)
-        return normalized
+        return cron.checked(line, is_from_a_file=bool(info.context))
 
 
 class Resource(Model):

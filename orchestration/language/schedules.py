@@ -135,10 +135,7 @@ class Schedule(Model):
     @field_validator("cron")
     @classmethod
     def _check_cron(cls, line: str, info: ValidationInfo) -> str:
-        normalized = cron.normalize(line)
-        if info.context:
-            cron.check_steps(normalized)
-        return normalized
+        return cron.checked(line, is_from_a_file=bool(info.context))
 
     @field_validator("variables")
     @classmethod

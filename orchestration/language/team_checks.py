@@ -1,6 +1,6 @@
 """Finds where a workflow or a rule goes beyond what the teams allow it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from .calls import calls_in
 from .conditions import CommandCondition, EventCondition, FileCondition
@@ -13,13 +13,14 @@ from .steps import Path, Post, every_step
 from .teams import Team, Teams
 from .triggers import FileTrigger, WebhookTrigger
 from .wait_checks import conditions_in
-from .workflows import Workflow
+from .workflows import Workflow, WorkflowLookup
 
-Lookup = Callable[[str], Workflow | None]
 Places = Iterator[tuple[Path, str]]  # Each is a place in the document, with a name or a fault that is found there.
 
 
-def workflow_breaches(name: str, workflow: Workflow, teams: Teams, stored: Lookup = lambda name: None) -> Places:
+def workflow_breaches(
+    name: str, workflow: Workflow, teams: Teams, stored: WorkflowLookup = lambda name: None
+) -> Places:
     """`stored` finds the workflows that it borrows recovery jobs from."""
     owners = teams.owners_of(name)
     if len(owners) > 1:
@@ -57,7 +58,7 @@ def workstations_in(workflow: Workflow) -> Places:
             yield place(("trigger", index), trigger.workstation)
 
 
-def _breaches_by_borrowing(name: str, workflow: Workflow, teams: Teams, stored: Lookup) -> Places:
+def _breaches_by_borrowing(name: str, workflow: Workflow, teams: Teams, stored: WorkflowLookup) -> Places:
     """A borrowed recovery job runs in the borrower's order, with the borrower's variables and rights."""
     owner = teams.owner_of(name)
     for job_name, job in workflow.jobs.items():

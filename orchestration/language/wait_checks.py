@@ -1,6 +1,6 @@
 """Finds the waits that could never end: for a workflow or job that is not there, or in a cycle."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,9 +9,8 @@ from .conditions import Condition, WorkflowCondition
 from .documents import Document
 from .faults import Fault, Unknown, quoted
 from .steps import ForEach, JobStep, Path, Step, Stream, WaitStep, every_step
-from .workflows import Workflow
+from .workflows import Workflow, WorkflowLookup
 
-Lookup = Callable[[str], Workflow | None]
 MOST_OF_A_CYCLE_SHOWN = 10
 OUR_DATE = ("same", "latest")  # These can mean an order of the waiter's own date.
 
@@ -53,7 +52,7 @@ def _runs(step: Step, job: str) -> bool:
     return (isinstance(step, JobStep) and step.job == job) or (isinstance(step, Stream) and job in step.jobs)
 
 
-def wait_faults(documents: Sequence[Document], stored: Lookup | None) -> Iterator[tuple[Document, Fault]]:
+def wait_faults(documents: Sequence[Document], stored: WorkflowLookup | None) -> Iterator[tuple[Document, Fault]]:
     """Without `stored`, a workflow that is not among the documents is assumed to exist."""
     given = {each.name: each.definition for each in documents if isinstance(each.definition, Workflow)}
     known: dict[str, Workflow | None] = dict(given)
@@ -83,7 +82,7 @@ def wait_faults(documents: Sequence[Document], stored: Lookup | None) -> Iterato
             yield document, Fault(document.line_of(*path), cause)
 
 
-def _cycle_on_one_date(names: set[str], find: Lookup) -> list[Goal]:
+def _cycle_on_one_date(names: set[str], find: WorkflowLookup) -> list[Goal]:
     """Returns goals of which each waits for the next, and the last for the first. It is empty if there is no cycle."""
     awaited: dict[Goal, list[Goal]] = {}
     todo = [Goal(name, None) for name in sorted(names)]

@@ -1,6 +1,6 @@
 """A workflow: variables, jobs, the steps that run them, and when its orders start."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Annotated, Any, Self
 
@@ -164,3 +164,7 @@ class Workflow(Model):
         if info.context:
             info.context.required = [name for name, variable in variables.items() if variable.required]
         return variables
+
+
+# Finds a workflow by its name, and returns None if there is none.
+WorkflowLookup = Callable[[str], Workflow | None]

@@ -21,6 +21,7 @@ from orchestration.store import UnitOfWork, refs_of, waits
 from orchestration.store.holds import id_in
 from orchestration.store.locks import lock_until_commit
 from orchestration.store.waits import StoredWait
+from orchestration.wording import counted
 
 from . import audit
 from .isolation import each_or_alone
@@ -142,8 +143,8 @@ def _announce(rule: Rule, waiting: int) -> None:
     if not rule.breakers.filter(announced=False).update(announced=True):
         return  # Another worker has come first.
     open_for = show_duration(ANNOUNCE_AFTER.total_seconds())
-    text = f"The circuit breaker of the rule {rule.name} has been open for {open_for}, and holds back {waiting:,} job"
-    text += "" if waiting == 1 else "s"
+    text = f"The circuit breaker of the rule {rule.name} has been open for {open_for}"
+    text += f", and holds back {counted(waiting, 'job')}"
     text += "".join(f". Its probe cannot run: {each.problem}" for each in blocked_rules(SYSTEM) if each.id == rule.id)
     unit, phase = UnitOfWork(), Phase.WORKFLOW.value
     signature = signature_of("", rule.name, phase, None, "circuit breaker")

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 
 from orchestration.db import time
@@ -18,7 +17,7 @@ from orchestration.models.workflows import graph_of
 from orchestration.store import OrderRef, StoredOrder, UnitOfWork, refs_of, runs
 from orchestration.store.new_runs import NewRun
 from orchestration.store.pending_writes import PendingWrites
-from orchestration.store.runs import RunToStart
+from orchestration.store.runs import RunToStart, read_context
 from orchestration.store.slots import ChosenRuns, SlotDealer
 from orchestration.store.variables import variables_of
 
@@ -29,7 +28,6 @@ from .results import RunResult, end_runs
 # short job. Each run counts as at least the second figure.
 KEEP_SLOT_FOR, LEAST_SLOT_TIME = 0.05, 0.002
 COUNT_SHARDS = 4
-read_context = msgspec.json.Decoder(RunContext).decode
 
 
 class Assignment(Struct):

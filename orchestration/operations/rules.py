@@ -5,7 +5,7 @@ round is stored on the rule, so any worker can do the next step.
 """
 
 from collections.abc import Callable, Collection
-from datetime import datetime, timedelta
+from datetime import timedelta
 from enum import Enum, auto
 
 from django.db.models import F, Max
@@ -116,12 +116,8 @@ def _update_if_unchanged(rule: Rule, work: Callable[[Rule], None]) -> bool:
     return True
 
 
-def _from_now(seconds: float) -> datetime:
-    return time.now() + timedelta(seconds=seconds)
-
-
 def _wait_for_next_round(rule: Rule, wait: float | None = None) -> None:
-    rule.stage, rule.due_at = Stage.WATCHING, _from_now(wait or rule.definition.every)
+    rule.stage, rule.due_at = Stage.WATCHING, time.from_now(wait or rule.definition.every)
     if rule.trial_at and (rate := rule.definition.rate):
         # A trial that fails counts against the rate too.
         rule.due_at = max(rule.due_at, rule.trial_at + timedelta(seconds=1 / rate))
@@ -143,7 +139,7 @@ def _begin_round(rule: Rule, any_match: bool, at_limit: list[int]) -> None:
         _wait_for_next_round(rule)
     elif rule.definition.probe:
         # If this worker dies during the probe, another takes over when the rule is due again.
-        rule.stage, rule.due_at = Stage.PROBING, _from_now(2 * PROBE_TIMEOUT)
+        rule.stage, rule.due_at = Stage.PROBING, time.from_now(2 * PROBE_TIMEOUT)
     else:
         _start_trial(rule)
 
@@ -177,7 +173,7 @@ def _start_trial(rule: Rule) -> None:
 
 
 def _trial_waits_for_its_turn(rule: Rule) -> bool:
-    has_waited = rule.trial_at is not None and rule.trial_at <= _from_now(-LONGEST_WAIT_FOR_A_TURN)
+    has_waited = rule.trial_at is not None and rule.trial_at <= time.from_now(-LONGEST_WAIT_FOR_A_TURN)
     return has_waited and Wait.objects.filter(order_id=rule.trial_order or 0, kind__in=WAITS_FOR_A_TURN).exists()
 
 
@@ -208,7 +204,7 @@ def _trial_result(rule: Rule) -> TrialResult | None:
         return TrialResult.PASSED
     if order.state in (OrderState.FAILED, OrderState.FINISHED):
         return TrialResult.FAILED
-    too_old = rule.trial_at is None or rule.trial_at < _from_now(-LONGEST_TRIAL)
+    too_old = rule.trial_at is None or rule.trial_at < time.from_now(-LONGEST_TRIAL)
     halted = order.state in (OrderState.CANCELLED, OrderState.SUSPENDED)
     return TrialResult.ABANDONED if too_old or halted else None
 
@@ -229,7 +225,7 @@ def _end_trial(rule: Rule, result: TrialResult) -> None:
 def _restart_next_batch(rule: Rule) -> None:
     rate = rule.definition.rate
     batch_size = max(1, min(int(rate), CHUNK)) if rate else CHUNK
-    if rate and rule.trial_at and rule.trial_at > _from_now(-batch_size / rate):
+    if rate and rule.trial_at and rule.trial_at > time.from_now(-batch_size / rate):
         rule.due_at = rule.trial_at + timedelta(seconds=batch_size / rate)  # The trial counts against the rate.
         return
     waiting = below_limit(rule).filter(id__lte=rule.release_until).order_by("order_id")
@@ -237,7 +233,7 @@ def _restart_next_batch(rule: Rule) -> None:
     if ids:
         _restart(rule, ids, rule.release_until)
     if ids or (rate and _let_waiters_go_on(rule, batch_size)):
-        rule.due_at = _from_now(batch_size / rate if rate else 0)
+        rule.due_at = time.from_now(batch_size / rate if rate else 0)
     else:
         _wait_for_next_round(rule)
 

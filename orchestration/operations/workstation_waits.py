@@ -121,9 +121,9 @@ def _claim(workstations: Collection[str], now: str, most: int, orders: Sequence[
         condition = condition_at(order.graph, wait.step)
         assert isinstance(condition, CommandCondition)
         if Transition(order).halted:  # Nothing runs for an order that is suspended or held.
-            row.update(look_at=_in(condition.every))
+            row.update(look_at=time.from_now(condition.every))
             continue
-        row.update(look_at=_in(settings.LEASE_SECONDS))
+        row.update(look_at=time.from_now(settings.LEASE_SECONDS))
         started_at, workflow = row.get().started_at, order.graph.workflow
         of_order = order.date, order.variables, order.workflow_id, order.version_id
         claimed.append(CommandTry(order.id, wait.step, started_at, condition, workflow, *of_order))
@@ -132,7 +132,7 @@ def _claim(workstations: Collection[str], now: str, most: int, orders: Sequence[
 
 def keep_claims(tries: Collection[CommandTry]) -> None:
     for each in tries:
-        transactional(Wait.objects.filter(**_row_of(each)).update)(look_at=_in(settings.LEASE_SECONDS))
+        transactional(Wait.objects.filter(**_row_of(each)).update)(look_at=time.from_now(settings.LEASE_SECONDS))
 
 
 def command_ended(tried: CommandTry, passed: bool, output: str, ending: str, broken: str) -> None:
@@ -145,7 +145,8 @@ def _command_ended(tried: CommandTry, passed: bool, output: str, ending: str, br
     unit = UnitOfWork()
     unit.lock(refs_of([tried.order_id]))
     note = f"{output}\n[{ending}]".lstrip()
-    if not Wait.objects.filter(**_row_of(tried)).update(look_at=_in(tried.condition.every), note=note, problem=""):
+    next_look = time.from_now(tried.condition.every)
+    if not Wait.objects.filter(**_row_of(tried)).update(look_at=next_look, note=note, problem=""):
         return  # The wait has ended while the command ran.
     order = unit.orders[tried.order_id]
     if passed:
@@ -158,7 +159,3 @@ def _command_ended(tried: CommandTry, passed: bool, output: str, ending: str, br
 
 def _row_of(tried: CommandTry) -> dict[str, object]:
     return {"order": tried.order_id, "kind": WaitKind.COMMAND.value, "step": tried.key, "started_at": tried.started_at}
-
-
-def _in(seconds: float) -> datetime:
-    return time.now() + timedelta(seconds=seconds)

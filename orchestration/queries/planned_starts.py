@@ -13,7 +13,6 @@ from orchestration.refusals import NotFound
 
 from .definitions import get_workflow
 from .starts import timetables_of
-from .visibility import visible
 
 
 @dataclass(frozen=True)
@@ -69,12 +68,6 @@ def get_planned_start(who: Principal, name: str, moment: datetime | None) -> Pla
 def _next_time(timetables: list[Timetable]) -> datetime | None:
     now = time.now()
     return min(filter(None, (next(each.times_after(now), None) for each in timetables)), default=None)
-
-
-def decisions_between(who: Principal, first: date, last: date) -> dict[tuple[int, datetime], StartDecision]:
-    """Returns the decisions about the starts for these order dates, by the workflow's id and the planned start."""
-    rows = visible(who, StartDecision.objects.filter(order_date__range=(first, last)))
-    return {(row.workflow_id, row.planned_start): row for row in rows}
 
 
 def coming_decisions(workflow: Workflow) -> dict[datetime, str]:

@@ -3,19 +3,15 @@
 from collections.abc import Collection
 from math import inf
 
-import msgspec
-
 from orchestration.db import sql, time
-from orchestration.engine.effects import RunContext
 from orchestration.engine.events import RunWithdrawn
 
 from . import queues, runs
 from .holds import HoldsInForce
 from .locked_orders import LockedOrders
 from .queues import Queue
-from .runs import RUN_TO_START, RunToStart
+from .runs import RUN_TO_START, RunToStart, read_context
 
-_read_context = msgspec.json.Decoder(RunContext).decode
 _READY_RUNS = f"""
     SELECT {RUN_TO_START} FROM orchestration_run WHERE id IN (
         SELECT run_id FROM orchestration_queuedrun WHERE target = %s AND workflow_id = %s AND run_id > %s
@@ -25,11 +21,11 @@ _READY_RUNS = f"""
 
 def is_queued_run_held(holds: HoldsInForce, run: RunToStart) -> bool:
     # A run that is past its latest start stays in its queue until its order's wait for that time withdraws it.
-    if '"latest_start"' in run.context and (_read_context(run.context).latest_start or inf) <= time.seconds():
+    if '"latest_start"' in run.context and (read_context(run.context).latest_start or inf) <= time.seconds():
         return True
     if not holds:
         return False
-    context = _read_context(run.context)
+    context = read_context(run.context)
     return holds.on(run.workflow_id, run.job, context.resources, context.source, context.passed_breaker) is not None
 
 

@@ -3,13 +3,17 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+import msgspec
+
 from orchestration.db import sql
 from orchestration.db.writes import Update
+from orchestration.engine.effects import RunContext
 from orchestration.models import Run
 
 from .orders import OrderRef
 
 START_RUNS = Update(Run)
+read_context = msgspec.json.Decoder(RunContext).decode
 
 
 class RunToStart(NamedTuple):

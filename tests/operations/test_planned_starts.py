@@ -6,10 +6,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from orchestration.models import AuditRecord, NextStart, Order
+from orchestration.models import AuditRecord, NextStart, Order, StartDecision
 from orchestration.operations import conditions, definitions, orders, planned_starts, schedules, waits
 from orchestration.principal import SYSTEM, Principal, Role
-from orchestration.queries.planned_starts import decisions_between
 from orchestration.refusals import Forbidden, NotFound, WrongState
 
 ANN = Principal("ann", Role.OPERATOR)
@@ -49,8 +48,8 @@ def test_the_scheduler_passes_over_a_decided_start(orchestrator, clock, notices,
     assert (pass_hours(clock, 3), notices) == (["01 13:00", "01 15:00"], [])
     assert Order.objects.filter(submitted_by="ann").count() == len(first.orders)
     assert "ERP is down" in AuditRecord.objects.get(actor="ann").reason
-    ((key, decision),) = decisions_between(SYSTEM, date(2027, 3, 1), date(2027, 3, 1)).items()
-    assert (key[1], decision.decided_by) == (at("01T14:00"), "ann")
+    decision = StartDecision.objects.get(order_date=date(2027, 3, 1))
+    assert (decision.planned_start, decision.decided_by) == (at("01T14:00"), "ann")
 
 
 def test_a_worker_that_saw_the_start_due_before_the_decision_makes_nothing(orchestrator, clock):

@@ -8,6 +8,7 @@ from orchestration.language.conditions import show_limit
 from orchestration.models import Workflow
 from orchestration.queries.planned_starts import coming_decisions
 from orchestration.queries.starts import ListedStart, soonest_starts, timetables_of
+from orchestration.wording import counted
 
 from .listing import in_zone, with_decision
 
@@ -65,7 +66,7 @@ def _words(timetable: Timetable) -> str:
     if schedule.if_duplicate == "skip":
         words.append("unless a schedule above starts then too")
     if days := schedule.days_later:
-        words.append(f"started {days} day{'' if days == 1 else 's'} later")
+        words.append(f"started {counted(days, 'day')} later")
     return "; ".join(words)
 
 

@@ -7,7 +7,6 @@ from math import inf
 
 import msgspec
 
-from orchestration.engine.state import StepState
 from orchestration.engine.states import OPEN
 from orchestration.engine.waits import WaitKind
 from orchestration.forecast.night import OpenOrder, RunningJob
@@ -16,6 +15,7 @@ from orchestration.hidden_text import masked
 from orchestration.models import DeadlineAlert, Part
 from orchestration.models.orders import read_state
 from orchestration.store import CHUNK, plan
+from orchestration.store.orders import read_step_state
 from orchestration.store.plan import OrderRow
 
 from .catalog import catalog
@@ -23,7 +23,6 @@ from .catalog import catalog
 BY_SCHEDULE = "schedule"
 CLOCKS_DIFFER_BY = 0.5  # An order can be stamped so many seconds before the time that it was made for.
 FEW, MOST_A_WORKFLOW, MOST_OF_CROWDS = 50, 1500, 30_000
-_read_step_state = msgspec.json.Decoder(StepState).decode
 
 
 def share_of(counts: Iterable[int]) -> int:
@@ -99,7 +98,7 @@ def _add_parts(orders: dict[int, OpenOrder]) -> None:
     for first in range(0, len(ids), CHUNK):
         parts = Part.objects.filter(order_id__in=ids[first : first + CHUNK])
         for order_id, key, text in parts.values_list("order_id", "key", "step_state"):
-            orders[order_id].parts[key] = _read_step_state(text)
+            orders[order_id].parts[key] = read_step_state(text)
 
 
 def planned_starts_of(rows: Iterable[OrderRow], decided: Mapping[int, float]) -> dict[int, float]:

@@ -9,6 +9,7 @@ from orchestration.forecast import Outlook, Reason, outlooks
 from orchestration.forecast.outlooks import Goal, Slack
 from orchestration.principal import Principal
 from orchestration.queries import visibility
+from orchestration.wording import counted
 
 from .rows import Blame, Cost, Deadline
 from .snapshots import Snapshot
@@ -27,8 +28,7 @@ def moment(seconds: float | None) -> datetime | None:
 def show_span(seconds: float) -> str:
     """Returns text such as "90 minutes"."""
     unit, size = ("hour", 3600) if seconds >= 3 * 3600 else ("minute", 60) if seconds >= 90 else ("second", 1)
-    count = max(round(seconds / size), 1)
-    return f"{count} {unit}{'s' * (count != 1)}"
+    return counted(max(round(seconds / size), 1), unit)
 
 
 class View:

@@ -29,8 +29,6 @@ from .run_as import RunAs
 
 logger = logging.getLogger(__name__)
 LONGEST_SECRET = 32 * 1024
-# With these values of `on_machine_failure`, an order moves on without its silent workstation. Such a job is fenced.
-GOES_ON_ELSEWHERE = ("failover", "continue")
 # Jobs that print much take turns. Otherwise hundreds of threads compete for the interpreter, and starve all others.
 LARGE_OUTPUT = 4096
 _large_output_lock = threading.Lock()
@@ -163,7 +161,7 @@ class Execution:
             user=self.run_as.user,
             hides_processes=self.run_as.hides_processes,
         )
-        is_fenced = job.recovery.on_machine_failure in GOES_ON_ELSEWHERE and not self.assignment.context.failed_job
+        is_fenced = job.recovery.is_fenced and not self.assignment.context.failed_job
         try:
             outcome = self._run_under_lease(request, is_fenced, stdout, stderr)
         except GuardianDied:
