@@ -6,10 +6,9 @@ from datetime import datetime, timedelta
 from html import escape
 from zoneinfo import ZoneInfo
 
-from django.template.defaultfilters import pluralize
-
 from orchestration.forecast import Reason, Risk
 from orchestration.queries.plan import Awaited, DayPlan, PlanRow
+from orchestration.wording import counted
 
 from ..orders.why import Why
 from ..params import workflow_link
@@ -59,17 +58,13 @@ def length(span: timedelta) -> str:
     """Returns a text such as `40 seconds`, `20 minutes` or `3 hours 5 minutes`."""
     seconds = round(abs(span.total_seconds()))
     if seconds < 90:
-        return _counted(seconds, "second")
+        return counted(seconds, "second")
     hours, minutes = divmod(round(seconds / 60), 60)
     if hours < 2:
-        return _counted(hours * 60 + minutes, "minute")
+        return counted(hours * 60 + minutes, "minute")
     if hours < 48:
-        return _counted(hours, "hour") + (f" {_counted(minutes, 'minute')}" if minutes else "")
-    return _counted(hours // 24, "day")
-
-
-def _counted(number: int, unit: str) -> str:
-    return f"{number:,} {unit}{pluralize(number)}"
+        return counted(hours, "hour") + (f" {counted(minutes, 'minute')}" if minutes else "")
+    return counted(hours // 24, "day")
 
 
 def state_of(row: PlanRow) -> str:
