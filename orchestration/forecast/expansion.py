@@ -32,7 +32,7 @@ def add_open_order(network: Network, order: OpenOrder, caller: Entry | None = No
 def add_order_to_come(
     network: Network, workflow: Workflow, day: date, start_at: float, line: str = "", caller: Entry | None = None
 ) -> Entry:
-    """The caller says what its `begin` waits for."""
+    """Adds an order that does not exist yet. The caller ties the entry's `begin` to whatever it waits for."""
     outline, outlook = workflow.outline, Outlook(workflow.id, day)
     entry = network.add_entry(workflow, outlook, start_at, caller.priority if caller else outline.priority)
     entry.caller = caller
@@ -133,7 +133,7 @@ class _StepWalk(Walk):
                 assert_never(step)
 
     def likely_arm(self, choice: Choice) -> str:
-        """Without a history it is the arm that does not leave the workflow, or else the longer."""
+        """Returns the usual arm. Without a history, it prefers one that stays in the workflow, then the longer."""
         if (then_taken := self.usual.then_taken.get(choice.key)) is not None:
             return "then" if then_taken else "else"
 

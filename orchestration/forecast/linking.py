@@ -189,7 +189,7 @@ class _Builder:
         return self._sorted[key]
 
     def _tie_serial_lines(self) -> None:
-        """The line alone would keep them apart. With these ties, a failure at its head shows what it holds up."""
+        """Makes each order of a serial line depend on the one ahead, so that a failure shows what it holds up."""
         for entries in self.network.entries_of.values():
             lines: dict[Stock, list[Entry]] = defaultdict(list)
             for entry in entries if len(entries) > 1 and entries[0].workflow.outline.serial else ():
@@ -203,7 +203,7 @@ class _Builder:
                         self._depend(later.turn, earlier.end)
 
     def _tie_kept_units(self) -> None:
-        """Whoever cannot do without the units that a stopped order keeps depends on that order."""
+        """Makes a task depend on a stopped order if it cannot start while that order keeps its units."""
         takers = defaultdict(list)
         for task in self.network.tasks if self.network.kept else ():
             for stock, amount in () if task.passes else task.takes:

@@ -22,7 +22,7 @@ MOST_TASKS_A_WORKFLOW = 30_000  # Nothing is forecast for a workflow's work beyo
 
 
 class Trial(NamedTuple):
-    """What to assume in place of the present."""
+    """What a trial run of the forecast assumes, in place of how things stand."""
 
     resume_at: Mapping[int, float] = {}  # The key is the id of an order that is stopped.
     going_first: Collection[int] = ()  # These are the ids of workflows.

@@ -88,7 +88,7 @@ class Threat(Struct, array_like=True):
     end: float
     exact: bool  # Otherwise the end cannot be sooner, but may be later.
     blame: Blame
-    may_be_averted: bool = False  # It comes from queueing, and going first will do away with it, or all but.
+    may_be_averted: bool = False  # It comes from queueing, and a higher priority is likely to avert it.
 
 
 class Forecast(Struct, array_like=True):

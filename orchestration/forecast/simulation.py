@@ -70,7 +70,7 @@ class _Simulation:
                 follower.doubt_before = doubt
             if task.assumes:
                 follower.assumes = task.assumes
-            # Of leaders that end together, the one with more to answer for decides.
+            # If leaders end at the same moment, the follower inherits the graver cause of delay.
             if now > follower.ready or (now == follower.ready and task.blame and task.blame.outweighs(follower.blame)):
                 follower.ready, follower.blame = now, task.blame
                 follower.origin = task.entry if task.origin < 0 else task.origin
@@ -97,7 +97,7 @@ class _Simulation:
             task.assumes = blame
 
     def note_wait(self, task: Task, blame: Blame, giver: Task) -> None:
-        """If an order has waited for itself, that tie counts in the backward pass too."""
+        """Notes a wait for the slot or units of `giver`. Within one order, the backward pass counts it as a tie."""
         if blame.seconds > 0:
             self.note(task, blame)
             self.network.has_queues = True

@@ -1,4 +1,8 @@
-"""The network that the forecast works on. A task is a job, a wait, or a point at which ways part or meet."""
+"""The network that the forecast works on. A task is a job, a wait, or a point at which paths part or meet.
+
+A task's leaders must end before it starts, and its followers wait for it. Its critical path is the chain of leaders
+that decided when it starts.
+"""
 
 from datetime import date
 from enum import IntEnum
@@ -33,7 +37,7 @@ class Stock(Struct, eq=False):
     name: str
     capacity: int
     used: int = 0
-    waiters: list[tuple[bool, int, int]] = []  # This is a heap; see `simulation`.
+    waiters: list[tuple[bool, int, int]] = []  # This heap has `not passes`, the negative priority and the task.
 
 
 Claims = tuple[tuple[Stock, int], ...]
@@ -49,18 +53,18 @@ class Task(Struct, eq=False):
     ready: float = 0  # It starts no sooner. The simulation raises this as its leaders end.
     trouble: Blame | None = None
     workstation: str = ""  # It has a slot there.
-    takes: Claims = ()
-    gives: Claims = ()
+    takes: Claims = ()  # It takes these units when it starts.
+    gives: Claims = ()  # It gives these units back when it ends.
     passes: bool = False  # Its order holds other units, so it goes ahead of those who wait for the same.
-    goal: Goal | None = None
+    goal: Goal | None = None  # This deadline applies to its end.
     followers: list["Task"] = []
     leaders: int = 0  # So many of those that it follows have not ended.
     # The simulation sets these.
     start: float = inf
-    origin: int = -1  # The way that decided its start begins in this entry, if that is not its own.
+    origin: int = -1  # Its critical path begins in this entry, if that is not its own.
     doubt_before: Doubt = Doubt.NONE
-    blame: Blame | None = None  # This is the heaviest on the way that decided its start.
-    assumes: Blame | None = None  # This is something open-ended on any way to it.
+    blame: Blame | None = None  # This is the gravest cause of delay on its critical path.
+    assumes: Blame | None = None  # This is a delay before it whose end nobody knows, and which counts as over now.
     # The backward pass sets these.
     latest: float = inf
     latest_goal: Goal | None = None
@@ -85,7 +89,7 @@ class Entry(Struct, eq=False):
     number: int
     workflow: Workflow
     date: date
-    start_at: float  # For an order that another will make, this is that of the other.
+    start_at: float  # An order that another order will make has the start time of that one.
     priority: int
     outlook: Outlook
     begin: Task

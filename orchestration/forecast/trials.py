@@ -18,7 +18,8 @@ from .slack import ROUNDING
 from .tasks import Entry
 
 MOST_TRIALS = 3
-# Who gets a slot or a unit first turns on seconds. An end that depends on it is unsure by this share of the time left.
+# A few seconds can decide who gets a slot or a unit first. So the end of a task that has queued is uncertain by this
+# share of the time left.
 DOUBT_OF_QUEUES = 0.1
 MOST_TASKS = 5000  # The trials of a larger night leave out the workflows that lead to none of the deadlines at stake.
 
@@ -26,7 +27,7 @@ GoalKey = tuple[int, date, float, bool]  # It names a deadline in any network of
 
 
 def check_threats(network: Network, threats: list[Threat]) -> int:
-    """Marks the threats that need wake nobody yet. Returns how many tasks the trial had."""
+    """Marks the threats that a higher priority may avert, so nobody is warned yet. Returns the trial's size."""
     if not (threats and network.has_queues):
         return 0
     night, workflows = _on_the_way(network, {threat.goal.entry for threat in threats})
@@ -101,7 +102,7 @@ def _reach(first: set[int], neighbours: Callable[[int], Iterable[int]]) -> set[i
 
 
 def _narrowed(night: Night, workflows: set[int]) -> Night:
-    """It keeps the orders that hold units, since no priority takes those away."""
+    """Returns the night of these workflows alone. Other orders with units stay, since no priority takes those away."""
     return replace(
         night,
         workflows={name: each for name, each in night.workflows.items() if each.id in workflows},

@@ -40,7 +40,7 @@ class Period:
         first, last = times.order_by(self.column).first(), times.order_by(f"-{self.column}").first()
         if not (first and last):
             return Q(id__lt=0)
-        # Given a bare id or a bare time, the database might take the wrong index.
+        # Wrapping a column in an expression keeps the database from using its index, which is the wrong one here.
         number, moment, limits = F("pk") + 0, Coalesce(self.column, self.column), Q()
         if self.since:
             lowest = replace(self, until=first + LONGEST_TRANSACTION)._rows(model).aggregate(id=Min(number))["id"]

@@ -38,7 +38,10 @@ _SAME_STATE = "run.state = ANY(ARRAY[groups.state])" if sql.POSTGRES else "run.s
 
 
 def _level(depth: int, is_given: bool) -> str:
-    """Returns a query for the values that runs have in the columns up to this one. Its last column may be null."""
+    """Returns a query for the values that runs have in the columns up to this one. Its last column may be null.
+
+    It jumps through the index from one value to the next, which is known as a loose index scan.
+    """
     *earlier, column = COLUMNS[: depth + 1]
     name, carried = f"level{depth}({', '.join([*earlier, column])})", "".join(f"above.{each}, " for each in earlier)
     above = f"(SELECT * FROM level{depth - 1} WHERE {earlier[-1]} IS NOT NULL)" if earlier else "(SELECT 1)"

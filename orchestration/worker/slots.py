@@ -78,7 +78,7 @@ class Slots:
         return following
 
     def _is_commit_due(self) -> bool:
-        """The runs that still wait then keep the slots busy while the others' results are stored."""
+        """It is due once as many runs have ended as still wait. Those keep the slots busy during the commit."""
         return self._has_failed or self._unstored >= len(self._waiting)
 
     def _take_next(self) -> Execution | None:

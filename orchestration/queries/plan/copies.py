@@ -26,8 +26,10 @@ FORMAT = 1  # Raise this when a stored struct changes, so that no process reads 
 OLDEST = 10.0  # seconds
 # A size counts tasks and rows, each of which takes about ten microseconds.
 SMALL = 2000
-SECONDS_KEPT_FOR_EACH = 0.0003  # So the work takes about a thirtieth of the time,
-SECONDS_ALLOWED_FOR_EACH = 0.00005  # and a plan too large to be made every OLDEST seconds takes a fifth.
+# While orders move, a copy is kept this long for each unit of its size. Making copies then takes 1/30 of the time.
+SECONDS_KEPT_FOR_EACH = 0.0003
+# A very large copy may be older than OLDEST, by this rate. Making copies then takes at most a fifth of the time.
+SECONDS_ALLOWED_FOR_EACH = 0.00005
 SAY_WANTED_EVERY = 20
 MOST_KEPT = 6
 
