@@ -112,7 +112,7 @@ def test_text_stays_text_fits_the_window_and_axe_finds_nothing(visit, module_sys
 def test_a_viewer_is_shown_no_action(visit, module_system, places):
     viewer = visit(module_system, "viewer")
     for url, _ in places:
-        if "edit" not in url:
+        if "edit" not in url and url not in ("/teams/", "/rights/"):  # Those are not for viewers.
             expect(viewer.open(url).locator("main").get_by_role("button")).to_have_count(0)
 
 
