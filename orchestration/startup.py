@@ -1,5 +1,6 @@
 """Sets Django up for `orchmon` or `celery`. Both are click programs, which show a ClickException as one line."""
 
+import atexit
 import gc
 import os
 import time
@@ -28,10 +29,12 @@ def set_up() -> None:
 def open_database(migrate: bool = False) -> None:
     """Refuses a database that cannot be reached, or whose tables are not this release's."""
     set_up()
-    from django.db import Error
+    from django.db import Error, connections
 
     from orchestration.db import schema
 
+    # When its last connection is closed, SQLite moves the write-ahead log into the database and frees its room.
+    atexit.register(connections.close_all)
     try:
         schema.require(migrate)
     except schema.WrongSchema as error:
