@@ -30,7 +30,6 @@ class Slots:
         self._unstored = 0  # This many runs have ended since the last commit began.
         self._has_failed = False  # A failure can open a breaker or disable a workflow, so the waiting runs go back.
         self._needs_commit = threading.Event()
-        self._needs_commit.set()
 
     @property
     def has_waiting_runs(self) -> bool:
@@ -52,18 +51,18 @@ class Slots:
         for execution in starting:
             self._launch(execution, self._on_result)
 
-    def wait_until_commit_is_needed(self, at_most: float) -> None:
-        self._needs_commit.wait(at_most)
+    def wait_until_commit_is_needed(self, at_most: float) -> bool:
+        return self._needs_commit.wait(at_most)
 
     def begin_commit(self, stopping: bool) -> list[Execution]:
         """Returns the waiting runs that must not start any more. The caller puts them back on their queues."""
         with self._lock:
             self._unstored = 0
+            self._needs_commit.clear()
             if not (stopping or self._must_not_start()):
                 return []
             taken, self._has_failed = list(self._waiting), False
             self._waiting.clear()
-            self._needs_commit.set()
             return taken
 
     def _on_result(self, result: RunResult) -> Execution | None:

@@ -55,3 +55,12 @@ def test_a_run_that_has_waited_too_long_goes_back(pool):
 def test_a_stopping_worker_gives_its_waiting_runs_back(pool):
     assert pool.slots.begin_commit(stopping=True) == pool.runs[2:]
     assert pool.end_one() is None
+
+
+def test_a_commit_is_needed_again_only_when_more_runs_have_ended(pool):
+    pool.end_one()
+    assert not pool.slots.wait_until_commit_is_needed(0)
+    pool.end_one()
+    assert pool.slots.wait_until_commit_is_needed(0)
+    pool.slots.begin_commit(stopping=False)
+    assert not pool.slots.wait_until_commit_is_needed(0)
