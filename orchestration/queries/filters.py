@@ -20,6 +20,7 @@ from orchestration.store.search import any_case as any_case
 from .visibility import sees_everything, visible_workflow_ids, visible_workflows
 
 LONGEST_NAME = 1000
+ANY_TEXT = r"(?:.|\n)*"  # On SQLite a dot alone would stop at a line break, and on PostgreSQL it would not.
 
 
 def expand_globs(wanted: Collection[str], known: Callable[[], Iterable[str]]) -> list[str] | None:
@@ -73,7 +74,7 @@ def containing(column: str, text: str) -> Q:
     return Q(**{f"{column}__regex": any_case(text)})
 
 
-def containing_glob(column: str, text: str, gap: str = ".*") -> Q:
+def containing_glob(column: str, text: str, gap: str = ANY_TEXT) -> Q:
     """Like `containing`, but each `*` in `text` stands for whatever the regular expression `gap` matches."""
     if not is_glob(text):
         return containing(column, text)

@@ -18,7 +18,7 @@ from orchestration.models import ErrorEntry, Variables
 from orchestration.models.orders import SharedVariables
 from orchestration.store import search as text_index
 
-from .filters import any_case, containing, containing_glob, id_in, is_glob
+from .filters import ANY_TEXT, any_case, containing, containing_glob, id_in, is_glob
 from .paging import Page
 
 CANDIDATES_AT_FIRST = 20_000
@@ -97,7 +97,7 @@ def _has_shared_set(condition: Q) -> Q:
 def text_contains(column: str, text: str, stored_as_json: bool = False) -> Q:
     stored = _as_json(text) if stored_as_json else text
     if is_glob(text) or not _ASSIGNMENT.fullmatch(text):
-        return containing_glob(column, stored, _WITHIN_JSON_STRING if stored_as_json else ".*")
+        return containing_glob(column, stored, _WITHIN_JSON_STRING if stored_as_json else ANY_TEXT)
     # In JSON a line break before the text reads `\n`, which ends in a letter.
     whole = rf"(?:^|\W|\\n){any_case(stored)}{_VALUE_ENDS}"
     # The first condition is the cheap one, and leaves few rows for the second.

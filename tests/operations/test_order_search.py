@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 
 from orchestration.migrations import _text_indexes
-from orchestration.models import Order
+from orchestration.models import ErrorEntry, Order
 from orchestration.operations import orders
 from orchestration.principal import SYSTEM
 from orchestration.queries import scanning, search
@@ -61,6 +61,13 @@ def test_the_index_follows_changed_variables_and_restarts(orchestrator):
     assert found("april") == found("tape") == [order]
     orders.resume_with([order], SYSTEM, variables={"file": "may.csv"})
     assert (found("april"), found("tape"), found("may.csv")) == ([], [], [order])
+
+
+def test_a_star_stands_for_line_breaks_too(orchestrator):
+    (order,) = orchestrator.submit("w", variables={"file": "first\nsecond"})
+    orchestrator.work("tape is missing")
+    ErrorEntry.objects.update(text="tape\nis missing")
+    assert found("first*second") == found("tape*missing") == [order]
 
 
 @pytest.mark.sqlite_only
