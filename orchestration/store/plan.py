@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import date
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from orchestration.db import sql
@@ -13,11 +12,6 @@ def _seconds(column: str) -> str:
     if sql.POSTGRES:
         return f"round(extract(epoch FROM {column})::numeric, 3)::float8"
     return f"round((julianday({column}) - 2440587.5) * 86400, 3)"
-
-
-def line_name(workflow_id: int, value: str) -> str:
-    """Returns the name of a serial line, as an order's row and its wait have it."""
-    return f"{workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
 
 
 class Stamp(NamedTuple):

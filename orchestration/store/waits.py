@@ -43,6 +43,10 @@ _RESOURCES = """
     ) SELECT resource FROM found WHERE resource IS NOT NULL"""
 
 
+def serial_line_name(workflow_id: int, value: str) -> str:
+    return f"{workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
+
+
 def resource_of(order: StoredOrder, kind: WaitKind) -> str:
     """Returns the name of what the order waits for. Those who wait for the same thing have the same name."""
     match kind:
@@ -57,8 +61,7 @@ def resource_of(order: StoredOrder, kind: WaitKind) -> str:
         case WaitKind.WORKFLOW | WaitKind.FILE | WaitKind.EVENT | WaitKind.TIME | WaitKind.COMMAND:
             return ""  # It depends on the condition, so `conditions.columns_for` gives it.
         case WaitKind.SERIAL_LINE:
-            value = line_of(order.graph.workflow, order.variables) or ""
-            return f"{order.workflow_id} {sha256(value.encode()).hexdigest()[:32]}"
+            return serial_line_name(order.workflow_id, line_of(order.graph.workflow, order.variables) or "")
         case WaitKind.UNITS:
             raise ValueError("A wait for units comes with the name of its line.")
         case WaitKind.PARENTS_UNITS:

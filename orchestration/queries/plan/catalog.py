@@ -23,7 +23,7 @@ from orchestration.language import ClockTime
 from orchestration.models.calendars import calendars_for, definitions_of
 from orchestration.models.teams import teams_in_force
 from orchestration.queries.usual import read_samples
-from orchestration.store.plan import line_name
+from orchestration.store.waits import serial_line_name
 
 log = logging.getLogger(__name__)
 VERSIONS_AT_ONCE = 500
@@ -93,7 +93,7 @@ class Listed:
 
     def line_of(self, start: Start) -> str:
         by_variable = isinstance(self.version.heading.serial, str)
-        return line_name(self.workflow.id, self.version.lines[start.schedule]) if by_variable else ""
+        return serial_line_name(self.workflow.id, self.version.lines[start.schedule]) if by_variable else ""
 
     def is_triggered_on(self, day: date) -> bool:
         """Returns whether it must have an order for the date although no schedule makes one."""
