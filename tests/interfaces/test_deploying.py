@@ -96,8 +96,9 @@ def test_an_author_deploys_over_http_and_reaches_only_the_teams_own(orchmon, rem
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="Only root can run a job as another user.")
-def test_the_recipe_for_ci_works_as_it_is_written(embedded, tmp_path):
+def test_the_recipe_for_ci_works_as_it_is_written(new_system, tmp_path):
     """Only the user differs, since the machine has no `payrun`."""
+    embedded = new_system()  # The other tests leave workflows in pay/, which the team would not allow.
 
     def run(script, environment):
         command = ["bash", "-e", "-c", script.replace("payrun", "daemon")]

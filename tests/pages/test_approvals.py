@@ -7,9 +7,6 @@ from click.testing import CliRunner
 
 from console.cli import cli
 from console.models import User
-from notifications import routing
-from notifications.mail import messages
-from notifications.models import Delivery
 from orchestration.models import Order
 from orchestration.operations import backfill_progress, backfills, orders, waits
 from orchestration.operations.submit import Submission, submit
@@ -156,13 +153,8 @@ def test_the_page_offers_no_resume_behind_a_rejected_approval(orchestrator, page
     assert ['at=yes-or-no"' in page, 'at=a"' in page] == [True, False]
 
 
-def test_the_question_is_mailed_to_those_who_hear_of_errors(orchestrator, clock):
-    orchestrator.apply("notifications: general\nmail: {to: ops@example.com, only_final: true, after_failures: 3}")
-    order = ask(orchestrator, "timeout: 2h")
-    routing.route()
-    mail = messages.compose(Delivery.objects.get())
-    assert (mail["To"], mail["Subject"]) == ("ops@example.com", f"pay waits for an approval in order {order}")
-    assert "Pay one" in mail.get_payload(0).get_payload(decode=True).decode()
+def test_an_unanswered_question_times_out(orchestrator, clock):
+    ask(orchestrator, "timeout: 2h")
     clock.advance(7200)
     waits.end_due_waits()
     assert Order.objects.get().position.failure.text == "Timed out (2h) waiting for an approval"

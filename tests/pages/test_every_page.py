@@ -75,6 +75,7 @@ def places(module_system, tmp_path_factory):
         (f"/calendars/{quote(LONG)}/?version=", None),
         ("/teams/", "Remove…"),
         ("/rights/", None),
+        (f"/audit/?workflow={name}", None),
         ("/resources/", None),
         ("/workstations/", None),
         ("/holds/", "End…"),
