@@ -37,13 +37,17 @@ def main(harness: Harness) -> None:
 
 
 def measure(set_up: str) -> None:
+    from orchestration.language import starts_between
+    from orchestration.models.calendars import calendars_for
     from orchestration.principal import SYSTEM
-    from orchestration.queries.starts import starts_by_workflow
+    from orchestration.queries.starts import scheduled_workflows
 
     for what in ("first", "again"):
         began, cpu_began = perf_counter(), process_time()
-        starts = starts_by_workflow(SYSTEM, date(2028, 1, 1), date(2028, 12, 31))
-        count = sum(len(list(each)) for each in starts.values())
+        workflows = scheduled_workflows(SYSTEM).values()
+        calendars = calendars_for(workflows)
+        starts = [list(starts_between(each, calendars, date(2028, 1, 1), date(2028, 12, 31))) for each in workflows]
+        count = sum(map(len, starts))
         note = f"{process_time() - cpu_began:.2f} s of CPU, {count:,} starts"
         report(f"{set_up}: a year of starts for {len(starts):,} workflows, {what}", perf_counter() - began, "s", note)
 

@@ -18,6 +18,7 @@ from .filters import LONGEST_NAME
 from .footprint import visible_calendars
 from .paging import Page, PageRequest, page_by_position
 from .starts import check_days
+from .stored_text import timings
 from .visibility import visible_workflows
 
 
@@ -86,7 +87,7 @@ def workflows_by_calendar(who: Principal) -> dict[str, list[str]]:
     """Returns the names of the workflows that depend on each calendar, sorted."""
     candidates = visible_workflows(who).filter(retired=False, version__data__has_any_keys=["calendar", "schedule"])
     found = defaultdict(list)
-    for workflow in candidates.order_by("name"):
-        for calendar in {name for _, name in workflow.graph.workflow.calendar_references()}:
-            found[calendar].append(workflow.name)
+    for workflow, timing in timings(candidates.order_by("name")).items():
+        for calendar in {name for _, name in timing.calendar_references()}:
+            found[calendar].append(workflow)
     return found

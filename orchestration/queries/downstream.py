@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from orchestration.engine import StepGraph
 from orchestration.language import EventCondition, Post, WorkflowCondition
 from orchestration.language.triggers import WorkflowTrigger
 from orchestration.models import Trigger, Workflow
 from orchestration.principal import Principal
 
+from .visibility import visible_workflows
 from .workflow_map import linked_workflows
 
 Outcome = tuple[str, str]  # This is ("workflow", its name) or ("event", its name).
@@ -27,9 +30,8 @@ def with_downstream(who: Principal, root: Workflow, through_waits: bool) -> list
 
     Without `through_waits`, only workflow triggers are followed.
     """
-    if not (through_waits or root.graph.called_workflows or Trigger.objects.filter(followed=root).exists()):
-        return [Dependent(root, 0, triggered=False)]  # This spares reading the other definitions.
-    workflows = {each.name: each for each in linked_workflows(who)} | {root.name: root}
+    candidates = linked_workflows(who) if through_waits else _called_or_triggered(who, root)
+    workflows = {each.name: each for each in candidates} | {root.name: root}
     graphs = {name: each.graph for name, each in workflows.items()}
     waiters = defaultdict(list)
     for name in workflows:
@@ -57,6 +59,18 @@ def with_downstream(who: Principal, root: Workflow, through_waits: bool) -> list
         for name in names
         if name not in called
     ]
+
+
+def _called_or_triggered(who: Principal, root: Workflow) -> list[Workflow]:
+    """Goes by the table of triggers, which spares reading the other definitions."""
+    in_force, found, newest = visible_workflows(who).filter(retired=False), {root.id: root}, [root]
+    while newest:
+        called = {name for each in newest for name in each.graph.called_workflows}
+        triggered = Trigger.objects.filter(followed__in=newest).values("workflow_id")
+        reached = in_force.filter(Q(name__in=called) | Q(id__in=triggered))
+        newest = [each for each in reached if each.id not in found]
+        found |= {each.id: each for each in newest}
+    return list(found.values())
 
 
 def _stages(upstreams: dict[str, set[str]]) -> Iterator[list[str]]:
@@ -104,5 +118,5 @@ def _awaited_in(graphs: list[StepGraph]) -> Iterator[Outcome]:
 
 def waiting_for(who: Principal, workflow: Workflow) -> list[str]:
     """Returns the names of the workflows that wait directly for this one on the same date."""
-    others = linked_workflows(who) if workflow.awaited else []
+    others = linked_workflows(who, naming=[workflow.name]) if workflow.awaited else []
     return [each.name for each in others if ("workflow", workflow.name) in _awaited_in([each.graph])]

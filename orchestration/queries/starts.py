@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from heapq import merge
 from itertools import islice
-from operator import attrgetter
 
 from orchestration import language
 from orchestration.db import time
 from orchestration.language import Start, Timetable
 from orchestration.language.dates import FIRST_DAY, LAST_DAY
-from orchestration.models import Workflow
 from orchestration.models.calendars import calendars_for
 from orchestration.principal import Principal
 from orchestration.refusals import Invalid
 
 from .filters import selected_workflows
 from .paging import Page, PageRequest
+from .stored_text import timings
 from .visibility import visible_workflows
 
 # A cursor holds the seconds from this moment to a page's first start, and how many starts of that second came before.
@@ -41,13 +40,6 @@ class ListedStart:
     cron: str
 
 
-def starts_by_workflow(who: Principal, first: date, last: date) -> dict[Workflow, Iterator[Start]]:
-    """Returns the starts for the order dates from `first` to `last`, of each workflow that has a schedule."""
-    definitions = _scheduled_workflows(who, ())
-    calendars = calendars_for(definitions.values())
-    return {each: language.starts_between(definitions[each], calendars, first, last) for each in definitions}
-
-
 def list_starts(who: Principal, wanted: StartFilter, request: PageRequest) -> Page[ListedStart]:
     """Lists starts soonest first."""
     check_days(wanted.first, wanted.last)
@@ -55,10 +47,10 @@ def list_starts(who: Principal, wanted: StartFilter, request: PageRequest) -> Pa
     after = None if wanted.first else time.now()
     if request.cursor is not None:
         after = _CURSOR_ORIGIN + timedelta(seconds=seconds - 1)
-    definitions = _scheduled_workflows(who, wanted.workflows)
+    definitions = scheduled_workflows(who, wanted.workflows)
     calendars = calendars_for(definitions.values())
     lists = [
-        _listed(workflow.name, timetable, timetable.starts(wanted.first or FIRST_DAY, wanted.last or LAST_DAY, after))
+        _listed(workflow, timetable, timetable.starts(wanted.first or FIRST_DAY, wanted.last or LAST_DAY, after))
         for workflow, definition in definitions.items()
         for timetable in language.timetables_of(definition, calendars)
     ]
@@ -91,11 +83,11 @@ def check_days(first: date | None, last: date | None) -> None:
         raise Invalid(f"until ({last}) lies before from ({first}).")
 
 
-def _scheduled_workflows(who: Principal, names: Sequence[str]) -> dict[Workflow, language.Workflow]:
+def scheduled_workflows(who: Principal, names: Sequence[str] = ()) -> dict[str, language.Workflow]:
     workflows = visible_workflows(who).filter(retired=False, version__data__has_key="schedule")
     if (selected := selected_workflows(who, names)) is not None:
         workflows = workflows.filter(id__in=selected)
-    return {each: each.graph.workflow for each in sorted(workflows, key=attrgetter("name"))}
+    return dict(sorted(timings(workflows).items()))
 
 
 def _listed(workflow: str, timetable: Timetable, starts: Iterator[Start]) -> Iterator[ListedStart]:

@@ -3,13 +3,10 @@
 A new way to depend on a workflow needs a line in `_needs_in`, and its key in `KEYS`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
-
-from django.db.models import Q, TextField
-from django.db.models.functions import Cast
 
 from orchestration.engine import StepGraph
 from orchestration.language import EventCondition, Post, WorkflowCondition
@@ -17,9 +14,11 @@ from orchestration.language.triggers import WorkflowTrigger
 from orchestration.models import Workflow
 from orchestration.principal import Principal
 
+from . import stored_text
 from .visibility import visible_workflows
 
 KEYS = ("wait", "post", "call", "trigger")  # A definition that has none of these keys is on no other's map.
+MOST_NAMES_SEARCHED = 20  # With more, it is quicker to read all the definitions that have such a key.
 
 
 class Need(NamedTuple):
@@ -42,7 +41,8 @@ class WorkflowMap:
 
 def map_of(who: Principal, workflow: Workflow) -> WorkflowMap:
     needs, posts = needs_of(workflow.graph), _posts_of(workflow.graph)
-    others, found = linked_workflows(who), WorkflowMap()
+    events = {*posts, *(need.event for need in needs if need.event)}
+    others, found = linked_workflows(who, naming={workflow.name, *events}), WorkflowMap()
     named = visible_workflows(who).filter(name__in={need.workflow for need in needs if need.workflow})
     by_name = {each.name: each for each in named}
     for need in needs:
@@ -55,7 +55,8 @@ def map_of(who: Principal, workflow: Workflow) -> WorkflowMap:
 
 
 def waiting_for_event(who: Principal, event: str) -> list[Workflow]:
-    return [each for each in linked_workflows(who) if any(need.event == event for need in needs_of(each.graph))]
+    candidates = linked_workflows(who, naming=[event])
+    return [each for each in candidates if any(need.event == event for need in needs_of(each.graph))]
 
 
 @lru_cache(maxsize=2048)
@@ -84,8 +85,9 @@ def _posts_of(graph: StepGraph) -> frozenset[str]:
     return frozenset(node.step.event for node in graph.nodes.values() if isinstance(node.step, Post))
 
 
-def linked_workflows(who: Principal) -> list[Workflow]:
-    """Searching the stored text spares reading every definition."""
-    has_a_key = Q(*(("text__contains", f'"{key}":') for key in KEYS), _connector=Q.OR)
-    in_force = visible_workflows(who).filter(retired=False)
-    return list(in_force.alias(text=Cast("version__data", TextField())).filter(has_a_key).order_by("name"))
+def linked_workflows(who: Principal, naming: Collection[str] = ()) -> list[Workflow]:
+    """Returns those that may depend on another. Given names of workflows or events, it may leave out the rest."""
+    workflows = visible_workflows(who).filter(retired=False)
+    if 0 < len(naming) <= MOST_NAMES_SEARCHED:
+        return list(stored_text.naming(workflows, naming).order_by("name"))
+    return list(stored_text.having_a_key(workflows, KEYS).order_by("name"))

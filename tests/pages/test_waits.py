@@ -1,12 +1,14 @@
 """What the pages say of a `wait`, and what can be done about it there."""
 
+import json
 from datetime import date
 
 import pytest
 
-from orchestration.models import Order
+from orchestration.models import Order, Workflow
 from orchestration.operations import conditions, events, workflows, workstation_waits
 from orchestration.principal import Principal
+from orchestration.queries.workflow_map import map_of
 from orchestration.refusals import Invalid
 from tests.operations.test_conditions import UP, settle, states, waiting_for
 
@@ -85,6 +87,27 @@ def test_the_map_shows_both_sides(page_client, orchestrator):
     expected = "It depends on up waits for the job a of up waits for the file /in/x middle These depend on it down"
     assert expected in page_client.text("/workflows/middle/")
     assert "It depends on middle waits for the event go" in page_client.text("/workflows/down/")
+
+
+@pytest.mark.parametrize("other_events", [0, 30])
+@pytest.mark.parametrize("name", ["Zürich", 'say "so"', "back\\slash", "100%_done"])
+def test_the_map_finds_neighbours_whatever_their_names_hold(orchestrator, name, other_events):
+    posts = [{"post": name}, *({"post": f"other-{number}"} for number in range(other_events))]
+    documents = [
+        {"workflow": name, "steps": ["a", *posts]},
+        {"workflow": "by-call", "steps": [{"call": name}, "a"]},
+        {"workflow": "by-event", "steps": [{"wait": {"event": name}}, "a"]},
+        {"workflow": "by-job", "steps": [{"wait": {"workflow": name, "job": "a"}}, "a"]},
+        {"workflow": "by-trigger", "trigger": {"workflow": name}, "steps": ["a"]},
+        {"workflow": "unrelated", "description": name, "steps": [{"wait": {"event": "else"}}, "a"]},
+    ]
+    orchestrator.apply("\n---\n".join(json.dumps(each | {"jobs": {"a": "x"}}) for each in documents))
+
+    after = map_of(TESTER, Workflow.objects.get(name=name)).after
+    before = map_of(TESTER, Workflow.objects.get(name="by-event")).before
+
+    assert [link.workflow.name for link in after] == ["by-call", "by-event", "by-job", "by-trigger"]
+    assert [link.workflow.name for link in before] == [name]
 
 
 def test_an_event_without_a_date_is_for_the_waiters_business_day(orchestrator):

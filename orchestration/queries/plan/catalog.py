@@ -9,8 +9,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db.models import Q, TextField
-from django.db.models.functions import Cast
 
 from orchestration import language, models
 from orchestration.engine import StepGraph
@@ -22,6 +20,7 @@ from orchestration.forecast.usual import usual_of
 from orchestration.language import ClockTime
 from orchestration.models.calendars import calendars_for, definitions_of
 from orchestration.models.teams import teams_in_force
+from orchestration.queries.stored_text import having_a_key
 from orchestration.queries.usual import read_samples
 from orchestration.store.waits import serial_line_name
 
@@ -201,10 +200,8 @@ def some_workflows(ids: Collection[int]) -> dict[int, Workflow]:
 
 @lru_cache(maxsize=8)
 def any_definition_has(revision: str, *keys: str) -> bool:
-    """Searches the stored text, which spares reading every definition. The answer holds for one revision."""
-    has_a_key = Q(*(("text__contains", f'"{key}":') for key in keys), _connector=Q.OR)
-    in_force = models.Workflow.objects.filter(retired=False)
-    return in_force.alias(text=Cast("version__data", TextField())).filter(has_a_key).exists()
+    """The answer holds for one revision."""
+    return having_a_key(models.Workflow.objects.filter(retired=False), keys).exists()
 
 
 catalog = Catalog()
