@@ -4,12 +4,15 @@ The workflows are chains of ten. Each has a calendar, a schedule, a deadline and
 """
 
 import json
+import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import count
 from statistics import median
 
-from .harness import SET_UPS, SignedInClient, report, timed
+from tests.support.waiting import until
+
+from .harness import SET_UPS, SignedInClient, process_tree, report, timed
 
 SIZES, ORDERS_EACH, SAMPLES = (20, 2000), 5, 3
 ONE_JOB = {"jobs": {"a": "true"}, "steps": ["a"]}
@@ -83,12 +86,26 @@ def writes(system):
     }
 
 
+def wait_for_rest(system):
+    def cpu_seconds():
+        working = (each for each in process_tree(system.up) if "forecaster" not in " ".join(each.cmdline()))
+        return sum(sum(each.cpu_times()[:2]) for each in working)
+
+    def is_at_rest():
+        before = cpu_seconds()
+        time.sleep(1)
+        return cpu_seconds() - before < 0.2
+
+    until(is_at_rest, "the worker's rest", 600)
+
+
 def measure(system, size):
     """Returns milliseconds by feature and interface."""
     text = "\n---\n".join(map(json.dumps, definitions(size)))
     batch = {"orders": [{"workflow": name_of(number)} for number in range(size)] * ORDERS_EACH}
     times = {("apply all", "API"): timed(partial(system.apply, text)) * 1000}
     times["submit all", "API"] = timed(partial(system.api, "/orders/batch", batch)) * 1000
+    times["submit all", "until each wait has had its first look"] = timed(partial(wait_for_rest, system)) * 1000
     client, token = SignedInClient(system), {"Authorization": f"Bearer {system.token}"}
     work = {}
     for feature, (page, call, command) in READS.items():
@@ -109,6 +126,6 @@ def main(harness):
             with harness.system(set_up) as system:
                 by_size.append(measure(system, size))
         small, large = by_size
-        for (feature, interface), time in large.items():
+        for (feature, interface), taken in large.items():
             note = f"with {SIZES[0]} workflows: {small[feature, interface]:.0f}"
-            report(f"{set_up}, {SIZES[1]:,} workflows: {feature}, {interface}", time, "ms", note)
+            report(f"{set_up}, {SIZES[1]:,} workflows: {feature}, {interface}", taken, "ms", note)

@@ -28,6 +28,7 @@ MODULES = (
     "errors",
     "notifications",
     "definitions",
+    "starts",
     "calendars",
     "workflows",
     "triggers",

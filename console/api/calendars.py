@@ -1,4 +1,4 @@
-"""Calendars, and the starts that schedules yield."""
+"""Calendars and their days."""
 
 from datetime import date
 
@@ -7,19 +7,13 @@ from ninja import Query, Router
 from pydantic import Field
 
 from console.accounts.access import principal_of
-from console.schemas import CalendarRecord, DayRecord, Page, StartRecord
-from orchestration.queries import calendars, paging, starts
+from console.schemas import CalendarRecord, DayRecord, Page
+from orchestration.queries import calendars, paging
 from orchestration.refusals import Invalid
 
-from .inputs import NAME_OR_GLOB, Paging, any_of
+from .inputs import Paging
 
 router = Router(tags=["Calendars"])
-
-
-class StartQuery(Paging):
-    workflow: list[str] = any_of(NAME_OR_GLOB)
-    first: date | None = Field(None, alias="from", description="The first order date. By default, starts to come.")
-    until: date | None = Field(None, description="The last order date.")
 
 
 class DayQuery(Paging):
@@ -27,13 +21,6 @@ class DayQuery(Paging):
     first: date | None = Field(None, alias="from")
     until: date | None = None
     year: int | None = Field(None, description="In place of `from` and `until`. The default is the current one.")
-
-
-@router.get("/starts", response=Page[StartRecord])
-def list_starts(request: HttpRequest, query: Query[StartQuery]) -> paging.Page[starts.ListedStart]:
-    """The starts that schedules yield for these business days, past or future, soonest first."""
-    wanted = starts.StartFilter(query.workflow, query.first, query.until)
-    return starts.list_starts(principal_of(request), wanted, query.page_request())
 
 
 @router.get("/calendars", response=Page[CalendarRecord])

@@ -4,8 +4,8 @@ import datetime as dt
 from typing import Literal
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema
-from pydantic import Field
+from ninja import Query, Router
+from pydantic import BaseModel, ConfigDict, Field
 
 from console.accounts.access import principal_of
 from console.schemas import Page
@@ -23,26 +23,32 @@ class PlanQuery(Paging):
     workflow: list[str] = any_of(NAME_OR_GLOB)
 
 
-class DeadlineRecord(Schema):
+class Record(BaseModel):
+    """A plan has thousands of rows, and pydantic reads them several times as fast as Ninja's `Schema` does."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+
+class DeadlineRecord(Record):
     workflow: str
     order: int | None
     at: dt.datetime
 
 
-class BlameRecord(Schema):
+class BlameRecord(Record):
     reason: Reason
     workflow: str
     order: int | None
     words: str
 
 
-class AwaitedRecord(Schema):
+class AwaitedRecord(Record):
     workflow: str
     order: int | None
     state: str
 
 
-class PlanRecord(Schema):
+class PlanRecord(Record):
     workflow: str
     order: int | None
     order_date: dt.date
