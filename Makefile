@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Container images often set this. Each of the tests' thousands of processes would then compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-broker lint chaos bench constraints
 
