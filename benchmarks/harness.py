@@ -103,12 +103,9 @@ class SignedInClient:
         with self.opener.open(urllib.request.Request(self.url + path, headers=headers), timeout=120) as reply:
             return reply.read().decode()
 
-    def poll(self, path, shown=""):
-        """Polls as a page's timer does. Returns when the page that it then shows was made, for the next poll."""
-        headers = {"HX-Request": "true", "HX-Trigger": "poller", "X-Shown": shown}
-        with self.opener.open(urllib.request.Request(self.url + path, headers=headers), timeout=120) as reply:
-            reply.read()
-            return reply.headers.get("X-Made-At", shown)
+    def poll(self, path):
+        """Polls as a page's timer does when it wants the page made anew."""
+        return self.get(path, **{"HX-Request": "true", "HX-Trigger": "poller"})
 
     def post(self, path, **fields):
         form = self.get("/account/" if path != "/login/" else path)

@@ -5,36 +5,48 @@ import sys
 import threading
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import mean, median
 
 from tests.support.waiting import until
 
-from .harness import ROOT, SET_UPS, SignedInClient, count, p95, report, run_orders
+from .harness import ROOT, SET_UPS, count, p95, report, run_orders, timed
 from .speed import BURST_JOBS, ORDERS, ROUNDS, burst, define
 
 OPERATORS, POLL_EVERY, WORKFLOWS = 200, 1.5, 50
 PRINT_TEN_KB = "printf '%099d\\n' " + " ".join(map(str, range(100)))  # printf starts no second process.
 
 
+def sign_in(system, operators):
+    """Returns a cookie for each of so many new users."""
+    command = [sys.executable, "-m", "benchmarks.sign_ins", str(operators)]
+    return subprocess.check_output(command, env=system.env, cwd=ROOT, text=True).split()
+
+
+def polls(system, cookie):
+    """Polls the monitor once for each item that is taken, and keeps the connection open as a browser does."""
+    headers = {"Cookie": cookie, "HX-Request": "true", "HX-Trigger": "poller"}
+    with closing(HTTPConnection("127.0.0.1", system.port)) as connection:
+        while True:
+            connection.request("GET", "/", headers=headers)
+            reply = connection.getresponse()
+            reply.read()
+            assert reply.status in (200, 204), reply.status
+            headers["X-Shown"] = reply.getheader("X-Made-At") or headers["X-Shown"]
+            yield
+
+
 @contextmanager
 def operators_polling(system):
-    """Each operator is a user with a sign-in of their own, and keeps a connection open as a browser does."""
-    command = [sys.executable, "-m", "benchmarks.sign_ins", str(OPERATORS)]
-    cookies, done = subprocess.check_output(command, env=system.env, cwd=ROOT, text=True).split(), threading.Event()
+    cookies, done = sign_in(system, OPERATORS), threading.Event()
 
     def poll(cookie, first_after):
-        headers = {"Cookie": cookie, "HX-Request": "true", "HX-Trigger": "poller"}
-        with closing(HTTPConnection("127.0.0.1", system.port)) as connection:
-            done.wait(first_after)
-            while not done.is_set():
-                connection.request("GET", "/", headers=headers)
-                reply = connection.getresponse()
-                reply.read()
-                assert reply.status in (200, 204), reply.status
-                headers["X-Shown"] = reply.getheader("X-Made-At") or headers["X-Shown"]
-                done.wait(POLL_EVERY)
+        done.wait(first_after)
+        for _ in polls(system, cookie):
+            if done.wait(POLL_EVERY):
+                return
 
     starts = [(cookie, number * POLL_EVERY / OPERATORS) for number, cookie in enumerate(cookies)]
     threads = [threading.Thread(target=poll, args=each) for each in starts]
@@ -71,9 +83,10 @@ def main(harness):
     loads = {
         "plain": burst,
         "the orders are of 50 workflows": burst_over_many_workflows,
-        "every job prints 10 KB": lambda system: burst(system, PRINT_TEN_KB, "printing"),
         f"{OPERATORS} operators poll the monitor": burst_with_polling,
-        "every job fails": burst_that_fails,
+        "a script that needs bash": lambda system: burst(system, 'test -n "$HOME"', "in-bash"),
+        "a bash script that prints 10 KB": lambda system: burst(system, PRINT_TEN_KB, "printing"),
+        "a bash script that fails": burst_that_fails,
     }
     for set_up in SET_UPS:
         rates = {name: [] for name in loads}
@@ -106,11 +119,9 @@ def quiet_polls(harness):
     """Times one operator's polls of the monitor, with some failed orders on it, while nothing happens."""
     for set_up in SET_UPS:
         with harness.system(set_up, history=10_000) as system:
-            client, shown, times = SignedInClient(system), "", []
+            tab, times = polls(system, *sign_in(system, 1)), []
             time.sleep(120)  # Until then the newest orders' ages are counted in seconds, so the page changes.
             for _ in range(22):
                 time.sleep(POLL_EVERY)
-                began = time.perf_counter()
-                shown = client.poll("/", shown)
-                times.append((time.perf_counter() - began) * 1000)
+                times.append(timed(partial(next, tab)) * 1000)
             report(f"a poll when nothing changed, {set_up}", median(times[2:]), "ms", f"mean {mean(times[2:]):.1f}")

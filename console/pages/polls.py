@@ -6,6 +6,7 @@ click, are always made anew.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import sha256
 from time import time
 from typing import Any, NamedTuple
@@ -24,10 +25,12 @@ from . import times
 SHARED_PAGES = {"monitor", "errors", "plan", "pulse"}
 # These are in seconds. With the interval between polls, a page is at most two seconds behind a change.
 KEPT_WHILE_BUSY, KEPT_WHILE_QUIET = 0.5, 5
+NEWS_KEPT_FOR = 0.1
+VIEWER_KEPT_FOR = 30  # This limits how late a poll notices that a sign-in has expired.
 MADE_AT, SHOWN = "X-Made-At", "X-Shown"  # The browser sends the first header's value back in the second.
 
 _pages = LocMemCache("polled pages", {"TIMEOUT": KEPT_WHILE_QUIET, "OPTIONS": {"MAX_ENTRIES": 100}})
-_viewers = LocMemCache("polling viewers", {"TIMEOUT": KEPT_WHILE_QUIET, "OPTIONS": {"MAX_ENTRIES": 10_000}})
+_viewers = LocMemCache("polling viewers", {"TIMEOUT": VIEWER_KEPT_FOR, "OPTIONS": {"MAX_ENTRIES": 10_000}})
 
 
 class Viewer(NamedTuple):
@@ -56,8 +59,9 @@ class ReusePolledPages:
         response = self.get_response(request)
         if _is_shared_poll(request) and response.status_code == 200 and MADE_AT not in response:
             response[MADE_AT] = repr(began)
-            if to_keep := getattr(request, "page_to_keep", None):
-                key, news = to_keep
+            if news := getattr(request, "keep_page_with", None):
+                # The page has the rights of this moment, which may be newer than those that were remembered.
+                key = _key(request, _remember_viewer(request, news), news)
                 _pages.set(key, KeptPage(response.content, began, None if times.shows_seconds.get() else news))
                 _pages.delete(f"making-{key}")
         return response
@@ -66,7 +70,7 @@ class ReusePolledPages:
         if not _is_shared_poll(request) or (shown := _shown(request)) is None:
             return None
         try:
-            news = latest_news()
+            news = _news(time() // NEWS_KEPT_FOR)
             viewer = _viewer(request, news)
         except OUTAGE:
             return None  # The usual path meets the same error, and explains it.
@@ -79,8 +83,14 @@ class ReusePolledPages:
             if page.made_at <= shown:
                 return HttpResponse(status=204)
             return HttpResponse(page.content, headers={MADE_AT: repr(page.made_at)})
-        vars(request)["page_to_keep"] = key, news
+        vars(request)["keep_page_with"] = news
         return None
+
+
+@lru_cache(maxsize=1)
+def _news(period: float) -> News:
+    """The polls of one period share a query."""
+    return latest_news()
 
 
 def _is_shared_poll(request: HttpRequest) -> bool:
@@ -97,15 +107,23 @@ def _shown(request: HttpRequest) -> float | None:
 
 
 def _viewer(request: HttpRequest, news: News) -> Viewer | None:
-    """Returns None for somebody who is not signed in. Any change to a user or a team is news, and is seen at once."""
-    key = _digest(request.COOKIES.get(settings.SESSION_COOKIE_NAME), news.last_action)
-    viewer: Viewer | None = _viewers.get(key)
+    """Returns None for somebody who is not signed in. A sign-out, and any change to a user or a team, is news."""
+    viewer: Viewer | None = _viewers.get(_viewer_key(request, news))
     if viewer is None and request.user.is_authenticated:
-        who = principal_of(request)
-        teams = [(each.team.name, each.right, sorted(each.workflow_ids)) for each in who.memberships]
-        viewer = Viewer(who.name, _digest(who.role, teams))
-        _viewers.set(key, viewer)
+        return _remember_viewer(request, news)
     return viewer
+
+
+def _remember_viewer(request: HttpRequest, news: News) -> Viewer:
+    who = principal_of(request)
+    teams = [(each.team.name, each.right, sorted(each.workflow_ids)) for each in who.memberships]
+    viewer = Viewer(who.name, _digest(who.role, teams))
+    _viewers.set(_viewer_key(request, news), viewer)
+    return viewer
+
+
+def _viewer_key(request: HttpRequest, news: News) -> str:
+    return _digest(request.COOKIES.get(settings.SESSION_COOKIE_NAME), news.last_general_action)
 
 
 def _key(request: HttpRequest, viewer: Viewer, news: News) -> str:

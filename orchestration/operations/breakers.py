@@ -18,7 +18,7 @@ from orchestration.principal import SYSTEM, Principal, Way
 from orchestration.queries.holds import waiting_behind_breakers
 from orchestration.queries.rules import blocked_rules, rules_matching
 from orchestration.store import UnitOfWork, refs_of, waits
-from orchestration.store.holds import id_in
+from orchestration.store.holds import any_rule_may_have_a_breaker, id_in
 from orchestration.store.locks import lock_until_commit
 from orchestration.store.waits import StoredWait
 from orchestration.wording import counted
@@ -33,10 +33,10 @@ ANNOUNCE_AFTER = timedelta(minutes=15)
 
 def count_failures(unit: UnitOfWork, failed_orders: Collection[int]) -> None:
     """Opens the breakers that these orders' new errors fill up, in the transaction that lists those errors."""
+    if not any_rule_may_have_a_breaker():
+        return
     working = Rule.objects.filter(paused=False, retired=False)
     rules = list(working.filter(version__data__has_key="hold_after").select_related("version"))
-    if not rules:
-        return
     unit.settle()
     unit.pending.flush()
     entries = list(ErrorEntry.objects.filter(order_id__in=failed_orders).select_related("workflow"))

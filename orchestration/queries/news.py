@@ -7,12 +7,12 @@ from orchestration.store import reports
 
 
 class News(NamedTuple):
-    last_action: int | None  # This is the newest row of the record.
+    last_general_action: int | None  # This newest row of the record without a workflow may have changed rights.
     approvals_wait: bool
-    orders_and_runs: tuple[object, ...]
+    work: tuple[object, ...]
 
 
 def latest_news() -> News:
     """An order that only goes from one wait to another may leave this unchanged, so do not trust it for long."""
-    last_action, approvals_wait, *orders_and_runs = reports.signs_of_change(WaitKind.APPROVAL.value)
-    return News(last_action, bool(approvals_wait), tuple(orders_and_runs))
+    last_general_action, approvals_wait, *work = reports.signs_of_change(WaitKind.APPROVAL.value)
+    return News(last_general_action, bool(approvals_wait), tuple(work))

@@ -48,6 +48,17 @@ def lock_out_readers() -> None:
         sql.execute("LOCK TABLE orchestration_hold IN EXCLUSIVE MODE")
 
 
+def any_rule_may_have_a_breaker() -> bool:
+    """Every commit with a failure asks this, so it searches the stored text and loads no rule."""
+    return bool(
+        sql.query(
+            """SELECT 1 FROM orchestration_rule JOIN orchestration_version AS stored ON stored.id = version_id
+               WHERE NOT paused AND NOT retired AND CAST(stored.data AS text) LIKE %s LIMIT 1""",
+            '%"hold_after":%',
+        )
+    )
+
+
 def name_of_hold(hold: int) -> str:
     """Returns the `resource` of the waits for this hold."""
     return f"hold {hold}"

@@ -97,8 +97,10 @@ def workstations_that_ran() -> list[str]:
 
 
 _SIGNS_OF_CHANGE = """
-    SELECT (SELECT max(id) FROM orchestration_auditrecord),
+    SELECT (SELECT id FROM orchestration_auditrecord WHERE workflow_id IS NULL
+            ORDER BY workflow_id DESC, id DESC LIMIT 1),
            EXISTS (SELECT 1 FROM orchestration_wait WHERE kind = %s),
+           (SELECT max(id) FROM orchestration_auditrecord),
            (SELECT max(id) FROM orchestration_order),
            (SELECT max(id) FROM orchestration_run),
            (SELECT max(id) FROM orchestration_historyline),
@@ -110,6 +112,6 @@ _SIGNS_OF_CHANGE = """
 
 
 def signs_of_change(wait_kind: str) -> Sequence[Any]:
-    """Returns the newest row of the record, whether there is a wait of this kind, and figures that work changes."""
+    """Returns the record's newest row without a workflow, whether such a wait exists, and figures that work changes."""
     row: Sequence[Any] = sql.query(_SIGNS_OF_CHANGE, wait_kind)[0]
     return row

@@ -1,5 +1,6 @@
 """The timer's polls may be answered with a page that was made a moment ago. They must never show a wrong one."""
 
+from copy import deepcopy
 from types import SimpleNamespace
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from console.accounts import users
 from console.models import User
 from console.pages import polls
-from orchestration.principal import Principal
+from orchestration.principal import Principal, Role
 from tests.pages.page_client import PageClient
 
 POLL = {"HX-Request": "true", "HX-Trigger": "poller"}
@@ -32,6 +33,7 @@ def server_clock(monkeypatch, orchestrator, clock):
     """One order has failed an hour ago."""
     server_clock = SimpleNamespace(now=1000.0)
     monkeypatch.setattr(polls, "time", lambda: server_clock.now)
+    polls._news.cache_clear()
     for cache in (polls._pages, polls._viewers):
         cache.clear()
         monkeypatch.setattr(cache, "default_timeout", 3600)
@@ -87,8 +89,54 @@ def test_somebody_who_is_not_signed_in_gets_no_page(server_clock):
     assert "/login/" in tab.poll()["HX-Redirect"]
 
 
-def test_a_deactivated_user_gets_no_further_page():
+def test_a_deactivated_user_gets_no_further_page(server_clock):
     tab = Tab("ada")
     users.set_active(tab.user, False, Principal("admin"))
+    server_clock.now += 0.2
     tab.made_at = "0"
     assert "/login/" in tab.poll()["HX-Redirect"]
+
+
+def test_the_cookie_of_somebody_who_has_signed_out_gets_no_further_page(server_clock):
+    tab = Tab("ada")
+    cookies = deepcopy(tab.client.cookies)
+    tab.client.post("/logout/")
+    tab.client.cookies, tab.made_at = cookies, "0"
+    server_clock.now += 0.2
+    assert "/login/" in tab.poll()["HX-Redirect"]
+
+
+def test_a_member_who_is_taken_off_a_team_loses_its_orders(orchestrator, server_clock):
+    User.objects.create(username="other", role="member")
+    tab, team = Tab("ada", "member"), "{team: pay, workflows: ['pay/*'], viewers: [%s]}"
+    seen = []
+    for viewer in ("ada", "other"):
+        orchestrator.apply(team % viewer)
+        server_clock.now += 1.5
+        tab.poll()
+        seen.append("pay/salaries" in tab.shown)
+    assert seen == [True, False]
+
+
+def test_an_action_on_an_order_does_not_have_every_sign_in_checked_again(
+    orchestrator, server_clock, django_assert_num_queries
+):
+    first, second = Tab("ada"), Tab("grace")
+    server_clock.now += 0.2
+    first.poll(), second.poll()
+    orchestrator.submit("pay/salaries")
+    server_clock.now += 1.5
+    first.poll()
+    with django_assert_num_queries(0):
+        assert second.poll().status_code == 200
+
+
+def test_a_page_made_with_new_rights_does_not_reach_those_who_have_the_old_ones(server_clock):
+    promoted, member = Tab("ada", "member"), Tab("grace", "member")
+    server_clock.now += 1.5
+    promoted.poll(), member.poll()
+    promoted.user.store_role(Role.ADMIN)  # The polls have had no news of this.
+    polls._pages.clear()
+    server_clock.now += 1.5
+    promoted.poll(), member.poll()
+    assert ["pay/salaries" in tab.shown for tab in (promoted, member)] == [True, False]
