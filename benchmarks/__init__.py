@@ -1,1 +1,1 @@
-"""Measurements of a real installation. `make harness` runs them; docs/performance.md has the figures."""
+"""Measurements of a real installation. `make bench` runs them; docs/performance.md has the figures."""
