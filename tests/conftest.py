@@ -40,12 +40,13 @@ def pytest_runtest_makereport():
 
 def pytest_collection_modifyitems(config, items):
     """The run on PostgreSQL repeats only those tests that use the database in this process."""
-    if django_settings.ON_POSTGRESQL:
-        config.hook.pytest_deselected(items=[item for item in items if not _runs_on_postgresql(item)])
-        items[:] = filter(_runs_on_postgresql, items)
+    config.hook.pytest_deselected(items=[item for item in items if not _belongs_to_this_run(item)])
+    items[:] = filter(_belongs_to_this_run, items)
 
 
-def _runs_on_postgresql(item):
+def _belongs_to_this_run(item):
+    if not django_settings.ON_POSTGRESQL:
+        return not item.get_closest_marker("postgresql_only")
     uses_the_database = item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
     return uses_the_database and not item.get_closest_marker("sqlite_only")
 

@@ -87,7 +87,13 @@ class QueuedRun(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["avoid"], condition=~Q(avoid=""), name="ticket_avoiding"),
-            models.Index(fields=["target", "workflow", "priority", "first", "run"], name="queued_run_in_turn"),
+            # Every row meets the condition. It keeps this index for the queries that repeat it: with old statistics,
+            # PostgreSQL would also take it to find a run by its key, and read the whole queue for each run.
+            models.Index(
+                fields=["target", "workflow", "priority", "first", "run"],
+                condition=~Q(priority=-1),
+                name="queued_run_in_turn",
+            ),
         ]
 
 

@@ -19,10 +19,13 @@ class Queue(NamedTuple):
     priority: int = USUAL_PRIORITY
 
 
+# This is the condition of the index `queued_run_in_turn`. A query has to repeat it to use that index.
+_IN_TURN = "NOT (priority = -1)"
+
 # Finding the next workflow or priority costs one look into the index, however many runs wait in each queue.
-_QUEUES = """
+_QUEUES = f"""
     WITH RECURSIVE queues(target, workflow_id) AS (
-        SELECT value, CAST(0 AS bigint) FROM {texts} AS targets
+        SELECT value, CAST(0 AS bigint) FROM {{texts}} AS targets
         UNION ALL
         SELECT target, (SELECT min(workflow_id) FROM orchestration_queuedrun AS queued
                         WHERE queued.target = queues.target AND queued.workflow_id > queues.workflow_id)
@@ -32,7 +35,7 @@ _QUEUES = """
         UNION ALL
         SELECT target, workflow_id, (SELECT min(priority) FROM orchestration_queuedrun AS queued
                                      WHERE queued.target = levels.target AND queued.workflow_id = levels.workflow_id
-                                     AND queued.priority > levels.priority)
+                                     AND queued.priority > levels.priority AND {_IN_TURN})
         FROM levels WHERE priority IS NOT NULL
     )
     SELECT target, workflow_id, priority FROM levels WHERE priority >= 0"""
@@ -40,17 +43,23 @@ _QUEUES = """
 # Orders that have started go first, so that orders finish. A disabled workflow holds back the others.
 _FRONT_OF_QUEUE = """
     SELECT run_id FROM orchestration_queuedrun
-    WHERE target = {target} AND workflow_id = {workflow} AND priority = {priority}
+    WHERE target = {target} AND workflow_id = {workflow} AND priority = {priority} AND {in_turn}
     AND NOT run_id IN {{ids}} AND avoid <> %s
     AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = {workflow}))
     ORDER BY target, workflow_id, priority, first, run_id LIMIT {how_many} {{skip_locked}}"""
-_FRONT_OF_ONE_QUEUE = f"""
-    SELECT {RUN_TO_START} FROM orchestration_run
-    WHERE id IN ({_FRONT_OF_QUEUE.format(target="%s", workflow="%s", priority="%s", how_many="%s")})"""
+_FRONT_OF_GIVEN_QUEUE = _FRONT_OF_QUEUE.format(
+    target="%s",
+    workflow="%s",
+    priority="%s",
+    in_turn=_IN_TURN,
+    how_many="%s",
+)
+_FRONT_OF_ONE_QUEUE = f"SELECT {RUN_TO_START} FROM orchestration_run WHERE id IN ({_FRONT_OF_GIVEN_QUEUE})"
 _FRONT_OF_WANTED_QUEUE = _FRONT_OF_QUEUE.format(
     target="wanted.name",
     workflow="wanted.workflow",
     priority="wanted.level",
+    in_turn=_IN_TURN,
     how_many="wanted.count",
 )
 _FRONTS_OF_ALL_QUEUES = f"""
