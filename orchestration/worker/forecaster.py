@@ -8,6 +8,7 @@ import os
 import select
 import subprocess
 import sys
+from contextlib import suppress
 from time import monotonic
 
 from orchestration.db import time
@@ -22,7 +23,18 @@ CLAIM_FOR = 60  # Another worker takes over if the process has not been heard of
 HUNG_AFTER = 600
 LEAVE_AFTER = 120  # The process ends when no large forecast was needed for so long.
 NICENESS = 5
-PROGRAM = f"from orchestration import startup; startup.open_database(); from {__name__} import serve; serve()"
+PROGRAM = f"""
+import click
+from orchestration import startup
+
+try:
+    startup.open_database()
+except click.ClickException as error:
+    raise SystemExit("The forecast's process has not started: " + error.message)
+
+from {__name__} import serve
+serve()
+"""
 
 
 class Forecaster:
@@ -76,4 +88,5 @@ def serve() -> None:
             outage.wait_out(error)
         if select.select([sys.stdin], [], [], EVERY)[0]:
             break
-    forecasts.claim(0, claimed_until)
+    with suppress(*OUTAGE):  # A claim that cannot be given back runs out by itself.
+        forecasts.claim(0, claimed_until)
