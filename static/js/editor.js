@@ -5,6 +5,7 @@ const verdict = document.getElementById("verdict");
 const base = source.form.elements.base_version;
 const draftKey = `draft ${source.form.dataset.user} ${location.pathname}${location.search}`;
 let mayLeave = false;
+let refusedText = null;
 
 // A draft outlasts a reload, Back and a new sign-in. It keeps its version, so that saving it undoes nobody's change.
 function storeDraft() {
@@ -39,6 +40,14 @@ verdict.addEventListener("click", ({ target }) => {
   source.focus();
   source.setSelectionRange(end - lines.at(-1).length, end);
   source.scrollTop = lines.length * parseFloat(getComputedStyle(source).lineHeight) - source.clientHeight / 2;
+});
+// A check can answer later than Save. It must not hide that Save was refused, unless the text has changed since.
+verdict.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (!detail.shouldSwap) return;
+  const { elt, parameters } = detail.requestConfig;
+  if (elt === source.form) refusedText = parameters.source;
+  else if (source.value === refusedText) detail.shouldSwap = false;
+  else refusedText = null;
 });
 verdict.addEventListener("htmx:afterSettle", ({ detail }) => {
   drawGutter();

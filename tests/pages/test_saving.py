@@ -43,6 +43,34 @@ def test_after_back_the_editor_has_the_text_and_still_knows_its_version(admin, f
     expect(page.locator("#source")).to_have_value(source + "# theirs")
 
 
+def test_a_slow_check_does_not_hide_that_save_was_refused(admin, flow, source):
+    page = admin.open(f"/definitions/edit/?name={flow.name}")
+    verdict = page.locator("#verdict")
+    expect(verdict).to_contain_text("is unchanged")
+    slow_checks = []
+
+    def hold_back_checks(route):
+        if "check=on" in route.request.post_data:
+            slow_checks.append(route)
+        else:
+            route.continue_()
+
+    page.route("**/definitions/edit/", hold_back_checks)
+    with page.expect_request("**/definitions/edit/"):
+        page.fill("#source", source + "colour: red")
+    admin.press("Save")
+    expect(verdict).to_contain_text("Not saved")
+    slow_checks.pop().continue_()
+    expect(verdict).not_to_have_class(re.compile("htmx-request"))
+    assert "Not saved" in verdict.inner_text()
+
+    page.unroute("**/definitions/edit/")
+    page.fill("#source", source)
+    expect(verdict).to_contain_text("is unchanged")
+    page.fill("#source", source + "colour: red")
+    expect(verdict).to_contain_text("1 fault to mend")
+
+
 def test_the_editor_keeps_its_text_through_a_cut_network_and_a_new_sign_in(visit, flow, source):
     flow.system.command("user", "add", flow.id, "--role", "admin", "--password-stdin", stdin=PASSWORD)
     vars(flow.system).setdefault("sessions", {})[flow.id] = None  # The user exists, and signs in below.
