@@ -40,28 +40,20 @@ _QUEUES = f"""
     )
     SELECT target, workflow_id, priority FROM levels WHERE priority >= 0"""
 
-# Orders that have started go first, so that orders finish. A disabled workflow holds back the others.
-_FRONT_OF_QUEUE = """
+
+def _front_of_queue(target: str, workflow: str, priority: str, how_many: str) -> str:
+    """Orders that have started go first, so that orders finish. A disabled workflow holds back the others."""
+    return f"""
     SELECT run_id FROM orchestration_queuedrun
-    WHERE target = {target} AND workflow_id = {workflow} AND priority = {priority} AND {in_turn}
+    WHERE target = {target} AND workflow_id = {workflow} AND priority = {priority} AND {_IN_TURN}
     AND NOT run_id IN {{ids}} AND avoid <> %s
     AND (NOT first OR (SELECT enabled FROM orchestration_workflow WHERE id = {workflow}))
     ORDER BY target, workflow_id, priority, first, run_id LIMIT {how_many} {{skip_locked}}"""
-_FRONT_OF_GIVEN_QUEUE = _FRONT_OF_QUEUE.format(
-    target="%s",
-    workflow="%s",
-    priority="%s",
-    in_turn=_IN_TURN,
-    how_many="%s",
-)
+
+
+_FRONT_OF_GIVEN_QUEUE = _front_of_queue("%s", "%s", "%s", "%s")
 _FRONT_OF_ONE_QUEUE = f"SELECT {RUN_TO_START} FROM orchestration_run WHERE id IN ({_FRONT_OF_GIVEN_QUEUE})"
-_FRONT_OF_WANTED_QUEUE = _FRONT_OF_QUEUE.format(
-    target="wanted.name",
-    workflow="wanted.workflow",
-    priority="wanted.level",
-    in_turn=_IN_TURN,
-    how_many="wanted.count",
-)
+_FRONT_OF_WANTED_QUEUE = _front_of_queue("wanted.name", "wanted.workflow", "wanted.level", "wanted.count")
 _FRONTS_OF_ALL_QUEUES = f"""
     SELECT wanted.level, found.* FROM json_to_recordset(%s::json)
         AS wanted(name text, workflow bigint, level smallint, count int),
