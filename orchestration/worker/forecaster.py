@@ -23,18 +23,7 @@ CLAIM_FOR = 60  # Another worker takes over if the process has not been heard of
 HUNG_AFTER = 600
 LEAVE_AFTER = 120  # The process ends when no large forecast was needed for so long.
 NICENESS = 5
-PROGRAM = f"""
-import click
-from orchestration import startup
-
-try:
-    startup.open_database()
-except click.ClickException as error:
-    raise SystemExit("The forecast's process has not started: " + error.message)
-
-from {__name__} import serve
-serve()
-"""
+MAIN_MODULE = f"{__package__}.forecaster_main"
 
 
 class Forecaster:
@@ -60,7 +49,7 @@ class Forecaster:
         is_needed = upkeep.needs_a_forecast(stamp)
         if is_needed and upkeep.is_large(stamp):
             if forecasts.claim(now + CLAIM_FOR, stamp.claimed_until):
-                command = [sys.executable, "-Pc", PROGRAM, repr(now + CLAIM_FOR)]
+                command = [sys.executable, "-Pm", MAIN_MODULE, repr(now + CLAIM_FOR)]
                 self._process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
             return False
         upkeep.learn(stamp)
