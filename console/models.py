@@ -22,11 +22,6 @@ ROLE_PREFIX = "role:"
 
 
 @cache
-def any_team_exists() -> Exists:
-    return Exists(Team.objects.filter(retired=False))
-
-
-@cache
 def _with_rights() -> "models.QuerySet[User]":
     """Reads the role with the user, and whether there are groups or teams to read.
 
@@ -38,7 +33,7 @@ def _with_rights() -> "models.QuerySet[User]":
     return users.annotate(  # type: ignore[no-any-return]
         role=Coalesce(Subquery(role), Value(Role.MEMBER.value)),
         may_have_groups=Exists(groups.exclude(name__startswith=ROLE_PREFIX)),
-        may_have_teams=any_team_exists(),
+        may_have_teams=Exists(Team.objects.filter(retired=False)),
     )
 
 

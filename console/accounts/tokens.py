@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from console.models import ROLE_PREFIX, Token, User, any_team_exists
+from console.models import ROLE_PREFIX, Token, User
 from orchestration.principal import Principal, Role
 from orchestration.refusals import Invalid, WrongState
 
-from . import queries, users
+from . import queries, store, users
 
 MAX_NAME = 100
 USE_NOTED_EVERY = timedelta(hours=1)
@@ -71,27 +71,18 @@ def revoke(token_id: int, principal: Principal) -> None:
 
 
 def user_of(secret: str) -> User | None:
-    """Returns a valid token's user, with only the id, name, role and groups, and notes that the token was used.
-
-    Every API call asks this, so it reads plain values in one query.
-    """
-    token = Token.objects.filter(digest=_digest(secret))
-    columns = "id", "name", "used_at", "expires_at", "user_id", "user__username", "user__is_active"
-    rows = list(token.values_list(*columns, any_team_exists(), "user__groups__name"))
-    if not rows:
+    """Returns a valid token's user, with only the id, name, role and groups, and notes that the token was used."""
+    token = store.find_token(_digest(secret))
+    if token is None or (token.expires_at and token.expires_at <= timezone.now()):
         return None
-    token_id, token_name, used_at, expires_at, user_id, name, is_active, there_are_teams, _ = rows[0]
-    if not is_active or (expires_at and expires_at <= timezone.now()):
-        return None
-    if used_at is None or used_at <= timezone.now() - USE_NOTED_EVERY:
+    if token.used_at is None or token.used_at <= timezone.now() - USE_NOTED_EVERY:
         with transaction.atomic():  # On SQLite, only a transaction gets its turn among busy workers.
-            token.update(used_at=timezone.now())
-    user = User.from_db("default", ["id", "username"], [user_id, name])
-    groups = {group for *_, group in rows if group}
-    roles = {group for group in groups if group.startswith(ROLE_PREFIX)}
+            Token.objects.filter(id=token.id).update(used_at=timezone.now())
+    user = User.from_db("default", ["id", "username"], [token.user_id, token.username])
+    roles = {group for group in token.groups if group.startswith(ROLE_PREFIX)}
     user.role = min(roles).removeprefix(ROLE_PREFIX) if roles else Role.MEMBER
-    user.group_names, user.may_have_teams = frozenset(groups - roles), there_are_teams
-    user.token_used, user.token_expires_at = f"{token_id} ({token_name})", expires_at
+    user.group_names, user.may_have_teams = token.groups - roles, token.there_are_teams
+    user.token_used, user.token_expires_at = f"{token.id} ({token.name})", token.expires_at
     return user
 
 

@@ -8,7 +8,8 @@ Statements must run on SQLite 3.34, which has neither RETURNING nor MATERIALIZED
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from time import monotonic
 from typing import Any, TypeVar
@@ -18,6 +19,7 @@ from django.conf import settings
 from django.db import connections
 
 T = TypeVar("T")
+Reply = Callable[[], T]  # Calling it returns the answer to a statement that has been sent.
 POSTGRES = "postgresql" in settings.DATABASES["default"]["ENGINE"]
 REPLAN_EVERY = 0.5  # seconds
 
@@ -56,6 +58,10 @@ class _ThreadCursor(threading.local):
             self.cursor = self._new_cursor(self.django_connection.connection)
             self.driver_connection = self.django_connection.connection
         return self.cursor
+
+    def another_cursor(self) -> Any:
+        shared = self.get()
+        return type(shared)(shared.connection)
 
     def _new_cursor(self, connection: Any) -> Any:
         if not POSTGRES:
@@ -111,6 +117,30 @@ def query(statement: str, *parameters: object) -> list[Any]:
     with _thread.django_connection.wrap_database_errors:
         rows: list[Any] = cursor.execute(_in_dialect(statement), _as_parameters(parameters)).fetchall()
     return rows
+
+
+@contextmanager
+def pipeline() -> Iterator[None]:
+    """Has PostgreSQL answer all that the block passes to `send` in one round trip.
+
+    It still runs the statements one after the other, so each sees what was committed while an earlier one waited for
+    a lock. Call their replies after the block.
+    """
+    connection = _thread.get().connection
+    with _thread.django_connection.wrap_database_errors, connection.pipeline() if POSTGRES else nullcontext():
+        yield
+
+
+def send(statement: str, *parameters: object) -> Reply[list[Any]]:
+    """Works like `query`, but inside a `pipeline` it does not wait for the rows."""
+    if not POSTGRES:
+        rows = query(statement, *parameters)
+        return lambda: rows
+    cursor = _thread.another_cursor()
+    with _thread.django_connection.wrap_database_errors:
+        cursor.execute(_in_dialect(statement), _as_parameters(parameters))
+    fetch: Reply[list[Any]] = cursor.fetchall
+    return fetch
 
 
 def select(row_type: Callable[..., T], statement: str, *parameters: object) -> list[T]:

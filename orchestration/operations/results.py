@@ -52,17 +52,14 @@ class RunResult(Struct):
     at: float | None = None  # This is when it ended, by the database's clock. None means now.
     may_be_alive: bool = False  # Another worker has declared it lost, so its processes may still run.
     last_line: LastLine | None = None  # It is given only if it differs from `text` and `stack`.
+    step: str = ""  # With this, the states of a stream's jobs are read together with the order.
 
 
 def end_runs(unit: UnitOfWork, workstation: str, results: Sequence[RunResult]) -> Sequence[RunResult]:
     """Stores results until the unit of work is full. Returns those that are left for another."""
     if not results:
         return []
-    unit.lock([result.order for result in results])
-    stored = runs.lock_runs([result.run for result in results])
-    prefetch.for_results(
-        [(unit.orders[each.order.id], stored[each.run].step) for each in results if each.run in stored]
-    )
+    stored = prefetch.lock_for_results(unit, results)
     done, failed_orders = 0, set()
     for result in results:
         if unit.full:

@@ -8,7 +8,7 @@ import json
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from orchestration.db import sql, time
 from orchestration.engine.waits import HeldBy, WaitKind
@@ -85,12 +85,20 @@ class HoldsInForce:
     def __init__(self, now: str = "") -> None:
         self._began = now
         self._names: dict[int, str] = {}
+        self._rows: sql.Reply[list[Any]] | None = None
+
+    def request(self) -> sql.Reply[list[Any]]:
+        """Sends the read, unless that has been done. Inside a pipeline it costs no round trip of its own."""
+        if self._rows is None:
+            # A hold counts if it is in force at any moment between the transaction's start and this read.
+            now = time.stamp(time.seconds())
+            self._rows = sql.send(_IN_FORCE, now, self._began or now)
+        return self._rows
 
     @cached_property
     def _found(self) -> _Found:
-        # A hold counts if it is in force at any moment between the transaction's start and this read.
-        now, found = time.stamp(time.seconds()), _Found([], {})
-        for row in sorted(sql.select(_Row, _IN_FORCE, now, self._began or now)):
+        found, rows = _Found([], {}), self.request()
+        for row in sorted(map(_Row._make, rows())):
             if row.rule_id:
                 found.breakers.setdefault((row.workflow_id, row.job), []).append(row)
             else:
@@ -101,6 +109,7 @@ class HoldsInForce:
         return any(self._found)
 
     def read_again(self) -> None:
+        self._rows = None
         self.__dict__.pop("_found", None)
 
     def on(

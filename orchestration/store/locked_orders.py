@@ -6,12 +6,13 @@ a family can span several workflows, and all of those with a limit are locked fi
 """
 
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from orchestration import engine
-from orchestration.db import time
+from orchestration.db import sql, time
 from orchestration.engine import forks
 from orchestration.engine.calls import callee_variables
 from orchestration.engine.effects import (
@@ -33,7 +34,7 @@ from orchestration.models.workflows import graph_of
 from orchestration.refusals import Refusal
 
 from . import calls, locks, variables
-from .orders import OrderRef, StoredOrder, lock_orders
+from .orders import OrderRef, StoredOrder, request_lock_on_orders
 from .pending_writes import PendingWrites
 
 # Work is counted in units of about ten microseconds. Callers limit the number of orders, so only what makes one order
@@ -73,10 +74,21 @@ class LockedOrders:
 
     def lock(self, refs: Collection[OrderRef]) -> None:
         """Locks and reads these orders. The root of a family is locked too, and guards all its descendants."""
+        with self.locking(refs):
+            pass
+
+    @contextmanager
+    def locking(self, refs: Collection[OrderRef]) -> Iterator[None]:
+        """Works like `lock`. What the block sends runs under the locks, and shares their round trip."""
         if any(graph_of(ref.version).uses_resources for ref in refs):
             self.lock_resources()
-        self.lock_workflows(calls.limited_workflows_of_families(refs))
-        self.load({ref.root for ref in refs} | {ref.id for ref in refs})
+        limited = calls.limited_workflows_of_families(refs)
+        missing = {number for ref in refs for number in (ref.root, ref.id)} - self.orders.keys()
+        with sql.pipeline():
+            self.lock_workflows(limited)
+            orders = request_lock_on_orders(missing) if missing else list
+            yield
+        self.orders |= {order.id: order for order in orders()}
 
     def lock_resources(self) -> bool:
         """Returns whether it has the lock. With other locks taken it does not wait, since that could deadlock."""
@@ -96,7 +108,7 @@ class LockedOrders:
     def load(self, ids: Iterable[int]) -> None:
         """Locks and reads orders whose root is locked already, or is among them."""
         if missing := [number for number in ids if number not in self.orders]:
-            self.orders |= {order.id: order for order in lock_orders(missing)}
+            self.orders |= {order.id: order for order in request_lock_on_orders(missing)()}
 
     def load_with_roots(self, ids: Collection[int]) -> None:
         """Locks and reads orders that may be callees in other families."""

@@ -9,7 +9,7 @@ RESOURCES = 0x756E6974  # This is the number of the lock that guards the units o
 
 def lock_workflows(ids: Collection[int]) -> None:
     if sql.POSTGRES and ids:
-        sql.query("SELECT id FROM orchestration_workflow WHERE id IN {ids} ORDER BY id {lock}", list(ids))
+        sql.send("SELECT id FROM orchestration_workflow WHERE id IN {ids} ORDER BY id {lock}", list(ids))
 
 
 def try_lock_until_commit(number: int) -> bool:
@@ -20,4 +20,4 @@ def try_lock_until_commit(number: int) -> bool:
 def lock_until_commit(number: int) -> None:
     """Waits until no other transaction holds the lock with this number, and holds it until this one ends."""
     if sql.POSTGRES:
-        sql.query("SELECT pg_advisory_xact_lock(%s)", number)
+        sql.send("SELECT pg_advisory_xact_lock(%s)", number)

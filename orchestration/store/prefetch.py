@@ -1,11 +1,15 @@
-"""Reads in one statement what each of many locked orders would otherwise fetch for itself."""
+"""Reads in one round trip what storing the results of runs would otherwise fetch piece by piece."""
 
 from collections.abc import Collection
+from typing import Protocol
 
 from orchestration.db import sql
+from orchestration.models.workflows import graph_of
 
 from . import variables
-from .orders import StoredOrder, read_step_state
+from .locked_orders import LockedOrders
+from .orders import OrderRef, read_step_state
+from .runs import LockedRun, request_lock_on_runs
 
 MOST_FOLLOWERS = 20
 
@@ -19,28 +23,38 @@ _SELECT_PARTS = f"""
     FROM ({_ORDER_AND_KEY}) AS wanted"""
 
 
-def for_results(orders_and_steps: Collection[tuple[StoredOrder, str]]) -> None:
-    """Reads what the engine, and the runs that follow, are likely to need when these steps' runs end."""
-    _variables({order.id: order for order, _ in orders_and_steps if order.graph.workflow.variables})
-    _step_states({(order.id, key): order for order, step in orders_and_steps for key in _with_followers(order, step)})
+class EndedRun(Protocol):
+    run: int
+    order: OrderRef
+    step: str
 
 
-def _with_followers(order: StoredOrder, step: str) -> list[str]:
-    node = order.graph.nodes.get(step)
+def lock_for_results(unit: LockedOrders, ended: Collection[EndedRun]) -> dict[int, LockedRun]:
+    """Locks the runs and their orders, and reads what the engine and the runs that follow are likely to need.
+
+    Whatever is missing here is fetched when it is needed. Returns the runs that still exist.
+    """
+    unread = [each for each in ended if each.order.id not in unit.orders]
+    with_variables = {each.order.id for each in unread if graph_of(each.order.version).workflow.variables}
+    parts = {(each.order.id, key) for each in unread for key in _with_followers(each)}
+    with unit.locking([each.order for each in ended]):
+        runs = request_lock_on_runs([each.run for each in ended])
+        values = variables.request(with_variables)
+        step_states = sql.send(_SELECT_PARTS, parts) if parts else list
+        unit.pending.holds.request()
+    for number, stored in values().items():
+        order = unit.orders[number]
+        order.known_variables, order.shared_variables = stored
+    for number, key, text in step_states():
+        # The keys come from the run's version. That of a borrowed recovery job is another workflow's.
+        if (order := unit.orders.get(number)) and key in order.graph.nodes:
+            order.saved_parts[key] = text or "{}"
+            order.known_parts[key] = read_step_state(order.saved_parts[key])
+    return runs()
+
+
+def _with_followers(run: EndedRun) -> list[str]:
+    node = graph_of(run.order.version).nodes.get(run.step)
     if node is None or not node.stream:
         return []
-    return [step, *(follower.key for follower, _ in node.followers[:MOST_FOLLOWERS])]
-
-
-def _variables(orders: dict[int, StoredOrder]) -> None:
-    missing = [number for number, order in orders.items() if order.known_variables is None]
-    for number, (values, shared) in variables.load(missing).items():
-        orders[number].known_variables, orders[number].shared_variables = values, shared
-
-
-def _step_states(orders_by_part: dict[tuple[int, str], StoredOrder]) -> None:
-    missing = [part for part, order in orders_by_part.items() if part[1] not in order.known_parts]
-    for number, key, text in sql.query(_SELECT_PARTS, missing) if missing else ():
-        order = orders_by_part[number, key]
-        order.saved_parts[key] = text or "{}"
-        order.known_parts[key] = read_step_state(order.saved_parts[key])
+    return [run.step, *(follower.key for follower, _ in node.followers[:MOST_FOLLOWERS])]

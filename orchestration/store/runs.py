@@ -60,7 +60,12 @@ _LOCK = f"SELECT {', '.join(LockedRun._fields)} FROM orchestration_run WHERE id 
 
 def lock_runs(ids: Collection[int]) -> dict[int, LockedRun]:
     """Lock their orders first. A run that has been purged is left out."""
-    return {run.id: run for run in sql.select(LockedRun, _LOCK, list(ids))}
+    return request_lock_on_runs(ids)()
+
+
+def request_lock_on_runs(ids: Collection[int]) -> sql.Reply[dict[int, LockedRun]]:
+    rows = sql.send(_LOCK, list(ids))
+    return lambda: {run.id: run for run in map(LockedRun._make, rows())}
 
 
 def orders_of_runs(ids: Collection[int]) -> dict[int, OrderRef]:

@@ -18,6 +18,7 @@ SHARE_ABOVE = 4096  # characters
 Changes = dict[str, str | None]  # None stands for a variable that is removed.
 read_variables = msgspec.json.Decoder(dict[str, str]).decode
 _read_changes = msgspec.json.Decoder(Changes).decode
+_SELECT = "SELECT order_id, text, shared_id FROM orchestration_variables WHERE order_id IN {ids}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,9 @@ class SharedSet:
 
     values: Mapping[str, str]
     key: str = field(default_factory=lambda: uuid4().hex)
+
+
+Stored = tuple[dict[str, str], SharedSet | None]  # These are an order's variables, and the set that they build on.
 
 
 def with_changes(values: Mapping[str, str], changes: Changes) -> dict[str, str]:
@@ -44,16 +48,22 @@ def size_of(values: Mapping[str, str | None]) -> int:
     return sum(len(name) + len(value or "") for name, value in values.items())
 
 
-def load(orders: Collection[int]) -> dict[int, tuple[dict[str, str], SharedSet | None]]:
-    """Returns each order's variables, and the shared set that they build on."""
+def load(orders: Collection[int]) -> dict[int, Stored]:
+    return request(orders)()
+
+
+def request(orders: Collection[int]) -> sql.Reply[dict[int, Stored]]:
     if not orders:
-        return {}
-    found: dict[int, tuple[dict[str, str], SharedSet | None]] = {}
-    statement = "SELECT order_id, text, shared_id FROM orchestration_variables WHERE order_id IN {ids}"
-    for order, text, key in sql.query(statement, list(orders)):
-        shared = _shared_set(key) if key else None
-        found[order] = (with_changes(shared.values, _read_changes(text)) if shared else read_variables(text)), shared
-    return found
+        return dict
+    rows = sql.send(_SELECT, list(orders))
+    return lambda: {order: _read(text, key) for order, text, key in rows()}
+
+
+def _read(text: str, key: str | None) -> Stored:
+    if not key:
+        return read_variables(text), None
+    shared = _shared_set(key)
+    return with_changes(shared.values, _read_changes(text)), shared
 
 
 def variables_of(orders: Collection[int]) -> dict[int, dict[str, str]]:

@@ -203,8 +203,8 @@ def test_a_hold_that_would_hold_nothing_is_refused(orchestrator, wanted, message
 def test_a_transaction_reads_the_holds_once(orchestrator, monkeypatch):
     define(orchestrator)
     orchestrator.submit("erp/load", 8)
-    running, statements, query = orchestrator.claim(4), [], sql.query
-    monkeypatch.setattr(sql, "query", lambda text, *values: statements.append(text) or query(text, *values))
+    running, statements, send = orchestrator.claim(4), [], sql.send
+    monkeypatch.setattr(sql, "send", lambda text, *values: statements.append(text) or send(text, *values))
     assert len(orchestrator.claim(8, [orchestrator.result(run) for run in running])) == 8
     assert sum("orchestration_hold" in text for text in statements) == 1
 

@@ -79,7 +79,8 @@ class Execution:
                 process.stop(at_once)
 
     def run(self) -> RunResult:
-        result = RunResult(self.assignment.run, self.assignment.order, RunState.FAIL, "could not start")
+        assignment = self.assignment
+        result = RunResult(assignment.run, assignment.order, RunState.FAIL, "could not start", step=assignment.step)
         result.started_at, heading = time.estimate(), ""
         try:
             self._run(result)
