@@ -1,6 +1,7 @@
 """Tells workers that there is work. A wake-up that gets lost costs a moment, since workers also poll the database.
 
-The message is a JSON list of workstations and pools, on a fanout exchange. `worker.consumer` receives it.
+The message is a JSON list of workstations and pools, on a fanout exchange. `worker.consumer` receives it. The list
+also has a word that stands for its sender.
 """
 
 import atexit
@@ -10,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from django.conf import settings
 
@@ -45,6 +47,12 @@ def notify_this_process(targets: Collection[str]) -> None:
         listener(targets)
 
 
+def receive(words: Collection[str]) -> None:
+    """Passes on a message from the broker. This process has heard its own already."""
+    if _publisher.sender not in words:
+        notify_this_process(words)
+
+
 def exchange() -> "Exchange":
     from kombu import Exchange  # It is slow to import, and most commands never need it.
 
@@ -59,6 +67,7 @@ class _Publisher:
 
     def reset(self) -> None:
         """A forked process calls this, since it has neither the parent's thread nor the right to its socket."""
+        self.sender = f"#from {uuid4().hex}"
         self._lock = threading.Lock()
         self._unsent: set[str] = set()
         self._thread: threading.Thread | None = None
@@ -84,7 +93,7 @@ class _Publisher:
                     self._thread = None
                     return
             try:
-                self._publish(targets)
+                self._publish([*targets, self.sender])
             except Exception as error:
                 log.warning("The broker cannot be reached (%s). Workers will find the work by themselves.", error)
                 time.sleep(PAUSE_AFTER_FAILURE)

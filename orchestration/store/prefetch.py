@@ -43,8 +43,7 @@ def lock_for_results(unit: LockedOrders, ended: Collection[EndedRun]) -> dict[in
         step_states = sql.send(_SELECT_PARTS, parts) if parts else list
         unit.pending.holds.request()
     for number, stored in values().items():
-        order = unit.orders[number]
-        order.known_variables, order.shared_variables = stored
+        unit.orders[number].known_variables, unit.orders[number].shared_variables = stored
     for number, key, text in step_states():
         # The keys come from the run's version. That of a borrowed recovery job is another workflow's.
         if (order := unit.orders.get(number)) and key in order.graph.nodes:

@@ -39,6 +39,9 @@ _QUEUES = f"""
         FROM levels WHERE priority IS NOT NULL
     )
     SELECT target, workflow_id, priority FROM levels WHERE priority >= 0"""
+_QUEUES_OR_DRAINING = (
+    f"{_QUEUES} UNION ALL SELECT name, 0, 0 FROM orchestration_workstation WHERE name = %s AND draining"
+)
 
 
 def _front_of_queue(target: str, workflow: str, priority: str, how_many: str) -> str:
@@ -84,8 +87,11 @@ def with_ready_runs(targets: Collection[str]) -> set[Queue]:
     return set(sql.select(Queue, _QUEUES, set(targets)))
 
 
-def is_draining(workstation: str) -> bool:
-    return any(sql.column("SELECT draining FROM orchestration_workstation WHERE name = %s", workstation))
+def look(workstation: str, targets: Collection[str]) -> tuple[set[Queue], bool]:
+    """Works like `with_ready_runs`, and also says whether the workstation is draining."""
+    found = set(sql.select(Queue, _QUEUES_OR_DRAINING, set(targets), workstation))
+    draining = Queue(workstation, 0, 0)
+    return found - {draining}, draining in found
 
 
 def disabled_among(workflows: Collection[int]) -> set[int]:

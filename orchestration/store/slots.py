@@ -73,11 +73,10 @@ class SlotDealer:
         """Returns whether there seems to be work. Unless told to look `again`, it trusts a recent look."""
         if again or monotonic() - self._looked_at >= max(TRUST_QUEUES_FOR, TRUST_FOR_EACH_QUEUE * len(self.queues)):
             self._looked_at = monotonic()
-            ready = queues.with_ready_runs(self.targets)
+            ready, self.draining = queues.look(self.workstation, self.targets)
             paused = set(filter(self._pause.covers, ready))
             self.queues = ready - paused
             self._awaited_runs = queues.runs_of_families(self._pause.awaited_orders, paused, self.workstation)
-            self.draining = queues.is_draining(self.workstation)
         return self.has_work and not self.draining
 
     def note_queued(self, pending: PendingWrites) -> None:

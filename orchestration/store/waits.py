@@ -21,7 +21,7 @@ from orchestration.models.calendars import calendar_of
 from . import conditions
 from .orders import StoredOrder
 
-SAVE_WAITS, DELETE_WAITS = Upsert(Wait), Delete(Wait)
+SAVE_WAITS, DELETE_WAITS, DELETE_ALL_WAITS = Upsert(Wait), Delete(Wait), Delete(Wait)
 SAVE_CONDITIONS = Upsert(Wait)  # These rows have more columns than those of SAVE_WAITS.
 
 
@@ -86,7 +86,7 @@ class WaitChanges:
     def __init__(self, now: float) -> None:
         self._now = now
         self._rows: dict[int, dict[tuple[str, str], Row | None]] = defaultdict(dict)
-        self._without_waits: list[int] = []
+        self._without_waits: set[int] = set()
         self._calendars: dict[int, Calendar] = {}  # The key is the id of a workflow's version.
 
     def start(
@@ -127,12 +127,14 @@ class WaitChanges:
 
     def end_all(self, order: StoredOrder) -> None:
         self._rows.pop(order.id, None)
-        self._without_waits.append(order.id)
+        self._without_waits.add(order.id)
 
     def add_to(self, writes: Writes) -> None:
-        if self._without_waits:
-            sql.execute("DELETE FROM orchestration_wait WHERE order_id IN {ids}", self._without_waits)
-            self._without_waits = []
+        # One statement may not touch a row twice, so an order that has begun to wait again needs one of its own.
+        if waiting_again := self._without_waits & self._rows.keys():
+            sql.execute("DELETE FROM orchestration_wait WHERE order_id IN {ids}", waiting_again)
+        writes[DELETE_ALL_WAITS] += [{"order_id": order} for order in self._without_waits - waiting_again]
+        self._without_waits = set()
         for order, rows in self._rows.items():
             for (kind, step), row in rows.items():
                 key = {"order_id": order, "kind": kind, "step": step}

@@ -87,7 +87,7 @@ class WakeupStep(bootsteps.ConsumerStep):
 
 def _on_wakeup(body: object, _message: kombu.Message) -> None:
     if isinstance(body, list):
-        wakeup.notify_this_process([target for target in body if isinstance(target, str)])
+        wakeup.receive([target for target in body if isinstance(target, str)])
 
 
 def _ignore(_message: kombu.Message, error: Exception) -> None:

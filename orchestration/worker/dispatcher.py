@@ -1,6 +1,7 @@
 """The thread that stores the results of finished jobs together, and claims the next runs in the same transaction."""
 
 import queue
+import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
@@ -62,9 +63,12 @@ class Dispatcher:
         self._faulty_queues: dict[Queue, float] = {}
         self._notified = self._stopping_jobs = self._results_come_quickly = False
         self._find_unconfirmed_at = 0.0
+        self._claiming_thread: int | None = None  # It is set while results are stored and runs are claimed.
 
     def notify(self, targets: Collection[str]) -> None:
-        if not self._claimer.dealer.targets.isdisjoint(targets):
+        # The dealer knows the queues that its own commit has filled, but not which runs a waiting job needs.
+        is_known = threading.get_ident() == self._claiming_thread and not self._waiting
+        if not is_known and not self._claimer.dealer.targets.isdisjoint(targets):
             self._notified = True
             self.wake()
 
@@ -206,7 +210,11 @@ class Dispatcher:
         self._store_and_claim([], self._free_slots(0))
 
     def _store_and_claim(self, results: Sequence[RunResult], free: int, most: int = 0) -> None:
-        assignments = self._claimer.finish_and_claim(results, free, most)
+        self._claiming_thread = threading.get_ident()
+        try:
+            assignments = self._claimer.finish_and_claim(results, free, most)
+        finally:
+            self._claiming_thread = None
         for result in results:
             del self.executions[result.run]
         self._results = [each for each in self._results if each.run in self.executions]

@@ -78,7 +78,8 @@ def check_that_the_broker_carries_everything(system, flow):
             drain()  # On Redis, this is what subscribes.
             flow.define(["A"], {"A": flow.job("A", then="until [ -e go ]; do sleep 0.05; done")})
             order_id = int(system.command("submit", flow.name).stdout)
-            assert until(drain, "the wake-up")[0] == ["default"]
+            target, sender = until(drain, "the wake-up")[0]
+            assert (target, sender.split()[0]) == ("default", "#from")
         (active,) = until(lambda: ask(client, "celery@local", "active"), "the job to be active")
         assert active["kwargs"]["order"] == order_id
     (flow.folder / "go").touch()

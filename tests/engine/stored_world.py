@@ -147,7 +147,12 @@ class StoredWorld:
     @operation
     def hand_in(self, results, free=0, **more):
         refs = orders_of_runs(results)
-        ended = [RunResult(run, refs[run], RunState(s), s, code, **more) for run, (s, code) in results.items()]
+        # A worker names the step of its own runs, but not of those that it declares lost.
+        steps = dict(models.Run.objects.filter(id__in=results).values_list("id", "step"))
+        ended = [
+            RunResult(run, refs[run], RunState(s), s, code, step="" if s == "lost" else steps[run], **more)
+            for run, (s, code) in results.items()
+        ]
         self.claimer.finish_and_claim(ended, free)
 
     @operation

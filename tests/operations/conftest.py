@@ -44,7 +44,7 @@ class Orchestrator:
             return RunResult(
                 run.run, run.order, RunState.ABEND, f"exit {code}", code, text=text, stack=f"trying\n{text}"
             )
-        return RunResult(run.run, run.order, RunState.SUCC, "exit 0", 0)
+        return RunResult(run.run, run.order, RunState.SUCC, "exit 0", 0, step=run.step)
 
     def work(self, text="", code=7):
         """Runs all that is ready, and all that follows, with one result. Returns the orders that had a run."""

@@ -56,7 +56,7 @@ def test_rights_come_from_the_role_the_name_and_the_groups(teams):
 def test_without_a_team_a_principal_costs_no_query(db, django_assert_num_queries):
     secret = tokens.create(User.objects.create("viewer", username="ann"), "", SYSTEM)
     tokens.user_of(secret)
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(1):  # It reads the user. The token's own statement does not go through the ORM.
         assert User.objects.get().principal.role == tokens.user_of(secret).principal.role == "viewer"
 
 
