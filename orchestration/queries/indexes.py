@@ -5,13 +5,26 @@ from datetime import date
 from typing import Any
 
 from django.db import connection
-from django.db.models import F, Q, QuerySet, TextField, Value
+from django.db.models import F, Lookup, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import In
 
 from orchestration.store import reports
 
 MOST_WORKFLOWS_ASKED = 500  # Among more than this, some will have had work lately.
+
+
+class InIds(Lookup):
+    """Means `IN`, but sends its integers as one parameter. The ORM would prepare each of thousands by itself."""
+
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        column, parameters = self.process_lhs(compiler, connection)
+        ids = ",".join(map(str, self.rhs))
+        if connection.vendor == "sqlite":
+            return f"{column} IN (SELECT value FROM json_each(%s))", [*parameters, f"[{ids}]"]
+        return f"{column} = ANY(%s::bigint[])", [*parameters, f"{{{ids}}}"]
 
 
 def newest_with(rows: QuerySet[Any], column: str, values: Collection[object]) -> QuerySet[Any]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from django.db import connection
 from django.db.models import F, Q, QuerySet
@@ -58,6 +58,7 @@ class OrderList:
         self.states = [state for state in ALL_STATES if state in wanted.states or not wanted.states]
         self.workflow_ids = self.index.select(wanted.workflows, wanted.folders, wanted.must_exist)
         self.search = wanted.search
+        self._found_whole: tuple[set[str], list[int]] = set(), []  # In these states, the search found only these.
         if named := self._workflows_named(wanted.search):
             # A workflow's full name means that workflow, and not the others whose name or data contain it.
             self.workflow_ids, self.search = self._within_selection(named), ""
@@ -93,7 +94,13 @@ class OrderList:
         orders = self._indexed(states, self.workflow_ids).filter(self._in_period)
         if not self._text:
             return page_of_ids(orders, request)
-        found = page_of_matches(orders, self._text.condition, self._text.candidates, request)
+        searched_states, ids = self._found_whole
+        if searched_states.issuperset(states):
+            found = page_of_ids(orders.filter(id__in=ids), request)
+        else:
+            found = page_of_matches(orders, self._text.condition, partial(self._text.candidates, states), request)
+            if not (request.cursor or found.next):
+                self._found_whole = set(states), found.items
         if not self._found_by_name:
             return found
         by_name = page_of_ids(self._indexed(states, self._found_by_name).filter(self._in_period), request)

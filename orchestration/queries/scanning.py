@@ -10,6 +10,7 @@ from django.db.models import F, Max, Min, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import GreaterThanOrEqual, LessThan
 
+from .indexes import InIds
 from .paging import Page, PageRequest
 
 FIRST_DEPTH, GROWTH = 1000, 4
@@ -90,7 +91,7 @@ def _matches(rows: QuerySet[Any], condition: Q, candidates: Candidates | None, r
         if candidates and not next_stride_should_do:
             maybe = candidates(cursor, depth)
             for start in range(0, len(maybe.items), MOST_IDS_IN_A_QUERY):
-                yield from passing(rows.filter(id__in=maybe.items[start : start + MOST_IDS_IN_A_QUERY]))
+                yield from passing(rows.filter(InIds(F("id"), maybe.items[start : start + MOST_IDS_IN_A_QUERY])))
             if (cursor := maybe.next) is None:
                 return
         depth *= GROWTH

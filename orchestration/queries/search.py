@@ -5,7 +5,7 @@ is found only whole, so that `batch=2` does not take `batch=20`.
 """
 
 import re
-from functools import cached_property
+from collections.abc import Callable, Collection
 
 import msgspec
 from django.db.models import F, OuterRef, Q, Subquery
@@ -22,11 +22,14 @@ from .filters import ANY_TEXT, any_case, containing, containing_glob, id_in, is_
 from .paging import Page
 
 CANDIDATES_AT_FIRST = 20_000
+TELLING_LENGTH = 8  # A value of this length is seldom found by chance in another variable.
 _ASSIGNMENT = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)\s*=\s*(?P<value>.*)")
 # This matches any characters up to the end of a JSON string.
 _WITHIN_JSON_STRING = r'(?:[^"\\]|\\.)*'
 # A value goes on if a letter or digit follows, also behind punctuation as in `2.5` or `2-eu`.
 _VALUE_ENDS = r"(?!\w|[-.,:/]\w)"
+
+LookUp = Callable[[int | None, int], list[int]]  # It returns so many orders before an id, newest first.
 
 
 class OrderSearch:
@@ -35,34 +38,56 @@ class OrderSearch:
     def __init__(self, text: str) -> None:
         self._text = without_reserved(text)
         self._pieces = _pieces(self._text)
-        self._in_variables = [_pieces(_as_json(self._text))]
-        if assignment := _ASSIGNMENT.fullmatch(self._text):
-            self._in_variables.append(_pieces(f'"{assignment["name"]}":"{_as_json(assignment["value"])}"'))
+        self._newest: dict[LookUp, Page[int]] = {}
         self.condition = _order_matches(self._text)
 
-    def candidates(self, cursor: int | None, count: int) -> Page[int]:
-        known = self._newest_candidates
-        if cursor is None or known.next is None or known.next < cursor:
-            return Page([id for id in known.items if cursor is None or id < cursor], known.next)
-        return self._look_up(cursor, max(count, CANDIDATES_AT_FIRST))
-
-    @cached_property
-    def _newest_candidates(self) -> Page[int]:
-        return self._look_up(None, CANDIDATES_AT_FIRST)
-
-    def _look_up(self, cursor: int | None, count: int) -> Page[int]:
-        sharing = Variables.objects.filter(_has_shared_set(_in_variables(self._text)))
-        sharing = sharing.alias(number=F("order_id") + 0).filter(number__lt=cursor or LARGEST_ID).order_by("-number")
-        answers = [
-            text_index.newest_orders(text_index.VARIABLES, self._in_variables, cursor, count),
-            text_index.newest_orders(text_index.KEYS, [self._pieces], cursor, count),
-            text_index.newest_orders(text_index.ERRORS, [self._pieces], cursor, count),
-            list(sharing.values_list("order_id", flat=True)[:count]),
-        ]
+    def candidates(self, states: Collection[str], cursor: int | None, count: int) -> Page[int]:
+        """Only failed orders match by an error's text, so the error list is asked only for those."""
+        look_ups = [self._in_variables, self._in_shared_sets, self._in_keys]
+        if OrderState.FAILED in states:
+            look_ups.append(self._in_errors)
+        answers = [self._answer(look_up, cursor, count) for look_up in look_ups]
         # Beyond the end of an answer that was cut short, the others alone would miss some orders.
-        end = max((ids[-1] for ids in answers if len(ids) == count), default=0)
-        found = {id_in(self._text) or 0}.union(*answers)
+        end = max(answer.next or 0 for answer in answers)
+        found = {id_in(self._text) or 0}.union(*(answer.items for answer in answers))
         return Page(sorted((id for id in found if end <= id < (cursor or LARGEST_ID)), reverse=True), end or None)
+
+    def _answer(self, look_up: LookUp, cursor: int | None, count: int) -> Page[int]:
+        def ask(before: int | None, most: int) -> Page[int]:
+            ids = look_up(before, most)
+            return Page(ids, ids[-1] if len(ids) == most else None)
+
+        if look_up not in self._newest:
+            self._newest[look_up] = ask(None, CANDIDATES_AT_FIRST)
+        known = self._newest[look_up]
+        if cursor is None or known.next is None or known.next < cursor:
+            return known
+        return ask(cursor, max(count, CANDIDATES_AT_FIRST))
+
+    def _in_variables(self, before: int | None, count: int) -> list[int]:
+        return text_index.newest_orders(text_index.VARIABLES, _as_stored_in_variables(self._text), before, count)
+
+    def _in_shared_sets(self, before: int | None, count: int) -> list[int]:
+        sharing = Variables.objects.filter(_has_shared_set(_in_variables(self._text)))
+        sharing = sharing.alias(number=F("order_id") + 0).filter(number__lt=before or LARGEST_ID).order_by("-number")
+        return list(sharing.values_list("order_id", flat=True)[:count])
+
+    def _in_keys(self, before: int | None, count: int) -> list[int]:
+        return text_index.newest_orders(text_index.KEYS, [self._pieces], before, count)
+
+    def _in_errors(self, before: int | None, count: int) -> list[int]:
+        return text_index.newest_orders(text_index.ERRORS, [self._pieces], before, count)
+
+
+def _as_stored_in_variables(text: str) -> list[list[str]]:
+    """Returns the alternatives for the index. `name=value` may be a variable, or stand inside some value."""
+    assignment = _ASSIGNMENT.fullmatch(text)
+    if not assignment:
+        return [_pieces(_as_json(text))]
+    name, value = assignment["name"], _as_json(assignment["value"])
+    if max(map(len, _pieces(value))) >= TELLING_LENGTH:
+        return [[name, *_pieces(value)]]  # One look into the index then serves for both.
+    return [_pieces(_as_json(text)), _pieces(f'"{name}":"{value}"')]
 
 
 def _pieces(text: str) -> list[str]:

@@ -47,12 +47,18 @@ _PARTS_OF_STAMP = (
     ("SELECT max(wanted_at) FROM orchestration_storedplan", "SELECT max(claimed_until) FROM orchestration_storedplan"),
 )
 _STAMP = "SELECT " + ", ".join(f"({query})" for part in _PARTS_OF_STAMP for query in part)
+_REVISION = "SELECT " + ", ".join(f"({query})" for query in _PARTS_OF_STAMP[0])
 
 
 def stamp() -> Stamp:
     values = iter(sql.query(_STAMP)[0])
     revision, decisions, activity = (" ".join(str(next(values)) for _ in part) for part in _PARTS_OF_STAMP[:3])
     return Stamp(revision, decisions, activity, next(values) or 0, next(values) or 0)
+
+
+def revision() -> str:
+    """Returns only this part of the stamp, which is several times cheaper."""
+    return " ".join(map(str, sql.query(_REVISION)[0]))
 
 
 def order_counts(states: Collection[str]) -> list[tuple[int, str, int]]:

@@ -1,6 +1,7 @@
 """The text indexes only make a search quicker. It must find exactly what reading every order finds."""
 
 import random
+from collections import Counter
 
 import pytest
 from django.db import connection
@@ -15,6 +16,8 @@ from orchestration.queries.paging import PageRequest
 
 VALUES = ["april.csv", "APRIL_2.xml", "Überweisung", "отчёт", "KAPI", '50% "off"', "a\\b", "batch=2", "20", "2", "x\ny"]
 TEXTS = [*VALUES, "apr*xml", "ÜBER", "ОТЧ", "kapı", "0% ", "l_2", "file=2", "file=apr*", "k-1", "refused", "ap"]
+TEXTS += ["file=april.csv", "FILE = überweisung", "file=april_2.*", "path=/in/today.csv"]
+VALUES += ["--path=/in/today.csv"]
 
 
 @pytest.fixture(autouse=True)
@@ -24,8 +27,8 @@ def _short_strides(monkeypatch, orchestrator):
     orchestrator.apply("{workflow: w, variables: {file: '', more: ''}, jobs: {a: 'true'}, steps: [a]}")
 
 
-def found(text):
-    fetch = OrderList(SYSTEM, OrderFilter(search=text)).page
+def found(text, states=()):
+    fetch = OrderList(SYSTEM, OrderFilter(search=text, states=states)).page
     page = fetch(PageRequest(4))
     ids = page.items
     while page.next:
@@ -44,6 +47,13 @@ def test_a_search_finds_what_reading_every_order_finds(orchestrator):
     for text in [*TEXTS, f"#{Order.objects.earliest('id').id}"]:
         by_reading = Order.objects.filter(search.OrderSearch(text).condition).order_by("-id")
         assert found(text) == list(by_reading.values_list("id", flat=True)) != [], text
+        for state in ("failed", "running"):
+            assert found(text, [state]) == list(by_reading.filter(state=state).values_list("id", flat=True)), text
+        # The counts may build on what the page has found.
+        for states in ([], ["failed"]):
+            listed = OrderList(SYSTEM, OrderFilter(search=text, states=states))
+            listed.page(PageRequest(8))
+            assert listed.counts.by_state() == Counter(by_reading.values_list("state", flat=True)), text
 
 
 def test_a_search_finds_the_variables_that_children_share(orchestrator):

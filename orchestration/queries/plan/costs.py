@@ -25,11 +25,11 @@ KEYS_THAT_TIE = (*DEADLINE_KEYS, "wait", "trigger", "call", "serial", "keep_on_f
 
 
 def _failures_can_cost() -> bool:
-    return any_definition_has(plan.stamp().revision, *KEYS_THAT_TIE)
+    return any_definition_has(plan.revision(), *KEYS_THAT_TIE)
 
 
 def has_deadlines() -> bool:
-    return any_definition_has(plan.stamp().revision, *DEADLINE_KEYS)
+    return any_definition_has(plan.revision(), *DEADLINE_KEYS)
 
 
 def _is_stopped(order: Order) -> bool:

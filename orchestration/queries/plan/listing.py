@@ -95,7 +95,7 @@ def _part_of(day: Day, line: Line, skip: int, count: int) -> list[Row]:
     if len(line.rows) == line.total:
         return line.rows[skip : skip + count]
     with lock:
-        catalog.bring_up_to_date(plan.stamp().revision)
+        catalog.bring_up_to_date(plan.revision())
         builder = DayBuilder(day.date, day.snapshot, day.snapshot.forecast.made_at)
         orders = line.total - sum(line.counts.get(state, 0) for state in (PLANNED, SKIPPED, MISSED))
         stored = plan.older_for_date(line.workflow, day.date, skip, min(count, orders - skip)) if skip < orders else []
