@@ -1,8 +1,9 @@
 """Runs plain SQL that is written once for both databases. The statements themselves live in `orchestration.store`.
 
-In a statement, `%s` is a parameter. `IN {ids}` and `IN {texts}` take a list. `{lock}` ends a SELECT that locks its
-rows, and `{skip_locked}` ends one that also passes over the rows which another transaction has locked. SQLite has
-one writer at a time, so there both stand for nothing.
+In a statement, `%s` is a parameter. `IN {ids}` and `IN {texts}` take a list. `{pairs}` is a table with the columns
+`number` and `name`, and takes a list of such pairs. `{lock}` ends a SELECT that locks its rows, and `{skip_locked}`
+ends one that also passes over the rows which another transaction has locked. SQLite has one writer at a time, so there
+both stand for nothing.
 
 Statements must run on SQLite 3.34, which has neither RETURNING nor MATERIALIZED.
 """
@@ -27,6 +28,7 @@ _POSTGRES_WORDS = {
     "IN {ids}": "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)::bigint))",
     "IN {texts}": "= ANY(ARRAY(SELECT json_array_elements_text(%s::json)))",
     "{texts}": "json_array_elements_text(%s::json)",
+    "{pairs}": "(SELECT (value ->> 0)::bigint AS number, value ->> 1 AS name FROM json_array_elements(%s::json))",
     "{lock}": "FOR NO KEY UPDATE",
     "{skip_locked}": "FOR UPDATE SKIP LOCKED",
 }
@@ -34,6 +36,7 @@ _SQLITE_WORDS = {
     "IN {ids}": "IN (SELECT value FROM json_each(?))",
     "IN {texts}": "IN (SELECT value FROM json_each(?))",
     "{texts}": "json_each(?)",
+    "{pairs}": "(SELECT json_extract(value, '$[0]') AS number, json_extract(value, '$[1]') AS name FROM json_each(?))",
     "{lock}": "",
     "{skip_locked}": "",
     "%s": "?",

@@ -30,9 +30,12 @@ class Version(models.Model):
         return language.restore(self.data)
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=8192)
 def graph_of(version_id: int) -> StepGraph:
-    """A version's steps never change, so each process reads them once."""
+    """A version's steps never change, so each process reads them once.
+
+    A worker goes round all the workflows of a night again and again, so a cache that held fewer would never be hit.
+    """
     definition = language.restore(Version.objects.values_list("data", flat=True).get(id=version_id))
     assert isinstance(definition, language.Workflow)
     return StepGraph(definition)

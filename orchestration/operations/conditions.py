@@ -31,6 +31,8 @@ ANY_WORKSTATION = [""]
 WORK_OF_A_QUERY, WORK_OF_A_NOTICE = 50, 20
 RETRY_UNKNOWN_NAME_AFTER = 60  # seconds
 RECHECKED_AT_ONCE = 50
+READ_TOGETHER = 40  # Even if each of these waits needs queries of its own, they fit into one transaction.
+QUERIES_FOR_A_DATE = {"same": 0, "previous": 1, "latest": 5, "before": 5}
 UPDATE_WAITS, ADD_LET_THROUGH = Update(Wait), InsertIfNew(LetThrough)
 
 FindWaits = Callable[[Collection[int]], list[ConditionWait]]
@@ -125,8 +127,10 @@ def waits_for(kind: WaitKind, resource: str, orders: Collection[int]) -> list[Co
 def _look(find_waits: FindWaits, orders: Sequence[int]) -> None:
     unit = UnitOfWork()
     unit.lock(refs_of(orders))
-    look = Look(unit)
-    for wait in find_waits(orders):
+    look, waits = Look(unit), find_waits(orders)
+    for position, wait in enumerate(waits):
+        if position % READ_TOGETHER == 0:
+            look.read_ahead(waits[position : position + READ_TOGETHER])
         look.at(wait)
         if unit.full:
             break
@@ -144,11 +148,25 @@ class Look:
         self._workflow_ids: dict[str, int | None] = {}
         self._changed: list[Row] = []
 
+    def read_ahead(self, waits: Collection[ConditionWait]) -> None:
+        """Reads together what `at` would read for each of them."""
+        resources = [(wait.kind, wait.resource) for wait in waits if wait.resource]
+        orders = [(self._unit.orders[wait.order_id], wait.step) for wait in waits if not wait.resource]
+        new = [(order, condition_at(order.graph, step)) for order, step in orders]
+        awaited = [(order, condition) for order, condition in new if isinstance(condition, WorkflowCondition)]
+        self._read_workflow_ids({condition.workflow for _, condition in awaited})
+        for order, condition in awaited:
+            workflow_id = self._workflow_ids[condition.workflow]
+            if workflow_id and (upstream := self._upstream(order, condition, workflow_id)):
+                resources.append((WaitKind.WORKFLOW.value, upstream.resource))
+        self._read_standings(resources)
+
     def at(self, wait: ConditionWait) -> None:
         order = self._unit.orders[wait.order_id]
         condition, resource = condition_at(order.graph, wait.step), wait.resource
         if isinstance(condition, WorkflowCondition) and not resource:
-            if not (workflow_id := self._workflow_id(condition.workflow)):
+            self._read_workflow_ids({condition.workflow})
+            if not (workflow_id := self._workflow_ids[condition.workflow]):
                 problem = f"there is no workflow {condition.workflow}. Resume this order on the newest version"
                 self._keep_waiting(wait, "", f"{problem}, or release it", RETRY_UNKNOWN_NAME_AFTER)
                 return
@@ -157,7 +175,8 @@ class Look:
                 return
             resource = upstream.resource
 
-        standing = self._standing(wait.kind, resource)
+        self._read_standings([(wait.kind, resource)])
+        standing = self._standings[wait.kind, resource]
         may_pass = isinstance(condition, WorkflowCondition) and condition.if_not_planned == "pass"
         if standing.progress is Progress.MET:
             self._let_through(order, wait, standing)
@@ -185,21 +204,22 @@ class Look:
         look_at = None if look_again_in is None else time.stamp(self._unit.now + look_again_in)
         self._changed.append(wait.key | {"resource": resource, "problem": problem, "look_at": look_at})
 
-    def _standing(self, kind: str, resource: str) -> Standing:
-        if (kind, resource) not in self._standings:
-            self._unit.count_work(3 * WORK_OF_A_QUERY)
-        return self._standings[kind, resource]
+    def _read_standings(self, kinds_and_resources: Iterable[tuple[str, str]]) -> None:
+        if unknown := {key for key in kinds_and_resources if key not in self._standings}:
+            self._standings.read(unknown)
+            # An awaited job, and a workflow that has no order yet, each take a query of their own.
+            self._unit.count_work((3 + len(unknown)) * WORK_OF_A_QUERY)
 
-    def _workflow_id(self, name: str) -> int | None:
-        if name not in self._workflow_ids:
-            self._workflow_ids[name] = Workflow.objects.filter(name=name).values_list("id", flat=True).first()
-        return self._workflow_ids[name]
+    def _read_workflow_ids(self, names: set[str]) -> None:
+        if unknown := names - self._workflow_ids.keys():
+            self._workflow_ids |= dict.fromkeys(unknown)
+            self._workflow_ids.update(Workflow.objects.filter(name__in=unknown).values_list("name", "id"))
 
     def _upstream(self, order: StoredOrder, condition: WorkflowCondition, workflow_id: int) -> Upstream | None:
         whose = order.id if condition.date == "before" else (order.version_id, order.date)
         if (whose, condition) not in self._upstreams:
             self._upstreams[whose, condition] = upstream_of(order, condition, workflow_id)
-            self._unit.count_work(5 * WORK_OF_A_QUERY)
+            self._unit.count_work(QUERIES_FOR_A_DATE[condition.date] * WORK_OF_A_QUERY)
         return self._upstreams[whose, condition]
 
 

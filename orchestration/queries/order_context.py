@@ -73,7 +73,13 @@ class OrderContext:
 
     @cached_property
     def standings(self) -> Standings:
-        return Standings()
+        """That of each order's first wait is read at once. The others are read if a page asks for them."""
+        standings, firsts = Standings(), set()
+        for waits in self.waits.values():
+            awaited = [(wait.kind, wait.resource) for wait in waits if wait.kind == WaitKind.WORKFLOW and wait.resource]
+            firsts.update(awaited[:1])
+        standings.read(firsts)
+        return standings
 
     @cached_property
     def stopped_by(self) -> dict[int, HistoryLine]:

@@ -3,6 +3,7 @@
 These functions take no principal. A page must check that its reader may see the awaited workflow.
 """
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import Enum, auto
@@ -19,7 +20,7 @@ from orchestration.language.dates import FIRST_DAY
 from orchestration.models import HistoryLine, Order, PostedEvent, PurgedResult, Workflow
 from orchestration.models.calendars import calendar_of, calendars_for
 from orchestration.models.workflows import graph_of
-from orchestration.store import StoredOrder, conditions
+from orchestration.store import StoredOrder, conditions, reports
 from orchestration.store.signals import AwaitedEvent
 from orchestration.store.signals import Upstream as Upstream
 
@@ -82,42 +83,71 @@ class _Result(NamedTuple):
 
 def standing_of(kind: str, resource: str) -> Standing:
     """Takes those of a wait for a workflow or an event."""
-    if kind == WaitKind.EVENT:
-        return _event_standing(AwaitedEvent.from_resource(resource))
-    return _workflow_standing(Upstream.from_resource(resource))
+    return Standings()[kind, resource]
 
 
 class Standings(dict[tuple[str, str], Standing]):
     """Reads the standing for each kind and resource once."""
 
     def __missing__(self, key: tuple[str, str]) -> Standing:
-        return self.setdefault(key, standing_of(*key))
+        self.read([key])
+        return self[key]
+
+    def read(self, keys: Collection[tuple[str, str]]) -> None:
+        """Reads many with about as few queries as one."""
+        events = {key: AwaitedEvent.from_resource(key[1]) for key in keys if key[0] == WaitKind.EVENT}
+        upstreams = {key: Upstream.from_resource(key[1]) for key in keys if key not in events}
+        if events:
+            self.update(zip(events, _event_standings(events.values()), strict=True))
+        if upstreams:
+            self.update(zip(upstreams, _workflow_standings(upstreams.values()), strict=True))
 
 
-def _event_standing(event: AwaitedEvent) -> Standing:
-    posted = PostedEvent.objects.filter(name=event.name, order_date=event.date).first()
-    progress = Progress.MET if posted else Progress.TO_COME
-    return Standing(progress, event.name, event.date, posted.order_id if posted else None)
+def _event_standings(events: Collection[AwaitedEvent]) -> Iterator[Standing]:
+    rows = PostedEvent.objects.filter(
+        name__in={each.name for each in events}, order_date__in={each.date for each in events}
+    )
+    posted = {AwaitedEvent(each.order_date.isoformat(), each.name): each.order_id for each in rows}
+    for event in events:
+        yield Standing(Progress.MET if event in posted else Progress.TO_COME, event.name, event.date, posted.get(event))
 
 
-def _workflow_standing(upstream: Upstream) -> Standing:
-    workflow = Workflow.objects.get(id=upstream.workflow_id)
-    orders = _top_orders(workflow.id).filter(order_date=upstream.date)
-    purged = PurgedResult.objects.filter(workflow_id=workflow.id, order_date=upstream.date)
-    if upstream.order_id:
-        if again := _resubmission_of(upstream.order_id):
-            return Standing(Progress.RESUBMITTED, workflow.name, upstream.date, again)
-        orders, purged = orders.filter(id=upstream.order_id), purged.filter(order_id__gte=upstream.order_id)
-    row = orders.order_by("-id").values_list(*_Result._fields).first()
-    newest = _Result(*row) if row else None
-    jobs = jobs_that_succeeded(newest.id, workflow.id, newest.version_id) if newest and upstream.job else []
+def _workflow_standings(upstreams: Collection[Upstream]) -> Iterator[Standing]:
+    workflows = Workflow.objects.in_bulk({each.workflow_id for each in upstreams})
+    resubmissions = _resubmissions_of({each.order_id for each in upstreams if each.order_id})
+    orders = _awaited_orders(upstreams)
+    jobs = {
+        each: jobs_that_succeeded(order.id, each.workflow_id, order.version_id)
+        for each, order in orders.items()
+        if each.job
+    }
     # A purge stores the result before it deletes anything, so reading it last misses nothing.
-    if (kept := purged.first()) and (newest is None or kept.order_id >= newest.id):
-        result = _Result(kept.order_id, kept.state, kept.outcome, 0)
-        return _standing_of_order(workflow, upstream, result, kept.succeeded_jobs, purged=True)
-    if newest:
-        return _standing_of_order(workflow, upstream, newest, jobs)
-    return _standing_without_order(workflow, upstream.date)
+    rows = PurgedResult.objects.filter(workflow_id__in=workflows, order_date__in={each.date for each in upstreams})
+    purged = {(each.workflow_id, each.order_date.isoformat()): each for each in rows}
+    for upstream in upstreams:
+        workflow, order = workflows[upstream.workflow_id], orders.get(upstream)
+        kept = purged.get((workflow.id, upstream.date))
+        if again := resubmissions.get(upstream.order_id):
+            yield Standing(Progress.RESUBMITTED, workflow.name, upstream.date, again)
+        elif kept and kept.order_id >= (order.id if order else upstream.order_id):
+            result = _Result(kept.order_id, kept.state, kept.outcome, 0)
+            yield _standing_of_order(workflow, upstream, result, kept.succeeded_jobs, purged=True)
+        elif order:
+            yield _standing_of_order(workflow, upstream, order, jobs.get(upstream, []))
+        else:
+            yield _standing_without_order(workflow, upstream.date)
+
+
+def _awaited_orders(upstreams: Collection[Upstream]) -> dict[Upstream, _Result]:
+    """Leaves out those whose order does not exist."""
+    ids = reports.newest_orders_up_to({(each.workflow_id, each.date) for each in upstreams if not each.order_id})
+    orders = Order.objects.filter(id__in=ids | {each.order_id for each in upstreams}).order_by("id")
+    found = {}
+    for workflow_id, day, *columns in orders.values_list("workflow_id", "order_date", *_Result._fields):
+        order = _Result(*columns)
+        found[workflow_id, day.isoformat(), order.id] = found[workflow_id, day.isoformat(), 0] = order
+    keys = {each: (each.workflow_id, each.date, each.order_id) for each in upstreams}
+    return {each: found[key] for each, key in keys.items() if key in found}
 
 
 def jobs_that_succeeded(order_id: int, workflow_id: int, version_id: int) -> list[str]:
@@ -252,10 +282,10 @@ def _first_submission_of(order_id: int) -> Order:
     return order
 
 
-def _resubmission_of(order_id: int) -> int | None:
-    lines = HistoryLine.objects.filter(order_id=order_id, kind="resubmitted")
-    line = lines.order_by("-id").first()
-    return line.entry.as_order if line and isinstance(line.entry, history.Resubmitted) else None
+def _resubmissions_of(order_ids: Collection[int]) -> dict[int, int]:
+    """Returns the order that last repeated each of these."""
+    lines = HistoryLine.objects.filter(order_id__in=order_ids, kind="resubmitted").order_by("id")
+    return {line.order_id: line.entry.as_order for line in lines if isinstance(line.entry, history.Resubmitted)}
 
 
 def _top_orders(workflow_id: int) -> QuerySet[Order]:

@@ -13,14 +13,9 @@ from .runs import LockedRun, request_lock_on_runs
 
 MOST_FOLLOWERS = 20
 
-_ORDER_AND_KEY = (
-    "SELECT (value ->> 0)::bigint AS number, value ->> 1 AS name FROM json_array_elements(%s::json)"
-    if sql.POSTGRES
-    else "SELECT json_extract(value, '$[0]') AS number, json_extract(value, '$[1]') AS name FROM json_each(%s)"
-)
-_SELECT_PARTS = f"""
+_SELECT_PARTS = """
     SELECT number, name, (SELECT step_state FROM orchestration_part WHERE order_id = number AND key = name)
-    FROM ({_ORDER_AND_KEY}) AS wanted"""
+    FROM {pairs} AS wanted"""
 
 
 class EndedRun(Protocol):

@@ -6,6 +6,7 @@ from threading import Barrier
 
 import pytest
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from orchestration.db import time
 from orchestration.language import Faults
@@ -189,6 +190,27 @@ def test_many_waiters_are_freed_in_several_transactions(orchestrator, monkeypatc
     assert {*orchestrator.states(waiters)} == {"running", "waiting"}
     assert {*states(*waiters).split()} == {"running"}
     assert events.post("go", DAY, Principal("another")).posted_by == "tester"
+
+
+def test_waits_for_many_workflows_are_read_together_and_each_gets_its_own_answer(orchestrator, notices):
+    names = [f"up-{number}" for number in range(30)]
+    flows = [UP.replace("up", name) + "---\n" + waiting_for(f"{{workflow: {name}}}", f"after-{name}") for name in names]
+    orchestrator.apply("\n---\n".join(flows))
+    for name in names:
+        orchestrator.submit(name, order_date=DAY - timedelta(days=1))
+    for name in names[:10]:
+        orchestrator.submit(name, order_date=DAY)
+    orchestrator.work()
+    orders.cancel([orchestrator.submit(name, order_date=DAY)[0] for name in names[5:15]], TESTER)
+    for name in names[15:25]:
+        orchestrator.submit(name, order_date=DAY)
+    waiters = [orchestrator.submit(f"after-{name}", order_date=DAY)[0] for name in names]
+    WaitSignal.objects.all().delete()
+    with CaptureQueriesContext(connection) as queries:
+        settle()
+    assert orchestrator.states(waiters) == ["running"] * 5 + ["waiting"] * 25
+    assert sorted(each.order for each in notices if "was cancelled" in each.text) == waiters[5:15]
+    assert sum("orchestration_purgedresult" in each["sql"] for each in queries) == 2  # Each new wait has two looks.
 
 
 def test_clock_times_count_within_the_orders_day(orchestrator, clock, notices, settings):
