@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from orchestration.worker.jobs import client
@@ -16,6 +17,8 @@ def main() -> None:
         # Most of a command's time goes into imports, which make no garbage. A collection at its exit is no use either.
         gc.set_threshold(400_000)
         atexit.register(gc.freeze)
+        # To find plugins, pydantic would read the metadata of every installed package.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from console.cli import cli
 
     cli(prog_name="orchmon")

@@ -5,7 +5,8 @@ from itertools import product
 
 from django.db import IntegrityError, transaction
 
-from orchestration.causes import TAIL_LINES, Line, best_unusual, visible
+from orchestration.causes import TAIL_LINES, Line, visible
+from orchestration.causes.ranking import best_unusual
 from orchestration.engine.states import RunState
 from orchestration.models import CauseChoice, Run
 from orchestration.principal import SYSTEM

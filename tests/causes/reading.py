@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from orchestration.causes import OutputTail, rank
+from orchestration.causes import OutputTail
+from orchestration.causes.ranking import rank
 
 TOOL_OUTPUT = json.loads(Path(__file__).with_name("tool_output.json").read_text(encoding="utf-8"))
 

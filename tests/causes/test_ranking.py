@@ -3,8 +3,9 @@
 import pytest
 
 from orchestration import language
-from orchestration.causes import OutputTail, fingerprint, position_of_match, rank, stack_for, usual_fingerprints
+from orchestration.causes import OutputTail, position_of_match
 from orchestration.causes.lines import TAIL_SIZE
+from orchestration.causes.ranking import fingerprint, rank, stack_for, usual_fingerprints
 
 from .reading import best_line, lines_of
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from time import monotonic
 
-from orchestration import causes
-from orchestration.causes import Candidate, Line
+from orchestration.causes import Line, position_of_match
+from orchestration.causes.last_line import last_line_cause
+from orchestration.causes.ranking import Candidate, fingerprint, rank, stack_for, usual_fingerprints
 from orchestration.engine.states import Phase, RunState
 from orchestration.language import Job
 from orchestration.operations.causes import choose, end_of_log, recent_successes
@@ -39,8 +40,8 @@ class CauseFinder:
         if not result.text:
             cause = self._cause(lines, result, assignment, job.cause if job else None)
             result.text = _text(result, heading, cause.text if cause else "")
-            last_line_text = _text(result, heading, causes.last_line_cause(log.stderr))
-        result.stack = "\n".join(causes.stack_for(lines, cause))
+            last_line_text = _text(result, heading, last_line_cause(log.stderr))
+        result.stack = "\n".join(stack_for(lines, cause))
 
         # Restart rules that were stored before causes were ranked go on matching by stderr alone.
         last_line_stack = "\n".join(log.stderr[-LAST_LINE_STACK:])
@@ -50,12 +51,12 @@ class CauseFinder:
     def _cause(
         self, lines: Sequence[Line], result: RunResult, assignment: Assignment, pattern: str | None
     ) -> Candidate | None:
-        if pattern and (position := causes.position_of_match(pattern, lines)) is not None:
+        if pattern and (position := position_of_match(pattern, lines)) is not None:
             return Candidate(lines[position].text.strip(), lines[position].on_stderr, position)
-        ranked = causes.rank(lines)
+        ranked = rank(lines)
         if len(ranked) < 2 or result.state is RunState.SUCC:  # A run with a warning waits for no database.
             return ranked[0] if ranked else None
-        fingerprints = tuple(causes.fingerprint(each.text) for each in ranked)
+        fingerprints = tuple(fingerprint(each.text) for each in ranked)
         period = monotonic() // TRUST_CHOICE_FOR
         try:
             chosen = self._choice(assignment.order.workflow, assignment.job, fingerprints, period)
@@ -75,7 +76,7 @@ class CauseFinder:
 
 
 def _printed_by(runs: tuple[int, ...]) -> frozenset[str]:
-    return causes.usual_fingerprints([end_of_log(run) for run in runs])
+    return usual_fingerprints([end_of_log(run) for run in runs])
 
 
 def _text(result: RunResult, heading: str, cause: str) -> str:
