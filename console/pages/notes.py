@@ -21,15 +21,11 @@ from .forms import DialogForm
 from .replies import done
 
 MOST_IN_A_DIALOG, MOST_ON_A_PAGE = 6, 20
-MOST_ORDERS_ASKED = 10_000  # This stays below SQLite's limit on a statement's parameters.
 
 
 def notes_for_dialog(who: Principal, order_ids: Sequence[int]) -> list[Note]:
     """Returns the newest. The dialog shows all but the last, which only tells it that there are more."""
-    starts = range(0, len(order_ids), MOST_ORDERS_ASKED)
-    chunks = (order_ids[start : start + MOST_ORDERS_ASKED] for start in starts)
-    found = {note.id: note for chunk in chunks for note in notes_of_orders(who, chunk, MOST_IN_A_DIALOG)}
-    return [found[number] for number in sorted(found, reverse=True)[:MOST_IN_A_DIALOG]]
+    return notes_of_orders(who, order_ids, MOST_IN_A_DIALOG)
 
 
 class NoteForm(DialogForm):

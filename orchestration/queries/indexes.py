@@ -21,7 +21,7 @@ class InIds(Lookup):
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         column, parameters = self.process_lhs(compiler, connection)
-        ids = ",".join(map(str, self.rhs))
+        ids = ",".join(f"{number:d}" for number in self.rhs)
         if connection.vendor == "sqlite":
             return f"{column} IN (SELECT value FROM json_each(%s))", [*parameters, f"[{ids}]"]
         return f"{column} = ANY(%s::bigint[])", [*parameters, f"{{{ids}}}"]

@@ -8,12 +8,13 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Max, QuerySet
+from django.db.models import F, Max, QuerySet
 
 from orchestration.models import ErrorEntry, Note
 from orchestration.principal import Principal
 
 from .errors import Cause
+from .indexes import InIds
 from .visibility import visible
 
 COVERS_FAILURES_FOR = timedelta(days=1)
@@ -49,8 +50,8 @@ def notes_of_orders(who: Principal, order_ids: Collection[int], count: int) -> l
 
     One acknowledgement leaves its comment on a cause and on many orders, and is returned once.
     """
-    entries = ErrorEntry.objects.filter(order_id__in=order_ids)
-    of_orders = Note.objects.filter(order_id__in=order_ids).values("id")
+    entries = ErrorEntry.objects.filter(InIds(F("order_id"), order_ids))
+    of_orders = Note.objects.filter(InIds(F("order_id"), order_ids)).values("id")
     of_causes = Note.objects.filter(order_id=None, signature__in=entries.values("signature")).values("id")
     notes = _notes(who).filter(id__in=of_orders.union(of_causes, all=True)).order_by("-id")
     found: dict[tuple[datetime, str, str], Note] = {}

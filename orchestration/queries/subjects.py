@@ -1,28 +1,28 @@
 """The things that actions are done to, as a dialog shows them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
 
-from django.db.models import QuerySet, prefetch_related_objects
+from django.db.models import F, QuerySet
 
 from orchestration.db import LARGEST_ID
 from orchestration.engine.states import OrderState
 from orchestration.engine.variables import check_text
-from orchestration.models import Order
+from orchestration.models import Order, Workflow
 from orchestration.principal import Principal
 from orchestration.refusals import NotFound, hint
 
 from .definitions import get_rule, get_workflow, newest_version
 from .filters import LONGEST_NAME
 from .holds import get_hold
+from .indexes import InIds
 from .orders import get_order
 from .runs import get_run
 from .visibility import visible
 from .workstations import all_workstations
 
-IDS_PER_QUERY = 10_000  # This stays below SQLite's limit on a statement's parameters.
 UNDER_WAY = (OrderState.RUNNING, OrderState.WAITING)
 
 
@@ -44,20 +44,21 @@ class Subject:
 
 def orders(who: Principal, ids: Collection[int]) -> list[Subject]:
     """Returns those that exist, oldest first."""
-    found = [row for chunk in _orders_in_chunks(who, ids) for row in chunk]
-    prefetch_related_objects(found, "workflow")
+    found = list(_orders_among(who, ids))
+    workflows = Workflow.objects.in_bulk({row.workflow_id for row in found})
+    for row in found:
+        row.workflow = workflows[row.workflow_id]  # This is several times quicker than prefetching.
     return [_order_subject(row) for row in found]
 
 
 def order_ids_among(who: Principal, ids: Collection[int]) -> list[int]:
     """Returns the ids of those that exist, oldest first."""
-    return [number for chunk in _orders_in_chunks(who, ids) for number in chunk.values_list("id", flat=True)]
+    return list(_orders_among(who, ids).values_list("id", flat=True))
 
 
-def _orders_in_chunks(who: Principal, ids: Collection[int]) -> Iterator[QuerySet[Order]]:
-    wanted = sorted({number for number in ids if 0 < number <= LARGEST_ID})
-    for start in range(0, len(wanted), IDS_PER_QUERY):
-        yield visible(who, Order.objects.filter(id__in=wanted[start : start + IDS_PER_QUERY]).order_by("id"))
+def _orders_among(who: Principal, ids: Collection[int]) -> QuerySet[Order]:
+    wanted = [number for number in ids if 0 < number <= LARGEST_ID]
+    return visible(who, Order.objects.filter(InIds(F("id"), wanted)).order_by("id"))
 
 
 def order(who: Principal, number: int) -> Subject:
