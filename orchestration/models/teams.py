@@ -15,15 +15,15 @@ def teams_in_force() -> language.Teams:
     return language.Teams(_definition(*row) for row in rows)
 
 
-def owner_of_version(version: Version, workflow: str, teams: language.Teams) -> language.Team | None:
-    """Returns the confined team for which an order of this version runs, or None if it has the worker's rights.
+def owner_of_version(authors_team: str, workflow: str, teams: language.Teams) -> language.Team | None:
+    """Returns the confined team for which an order of a version runs, or None if it has the worker's rights.
 
     What an author wrote stays confined, even after the workflow has left the team or the team has been removed.
     """
-    if not version.team:
+    if not authors_team:
         return teams.owner_of(workflow)
-    team = teams.named(version.team)
-    return team if team and team.is_confined else last_confined(version.team)
+    team = teams.named(authors_team)
+    return team if team and team.is_confined else last_confined(authors_team)
 
 
 def last_confined(team: str) -> language.Team | None:

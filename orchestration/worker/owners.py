@@ -10,6 +10,7 @@ from orchestration.language import Teams
 from orchestration.operations import owners
 from orchestration.operations.claims import Assignment
 from orchestration.operations.owners import Owner
+from orchestration.store.owners import authorship_of
 
 REFRESH_EVERY = 0.5  # seconds
 TRUSTED_FOR = 1.0  # If the periodic refresh is later than this, the next job does it.
@@ -24,6 +25,7 @@ class Owners:
         """All reads go through that one thread, since a slot's thread has no connection."""
         self._ask = in_database_thread
         self._teams = Teams(())
+        self._teams_revision: str | None = None  # The teams above are at least as new as this.
         self._known: dict[tuple[int, int], Owner] = {}
         self._read_at = self._used_at = -inf
 
@@ -44,13 +46,16 @@ class Owners:
             self._ask(self._read_teams)
 
     def _read(self, key: tuple[int, int]) -> Owner:
-        self._read_teams()
+        authorship = authorship_of(*key)
+        if authorship.teams_revision != self._teams_revision or monotonic() - self._read_at >= TRUSTED_FOR:
+            self._read_teams()
+            self._teams_revision = authorship.teams_revision
         if key not in self._known:
-            self._known[key] = owners.owner_of_order(*key, self._teams)
+            self._known[key] = owners.owner_of_order(authorship, self._teams)
         return self._known[key]
 
     def _read_teams(self) -> None:
         began, teams = monotonic(), owners.teams_in_force()
         if list(teams) != list(self._teams) or len(self._known) > MOST_REMEMBERED:
-            self._teams, self._known = teams, {}
+            self._teams, self._known, self._teams_revision = teams, {}, None
         self._read_at = began

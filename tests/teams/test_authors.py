@@ -24,7 +24,7 @@ def in_force(table=Workflow):
 
 
 def owner(name, number):
-    team = owner_of_version(Version.objects.get(kind="workflow", name=name, number=number), name, teams_in_force())
+    team = owner_of_version(Version.objects.get(kind="workflow", name=name, number=number).team, name, teams_in_force())
     return team and team.run_as
 
 
