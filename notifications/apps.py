@@ -13,7 +13,7 @@ class NotificationsConfig(AppConfig):
         from . import job_settings, purging, recording, renames
         from .settings import credentials
 
-        hooks.on_notices.append(recording.record)
+        hooks.notice_listeners.append(recording.Recorder)
         hooks.before_apply.append(credentials.store_apart)
         hooks.on_applied.append(job_settings.update_from_document)
         hooks.on_renamed.append(renames.follow)

@@ -1,9 +1,9 @@
 """Writes notifications in the transaction of their event.
 
-Every job's result passes through here, so it reads with one statement, and a success as a rule adds no row.
+Every job's result passes through here, so a success as a rule takes no round trip of its own and adds no row.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -15,21 +15,43 @@ from . import store
 from .settings import policy
 
 
-def record(notices: Sequence[Notice], writes: Writes) -> None:
-    results = [each for each in notices if each.run and each.type in ("error", "success")]
-    revision, lengths = store.lock_streaks(set(map(_job, results)))
-    names = policy.as_of(revision).renamed
-    if names and any(names.get(each.workflow_id, each.workflow) != each.workflow for each in notices):
-        # An order that began before its workflow was renamed knows only the former name.
-        record([replace(each, workflow=names.get(each.workflow_id, each.workflow)) for each in notices], writes)
-        return
-    # Every worker begins streaks in the same order, so that they cannot deadlock.
-    for job in sorted({_job(each) for each in results if each.type == "error"} - lengths.keys()):
-        lengths[job] = store.begin_streak(job)
-    streaks = _count_failures(results, lengths)
-    store.save_streaks(lengths, writes)
-    wanted = _wanted(notices, streaks, policy.as_of(revision))
-    store.add_notifications([_row(each, streaks.get(each.run, 0)) for each in wanted], writes)
+class Recorder:
+    """Serves one transaction; see `hooks.NoticeListener`."""
+
+    def __init__(self) -> None:
+        self._expected: set[str] = set()
+        self._reply: Callable[[], tuple[str, bool]] | None = None
+
+    def expect(self, workflows_and_jobs: Collection[tuple[str, str]]) -> None:
+        if workflows_and_jobs:
+            self._expected = {_streak_name(workflow, job) for workflow, job in workflows_and_jobs}
+            self._reply = store.request_revision_and_any_streak(self._expected)
+
+    def record(self, notices: Sequence[Notice], writes: Writes) -> None:
+        results = [each for each in notices if each.run and each.type in ("error", "success")]
+        revision, lengths = self._revision_and_streaks(results)
+        names = policy.as_of(revision).renamed
+        if names and any(names.get(each.workflow_id, each.workflow) != each.workflow for each in notices):
+            # An order that began before its workflow was renamed knows only the former name.
+            renamed = [replace(each, workflow=names.get(each.workflow_id, each.workflow)) for each in notices]
+            self.record(renamed, writes)
+            return
+        # Every worker begins streaks in the same order, so that they cannot deadlock.
+        for job in sorted({_job(each) for each in results if each.type == "error"} - lengths.keys()):
+            lengths[job] = store.begin_streak(job)
+        streaks = _count_failures(results, lengths)
+        store.save_streaks(lengths, writes)
+        wanted = _wanted(notices, streaks, policy.as_of(revision))
+        store.add_notifications([_row(each, streaks.get(each.run, 0)) for each in wanted], writes)
+
+    def _revision_and_streaks(self, results: Sequence[Notice]) -> tuple[str, dict[str, int]]:
+        """Successes of jobs that have no streak change none, so they need no lock and no second read."""
+        reply, self._reply = self._reply, None
+        if reply and all(each.type == "success" and _job(each) in self._expected for each in results):
+            revision, any_streak = reply()
+            if not any_streak:
+                return revision, {}
+        return store.lock_streaks(set(map(_job, results)))
 
 
 def _count_failures(results: Sequence[Notice], lengths: dict[str, int]) -> dict[int | None, int]:
@@ -64,7 +86,11 @@ def _wanted(notices: Sequence[Notice], streaks: dict[int | None, int], settings:
 
 
 def _job(notice: Notice) -> str:
-    return f"{notice.workflow} {notice.job}"
+    return _streak_name(notice.workflow, notice.job)
+
+
+def _streak_name(workflow: str, job: str) -> str:
+    return f"{workflow} {job}"
 
 
 def _row(notice: Notice, failures: int) -> Row:

@@ -1,6 +1,6 @@
 """The app's plain SQL. These statements run for every job's result, where the ORM would cost too much."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from orchestration.db import sql
 from orchestration.db.writes import Delete, Insert, Row, Upsert, Writes
@@ -13,6 +13,9 @@ _REVISION_AND_STREAKS = """
     FROM (SELECT coalesce(max(token), '') AS token FROM notifications_revision) AS revision
     LEFT JOIN (SELECT job, failures FROM notifications_streak WHERE job IN {texts} ORDER BY job {lock}) AS streak
     ON true"""
+_REVISION_AND_ANY_STREAK = """
+    SELECT coalesce(max(token), ''), EXISTS (SELECT 1 FROM notifications_streak WHERE job IN {texts})
+    FROM notifications_revision"""
 _STREAK = "SELECT failures FROM notifications_streak WHERE job = %s"
 _BEGIN_STREAK = """INSERT INTO notifications_streak (job, failures) VALUES (%s, 0)
     ON CONFLICT (job) DO UPDATE SET failures = notifications_streak.failures"""
@@ -23,6 +26,12 @@ def lock_streaks(jobs: Collection[str]) -> tuple[str, dict[str, int]]:
     rows = sql.query(_REVISION_AND_STREAKS, list(jobs))
     revision, _, _ = rows[0]
     return revision, {job: failures for _, job, failures in rows if job}
+
+
+def request_revision_and_any_streak(jobs: Collection[str]) -> Callable[[], tuple[str, bool]]:
+    """The reply gives the revision of the settings, and whether any of these jobs has a streak. It takes no lock."""
+    rows = sql.send(_REVISION_AND_ANY_STREAK, list(jobs))
+    return lambda: rows()[0]
 
 
 def begin_streak(job: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -38,9 +39,17 @@ class PeriodicTask:
     thread: str = "periodic"  # Tasks that name the same thread run one after another.
 
 
-# These are called inside the transaction that raises the notices, and again if it is retried. The rows that they add
-# to the writes go into its last statement.
-on_notices: list[Callable[[Sequence[Notice], Writes], None]] = []
+class NoticeListener(Protocol):
+    """It serves one transaction. If that is retried, it gets a new listener."""
+
+    def expect(self, workflows_and_jobs: Collection[tuple[str, str]]) -> None:
+        """Results of these jobs will follow. What it sends now shares the round trip that locks their orders."""
+
+    def record(self, notices: Sequence[Notice], writes: Writes) -> None:
+        """The rows that it adds to the writes go into the transaction's last statement."""
+
+
+notice_listeners: list[Callable[[], NoticeListener]] = []
 # Each is called inside the transaction that applies a document, and returns the document to store in its place.
 before_apply: list[Callable[[Document], Document]] = []
 # Each is called inside the transaction that applies a document, with the definition that was stored before it.

@@ -70,6 +70,7 @@ class PendingWrites:
         self.signals = NewSignals(self.stamp)
         self.counts = CountChanges(now, shard)
         self.notices: list[hooks.Notice] = []
+        self.listeners = [make() for make in hooks.notice_listeners]
         self.followups = Followups()
         self._unlisted: list[int] = []
         self._errors: dict[int, list[Row]] = {}
@@ -242,8 +243,8 @@ class PendingWrites:
         if with_runs:
             self.runs.add_to(self.writes)
         if last:
-            for listener in hooks.on_notices if self.notices else ():
-                listener(self.notices, self.writes)
+            for listener in self.listeners if self.notices else ():
+                listener.record(self.notices, self.writes)
             self.signals.add_to(self.writes)
             self.counts.add_to(self.writes)
         flush(self.writes)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Protocol
 
 from orchestration.db import sql
+from orchestration.engine.graph import Node
 from orchestration.models.workflows import graph_of
 
 from . import variables
@@ -32,11 +33,14 @@ def lock_for_results(unit: LockedOrders, ended: Collection[EndedRun]) -> dict[in
     unread = [each for each in ended if each.order.id not in unit.orders]
     with_variables = {each.order.id for each in unread if graph_of(each.order.version).workflow.variables}
     parts = {(each.order.id, key) for each in unread for key in _with_followers(each)}
+    jobs = {(graph_of(each.order.version).workflow.name, node.job) for each in ended if (node := _node_of(each))}
     with unit.locking([each.order for each in ended]):
         runs = request_lock_on_runs([each.run for each in ended])
         values = variables.request(with_variables)
         step_states = sql.send(_SELECT_PARTS, parts) if parts else list
         unit.pending.holds.request()
+        for listener in unit.pending.listeners:
+            listener.expect(jobs)
     for number, stored in values().items():
         unit.orders[number].known_variables, unit.orders[number].shared_variables = stored
     for number, key, text in step_states():
@@ -47,8 +51,12 @@ def lock_for_results(unit: LockedOrders, ended: Collection[EndedRun]) -> dict[in
     return runs()
 
 
+def _node_of(run: EndedRun) -> Node | None:
+    return graph_of(run.order.version).nodes.get(run.step)
+
+
 def _with_followers(run: EndedRun) -> list[str]:
-    node = graph_of(run.order.version).nodes.get(run.step)
+    node = _node_of(run)
     if node is None or not node.stream:
         return []
     return [run.step, *(follower.key for follower, _ in node.followers[:MOST_FOLLOWERS])]

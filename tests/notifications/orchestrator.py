@@ -61,9 +61,8 @@ class Orchestrator:
 
 
 def _result(run, code, text):
-    result = RunResult(
-        run.run, run.order, RunState.ABEND if code > 1 else RunState.SUCC, f"exit {code}", code, code == 1
-    )
+    state = RunState.ABEND if code > 1 else RunState.SUCC
+    result = RunResult(run.run, run.order, state, f"exit {code}", code, code == 1, step=run.step)
     if code:
         result.text, result.log = text, [Chunk(0, 1, f"starting\n{text}\n", [(0, 1)])]
     return result

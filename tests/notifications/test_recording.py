@@ -94,7 +94,7 @@ def test_an_exempt_job_raises_nothing(orchestrator):
 def test_a_commit_of_successes_uses_no_orm_and_adds_no_row(orchestrator, django_assert_num_queries):
     orchestrator.general(mail={"on": ["error", "recovered"], "to": TO, "after_failures": 3})
     notices = [Notice("success", "", 0, False, 1, WORKFLOW, run, f"job-{run}", run) for run in range(1, 5)]
-    recording.record(notices, writes := {})
+    recording.Recorder().record(notices, writes := {})
     with django_assert_num_queries(0):
-        recording.record(notices, writes)
+        recording.Recorder().record(notices, writes)
     assert writes == {}

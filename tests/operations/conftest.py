@@ -75,5 +75,10 @@ def orchestrator(db, clock):
 @pytest.fixture
 def notices(monkeypatch):
     seen = []
-    monkeypatch.setattr(hooks, "on_notices", [lambda found, _: seen.extend(n for n in found if n.type != "success")])
+
+    class Listener(hooks.NoticeListener):
+        def record(self, notices, writes):
+            seen.extend(each for each in notices if each.type != "success")
+
+    monkeypatch.setattr(hooks, "notice_listeners", [Listener])
     return seen

@@ -37,15 +37,14 @@ def somebody_waits_for_a_lock():
 
 @pytest.mark.postgresql_only
 @pytest.mark.parametrize("flow", [GUARDED, STREAM])
-def test_after_the_locks_a_result_needs_only_the_streaks_and_one_write(orchestrator, monkeypatch, flow):
+def test_after_the_locks_a_result_needs_only_one_write(orchestrator, monkeypatch, flow):
     orchestrator.apply(flow)
     orchestrator.submit("flow")
     (first,) = orchestrator.claim()
     statements, query = [], sql.query
     monkeypatch.setattr(sql, "query", lambda text, *values: statements.append(text) or query(text, *values))
     (second,) = orchestrator.claimer.finish_and_claim([orchestrator.result(first)], 1)
-    streaks, write = statements
-    assert (second.job, "notifications_streak" in streaks, write.startswith("WITH write0")) == ("b", True, True)
+    assert (second.job, [text[:11] for text in statements]) == ("b", ["WITH write0"])
 
 
 @pytest.mark.postgresql_only
