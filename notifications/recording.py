@@ -20,12 +20,12 @@ class Recorder:
 
     def __init__(self) -> None:
         self._expected: set[str] = set()
-        self._reply: Callable[[], tuple[str, bool]] | None = None
+        self._early_read: Callable[[], tuple[str, bool]] | None = None
 
     def expect(self, workflows_and_jobs: Collection[tuple[str, str]]) -> None:
         if workflows_and_jobs:
             self._expected = {_streak_name(workflow, job) for workflow, job in workflows_and_jobs}
-            self._reply = store.request_revision_and_any_streak(self._expected)
+            self._early_read = store.request_revision_and_any_streak(self._expected)
 
     def record(self, notices: Sequence[Notice], writes: Writes) -> None:
         results = [each for each in notices if each.run and each.type in ("error", "success")]
@@ -46,7 +46,7 @@ class Recorder:
 
     def _revision_and_streaks(self, results: Sequence[Notice]) -> tuple[str, dict[str, int]]:
         """Successes of jobs that have no streak change none, so they need no lock and no second read."""
-        reply, self._reply = self._reply, None
+        reply, self._early_read = self._early_read, None
         if reply and all(each.type == "success" and _job(each) in self._expected for each in results):
             revision, any_streak = reply()
             if not any_streak:

@@ -40,13 +40,13 @@ class PeriodicTask:
 
 
 class NoticeListener(Protocol):
-    """It serves one transaction. If that is retried, it gets a new listener."""
+    """Each transaction has a listener of its own, and so has each retry."""
 
     def expect(self, workflows_and_jobs: Collection[tuple[str, str]]) -> None:
-        """Results of these jobs will follow. What it sends now shares the round trip that locks their orders."""
+        """Announces results of these jobs. Statements that are sent here share the round trip of the locks."""
 
     def record(self, notices: Sequence[Notice], writes: Writes) -> None:
-        """The rows that it adds to the writes go into the transaction's last statement."""
+        """The rows that are added to the writes go into the transaction's last statement."""
 
 
 notice_listeners: list[Callable[[], NoticeListener]] = []

@@ -21,6 +21,7 @@ from django.db import connections
 
 T = TypeVar("T")
 Reply = Callable[[], T]  # Calling it returns the answer to a statement that has been sent.
+NO_ROWS: Reply[list[Any]] = list  # This stands in for the reply to a statement that need not be sent.
 POSTGRES = "postgresql" in settings.DATABASES["default"]["ENGINE"]
 REPLAN_EVERY = 0.5  # seconds
 
@@ -128,6 +129,9 @@ def pipeline() -> Iterator[None]:
 
     It still runs the statements one after the other, so each sees what was committed while an earlier one waited for
     a lock. Call their replies after the block.
+
+    Use it only in a worker. PostgreSQL has no timeout for a client that freezes inside a pipeline, so it is left to
+    other workers to end such a session; see `store.sessions`.
     """
     connection = _thread.get().connection
     with _thread.django_connection.wrap_database_errors, connection.pipeline() if POSTGRES else nullcontext():
@@ -142,8 +146,14 @@ def send(statement: str, *parameters: object) -> Reply[list[Any]]:
     cursor = _thread.another_cursor()
     with _thread.django_connection.wrap_database_errors:
         cursor.execute(_in_dialect(statement), _as_parameters(parameters))
-    fetch: Reply[list[Any]] = cursor.fetchall
-    return fetch
+
+    def reply() -> list[Any]:
+        if cursor.rownumber:
+            cursor.scroll(0, "absolute")  # It may be called again.
+        rows: list[Any] = cursor.fetchall()
+        return rows
+
+    return reply
 
 
 def select(row_type: Callable[..., T], statement: str, *parameters: object) -> list[T]:

@@ -151,11 +151,14 @@ class Look:
     def read_ahead(self, waits: Collection[ConditionWait]) -> None:
         """Reads together what `at` would read for each of them."""
         resources = [(wait.kind, wait.resource) for wait in waits if wait.resource]
-        orders = [(self._unit.orders[wait.order_id], wait.step) for wait in waits if not wait.resource]
-        new = [(order, condition_at(order.graph, step)) for order, step in orders]
-        awaited = [(order, condition) for order, condition in new if isinstance(condition, WorkflowCondition)]
-        self._read_workflow_ids({condition.workflow for _, condition in awaited})
-        for order, condition in awaited:
+        orders_and_conditions = []  # For these, it is not known yet which date or order is meant.
+        for wait in waits:
+            order = self._unit.orders[wait.order_id]
+            condition = condition_at(order.graph, wait.step)
+            if isinstance(condition, WorkflowCondition) and not wait.resource:
+                orders_and_conditions.append((order, condition))
+        self._read_workflow_ids({condition.workflow for _, condition in orders_and_conditions})
+        for order, condition in orders_and_conditions:
             workflow_id = self._workflow_ids[condition.workflow]
             if workflow_id and (upstream := self._upstream(order, condition, workflow_id)):
                 resources.append((WaitKind.WORKFLOW.value, upstream.resource))

@@ -73,7 +73,7 @@ class OrderContext:
 
     @cached_property
     def standings(self) -> Standings:
-        """That of each order's first wait is read at once. The others are read if a page asks for them."""
+        """Reads the standings for all the orders' first waits together. Any other is read when a page asks for it."""
         standings, firsts = Standings(), set()
         for waits in self.waits.values():
             awaited = [(wait.kind, wait.resource) for wait in waits if wait.kind == WaitKind.WORKFLOW and wait.resource]

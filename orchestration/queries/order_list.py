@@ -15,7 +15,7 @@ from orchestration.principal import Principal
 
 from .counts import OrderCounts
 from .filters import matches, without_blanks
-from .indexes import newest_with, up_to_the_newest_of, without_index
+from .indexes import InIds, newest_with, up_to_the_newest_of, without_index
 from .orders import order_summaries
 from .paging import Page, PageRequest, merge, page_of_ids
 from .scanning import Period, page_of_matches
@@ -58,7 +58,9 @@ class OrderList:
         self.states = [state for state in ALL_STATES if state in wanted.states or not wanted.states]
         self.workflow_ids = self.index.select(wanted.workflows, wanted.folders, wanted.must_exist)
         self.search = wanted.search
-        self._found_whole: tuple[set[str], list[int]] = set(), []  # In these states, the search found only these.
+        # Once a search of some states has come to its end, these hold the states and all that it found.
+        self._searched_states: set[str] = set()
+        self._all_found: list[int] = []
         if named := self._workflows_named(wanted.search):
             # A workflow's full name means that workflow, and not the others whose name or data contain it.
             self.workflow_ids, self.search = self._within_selection(named), ""
@@ -94,13 +96,12 @@ class OrderList:
         orders = self._indexed(states, self.workflow_ids).filter(self._in_period)
         if not self._text:
             return page_of_ids(orders, request)
-        searched_states, ids = self._found_whole
-        if searched_states.issuperset(states):
-            found = page_of_ids(orders.filter(id__in=ids), request)
+        if self._searched_states.issuperset(states):
+            found = page_of_ids(orders.filter(InIds(F("id"), self._all_found)), request)
         else:
             found = page_of_matches(orders, self._text.condition, partial(self._text.candidates, states), request)
             if not (request.cursor or found.next):
-                self._found_whole = set(states), found.items
+                self._searched_states, self._all_found = set(states), found.items
         if not self._found_by_name:
             return found
         by_name = page_of_ids(self._indexed(states, self._found_by_name).filter(self._in_period), request)

@@ -22,7 +22,7 @@ from .filters import ANY_TEXT, any_case, containing, containing_glob, id_in, is_
 from .paging import Page
 
 CANDIDATES_AT_FIRST = 20_000
-TELLING_LENGTH = 8  # A value of this length is seldom found by chance in another variable.
+DISTINCTIVE_LENGTH = 8  # A value of this length is seldom found by chance in another variable.
 _ASSIGNMENT = re.compile(r"(?P<name>[A-Za-z_][A-Za-z0-9_]*)\s*=\s*(?P<value>.*)")
 # This matches any characters up to the end of a JSON string.
 _WITHIN_JSON_STRING = r'(?:[^"\\]|\\.)*'
@@ -85,7 +85,7 @@ def _as_stored_in_variables(text: str) -> list[list[str]]:
     if not assignment:
         return [_pieces(_as_json(text))]
     name, value = assignment["name"], _as_json(assignment["value"])
-    if max(map(len, _pieces(value))) >= TELLING_LENGTH:
+    if max(map(len, _pieces(value))) >= DISTINCTIVE_LENGTH:
         return [[name, *_pieces(value)]]  # One look into the index then serves for both.
     return [_pieces(_as_json(text)), _pieces(f'"{name}":"{value}"')]
 

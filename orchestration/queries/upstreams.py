@@ -145,6 +145,7 @@ def _awaited_orders(upstreams: Collection[Upstream]) -> dict[Upstream, _Result]:
     found = {}
     for workflow_id, day, *columns in orders.values_list("workflow_id", "order_date", *_Result._fields):
         order = _Result(*columns)
+        # The id 0 stands for the date's newest order, which is the last of these rows.
         found[workflow_id, day.isoformat(), order.id] = found[workflow_id, day.isoformat(), 0] = order
     keys = {each: (each.workflow_id, each.date, each.order_id) for each in upstreams}
     return {each: found[key] for each, key in keys.items() if key in found}

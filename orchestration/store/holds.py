@@ -8,12 +8,14 @@ import json
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from orchestration.db import sql, time
 from orchestration.engine.waits import HeldBy, WaitKind
 from orchestration.language import Teams
 from orchestration.models.teams import teams_in_force
+
+SOON = 3600  # No transaction waits for its locks for this many seconds.
 
 
 class _Row(NamedTuple):
@@ -25,16 +27,18 @@ class _Row(NamedTuple):
     job: str
     label: str  # This is the hold's reason, or the rule's name.
     teams: str  # This is a JSON list. See `Hold.teams`.
+    has_begun: bool
 
 
 # The subquery with {lock} finds no row. It is there for the weak lock on the table that PostgreSQL takes for it, which
 # `lock_out_readers` conflicts with.
 _IN_FORCE = """
-    SELECT id, 0, workflow, resource, 0, '', reason, CAST(teams AS text) FROM orchestration_hold
+    SELECT id, 0, workflow, resource, 0, '', reason, CAST(teams AS text), starts_at <= %s OR starts_at <= created_at
+    FROM orchestration_hold
     WHERE NOT ended AND (starts_at <= %s OR starts_at <= created_at) AND (ends_at IS NULL OR ends_at > %s)
     AND NOT EXISTS (SELECT 1 FROM orchestration_hold WHERE id = 0 {lock})
     UNION ALL
-    SELECT id, rule_id, '', '', workflow_id, job, (SELECT name FROM orchestration_rule WHERE id = rule_id), '[]'
+    SELECT id, rule_id, '', '', workflow_id, job, (SELECT name FROM orchestration_rule WHERE id = rule_id), '[]', true
     FROM orchestration_breaker"""
 
 
@@ -85,20 +89,27 @@ class HoldsInForce:
     def __init__(self, now: str = "") -> None:
         self._began = now
         self._names: dict[int, str] = {}
-        self._rows: sql.Reply[list[Any]] | None = None
+        self._early_rows: sql.Reply[list[_Row]] | None = None
 
-    def request(self) -> sql.Reply[list[Any]]:
-        """Sends the read, unless that has been done. Inside a pipeline it costs no round trip of its own."""
-        if self._rows is None:
-            # A hold counts if it is in force at any moment between the transaction's start and this read.
-            now = time.stamp(time.seconds())
-            self._rows = sql.send(_IN_FORCE, now, self._began or now)
-        return self._rows
+    def read_ahead(self) -> None:
+        """Sends the read at once. Inside a pipeline it costs no round trip of its own."""
+        self._early_rows = self._request(SOON)
+
+    def _request(self, seconds_ahead: float) -> sql.Reply[list[_Row]]:
+        # A hold counts if it is in force at any moment between the transaction's start and this read.
+        seconds = time.seconds()
+        now = time.stamp(seconds)
+        rows = sql.send(_IN_FORCE, now, time.stamp(seconds + seconds_ahead), self._began or now)
+        return lambda: sorted(map(_Row._make, rows()))
 
     @cached_property
     def _found(self) -> _Found:
-        found, rows = _Found([], {}), self.request()
-        for row in sorted(map(_Row._make, rows())):
+        rows = self._early_rows() if self._early_rows else None
+        # A planned hold may have begun while the early read waited for the locks before it.
+        if rows is None or not all(row.has_begun for row in rows):
+            rows = self._request(0)()
+        found = _Found([], {})
+        for row in rows:
             if row.rule_id:
                 found.breakers.setdefault((row.workflow_id, row.job), []).append(row)
             else:
@@ -109,7 +120,7 @@ class HoldsInForce:
         return any(self._found)
 
     def read_again(self) -> None:
-        self._rows = None
+        self._early_rows = None
         self.__dict__.pop("_found", None)
 
     def on(

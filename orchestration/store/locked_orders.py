@@ -6,8 +6,7 @@ a family can span several workflows, and all of those with a limit are locked fi
 """
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -74,21 +73,14 @@ class LockedOrders:
 
     def lock(self, refs: Collection[OrderRef]) -> None:
         """Locks and reads these orders. The root of a family is locked too, and guards all its descendants."""
-        with self.locking(refs):
-            pass
+        self.orders |= self.request_locks(refs)()
 
-    @contextmanager
-    def locking(self, refs: Collection[OrderRef]) -> Iterator[None]:
-        """Works like `lock`. What the block sends runs under the locks, and shares their round trip."""
+    def request_locks(self, refs: Collection[OrderRef]) -> sql.Reply[dict[int, StoredOrder]]:
+        """Is the half of `lock` that can go into a pipeline. Add the reply to `orders`."""
         if any(graph_of(ref.version).uses_resources for ref in refs):
             self.lock_resources()
-        limited = calls.limited_workflows_of_families(refs)
-        missing = {number for ref in refs for number in (ref.root, ref.id)} - self.orders.keys()
-        with sql.pipeline():
-            self.lock_workflows(limited)
-            orders = request_lock_on_orders(missing) if missing else list
-            yield
-        self.orders |= {order.id: order for order in orders()}
+        self.lock_workflows(calls.limited_workflows_of_families(refs))
+        return request_lock_on_orders({number for ref in refs for number in (ref.root, ref.id)} - self.orders.keys())
 
     def lock_resources(self) -> bool:
         """Returns whether it has the lock. With other locks taken it does not wait, since that could deadlock."""
@@ -107,8 +99,7 @@ class LockedOrders:
 
     def load(self, ids: Iterable[int]) -> None:
         """Locks and reads orders whose root is locked already, or is among them."""
-        if missing := [number for number in ids if number not in self.orders]:
-            self.orders |= {order.id: order for order in request_lock_on_orders(missing)()}
+        self.orders |= request_lock_on_orders([number for number in ids if number not in self.orders])()
 
     def load_with_roots(self, ids: Collection[int]) -> None:
         """Locks and reads orders that may be callees in other families."""

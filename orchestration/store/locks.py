@@ -1,4 +1,7 @@
-"""Locks that are not taken by reading an order or a run. SQLite has one writer at a time, and needs none of them."""
+"""Locks that are not taken by reading an order or a run. SQLite has one writer at a time, and needs none of them.
+
+Inside a pipeline a function may return before it has its lock. The statements that follow still wait for it.
+"""
 
 from collections.abc import Collection
 

@@ -207,9 +207,9 @@ class StoredOrder(engine.Order):
         return Progress.HELD if WaitKind.DISABLED_WORKFLOW in self.state.waits else Progress.NOT_STARTED
 
 
-def request_lock_on_orders(ids: Collection[int]) -> sql.Reply[list[StoredOrder]]:
-    rows = sql.send(_SELECT_ORDERS + " {lock}", list(ids))
-    return lambda: [StoredOrder.from_row(OrderRow(*row)) for row in rows()]
+def request_lock_on_orders(ids: Collection[int]) -> sql.Reply[dict[int, StoredOrder]]:
+    rows = sql.send(_SELECT_ORDERS + " {lock}", list(ids)) if ids else sql.NO_ROWS
+    return lambda: {row.id: StoredOrder.from_row(row) for row in map(OrderRow._make, rows())}
 
 
 def copy_of(order_id: int) -> StoredOrder:

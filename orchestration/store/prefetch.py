@@ -34,13 +34,15 @@ def lock_for_results(unit: LockedOrders, ended: Collection[EndedRun]) -> dict[in
     with_variables = {each.order.id for each in unread if graph_of(each.order.version).workflow.variables}
     parts = {(each.order.id, key) for each in unread for key in _with_followers(each)}
     jobs = {(graph_of(each.order.version).workflow.name, node.job) for each in ended if (node := _node_of(each))}
-    with unit.locking([each.order for each in ended]):
+    with sql.pipeline():
+        orders = unit.request_locks([each.order for each in ended])
         runs = request_lock_on_runs([each.run for each in ended])
         values = variables.request(with_variables)
-        step_states = sql.send(_SELECT_PARTS, parts) if parts else list
-        unit.pending.holds.request()
+        step_states = sql.send(_SELECT_PARTS, parts) if parts else sql.NO_ROWS
+        unit.pending.holds.read_ahead()
         for listener in unit.pending.listeners:
             listener.expect(jobs)
+    unit.orders |= orders()
     for number, stored in values().items():
         unit.orders[number].known_variables, unit.orders[number].shared_variables = stored
     for number, key, text in step_states():

@@ -90,7 +90,7 @@ def with_ready_runs(targets: Collection[str]) -> set[Queue]:
 def look(workstation: str, targets: Collection[str]) -> tuple[set[Queue], bool]:
     """Works like `with_ready_runs`, and also says whether the workstation is draining."""
     found = set(sql.select(Queue, _QUEUES_OR_DRAINING, set(targets), workstation))
-    draining = Queue(workstation, 0, 0)
+    draining = Queue(workstation, 0, 0)  # The statement says so with this row, since no workflow has the id 0.
     return found - {draining}, draining in found
 
 

@@ -29,8 +29,8 @@ def newest_id_of_workflows(model: type[Model], workflow_ids: Collection[int]) ->
     return max((number for (number,) in rows), default=0)
 
 
-# Comparing the pair as a whole leaves the database no index but the right one. The caller drops what is not equal.
-_NEWEST_UP_TO_DATE = f"""
+# Each pair is a workflow's id and a date. Comparing it as a whole leaves the database no index but the right one.
+_NEWEST_ORDERS_UNTIL = f"""
     SELECT (SELECT id FROM orchestration_order
             WHERE branch = '' AND (workflow_id, order_date) <= (number, {"name::date" if sql.POSTGRES else "name"})
             ORDER BY workflow_id DESC, order_date DESC, id DESC LIMIT 1)
@@ -39,7 +39,7 @@ _NEWEST_UP_TO_DATE = f"""
 
 def newest_orders_up_to(workflows_and_dates: Collection[tuple[int, str]]) -> set[int]:
     """Returns ids among which is the newest order of each workflow and date. The children of a fork do not count."""
-    return set(sql.column(_NEWEST_UP_TO_DATE, list(workflows_and_dates))) - {None} if workflows_and_dates else set()
+    return set(sql.column(_NEWEST_ORDERS_UNTIL, list(workflows_and_dates))) - {None} if workflows_and_dates else set()
 
 
 def _newest_rows(table: str, column: str, keys: Collection[int], wanted: Iterable[str], count: int) -> list[Any]:

@@ -15,6 +15,12 @@ _END = """
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = current_user
     AND starts_with(application_name, %s) AND xact_start < %s"""
+# Such a session is waiting for the rest of a pipeline. It gets as long as one that is idle in its transaction.
+_END_FROZEN = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND starts_with(application_name, 'orchmon ')
+    AND state = 'active' AND wait_event = 'ClientRead'
+    AND query_start < now() - nullif(current_setting('idle_in_transaction_session_timeout'), '0')::interval"""
 
 
 def _label(workstation: str) -> str:
@@ -32,3 +38,8 @@ def name_mine(workstation: str) -> None:
 def end_transactions(workstation: str, begun_before: datetime) -> None:
     if sql.POSTGRES:
         sql.query(_END, _label(workstation), begun_before)
+
+
+def end_frozen_pipelines() -> None:
+    if sql.POSTGRES:
+        sql.query(_END_FROZEN)

@@ -29,7 +29,8 @@ class SharedSet:
     key: str = field(default_factory=lambda: uuid4().hex)
 
 
-Stored = tuple[dict[str, str], SharedSet | None]  # These are an order's variables, and the set that they build on.
+# These are an order's variables, and the shared set that they build on.
+StoredVariables = tuple[dict[str, str], SharedSet | None]
 
 
 def with_changes(values: Mapping[str, str], changes: Changes) -> dict[str, str]:
@@ -48,18 +49,16 @@ def size_of(values: Mapping[str, str | None]) -> int:
     return sum(len(name) + len(value or "") for name, value in values.items())
 
 
-def load(orders: Collection[int]) -> dict[int, Stored]:
+def load(orders: Collection[int]) -> dict[int, StoredVariables]:
     return request(orders)()
 
 
-def request(orders: Collection[int]) -> sql.Reply[dict[int, Stored]]:
-    if not orders:
-        return dict
-    rows = sql.send(_SELECT, list(orders))
+def request(orders: Collection[int]) -> sql.Reply[dict[int, StoredVariables]]:
+    rows = sql.send(_SELECT, list(orders)) if orders else sql.NO_ROWS
     return lambda: {order: _read(text, key) for order, text, key in rows()}
 
 
-def _read(text: str, key: str | None) -> Stored:
+def _read(text: str, key: str | None) -> StoredVariables:
     if not key:
         return read_variables(text), None
     shared = _shared_set(key)

@@ -67,8 +67,8 @@ class Dispatcher:
 
     def notify(self, targets: Collection[str]) -> None:
         # The dealer knows the queues that its own commit has filled, but not which runs a waiting job needs.
-        is_known = threading.get_ident() == self._claiming_thread and not self._waiting
-        if not is_known and not self._claimer.dealer.targets.isdisjoint(targets):
+        is_own_commit = threading.get_ident() == self._claiming_thread and not self._waiting
+        if not is_own_commit and not self._claimer.dealer.targets.isdisjoint(targets):
             self._notified = True
             self.wake()
 

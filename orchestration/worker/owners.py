@@ -47,9 +47,12 @@ class Owners:
 
     def _read(self, key: tuple[int, int]) -> Owner:
         authorship = authorship_of(*key)
-        if authorship.teams_revision != self._teams_revision or monotonic() - self._read_at >= TRUSTED_FOR:
+        if monotonic() - self._read_at >= TRUSTED_FOR:
+            self._teams_revision = None
+        while authorship.teams_revision != self._teams_revision:
             self._read_teams()
             self._teams_revision = authorship.teams_revision
+            authorship = authorship_of(*key)  # A former name must not be judged by newer teams.
         if key not in self._known:
             self._known[key] = owners.owner_of_order(authorship, self._teams)
         return self._known[key]

@@ -31,6 +31,7 @@ from orchestration.operations import (
 )
 from orchestration.operations import queue as ready_runs
 from orchestration.operations.isolation import OUTAGE
+from orchestration.store import sessions
 
 from . import conditions, file_triggers, forecaster, outage, owners, periodic, progress
 from .dispatcher import EXTRA_WAITING_JOBS, Dispatcher
@@ -172,6 +173,7 @@ class Worker:
             PeriodicTask(progress.watched("firing schedules", schedules.fire_due), 0.5),
             # This has a thread of its own, since the others may be waiting for a lost workstation's locks.
             PeriodicTask(self._find_lost, 0.5, "find-lost"),
+            PeriodicTask(sessions.end_frozen_pipelines, settings.LEASE_SECONDS / 10, "find-lost"),
             PeriodicTask(ready_runs.allow_failover_to_same_workstation, 1),
             PeriodicTask(progress.watched("working off large orders", waits.work_off_backlog), 0.2, "backlog"),
             PeriodicTask(backfill_progress.advance_all, 0.5, "backlog"),

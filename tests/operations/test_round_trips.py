@@ -2,16 +2,22 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 from django.db import connection, transaction
 
+from notifications.recording import Recorder
 from orchestration import wakeup
-from orchestration.db import sql
+from orchestration.db import sql, time
 from orchestration.db.transactions import transactional
 from orchestration.engine.waits import WaitKind
 from orchestration.models import Order, Variables, Wait
-from orchestration.store import UnitOfWork, refs_of
+from orchestration.operations import holds
+from orchestration.operations.holds import HoldRequest
+from orchestration.operations.isolation import is_outage
+from orchestration.principal import SYSTEM
+from orchestration.store import UnitOfWork, locks, refs_of, sessions
 from tests.support.waiting import until
 
 GUARDED = """
@@ -61,6 +67,64 @@ def test_a_result_that_waited_for_its_order_sees_the_variables_that_were_changed
             until(somebody_waits_for_a_lock)
             Variables.objects.filter(order=order).update(text='{"region":"apac"}')
         assert [(each.job, each.variables) for each in claimed.result()] == [("c", {"region": "apac"})]
+
+
+@pytest.mark.postgresql_only
+@pytest.mark.parametrize(("waited", "claimed_jobs"), [(1, ["b"]), (3, [])])
+def test_a_planned_hold_counts_if_it_begins_while_a_result_waits_for_its_order(
+    transactional_db, orchestrator, clock, waited, claimed_jobs
+):
+    orchestrator.apply(STREAM)
+    (order,) = orchestrator.submit("flow")
+    (first,) = orchestrator.claim()
+    holds.hold(HoldRequest("flow", starts_at=time.from_now(2)), SYSTEM)
+    with ThreadPoolExecutor(1) as thread:
+        with transaction.atomic():
+            Order.objects.select_for_update().get(id=order)
+            sent = threading.Event()
+            with patch.object(Recorder, "expect", lambda *_: sent.set()):  # This comes last in the pipeline.
+                claimed = thread.submit(in_own_connection, lambda: orchestrator.claim(1, [orchestrator.result(first)]))
+                until(sent.is_set)
+            clock.advance(waited)
+        assert [each.job for each in claimed.result()] == claimed_jobs
+
+
+@pytest.mark.postgresql_only
+def test_a_worker_that_freezes_inside_a_pipeline_loses_its_locks(transactional_db):
+    thawed = threading.Event()
+
+    @transactional
+    def freeze():
+        sql.query("SELECT set_config('application_name', 'orchmon frozen', true)")
+        with sql.pipeline():
+            locks.lock_until_commit(7)
+            thawed.wait()
+
+    def is_locked():
+        return not locks.try_lock_until_commit(7)
+
+    def look_after_a_short_timeout():
+        with transaction.atomic():
+            sql.query("SELECT set_config('idle_in_transaction_session_timeout', '500', true)")
+            sessions.end_frozen_pipelines()
+        return not is_locked()
+
+    with ThreadPoolExecutor(1) as thread:
+        frozen = thread.submit(in_own_connection, freeze)
+        try:
+            until(is_locked)
+            sessions.end_frozen_pipelines()
+            assert is_locked()
+            until(look_after_a_short_timeout)
+        finally:
+            thawed.set()
+        assert is_outage(frozen.exception())
+
+
+def test_a_reply_can_be_read_again(db):
+    with sql.pipeline():
+        reply = sql.send("SELECT 1")
+    assert reply() == reply() == [(1,)]
 
 
 @pytest.mark.postgresql_only
