@@ -16,7 +16,7 @@ class Scratch:
     def __init__(self, parent: Path, name: str, user: UserIds | None = None) -> None:
         """With a `user`, the files are that user's, and the folder stays the worker's."""
         self.folder, self._user = f"{parent}/{name}", user
-        self._exists = False
+        self._exists = self._may_have_sigpipe_file = False
 
     def write(self, name: str, data: bytes) -> str:
         """Returns the file's path."""
@@ -31,10 +31,14 @@ class Scratch:
 
     def sigpipe_file(self) -> str:
         """Returns a path that bash may write to; see sigpipe.bash. Another user could not create the file."""
-        return self.write("sigpipe", b"") if self._user else f"{self.folder}.sigpipe"
+        if self._user:
+            return self.write("sigpipe", b"")
+        self._may_have_sigpipe_file = True
+        return f"{self.folder}.sigpipe"
 
     def remove(self) -> None:
-        with suppress(OSError):
-            os.unlink(f"{self.folder}.sigpipe")  # noqa: PTH108 - every run comes by here, and pathlib is slow.
+        if self._may_have_sigpipe_file:
+            with suppress(OSError):
+                os.unlink(f"{self.folder}.sigpipe")  # noqa: PTH108 - most runs come by here, and pathlib is slow.
         if self._exists:
             shutil.rmtree(self.folder, ignore_errors=True)
