@@ -132,9 +132,9 @@ def test_the_number_of_queries_does_not_grow(page_client, orchestrator, monkeypa
     plain, query = [], sql.query
     monkeypatch.setattr(sql, "query", lambda *given: plain.append(given) or query(*given))
 
-    def queries(count):
-        for name in NAMES[:count]:
-            orchestrator.submit(name, count**3)
+    def queries(workflows, orders_of_each):
+        for name in NAMES[:workflows]:
+            orchestrator.submit(name, orders_of_each)
         orchestrator.work("broken")
         entry = ErrorEntry.objects.last()
         pages = ["/", "/?q=broken", "/runs/", f"/runs/?workflow={NAMES[0]}", "/errors/", f"/errors/{entry.signature}/"]
@@ -147,7 +147,9 @@ def test_the_number_of_queries_does_not_grow(page_client, orchestrator, monkeypa
             counts.append(len(captured) + len(plain))
         return counts
 
-    assert queries(1) == queries(3)
+    # A search saves a query if all its matches fit on one page, so that case is compared by itself.
+    assert queries(1, 1) == queries(3, 12)
+    assert queries(3, 8) == queries(3, 30)
 
 
 def test_a_workflows_jobs_stand_in_the_sequence_of_its_steps(page_client, orchestrator):
