@@ -147,9 +147,10 @@ def test_the_number_of_queries_does_not_grow(page_client, orchestrator, monkeypa
             counts.append(len(captured) + len(plain))
         return counts
 
-    # A search saves a query if all its matches fit on one page, so that case is compared by itself.
-    assert queries(1, 1) == queries(3, 12)
-    assert queries(3, 8) == queries(3, 30)
+    monitor, search, *others = queries(1, 1)
+    assert queries(3, 12) == [monitor, search, *others]
+    # A search takes one more query once its matches no longer fit on one page.
+    assert queries(3, 8) == queries(3, 30) == [monitor, search + 1, *others]
 
 
 def test_a_workflows_jobs_stand_in_the_sequence_of_its_steps(page_client, orchestrator):
